@@ -1,0 +1,82 @@
+/** Element types. A scalar's type in the IR is its `DType`, and a tensor's elements have one too. */
+
+export type DTypeName =
+  | "bool"
+  | "i8"
+  | "u8"
+  | "i16"
+  | "u16"
+  | "i32"
+  | "u32"
+  | "i64"
+  | "u64"
+  | "index"
+  | "f16"
+  | "bf16"
+  | "f32"
+  | "f64";
+
+export type DTypeClass = "bool" | "signed" | "unsigned" | "float";
+
+export interface DType<Name extends DTypeName = DTypeName> {
+  readonly kind: "scalar";
+  readonly name: Name;
+  readonly class: DTypeClass;
+  /** The width in memory. A `bool` takes a byte. */
+  readonly bits: number;
+}
+
+/** One element as JavaScript holds it: a bigint for `i64` and `u64`, 0 or 1 for `bool`, and else its exact value. */
+export type Scalar = number | bigint;
+
+const define = <Name extends DTypeName>(name: Name, category: DTypeClass, bits: number): DType<Name> =>
+  Object.freeze({ kind: "scalar", name, class: category, bits });
+
+export const bool = define("bool", "bool", 8);
+export const i8 = define("i8", "signed", 8);
+export const u8 = define("u8", "unsigned", 8);
+export const i16 = define("i16", "signed", 16);
+export const u16 = define("u16", "unsigned", 16);
+export const i32 = define("i32", "signed", 32);
+export const u32 = define("u32", "unsigned", 32);
+export const i64 = define("i64", "signed", 64);
+export const u64 = define("u64", "unsigned", 64);
+export const f16 = define("f16", "float", 16);
+export const bf16 = define("bf16", "float", 16);
+export const f32 = define("f32", "float", 32);
+export const f64 = define("f64", "float", 64);
+
+/**
+ * The type of sizes, coordinates and loop counters: an integer that does not wrap (it is exact up to 2^53). The
+ * compiler gives each such value 32 bits where its range fits, and 64 elsewhere. No tensor holds it.
+ */
+export const index = define("index", "signed", 64);
+
+export const dtypes: Readonly<Record<DTypeName, DType>> = {
+  bool,
+  i8,
+  u8,
+  i16,
+  u16,
+  i32,
+  u32,
+  i64,
+  u64,
+  index,
+  f16,
+  bf16,
+  f32,
+  f64,
+};
+
+export const isDTypeName = (name: string): name is DTypeName => Object.hasOwn(dtypes, name);
+export const isFloat = (dtype: DType): boolean => dtype.class === "float";
+export const isInteger = (dtype: DType): boolean => dtype.class === "signed" || dtype.class === "unsigned";
+export const isBigInteger = (dtype: DType): boolean => dtype === i64 || dtype === u64;
+
+/** The least and greatest value of an integer type, or of `bool`. */
+export function integerLimits(dtype: DType): readonly [bigint, bigint] {
+  if (dtype === bool) return [0n, 1n];
+  const values = 1n << BigInt(dtype.bits);
+  return dtype.class === "signed" ? [-values / 2n, values / 2n - 1n] : [0n, values - 1n];
+}

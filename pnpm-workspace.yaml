@@ -1,0 +1,6 @@
+packages:
+  - packages/*/*
+  - packages/tilewright
+  - native
+allowBuilds:
+  esbuild: true
