@@ -1,0 +1,57 @@
+import type { Operation } from "@core/ir";
+import type { Report } from "./report.ts";
+import type { Variant } from "./signature.ts";
+import type { Storage } from "./storage.ts";
+import type { Tensor } from "./tensor.ts";
+import type { Timing, TimingOptions } from "./timing.ts";
+
+/** What a kernel can see of its target while it is traced. */
+export interface TargetInfo {
+  readonly name: string;
+  /** The threads of a warp. */
+  readonly waveSize: number;
+  /** The most shared memory that one block may use. */
+  readonly sharedBytes: number;
+}
+
+/** A tensor, a scalar (a bigint for `i64` and `u64`, 0 or 1 for `bool`) or a named size. */
+export type Argument = Tensor | number | bigint;
+
+/** One variant of a program, compiled for one device. */
+export interface Executable {
+  readonly report: Report;
+  /**
+   * Queues one run. `args` are in the order of the program's `Signature`, and are trusted to fit it and the variant:
+   * `binder` makes such a list. Throws a `Refusal` if they break a requirement that the program states.
+   */
+  launch(args: readonly Argument[]): void;
+}
+
+/**
+ * All that a back end implements: a place that holds tensors and runs block programs.
+ *
+ * Work runs in the order in which it was asked for, though perhaps after the call has returned. Offsets and lengths
+ * are in bytes, and `Tensor` has checked them.
+ */
+export interface Device {
+  /** As the command line spells it: `cpu`, `cuda`, `sim:sm_90a`. */
+  readonly name: string;
+  readonly target: TargetInfo;
+
+  /** Memory with any contents. */
+  allocate(byteLength: number): Storage;
+  /** Copies from the host. The caller may change `bytes` as soon as this returns. */
+  write(storage: Storage, offset: number, bytes: Uint8Array): void;
+  /** Copies to the host, after all the work so far. */
+  read(storage: Storage, offset: number, bytes: Uint8Array): void;
+  /** Copies within the device, between ranges that do not overlap. */
+  copy(to: Storage, toOffset: number, from: Storage, fromOffset: number, byteLength: number): void;
+  fill(storage: Storage, offset: number, byteLength: number, byte: number): void;
+
+  /** Compiles a block program, which it leaves unchanged, for tensors with the facts of `variant`. */
+  load(program: Operation, variant: Variant): Executable;
+  /** Waits for all the work so far. */
+  synchronize(): void;
+  /** Calls `work` several times, and measures how long the device takes over what it queues. */
+  time(work: () => void, options?: TimingOptions): Timing;
+}

@@ -1,0 +1,108 @@
+/** How elements lie in memory, and how JavaScript values become elements and back. */
+
+import {
+  type DType,
+  type DTypeName,
+  type FloatFormat,
+  floatFormats,
+  integerLimits,
+  isBigInteger,
+  isFloat,
+  Refusal,
+  type Scalar,
+} from "@core/ir";
+
+/** `f16` and `bf16` are stored as their bits, and `bool` as a byte. */
+const storedAs = {
+  bool: Uint8Array,
+  i8: Int8Array,
+  u8: Uint8Array,
+  i16: Int16Array,
+  u16: Uint16Array,
+  i32: Int32Array,
+  u32: Uint32Array,
+  i64: BigInt64Array,
+  u64: BigUint64Array,
+  f16: Uint16Array,
+  bf16: Uint16Array,
+  f32: Float32Array,
+  f64: Float64Array,
+} as const;
+
+type StoredName = keyof typeof storedAs;
+type EncodedName = keyof typeof floatFormats;
+
+export type StoredElements = (typeof storedAs)[StoredName]["prototype"];
+
+/** Elements as values: the stored array, but a `Float32Array` for the floats that JavaScript lacks. */
+export type Values<D extends DType = DType> = ValuesOf<D["name"]>;
+type ValuesOf<Name> = Name extends EncodedName
+  ? Float32Array
+  : Name extends StoredName
+    ? (typeof storedAs)[Name]["prototype"]
+    : never;
+
+const formats: Partial<Record<DTypeName, FloatFormat>> = floatFormats;
+
+function arrayType(dtype: DType): new (buffer: ArrayBuffer, offset: number, length: number) => StoredElements {
+  if (dtype.name === "index") throw new Refusal("a tensor cannot hold index; use i32 or i64");
+  return storedAs[dtype.name];
+}
+
+export function elementBytes(dtype: DType): number {
+  return dtype.bits / 8;
+}
+
+export function storedElements(dtype: DType, buffer: ArrayBuffer): StoredElements {
+  return new (arrayType(dtype))(buffer, 0, Math.floor(buffer.byteLength / elementBytes(dtype)));
+}
+
+/**
+ * Makes the function that turns a caller's value into a `Scalar` of `dtype`, or into undefined if the type cannot hold
+ * it. Floats are rounded, and integers must be exact.
+ */
+export function scalarConverter(dtype: DType): (value: unknown) => Scalar | undefined {
+  if (isFloat(dtype)) {
+    const round = formats[dtype.name]?.round ?? (dtype.bits === 32 ? Math.fround : Number);
+    return (value) => (typeof value === "number" ? round(value) : undefined);
+  }
+  const [least, greatest] =
+    dtype.name === "index" ? [Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER] : integerLimits(dtype);
+  const [low, high] = [Number(least), Number(greatest)];
+  const convert = isBigInteger(dtype) ? BigInt : Number;
+  return (value) => {
+    const fits =
+      typeof value === "number"
+        ? Number.isSafeInteger(value) && value >= low && value <= high
+        : typeof value === "bigint"
+          ? value >= least && value <= greatest
+          : typeof value === "boolean" && dtype.class === "bool";
+    return fits ? convert(value as Scalar | boolean) : undefined;
+  };
+}
+
+/** The bytes of `count` elements, of which `valueAt` gives each in turn. */
+export function encodeElements(dtype: DType, count: number, valueAt: (index: number) => Scalar | boolean): Uint8Array {
+  const bytes = new Uint8Array(count * elementBytes(dtype));
+  const elements: { [index: number]: Scalar } = storedElements(dtype, bytes.buffer);
+  const format = formats[dtype.name];
+  const convert = format
+    ? (value: unknown) => (typeof value === "number" ? format.encode(value) : undefined)
+    : scalarConverter(dtype);
+  for (let index = 0; index < count; index++) {
+    const value = valueAt(index);
+    const element = convert(value);
+    if (element === undefined) throw new Refusal(`element ${index} is ${value}, which ${dtype.name} cannot hold`);
+    elements[index] = element;
+  }
+  return bytes;
+}
+
+export function decodeElements<D extends DType>(dtype: D, buffer: ArrayBuffer): Values<D> {
+  const format = formats[dtype.name];
+  if (!format) return storedElements(dtype, buffer) as Values<D>;
+  const bits = new Uint16Array(buffer);
+  const values = new Float32Array(bits.length);
+  for (let index = 0; index < bits.length; index++) values[index] = format.decode(bits[index]);
+  return values as Values<D>;
+}

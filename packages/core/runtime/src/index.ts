@@ -1,0 +1,11 @@
+export { type Binder, type Binding, binder, type NamedArguments } from "./binder.ts";
+export { type Comparison, compareTensors, type Mismatch, type Tolerance } from "./compare.ts";
+export type { Argument, Device, Executable, TargetInfo } from "./device.ts";
+export { type StoredElements, storedElements, type Values } from "./elements.ts";
+export { HostDevice, HostStorage, hostElements } from "./host-device.ts";
+export { formatReport, type KernelReport, type Report } from "./report.ts";
+export * from "./signature.ts";
+export { Storage } from "./storage.ts";
+export { Tensor } from "./tensor.ts";
+export { summarizeTimes, type Timing, type TimingOptions } from "./timing.ts";
+export { alignedVariant } from "./variant.ts";

@@ -1,0 +1,50 @@
+/** What one kernel costs. The figures that only the vendor's compiler knows are null where it is not installed. */
+export interface KernelReport {
+  readonly name: string;
+  /** For each thread. */
+  readonly registers: number | null;
+  readonly spillBytes: number | null;
+  readonly stackBytes: number | null;
+  /** For each block. */
+  readonly sharedBytes: number;
+  readonly threads: number;
+  /** How many blocks one multiprocessor holds at once. */
+  readonly blocksPerSm: number | null;
+  /** What makes the kernel slower than it should be. */
+  readonly warnings: readonly string[];
+  /** What the compiler chose, such as the number of stages. */
+  readonly notes: readonly string[];
+}
+
+export interface Report {
+  /** The target's name. */
+  readonly target: string;
+  readonly scratchBytes: number;
+  /** One for each launch. */
+  readonly kernels: readonly KernelReport[];
+}
+
+function formatBytes(bytes: number): string {
+  return bytes < 1024 ? `${bytes} B` : `${Number((bytes / 1024).toFixed(1))} KiB`;
+}
+
+function formatKernel(kernel: KernelReport, target: string): string[] {
+  const row = (label: string, value: number | null, format: (value: number) => string = String): string =>
+    `  ${label.padEnd(15)}${value === null ? "unknown" : format(value)}`;
+  return [
+    `${kernel.name} on ${target}`,
+    row("threads", kernel.threads),
+    row("registers", kernel.registers),
+    row("spills", kernel.spillBytes, formatBytes),
+    row("stack frame", kernel.stackBytes, formatBytes),
+    row("shared memory", kernel.sharedBytes, formatBytes),
+    row("blocks per SM", kernel.blocksPerSm),
+    ...kernel.notes.map((note) => `  note: ${note}`),
+    ...kernel.warnings.map((warning) => `  warning: ${warning}`),
+  ];
+}
+
+export function formatReport({ target, scratchBytes, kernels }: Report): string {
+  const scratch = scratchBytes > 0 ? [`scratch memory: ${formatBytes(scratchBytes)}`] : [];
+  return [...kernels.flatMap((kernel) => formatKernel(kernel, target)), ...scratch].join("\n");
+}

@@ -1,0 +1,29 @@
+import type { Device } from "./device.ts";
+
+/** Every storage starts at a multiple of this many bytes, so a tensor's alignment follows from its offset. */
+export const storageAlignment = 256;
+
+/** A run of one device's memory, shared by a tensor and all its views. */
+export abstract class Storage {
+  readonly device: Device;
+  readonly byteLength: number;
+  #disposed = false;
+
+  constructor(device: Device, byteLength: number) {
+    this.device = device;
+    this.byteLength = byteLength;
+  }
+
+  get disposed(): boolean {
+    return this.#disposed;
+  }
+
+  /** Frees the memory now, and not when the collector finds it. Work that is already queued is unaffected. */
+  dispose(): void {
+    if (this.#disposed) return;
+    this.#disposed = true;
+    this.free();
+  }
+
+  protected abstract free(): void;
+}

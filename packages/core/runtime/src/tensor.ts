@@ -1,0 +1,249 @@
+import { type DType, isFloat, Refusal, type Scalar } from "@core/ir";
+import type { Device } from "./device.ts";
+import { decodeElements, elementBytes, encodeElements, type Values } from "./elements.ts";
+import { overlapsItself } from "./overlap.ts";
+import { normalSequence } from "./random.ts";
+import { sizeLimit, type TensorFacts } from "./signature.ts";
+import { type Storage, storageAlignment } from "./storage.ts";
+import {
+  elementCount,
+  footprint,
+  forEachRun,
+  formatShape,
+  gather,
+  inStorageOrder,
+  isRowMajor,
+  rowMajorStrides,
+  type Strided,
+} from "./strides.ts";
+import { factsOf } from "./variant.ts";
+
+type Shape = readonly number[];
+
+export interface RandomOptions {
+  readonly seed?: number;
+  /** The standard deviation. */
+  readonly scale?: number;
+}
+
+export interface CopyOptions {
+  /** Gives the copy the same strides and alignment, gaps included. By default it is row-major. */
+  readonly keepStrides?: boolean;
+}
+
+/**
+ * A strided view of one device's memory. The element at (i, j, …) lies `offset + i·strides[0] + j·strides[1] + …`
+ * elements into the storage. Views share their storage, so disposing of one disposes of them all.
+ */
+export class Tensor<D extends DType = DType> implements Strided, Disposable {
+  readonly storage: Storage;
+  readonly dtype: D;
+  readonly shape: Shape;
+  readonly strides: readonly number[];
+  readonly offset: number;
+  /** The number of elements. */
+  readonly size: number;
+  // Each launch asks for these, and a view never changes.
+  #facts?: TensorFacts;
+  #overlapsItself?: boolean;
+
+  /** Any view that stays inside `storage`. Strides may be zero or negative. */
+  constructor(storage: Storage, dtype: D, shape: Shape, strides: Shape = rowMajorStrides(shape), offset = 0) {
+    checkType(dtype, shape);
+    this.storage = storage;
+    this.dtype = dtype;
+    this.shape = [...shape];
+    this.strides = [...strides];
+    this.offset = offset;
+    this.size = elementCount(shape);
+    const { start, end } = footprint(this);
+    const isWhole = strides.length === shape.length && strides.every(Number.isInteger) && Number.isInteger(offset);
+    if (!isWhole || start < 0 || end * elementBytes(dtype) > storage.byteLength) {
+      const view = `${this} with strides ${formatShape(strides)} and offset ${offset}`;
+      throw new Refusal(`${view} is not a view of ${storage.byteLength} bytes`);
+    }
+  }
+
+  static empty<D extends DType>(dtype: D, shape: Shape, device: Device): Tensor<D> {
+    checkType(dtype, shape);
+    return new Tensor(device.allocate(elementCount(shape) * elementBytes(dtype)), dtype, shape);
+  }
+
+  static zeros<D extends DType>(dtype: D, shape: Shape, device: Device): Tensor<D> {
+    return Tensor.empty(dtype, shape, device).zero();
+  }
+
+  static full<D extends DType>(dtype: D, shape: Shape, value: Scalar | boolean, device: Device): Tensor<D> {
+    return Tensor.from(dtype, shape, () => value, device);
+  }
+
+  /** From values in row-major order, or a function of the position in that order. Floats are rounded to `dtype`. */
+  static from<D extends DType>(
+    dtype: D,
+    shape: Shape,
+    values: ArrayLike<Scalar | boolean> | ((index: number) => Scalar | boolean),
+    device: Device,
+  ): Tensor<D> {
+    checkType(dtype, shape);
+    const count = elementCount(shape);
+    if (typeof values !== "function" && values.length !== count) {
+      throw new Refusal(`the shape ${formatShape(shape)} takes ${count} values, but ${values.length} were given`);
+    }
+    const bytes = encodeElements(dtype, count, typeof values === "function" ? values : (index) => values[index]);
+    return Tensor.fromBytes(dtype, shape, bytes, device);
+  }
+
+  /** From little-endian elements in row-major order. */
+  static fromBytes<D extends DType>(dtype: D, shape: Shape, bytes: Uint8Array, device: Device): Tensor<D> {
+    const needed = elementCount(shape) * elementBytes(dtype);
+    if (bytes.length !== needed) {
+      throw new Refusal(`${dtype.name}${formatShape(shape)} takes ${needed} bytes, but ${bytes.length} were given`);
+    }
+    const tensor = Tensor.empty(dtype, shape, device);
+    device.write(tensor.storage, 0, bytes);
+    return tensor;
+  }
+
+  /** Normal values of mean 0. A seed gives the same values on every device. */
+  static random<D extends DType>(dtype: D, shape: Shape, device: Device, options: RandomOptions = {}): Tensor<D> {
+    if (!isFloat(dtype)) throw new Refusal(`random values are normal, and need a float type, not ${dtype.name}`);
+    const { seed = 0, scale = 1 } = options;
+    const next = normalSequence(seed);
+    return Tensor.from(dtype, shape, () => next() * scale, device);
+  }
+
+  get device(): Device {
+    return this.storage.device;
+  }
+
+  get disposed(): boolean {
+    return this.storage.disposed;
+  }
+
+  get byteOffset(): number {
+    return this.offset * elementBytes(this.dtype);
+  }
+
+  /** Whether the elements lie in row-major order with no gaps. */
+  get isContiguous(): boolean {
+    return isRowMajor(this);
+  }
+
+  /** What a compiled variant may assume about this view. */
+  get facts(): TensorFacts {
+    this.#facts ??= factsOf(this, elementBytes(this.dtype));
+    return this.#facts;
+  }
+
+  /** Whether two coordinates may name one element, as in a broadcast. */
+  get overlapsItself(): boolean {
+    this.#overlapsItself ??= overlapsItself(this);
+    return this.#overlapsItself;
+  }
+
+  /** A view with the last two axes swapped. */
+  get transposed(): Tensor<D> {
+    const rank = this.shape.length;
+    if (rank < 2) throw new Refusal(`${this} has no two axes to swap`);
+    return this.permute([...this.shape.slice(2).keys(), rank - 1, rank - 2]);
+  }
+
+  /** A view whose axis `i` is this tensor's axis `axes[i]`. */
+  permute(axes: readonly number[]): Tensor<D> {
+    if (axes.length !== this.shape.length || !this.shape.every((_, axis) => axes.includes(axis))) {
+      throw new Refusal(`${formatShape(axes)} does not name each axis of ${this} once`);
+    }
+    const pick = (values: readonly number[]): number[] => axes.map((axis) => values[axis]);
+    return new Tensor(this.storage, this.dtype, pick(this.shape), pick(this.strides), this.offset);
+  }
+
+  /** A view of every `step`th position along `axis`, from `start` up to but not including `end`. */
+  slice(axis: number, start: number, end: number = this.shape[axis], step = 1): Tensor<D> {
+    if (this.shape[axis] === undefined) throw new Refusal(`${this} has no axis ${axis}`);
+    if (![start, end, step].every(Number.isInteger) || start < 0 || end < start || end > this.shape[axis] || step < 1) {
+      throw new Refusal(`axis ${axis} of ${this} has no slice from ${start} to ${end} in steps of ${step}`);
+    }
+    const shape = this.shape.with(axis, Math.ceil((end - start) / step));
+    const strides = this.strides.with(axis, this.strides[axis] * step);
+    return new Tensor(this.storage, this.dtype, shape, strides, this.offset + start * this.strides[axis]);
+  }
+
+  /** A view of a contiguous tensor's elements in another shape. */
+  reshape(shape: Shape): Tensor<D> {
+    if (elementCount(shape) !== this.size) throw new Refusal(`${this} cannot take the shape ${formatShape(shape)}`);
+    if (!this.isContiguous) {
+      throw new Refusal(`this ${this} is not contiguous, so no view can reshape it`, {
+        notes: ["tensor.to(tensor.device) makes a contiguous copy"],
+      });
+    }
+    return new Tensor(this.storage, this.dtype, shape, rowMajorStrides(shape), this.offset);
+  }
+
+  /** A copy on `device`, even if the tensor is there already. */
+  to(device: Device, { keepStrides = false }: CopyOptions = {}): Tensor<D> {
+    if (!keepStrides && !this.isContiguous) return Tensor.fromBytes(this.dtype, this.shape, this.toBytes(), device);
+    this.#checkAlive();
+    const width = elementBytes(this.dtype);
+    const { start, end } = footprint(this);
+    const lead = keepStrides ? start % (storageAlignment / width) : 0;
+    const storage = device.allocate((lead + end - start) * width);
+    if (device === this.device) device.copy(storage, lead * width, this.storage, start * width, (end - start) * width);
+    else device.write(storage, lead * width, this.#readFootprint());
+    if (!keepStrides) return new Tensor(storage, this.dtype, this.shape);
+    return new Tensor(storage, this.dtype, this.shape, this.strides, lead + this.offset - start);
+  }
+
+  /** The values in row-major order, once the device has finished with them. */
+  toArray(): Values<D> {
+    return decodeElements(this.dtype, this.toBytes().buffer);
+  }
+
+  /** The little-endian elements in row-major order, once the device has finished with them. */
+  toBytes(): Uint8Array<ArrayBuffer> {
+    const bytes = this.#readFootprint();
+    if (this.isContiguous) return bytes;
+    const { shape, strides, offset } = this;
+    return gather(bytes, { shape, strides, offset: offset - footprint(this).start }, elementBytes(this.dtype));
+  }
+
+  /** Clears the elements of this view, and nothing between them. */
+  zero(): this {
+    this.#checkAlive();
+    const width = elementBytes(this.dtype);
+    forEachRun(inStorageOrder(this), (at, length) => this.device.fill(this.storage, at * width, length * width, 0));
+    return this;
+  }
+
+  /** Frees the storage now. Without this, it is freed some time after its last view has become unreachable. */
+  dispose(): void {
+    this.storage.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  toString(): string {
+    return `${this.dtype.name}${formatShape(this.shape)}`;
+  }
+
+  #readFootprint(): Uint8Array<ArrayBuffer> {
+    this.#checkAlive();
+    const width = elementBytes(this.dtype);
+    const { start, end } = footprint(this);
+    const bytes = new Uint8Array((end - start) * width);
+    this.device.read(this.storage, start * width, bytes);
+    return bytes;
+  }
+
+  #checkAlive(): void {
+    if (this.disposed) throw new Refusal(`this ${this} has been disposed`);
+  }
+}
+
+function checkType(dtype: DType, shape: Shape): void {
+  if (dtype.name === "index") throw new Refusal("a tensor cannot hold index; use i32 or i64");
+  if (!shape.every((extent) => Number.isInteger(extent) && extent >= 0 && extent <= sizeLimit)) {
+    throw new Refusal(`${formatShape(shape)} is not a shape: each extent is a whole number from 0 to ${sizeLimit}`);
+  }
+}
