@@ -1,20 +1,7 @@
 /** Element types. A scalar's type in the IR is its `DType`, and a tensor's elements have one too. */
 
 export type DTypeName =
-  | "bool"
-  | "i8"
-  | "u8"
-  | "i16"
-  | "u16"
-  | "i32"
-  | "u32"
-  | "i64"
-  | "u64"
-  | "index"
-  | "f16"
-  | "bf16"
-  | "f32"
-  | "f64";
+  "bool" | "i8" | "u8" | "i16" | "u16" | "i32" | "u32" | "i64" | "u64" | "index" | "f16" | "bf16" | "f32" | "f64";
 
 export type DTypeClass = "bool" | "signed" | "unsigned" | "float";
 

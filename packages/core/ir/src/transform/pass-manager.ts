@@ -1,0 +1,49 @@
+import { Refusal } from "../diagnostic.ts";
+import type { Operation } from "../structure/operation.ts";
+import { verify } from "../structure/verifier.ts";
+import { print } from "../text/printer.ts";
+
+/** A named change to a program, in place. `Context` is what a pipeline's passes share, such as the target. */
+export interface Pass<Context, Root extends Operation = Operation> {
+  readonly name: string;
+  run(root: Root, context: Context): void;
+}
+
+export interface PassOptions {
+  /** Verifies after each pass. The environment variable TILEWRIGHT_VERIFY=1 turns it on by default. */
+  readonly verify?: boolean;
+  /** Is given the IR after each pass. TILEWRIGHT_DUMP=1 sends it to standard error by default. */
+  readonly dump?: (pass: string, text: string) => void;
+}
+
+export interface PassTiming {
+  readonly pass: string;
+  readonly milliseconds: number;
+}
+
+const dumpToStandardError = (pass: string, text: string): void => console.error(`// after ${pass}\n${text}`);
+
+/** Runs the passes in order, and says how long each took. An error that is no `Refusal` names the pass at fault. */
+export function runPasses<Context, Root extends Operation>(
+  root: Root,
+  passes: readonly Pass<Context, Root>[],
+  context: Context,
+  options: PassOptions = {},
+): PassTiming[] {
+  const { TILEWRIGHT_VERIFY, TILEWRIGHT_DUMP } = process.env;
+  const verifies = options.verify ?? TILEWRIGHT_VERIFY === "1";
+  const dump = options.dump ?? (TILEWRIGHT_DUMP === "1" ? dumpToStandardError : undefined);
+  return passes.map((pass) => {
+    try {
+      const start = performance.now();
+      pass.run(root, context);
+      const milliseconds = performance.now() - start;
+      dump?.(pass.name, print(root));
+      if (verifies) verify(root);
+      return { pass: pass.name, milliseconds };
+    } catch (cause) {
+      if (cause instanceof Refusal || !(cause instanceof Error)) throw cause;
+      throw new Error(`internal error in the pass ${pass.name}: ${cause.message}`, { cause });
+    }
+  });
+}

@@ -1,0 +1,27 @@
+import { arith, type Dialect, flow, parse, Refusal } from "@core/ir";
+import { Allocate, Copy, Gather, Load, Store, Window } from "./memory.ts";
+import { Grid, Program, type ProgramOp, Require, Stride } from "./program.ts";
+import { Broadcast, ConvertLayout, Dot, Iota, Item, Permute, Reduce, Slice } from "./tiles.ts";
+import { blockTerms } from "./types.ts";
+
+export * from "./memory.ts";
+export * from "./pipelining.ts";
+export * from "./program.ts";
+export * from "./tiles.ts";
+export * from "./types.ts";
+
+export const blockDialect: Dialect = {
+  ops: [
+    ...[Program, Require, Stride, Grid],
+    ...[Allocate, Window, Load, Store, Copy, Gather],
+    ...[Iota, Broadcast, Permute, Slice, Item, Reduce, Dot, ConvertLayout],
+  ],
+  terms: blockTerms,
+};
+
+/** Reads the text of a block program, as it is before any pass. */
+export function parseProgram(text: string, file?: string): ProgramOp {
+  const root = parse(text, [arith.arithDialect, flow.flowDialect, blockDialect], file);
+  if (!root.is(Program)) throw new Refusal(`expected block.program, not ${root.name}`, { location: root.location });
+  return root;
+}
