@@ -1,8 +1,12 @@
 export { type Binder, type Binding, binder, type NamedArguments } from "./binder.ts";
+export { BinaryCache, type BinaryKey, type CompiledBinary } from "./cache.ts";
 export { type Comparison, compareTensors, type Mismatch, type Tolerance } from "./compare.ts";
 export type { Argument, Device, Executable, TargetInfo } from "./device.ts";
 export { type StoredElements, storedElements, type Values } from "./elements.ts";
+export { readNpy, writeNpy } from "./files/npy.ts";
+export { readSafetensors, writeSafetensors } from "./files/safetensors.ts";
 export { HostDevice, HostStorage, hostElements } from "./host-device.ts";
+export { MemoryPool, type PooledStorage } from "./pool.ts";
 export { formatReport, type KernelReport, type Report } from "./report.ts";
 export * from "./signature.ts";
 export { Storage } from "./storage.ts";

@@ -1,0 +1,57 @@
+import { closeSync, fstatSync, openSync, readSync, writeFileSync } from "node:fs";
+import { getSystemErrorMap } from "node:util";
+import { Refusal } from "@core/ir";
+
+/** Node reads and writes less than 2 GiB in one call, and a file of weights may be larger. */
+const pieceBytes = 2 ** 30;
+
+/** A file that is read in parts, each checked against its length before any memory is taken for it. */
+export interface TensorFile {
+  readonly byteLength: number;
+  /** `what` names the part, for the refusal of a file that ends too soon. */
+  read(offset: number, byteLength: number, what: string): Buffer;
+}
+
+/** Opens a file for `use`, and puts its path in front of any refusal, the system's included. */
+function withFile<T>(path: string, flags: "r" | "w", use: (descriptor: number) => T): T {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, flags);
+    return use(descriptor);
+  } catch (error) {
+    if (error instanceof Refusal) throw new Refusal(`${path}: ${error.reason}`, { notes: error.notes });
+    const system = error instanceof Error && "errno" in error && getSystemErrorMap().get(Number(error.errno));
+    throw system ? new Refusal(`${path}: ${system[1]}`) : error;
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+export function readTensorFile<T>(path: string, parse: (file: TensorFile) => T): T {
+  return withFile(path, "r", (descriptor) => {
+    const { size } = fstatSync(descriptor);
+    const read = (offset: number, byteLength: number, what: string): Buffer => {
+      const cutOff = (): Refusal =>
+        new Refusal(`the file is cut off: ${what} should end at byte ${offset + byteLength}, but it has ${size}`);
+      if (offset + byteLength > size) throw cutOff();
+      const bytes = Buffer.allocUnsafe(byteLength);
+      for (let done = 0; done < byteLength; ) {
+        const count = readSync(descriptor, bytes, done, Math.min(pieceBytes, byteLength - done), offset + done);
+        if (count === 0) throw cutOff();
+        done += count;
+      }
+      return bytes;
+    };
+    return parse({ byteLength: size, read });
+  });
+}
+
+export function writeTensorFile(path: string, parts: readonly Uint8Array[]): void {
+  withFile(path, "w", (descriptor) => {
+    for (const part of parts) {
+      for (let done = 0; done < part.length; done += pieceBytes) {
+        writeFileSync(descriptor, part.subarray(done, done + pieceBytes));
+      }
+    }
+  });
+}
