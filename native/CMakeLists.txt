@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.16)
+project(tilewright LANGUAGES CXX)
+
+add_library(tilewright SHARED src/addon.cc src/library.cc src/cuda/compiler.cc src/cuda/driver.cc ${CMAKE_JS_SRC})
+set_target_properties(tilewright PROPERTIES PREFIX "" SUFFIX ".node" CXX_VISIBILITY_PRESET hidden)
+target_compile_features(tilewright PRIVATE cxx_std_20)
+target_compile_options(tilewright PRIVATE -Wall -Wextra)
+# With the second definition, any C++ exception reaches JavaScript as an Error.
+target_compile_definitions(tilewright PRIVATE NAPI_VERSION=8 NODE_ADDON_API_CPP_EXCEPTIONS_ALL NAPI_CPP_EXCEPTIONS)
+target_include_directories(tilewright PRIVATE src)
+target_include_directories(tilewright SYSTEM PRIVATE ${CMAKE_JS_INC})
+target_link_libraries(tilewright PRIVATE ${CMAKE_JS_LIB} ${CMAKE_DL_LIBS})

@@ -1,0 +1,105 @@
+/** The addon as JavaScript sees it. `src/driver.h` declares the same interface, and documents each call. */
+
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+declare const resource: unique symbol;
+
+/** Something of the driver's, which is released when the collector takes its handle. */
+export interface Handle<Kind extends "module" | "kernel" | "stream" | "event" | "graph"> {
+  readonly [resource]: Kind;
+}
+
+export type Vendor = "cuda";
+
+export interface Compilation {
+  readonly succeeded: boolean;
+  readonly binary: Uint8Array;
+  readonly assembly: string;
+  readonly log: string;
+}
+
+export interface Compiler {
+  version(): string;
+  path(): string;
+  compile(source: string, options: readonly string[]): Compilation;
+  compileAsync(source: string, options: readonly string[]): Promise<Compilation>;
+}
+
+export interface DeviceInfo {
+  readonly name: string;
+  readonly architecture: string;
+  readonly multiprocessors: number;
+  readonly memoryBytes: number;
+  readonly cacheBytes: number;
+}
+
+export interface KernelShape {
+  readonly name: string;
+  readonly threads: number;
+  readonly sharedBytes: number;
+  readonly clusterSize: number;
+  readonly parameterOffsets: readonly number[];
+}
+
+export interface Driver {
+  info(): DeviceInfo;
+
+  allocate(byteLength: number): number;
+  free(address: number): void;
+  write(stream: Handle<"stream">, address: number, bytes: Uint8Array): void;
+  read(stream: Handle<"stream">, address: number, bytes: Uint8Array): void;
+  copy(stream: Handle<"stream">, to: number, from: number, byteLength: number): void;
+  fill(stream: Handle<"stream">, address: number, byteLength: number, byte: number): void;
+
+  loadModule(binary: Uint8Array): Handle<"module">;
+  loadKernel(module: Handle<"module">, shape: KernelShape): Handle<"kernel">;
+  blocksPerMultiprocessor(kernel: Handle<"kernel">): number;
+  residentClusters(kernel: Handle<"kernel">): number;
+  launch(stream: Handle<"stream">, kernel: Handle<"kernel">, blocks: number, parameters: Uint8Array): void;
+  encodeTensorMap(
+    map: Uint8Array,
+    address: number,
+    elementBytes: number,
+    extents: Float64Array,
+    byteStrides: Float64Array,
+    box: Float64Array,
+    swizzleBytes: number,
+  ): void;
+
+  createStream(): Handle<"stream">;
+  synchronize(stream: Handle<"stream">): void;
+  synchronizeAsync(stream: Handle<"stream">): Promise<void>;
+  createEvent(): Handle<"event">;
+  record(stream: Handle<"stream">, event: Handle<"event">): void;
+  wait(stream: Handle<"stream">, event: Handle<"event">): void;
+  elapsedMilliseconds(start: Handle<"event">, end: Handle<"event">): number;
+
+  beginCapture(stream: Handle<"stream">): void;
+  endCapture(stream: Handle<"stream">): Handle<"graph">;
+  replay(stream: Handle<"stream">, graph: Handle<"graph">): void;
+}
+
+/** `libraries` are the paths or names to try, in order. Each call throws a one-line reason if it cannot open. */
+export interface Addon {
+  openCompiler(vendor: Vendor, libraries: readonly string[]): Compiler;
+  openDriver(vendor: Vendor, libraries: readonly string[], ordinal: number): Driver;
+  /** Tells the collector of memory outside its heap, so that it runs as that memory grows. */
+  adjustExternalMemory(change: number): void;
+}
+
+/** Looks where `TILEWRIGHT_ADDON` says; else beside this code, which is where a bundle keeps it; else in the build. */
+export function loadAddon(): Addon {
+  const stated = process.env.TILEWRIGHT_ADDON;
+  const nearby = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+  const places = stated ? [resolve(stated)] : ["tilewright.node", "build/Release/tilewright.node"].map(nearby);
+  const path = places.find((place) => existsSync(place));
+  if (path) return createRequire(import.meta.url)(path);
+  throw new Error(
+    stated
+      ? `TILEWRIGHT_ADDON names ${stated}, which does not exist`
+      : "the native addon is not built (`npm run setup` builds it, given CMake and a C++ compiler)",
+  );
+}

@@ -1,0 +1,68 @@
+// The addon's exports, which index.ts types. It keeps no global state, so worker threads may load it too.
+
+#include "cuda/vendor.h"
+#include "exposed.h"
+
+namespace tilewright {
+namespace {
+
+const Vendor& vendorNamed(Napi::Value value) {
+  const std::string name = value.As<Napi::String>();
+  if (name == "cuda") return cuda::vendor;
+  throw std::invalid_argument("the addon knows no vendor named " + name);
+}
+
+Napi::Value openCompiler(const Napi::CallbackInfo& call) {
+  return Exposed(call.Env(), vendorNamed(call[0]).openCompiler(fromJs(call[1], To<Strings>{})))
+      .method("version", &Compiler::version)
+      .method("path", &Compiler::path)
+      .method("compile", &Compiler::compile)
+      .asyncMethod("compileAsync", &Compiler::compile)
+      .object();
+}
+
+Napi::Value openDriver(const Napi::CallbackInfo& call) {
+  const std::uint32_t ordinal = fromJs(call[2], To<std::uint32_t>{});
+  return Exposed(call.Env(), vendorNamed(call[0]).openDriver(fromJs(call[1], To<Strings>{}), ordinal))
+      .method("info", &Driver::info)
+      .method("allocate", &Driver::allocate)
+      .method("free", &Driver::free)
+      .method("write", &Driver::write)
+      .method("read", &Driver::read)
+      .method("copy", &Driver::copy)
+      .method("fill", &Driver::fill)
+      .method("loadModule", &Driver::loadModule)
+      .method("loadKernel", &Driver::loadKernel)
+      .method("blocksPerMultiprocessor", &Driver::blocksPerMultiprocessor)
+      .method("residentClusters", &Driver::residentClusters)
+      .method("launch", &Driver::launch)
+      .method("encodeTensorMap", &Driver::encodeTensorMap)
+      .method("createStream", &Driver::createStream)
+      .method("synchronize", &Driver::synchronize)
+      .asyncMethod("synchronizeAsync", &Driver::synchronize)
+      .method("createEvent", &Driver::createEvent)
+      .method("record", &Driver::record)
+      .method("wait", &Driver::wait)
+      .method("elapsedMilliseconds", &Driver::elapsedMilliseconds)
+      .method("beginCapture", &Driver::beginCapture)
+      .method("endCapture", &Driver::endCapture)
+      .method("replay", &Driver::replay)
+      .object();
+}
+
+void adjustExternalMemory(const Napi::CallbackInfo& call) {
+  Napi::MemoryManagement::AdjustExternalMemory(call.Env(), call[0].As<Napi::Number>().Int64Value());
+}
+
+Napi::Object initialize(Napi::Env env, Napi::Object exports) {
+  exports["openCompiler"] = Napi::Function::New<openCompiler>(env);
+  exports["openDriver"] = Napi::Function::New<openDriver>(env);
+  exports["adjustExternalMemory"] = Napi::Function::New<adjustExternalMemory>(env);
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(tilewright, initialize)
+
+}  // namespace tilewright

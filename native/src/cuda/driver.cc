@@ -1,0 +1,274 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "cuda/api.h"
+#include "cuda/vendor.h"
+
+namespace tilewright::cuda {
+namespace {
+
+// The card's primary context, which other CUDA libraries in the process share. It is held until the process ends.
+class Context {
+ public:
+  Context(const Strings& libraries, std::uint32_t ordinal) : api_(libraries) {
+    const int status = api_.init.unchecked(0);
+    if (status == CUDA_ERROR_NO_DEVICE) throw std::runtime_error("the NVIDIA driver finds no GPU");
+    api_.init.check(status);
+    int count = 0;
+    api_.deviceGetCount(&count);
+    if (ordinal >= static_cast<std::uint32_t>(count)) {
+      throw std::runtime_error("there is no GPU " + std::to_string(ordinal) + ": the NVIDIA driver finds " +
+                               std::to_string(count));
+    }
+    api_.deviceGet(&device_, static_cast<int>(ordinal));
+    api_.primaryCtxRetain(&context_, device_);
+  }
+
+  // The current context belongs to the thread, and another card or library may have changed it since our last call.
+  const Api& enter() const {
+    api_.ctxSetCurrent(context_);
+    return api_;
+  }
+
+  // Releasing fails only once the context is lost or the process is ending, and then nothing is left to release.
+  template <typename Raw>
+  void release(Api::Call<Raw> Api::*destroy, Raw raw) const noexcept {
+    if (raw && api_.ctxSetCurrent.unchecked(context_) == 0) (api_.*destroy).unchecked(raw);
+  }
+
+  CUdevice device() const { return device_; }
+
+ private:
+  const Api api_;
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+};
+
+template <typename Base, typename Raw, Api::Call<Raw> Api::*destroy>
+struct Owned final : Base {
+  explicit Owned(std::shared_ptr<Context> owner) : context(std::move(owner)) {}
+  Owned(const Owned&) = delete;
+  ~Owned() override { context->release(destroy, raw); }
+
+  const std::shared_ptr<Context> context;
+  Raw raw = nullptr;
+};
+
+using CudaModule = Owned<Module, CUmodule, &Api::moduleUnload>;
+using CudaStream = Owned<Stream, CUstream, &Api::streamDestroy>;
+using CudaEvent = Owned<Event, CUevent, &Api::eventDestroy>;
+using CudaGraph = Owned<Graph, CUgraphExec, &Api::graphExecDestroy>;
+using CapturedGraph = Owned<Resource, CUgraph, &Api::graphDestroy>;
+
+struct CudaKernel final : Kernel {
+  CUlaunchConfig config(std::uint32_t blocks, CUstream stream) {
+    // A card before sm_90 refuses the cluster attribute, even with a size of 1.
+    return {{blocks, 1, 1}, {shape.threads, 1, 1}, shape.sharedBytes, stream, &cluster, shape.clusterSize > 1};
+  }
+
+  Handle<Module> module;
+  KernelShape shape;
+  CUfunction raw = nullptr;
+  CUlaunchAttribute cluster{};
+  std::vector<void*> parameters;  // Kept, so that a launch allocates nothing.
+};
+
+CUmodule raw(const Handle<Module>& module) { return dynamic_cast<CudaModule&>(*module).raw; }
+CUstream raw(const Handle<Stream>& stream) { return dynamic_cast<CudaStream&>(*stream).raw; }
+CUevent raw(const Handle<Event>& event) { return dynamic_cast<CudaEvent&>(*event).raw; }
+CUgraphExec raw(const Handle<Graph>& graph) { return dynamic_cast<CudaGraph&>(*graph).raw; }
+
+// A copy only moves bits, and fills with zero bits, so an element's width is all that matters.
+int tensorMapType(std::uint32_t elementBytes) {
+  switch (elementBytes) {
+    case 1: return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+    case 2: return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+    case 4: return CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    case 8: return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+    default: throw std::invalid_argument("a tensor map's elements take 1, 2, 4 or 8 bytes");
+  }
+}
+
+int tensorMapSwizzle(std::uint32_t swizzleBytes) {
+  switch (swizzleBytes) {
+    case 0: return CU_TENSOR_MAP_SWIZZLE_NONE;
+    case 32: return CU_TENSOR_MAP_SWIZZLE_32B;
+    case 64: return CU_TENSOR_MAP_SWIZZLE_64B;
+    case 128: return CU_TENSOR_MAP_SWIZZLE_128B;
+    default: throw std::invalid_argument("a tensor map's swizzle spans 0, 32, 64 or 128 bytes");
+  }
+}
+
+class CudaDriver final : public Driver {
+ public:
+  explicit CudaDriver(std::shared_ptr<Context> context) : context_(std::move(context)) {}
+
+  DeviceInfo info() override {
+    std::array<char, 256> name{};
+    cu().deviceGetName(name.data(), name.size(), context_->device());
+    std::size_t memoryBytes = 0;
+    cu().deviceTotalMem(&memoryBytes, context_->device());
+    const std::uint32_t capability = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+                                     attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    return {.name = name.data(),
+            .architecture = "sm_" + std::to_string(capability),
+            .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            .memoryBytes = memoryBytes,
+            .cacheBytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};
+  }
+
+  Address allocate(std::uint64_t byteLength) override {
+    CUdeviceptr address = 0;
+    const int status = cu().memAlloc.unchecked(&address, byteLength);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) return 0;
+    cu().memAlloc.check(status);
+    return address;
+  }
+
+  void free(Address address) override { cu().memFree(address); }
+
+  void write(Handle<Stream> stream, Address address, Bytes bytes) override {
+    cu().memcpyHtoDAsync(address, bytes.data(), bytes.size(), raw(stream));
+    synchronize(stream);
+  }
+
+  void read(Handle<Stream> stream, Address address, Bytes bytes) override {
+    cu().memcpyDtoHAsync(bytes.data(), address, bytes.size(), raw(stream));
+    synchronize(stream);
+  }
+
+  void copy(Handle<Stream> stream, Address to, Address from, std::uint64_t byteLength) override {
+    cu().memcpyDtoDAsync(to, from, byteLength, raw(stream));
+  }
+
+  void fill(Handle<Stream> stream, Address address, std::uint64_t byteLength, std::uint8_t byte) override {
+    cu().memsetD8Async(address, byte, byteLength, raw(stream));
+  }
+
+  Handle<Module> loadModule(Bytes binary) override {
+    auto module = std::make_shared<CudaModule>(context_);
+    cu().moduleLoadData(&module->raw, binary.data());
+    return module;
+  }
+
+  Handle<Kernel> loadKernel(Handle<Module> module, KernelShape shape) override {
+    auto kernel = std::make_shared<CudaKernel>();
+    cu().moduleGetFunction(&kernel->raw, raw(module), shape.name.c_str());
+    // A kernel gets more than 48 KiB only by asking.
+    cu().funcSetAttribute(kernel->raw, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shape.sharedBytes);
+    kernel->cluster = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {shape.clusterSize, 1, 1}};
+    kernel->parameters.resize(shape.parameterOffsets.size());
+    kernel->module = std::move(module);
+    kernel->shape = std::move(shape);
+    return kernel;
+  }
+
+  std::uint32_t blocksPerMultiprocessor(Handle<Kernel> handle) override {
+    const auto& kernel = dynamic_cast<CudaKernel&>(*handle);
+    int blocks = 0;
+    cu().maxActiveBlocks(&blocks, kernel.raw, kernel.shape.threads, kernel.shape.sharedBytes);
+    return blocks;
+  }
+
+  std::uint32_t residentClusters(Handle<Kernel> handle) override {
+    auto& kernel = dynamic_cast<CudaKernel&>(*handle);
+    if (kernel.shape.clusterSize == 1) {
+      return blocksPerMultiprocessor(handle) * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    }
+    const CUlaunchConfig config = kernel.config(kernel.shape.clusterSize, nullptr);
+    int clusters = 0;
+    cu().maxActiveClusters(&clusters, kernel.raw, &config);
+    return clusters;
+  }
+
+  void launch(Handle<Stream> stream, Handle<Kernel> handle, std::uint32_t blocks, Bytes parameters) override {
+    auto& kernel = dynamic_cast<CudaKernel&>(*handle);
+    std::ranges::transform(kernel.shape.parameterOffsets, kernel.parameters.begin(), [&](std::uint32_t offset) {
+      if (offset >= parameters.size()) throw std::invalid_argument("a parameter lies past the end of the buffer");
+      return parameters.data() + offset;
+    });
+    const CUlaunchConfig config = kernel.config(blocks, raw(stream));
+    cu().launchKernelEx(&config, kernel.raw, kernel.parameters.data(), nullptr);
+  }
+
+  void encodeTensorMap(Bytes map, Address address, std::uint32_t elementBytes, Numbers extents, Numbers byteStrides,
+                       Numbers box, std::uint32_t swizzleBytes) override {
+    constexpr std::size_t maxRank = 5;
+    const std::size_t rank = extents.size();
+    if (map.size() != sizeof(CUtensorMap) || rank > maxRank || byteStrides.size() + 1 != rank || box.size() != rank) {
+      throw std::invalid_argument("a tensor map takes 128 bytes and has 1 to 5 axes");
+    }
+    std::array<std::uint64_t, maxRank> globalDim{}, globalStrides{};
+    std::array<std::uint32_t, maxRank> boxDim{}, elementStrides{1, 1, 1, 1, 1};
+    std::ranges::copy(extents, globalDim.begin());
+    std::ranges::copy(byteStrides, globalStrides.begin());
+    std::ranges::copy(box, boxDim.begin());
+    CUtensorMap aligned;
+    cu().tensorMapEncodeTiled(&aligned, tensorMapType(elementBytes), rank, reinterpret_cast<void*>(address),
+                              globalDim.data(), globalStrides.data(), boxDim.data(), elementStrides.data(),
+                              CU_TENSOR_MAP_INTERLEAVE_NONE, tensorMapSwizzle(swizzleBytes),
+                              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    std::memcpy(map.data(), &aligned, sizeof aligned);
+  }
+
+  Handle<Stream> createStream() override {
+    auto stream = std::make_shared<CudaStream>(context_);
+    cu().streamCreate(&stream->raw, CU_STREAM_NON_BLOCKING);
+    return stream;
+  }
+
+  void synchronize(Handle<Stream> stream) override { cu().streamSynchronize(raw(stream)); }
+
+  Handle<Event> createEvent() override {
+    auto event = std::make_shared<CudaEvent>(context_);
+    cu().eventCreate(&event->raw, CU_EVENT_DEFAULT);
+    return event;
+  }
+
+  void record(Handle<Stream> stream, Handle<Event> event) override { cu().eventRecord(raw(event), raw(stream)); }
+
+  void wait(Handle<Stream> stream, Handle<Event> event) override { cu().streamWaitEvent(raw(stream), raw(event), 0); }
+
+  double elapsedMilliseconds(Handle<Event> start, Handle<Event> end) override {
+    cu().eventSynchronize(raw(start));
+    cu().eventSynchronize(raw(end));
+    float milliseconds = 0;
+    cu().eventElapsedTime(&milliseconds, raw(start), raw(end));
+    return milliseconds;
+  }
+
+  // The relaxed mode lets the captured code allocate memory and load modules.
+  void beginCapture(Handle<Stream> stream) override {
+    cu().streamBeginCapture(raw(stream), CU_STREAM_CAPTURE_MODE_RELAXED);
+  }
+
+  Handle<Graph> endCapture(Handle<Stream> stream) override {
+    CapturedGraph captured(context_);
+    cu().streamEndCapture(raw(stream), &captured.raw);
+    auto graph = std::make_shared<CudaGraph>(context_);
+    cu().graphInstantiate(&graph->raw, captured.raw, 0);
+    return graph;
+  }
+
+  void replay(Handle<Stream> stream, Handle<Graph> graph) override { cu().graphLaunch(raw(graph), raw(stream)); }
+
+ private:
+  const Api& cu() const { return context_->enter(); }
+
+  std::uint32_t attribute(int which) const {
+    int value = 0;
+    cu().deviceGetAttribute(&value, which, context_->device());
+    return value;
+  }
+
+  const std::shared_ptr<Context> context_;
+};
+
+}  // namespace
+
+std::shared_ptr<Driver> openDriver(const Strings& libraries, std::uint32_t ordinal) {
+  return std::make_shared<CudaDriver>(std::make_shared<Context>(libraries, ordinal));
+}
+
+}  // namespace tilewright::cuda

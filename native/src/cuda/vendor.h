@@ -1,0 +1,12 @@
+#pragma once
+
+#include "driver.h"
+
+namespace tilewright::cuda {
+
+std::shared_ptr<Compiler> openCompiler(const Strings& libraries);
+std::shared_ptr<Driver> openDriver(const Strings& libraries, std::uint32_t ordinal);
+
+inline constexpr Vendor vendor{openCompiler, openDriver};
+
+}  // namespace tilewright::cuda

@@ -1,0 +1,115 @@
+// What a vendor supplies: a run-time compiler and a driver. Nothing here knows of JavaScript.
+//
+// A call that fails throws std::runtime_error, with the vendor's name for the call and for the error.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tilewright {
+
+using Address = std::uint64_t;
+using Bytes = std::span<std::uint8_t>;
+using Numbers = std::span<double>;
+using Strings = std::vector<std::string>;
+
+struct Compilation {
+  bool succeeded = false;  // If not, the source or an option was at fault, and the log says how.
+  std::vector<std::uint8_t> binary;
+  std::string assembly;
+  std::string log;
+};
+
+// Needs no card and no driver, and may be called from any thread.
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+  virtual std::string version() = 0;
+  virtual std::string path() = 0;  // The library that was opened.
+  virtual Compilation compile(const std::string& source, const Strings& options) = 0;
+};
+
+// Something of the driver's that is released with its last handle. Each vendor derives its own.
+struct Resource {
+  virtual ~Resource() = default;
+};
+struct Module : Resource {};
+struct Kernel : Resource {};
+struct Stream : Resource {};
+struct Event : Resource {};
+struct Graph : Resource {};
+
+template <typename T>
+using Handle = std::shared_ptr<T>;
+
+struct DeviceInfo {
+  std::string name;
+  std::string architecture;
+  std::uint32_t multiprocessors;
+  std::uint64_t memoryBytes;
+  std::uint64_t cacheBytes;
+};
+
+// All that stays the same from launch to launch. Grids, blocks and clusters have one dimension.
+struct KernelShape {
+  std::string name;
+  std::uint32_t threads;
+  std::uint32_t sharedBytes;  // Dynamic.
+  std::uint32_t clusterSize;
+  std::vector<std::uint32_t> parameterOffsets;  // Where each parameter lies in the bytes that `launch` is given.
+};
+
+// One card. A call that takes a stream is queued on it, and returns at once unless it says otherwise.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+  virtual DeviceInfo info() = 0;
+
+  // Aligned to 256 bytes. Gives 0 if the card has no room, which the caller may be able to make.
+  virtual Address allocate(std::uint64_t byteLength) = 0;
+  virtual void free(Address) = 0;
+  // These two wait for the copy, since JavaScript may free the bytes as soon as they return.
+  virtual void write(Handle<Stream>, Address, Bytes) = 0;
+  virtual void read(Handle<Stream>, Address, Bytes) = 0;
+  virtual void copy(Handle<Stream>, Address to, Address from, std::uint64_t byteLength) = 0;
+  virtual void fill(Handle<Stream>, Address, std::uint64_t byteLength, std::uint8_t byte) = 0;
+
+  virtual Handle<Module> loadModule(Bytes binary) = 0;
+  virtual Handle<Kernel> loadKernel(Handle<Module>, KernelShape) = 0;
+  virtual std::uint32_t blocksPerMultiprocessor(Handle<Kernel>) = 0;
+  // How many of the kernel's clusters the whole card holds at once. With a cluster size of 1, that counts blocks.
+  virtual std::uint32_t residentClusters(Handle<Kernel>) = 0;
+  // The parameters are copied, so one buffer can serve every launch.
+  virtual void launch(Handle<Stream>, Handle<Kernel>, std::uint32_t blocks, Bytes parameters) = 0;
+  // Describes a tensor to the bulk copy engine, with zeros past its edges. Axes are listed innermost first, and
+  // `byteStrides` leaves out that one, whose elements are adjacent.
+  virtual void encodeTensorMap(Bytes map, Address, std::uint32_t elementBytes, Numbers extents, Numbers byteStrides,
+                               Numbers box, std::uint32_t swizzleBytes) = 0;
+
+  virtual Handle<Stream> createStream() = 0;
+  // Waits for all that is queued. It may be called from any thread.
+  virtual void synchronize(Handle<Stream>) = 0;
+  virtual Handle<Event> createEvent() = 0;
+  virtual void record(Handle<Stream>, Handle<Event>) = 0;
+  // Makes the stream's later work wait for the event.
+  virtual void wait(Handle<Stream>, Handle<Event>) = 0;
+  // Waits for both events.
+  virtual double elapsedMilliseconds(Handle<Event> start, Handle<Event> end) = 0;
+
+  // Between these two, what is queued on the stream is recorded and does not run.
+  virtual void beginCapture(Handle<Stream>) = 0;
+  virtual Handle<Graph> endCapture(Handle<Stream>) = 0;
+  virtual void replay(Handle<Stream>, Handle<Graph>) = 0;
+};
+
+// `libraries` are the paths or names to try, in order.
+struct Vendor {
+  std::shared_ptr<Compiler> (*openCompiler)(const Strings& libraries);
+  std::shared_ptr<Driver> (*openDriver)(const Strings& libraries, std::uint32_t ordinal);
+};
+
+}  // namespace tilewright

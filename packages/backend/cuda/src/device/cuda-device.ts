@@ -1,0 +1,156 @@
+import type { Operation } from "@core/ir";
+import {
+  type Device,
+  type Executable,
+  MemoryPool,
+  type Storage,
+  summarizeTimes,
+  type Timing,
+  type TimingOptions,
+  type Variant,
+} from "@core/runtime";
+import type { GeneratedProgram, Target } from "@dialect/gpu-layout";
+import type { DeviceInfo, Driver } from "@native/addon";
+import { CudaExecutable } from "./executable.ts";
+import { openAddon, required } from "./libraries.ts";
+import { compileCuda, compileCudaAsync } from "./nvrtc.ts";
+import { type CudaEvent, type CudaGraph, type CudaStream, Queue } from "./queue.ts";
+
+type Generate = (program: Operation, variant: Variant, target: Target) => GeneratedProgram;
+
+/** One NVIDIA card. Work goes to one stream, unless `fork` sends it to another. */
+export class CudaDevice implements Device {
+  readonly name: string;
+  readonly target: Target;
+  readonly info: DeviceInfo;
+  readonly memory: MemoryPool;
+  readonly #driver: Driver;
+  readonly #queue: Queue;
+  readonly #generate: Generate;
+
+  constructor(name: string, target: Target, driver: Driver, generate: Generate) {
+    this.name = name;
+    this.target = target;
+    this.info = driver.info();
+    this.#driver = driver;
+    this.#queue = new Queue(driver);
+    this.#generate = generate;
+    // A tensor is a few bytes of the JavaScript heap, so the collector would not otherwise see the card filling up.
+    const { adjustExternalMemory } = required(openAddon());
+    this.memory = new MemoryPool(this, {
+      allocate(byteLength) {
+        const address = driver.allocate(byteLength);
+        if (address !== 0) adjustExternalMemory(byteLength);
+        return address;
+      },
+      free(address, byteLength) {
+        driver.free(address);
+        adjustExternalMemory(-byteLength);
+      },
+    });
+  }
+
+  allocate(byteLength: number): Storage {
+    return this.memory.allocate(byteLength);
+  }
+
+  write(storage: Storage, offset: number, bytes: Uint8Array): void {
+    this.#queue.refuseInCapture("copy from the host");
+    if (bytes.length > 0) this.#driver.write(this.#queue.stream, this.#queue.use(storage) + offset, bytes);
+  }
+
+  read(storage: Storage, offset: number, bytes: Uint8Array): void {
+    this.#queue.refuseInCapture("copy to the host");
+    if (bytes.length > 0) this.#driver.read(this.#queue.stream, this.#queue.use(storage) + offset, bytes);
+  }
+
+  copy(to: Storage, toOffset: number, from: Storage, fromOffset: number, byteLength: number): void {
+    if (byteLength === 0) return;
+    const queue = this.#queue;
+    this.#driver.copy(queue.stream, queue.use(to) + toOffset, queue.use(from) + fromOffset, byteLength);
+  }
+
+  fill(storage: Storage, offset: number, byteLength: number, byte: number): void {
+    if (byteLength > 0) this.#driver.fill(this.#queue.stream, this.#queue.use(storage) + offset, byteLength, byte);
+  }
+
+  load(program: Operation, variant: Variant): Executable {
+    return this.loadGenerated(this.#generate(program, variant, this.target));
+  }
+
+  /** As `load`, with NVRTC running off the JavaScript thread. */
+  async loadAsync(program: Operation, variant: Variant): Promise<Executable> {
+    const generated = this.#generate(program, variant, this.target);
+    const compiled = await compileCudaAsync(generated.source, this.target.name);
+    return new CudaExecutable(generated, compiled, this.target, this.#driver, this.#queue);
+  }
+
+  /** The second half of `load`, for source that has been generated already. */
+  loadGenerated(generated: GeneratedProgram): Executable {
+    const compiled = compileCuda(generated.source, this.target.name);
+    return new CudaExecutable(generated, compiled, this.target, this.#driver, this.#queue);
+  }
+
+  /** Waits for every stream. */
+  synchronize(): void {
+    this.#queue.synchronize();
+    this.memory.settle();
+  }
+
+  /** Resolves once the work so far is done, and leaves the JavaScript thread free until then. */
+  idle(): Promise<void> {
+    return this.#queue.idle();
+  }
+
+  /**
+   * Times between events on the card. Nothing waits between runs, so a `flush` also gives the host time to queue the
+   * next run, and keeps the cost of launching out of the figure.
+   */
+  time(work: () => void, { runs = 40, warmups = 5, flush }: TimingOptions = {}): Timing {
+    this.#queue.refuseInCapture("time work");
+    const driver = this.#driver;
+    const spans = Array.from({ length: warmups + runs }, () => [driver.createEvent(), driver.createEvent()]);
+    for (const [start, end] of spans) {
+      flush?.();
+      driver.record(this.#queue.stream, start);
+      work();
+      driver.record(this.#queue.stream, end);
+    }
+    this.synchronize();
+    return summarizeTimes(spans.slice(warmups).map(([start, end]) => driver.elapsedMilliseconds(start, end)));
+  }
+
+  /** A stream for `fork`. It lasts as long as the device, so make few and reuse them. */
+  createStream(): CudaStream {
+    return this.#queue.createStream();
+  }
+
+  /**
+   * Sends what `work` queues to `stream`, where it runs after the work so far and beside the work to come.
+   * Gives the event of its end, for `wait`.
+   */
+  fork(stream: CudaStream, work: () => void): CudaEvent {
+    return this.#queue.fork(stream, work);
+  }
+
+  /** An event that happens when the work so far on the current stream is done. */
+  record(): CudaEvent {
+    return this.#queue.record();
+  }
+
+  /** Makes the work to come on the current stream wait for `event`. The host does not wait. */
+  wait(event: CudaEvent): void {
+    this.#driver.wait(this.#queue.stream, event);
+  }
+
+  /** Waits for both events. */
+  elapsedMilliseconds(start: CudaEvent, end: CudaEvent): number {
+    this.#queue.refuseInCapture("wait for an event");
+    return this.#driver.elapsedMilliseconds(start, end);
+  }
+
+  /** Records what `work` queues, and runs none of it. Every `fork` in it must be waited for in it. */
+  capture(work: () => void): CudaGraph {
+    return this.#queue.capture(work);
+  }
+}

@@ -1,0 +1,27 @@
+import type { Target } from "@dialect/gpu-layout";
+
+/** What one block asks of a multiprocessor. */
+export interface BlockDemand {
+  readonly threads: number;
+  /** For each thread. */
+  readonly registers: number;
+  readonly sharedBytes: number;
+}
+
+// The grains in which a multiprocessor hands itself out, from sm_80 on, as the toolkit's cuda_occupancy.h gives them.
+const partitions = 4;
+const registerGrain = 256;
+const sharedGrain = 128;
+const reservedSharedBytes = 1024;
+
+const roundUp = (value: number, grain: number): number => Math.ceil(value / grain) * grain;
+
+/** How many blocks one multiprocessor holds at once: the driver's answer, with no card to ask. */
+export function blocksPerSm(demand: BlockDemand, { waveSize, limits }: Pick<Target, "waveSize" | "limits">): number {
+  const warps = Math.ceil(demand.threads / waveSize);
+  // All of a warp's registers come from one partition's file.
+  const warpRegisters = roundUp(demand.registers * waveSize, registerGrain);
+  const warpsByRegisters = Math.floor(limits.registersPerSm / partitions / warpRegisters) * partitions;
+  const bySharedMemory = limits.sharedBytesPerSm / roundUp(demand.sharedBytes + reservedSharedBytes, sharedGrain);
+  return Math.floor(Math.min(limits.blocksPerSm, limits.warpsPerSm / warps, warpsByRegisters / warps, bySharedMemory));
+}

@@ -1,0 +1,90 @@
+/** The bytes of a kernel's parameters: one buffer, which every launch refills and the driver copies. */
+
+import type { DType } from "@core/ir";
+import type { Argument, Tensor } from "@core/runtime";
+import type { KernelParameter } from "@dialect/gpu-layout";
+import type { Driver } from "@native/addon";
+
+type Descriptor = Extract<KernelParameter, { kind: "descriptor" }>;
+type Writer = (value: Argument) => void;
+
+/** The address of a tensor's first element. */
+export type Locate = (tensor: Tensor) => number;
+
+/** The driver is given each parameter's own address, so their spacing is ours to choose: a tensor map's size. */
+const slotBytes = 128;
+
+export class ParameterBuffer {
+  readonly offsets: readonly number[];
+  readonly #bytes: Uint8Array;
+  readonly #writers: readonly Writer[];
+
+  constructor(parameters: readonly KernelParameter[], driver: Pick<Driver, "encodeTensorMap">, locate: Locate) {
+    const buffer = new ArrayBuffer(parameters.length * slotBytes);
+    this.offsets = parameters.map((_, position) => position * slotBytes);
+    this.#bytes = new Uint8Array(buffer);
+    this.#writers = parameters.map((parameter, position): Writer => {
+      const slot = new DataView(buffer, this.offsets[position], slotBytes);
+      switch (parameter.kind) {
+        case "pointer":
+          return (tensor) => writeInteger64(slot, locate(tensor as Tensor));
+        case "scalar":
+          return scalarWriter(parameter.dtype, slot);
+        case "descriptor":
+          return tensorMapWriter(parameter, new Uint8Array(buffer, slot.byteOffset, slotBytes), driver, locate);
+        default:
+          return parameter satisfies never;
+      }
+    });
+  }
+
+  fill(values: readonly Argument[]): Uint8Array {
+    for (let position = 0; position < this.#writers.length; position++) this.#writers[position](values[position]);
+    return this.#bytes;
+  }
+}
+
+/** As two words, to spare each launch a bigint for each pointer. `setUint32` takes its value modulo 2³². */
+function writeInteger64(slot: DataView, value: number): void {
+  slot.setUint32(0, value, true);
+  slot.setUint32(4, Math.floor(value / 2 ** 32), true);
+}
+
+function scalarWriter(dtype: DType, slot: DataView): Writer {
+  if (dtype.class !== "float") {
+    // The card is little-endian, so a narrower integer is the first bytes of the wide one.
+    return (value) =>
+      typeof value === "bigint" ? slot.setBigUint64(0, value, true) : writeInteger64(slot, value as number);
+  }
+  if (dtype.bits === 32) return (value) => slot.setFloat32(0, value as number, true);
+  if (dtype.bits === 64) return (value) => slot.setFloat64(0, value as number, true);
+  throw new Error(`a kernel cannot take a scalar of ${dtype.name}`);
+}
+
+function tensorMapWriter(
+  { axes, box, swizzleBytes }: Descriptor,
+  map: Uint8Array,
+  driver: Pick<Driver, "encodeTensorMap">,
+  locate: Locate,
+): Writer {
+  const extents = new Float64Array(axes.length);
+  const byteStrides = new Float64Array(axes.length - 1);
+  const boxExtents = Float64Array.from(box);
+  // What the map in the buffer describes. Holding the tensor itself would keep its memory from the collector.
+  let encoded: (Pick<Tensor, "shape" | "strides"> & { readonly address: number }) | undefined;
+
+  return (value) => {
+    const tensor = value as Tensor;
+    const { shape, strides } = tensor;
+    const address = locate(tensor);
+    if (encoded?.address === address && encoded.shape === shape && encoded.strides === strides) return;
+    const width = tensor.dtype.bits / 8;
+    axes.forEach((axis, position) => {
+      extents[position] = shape[axis];
+      // An axis of length 1 is never stepped along, and may have any stride; the driver wants a multiple of 16.
+      if (position > 0) byteStrides[position - 1] = shape[axis] > 1 ? strides[axis] * width : 16;
+    });
+    driver.encodeTensorMap(map, address, width, extents, byteStrides, boxExtents, swizzleBytes);
+    encoded = { address, shape, strides };
+  };
+}

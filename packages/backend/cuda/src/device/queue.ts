@@ -1,0 +1,130 @@
+/**
+ * Where a device's work goes: to the current stream, or into the graph being captured. All work names its memory
+ * through `use`, which is how memory is kept from reuse while another stream, or a graph, may still need it.
+ */
+
+import { Refusal } from "@core/ir";
+import type { PooledStorage, Storage } from "@core/runtime";
+import type { Driver, Handle } from "@native/addon";
+
+export type CudaStream = Handle<"stream">;
+export type CudaEvent = Handle<"event">;
+
+/** Recorded work, which runs again for the price of one launch. It reads and writes the tensors that it did then. */
+export interface CudaGraph extends Disposable {
+  replay(): void;
+  /** Lets go of the memory that the work uses. Without this, the collector does. */
+  dispose(): void;
+}
+
+/** What a graph keeps alive. */
+interface Holdings {
+  /** A second owner for each storage used, so that disposing of a tensor cannot pull it from under the graph. */
+  readonly memory: Map<Storage, PooledStorage>;
+  readonly kernels: Set<Handle<"kernel">>;
+}
+
+export class Queue {
+  readonly #driver: Driver;
+  /** The first is the default. They last as long as the device. */
+  readonly #streams: CudaStream[];
+  #current: CudaStream;
+  #capture?: Holdings;
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+    this.#current = driver.createStream();
+    this.#streams = [this.#current];
+  }
+
+  get stream(): CudaStream {
+    return this.#current;
+  }
+
+  /** Notes that the next work uses `storage`, and gives its address. */
+  use(storage: Storage): number {
+    const pooled = storage as PooledStorage;
+    if (pooled.disposed) throw new Refusal("a tensor has been disposed, and cannot be used");
+    if (this.#current !== this.#streams[0]) pooled.crossStreams();
+    if (this.#capture && !this.#capture.memory.has(pooled)) this.#capture.memory.set(pooled, pooled.retain());
+    return pooled.address;
+  }
+
+  launch(kernel: Handle<"kernel">, blocks: number, parameters: Uint8Array): void {
+    this.#capture?.kernels.add(kernel);
+    this.#driver.launch(this.#current, kernel, blocks, parameters);
+  }
+
+  /** Captured work does not run, so nothing can wait for it. */
+  refuseInCapture(action: string): void {
+    if (this.#capture) throw new Refusal(`cannot ${action} while a graph is being captured`);
+  }
+
+  synchronize(): void {
+    this.refuseInCapture("wait for the device");
+    for (const stream of this.#streams) this.#driver.synchronize(stream);
+  }
+
+  async idle(): Promise<void> {
+    this.refuseInCapture("wait for the device");
+    await Promise.all(this.#streams.map((stream) => this.#driver.synchronizeAsync(stream)));
+  }
+
+  createStream(): CudaStream {
+    const stream = this.#driver.createStream();
+    this.#streams.push(stream);
+    return stream;
+  }
+
+  record(): CudaEvent {
+    const event = this.#driver.createEvent();
+    this.#driver.record(this.#current, event);
+    return event;
+  }
+
+  fork(stream: CudaStream, work: () => void): CudaEvent {
+    const outer = this.#current;
+    // Memory that `work` allocates may have been freed by work that is still queued on the outer stream.
+    this.#driver.wait(stream, this.record());
+    this.#current = stream;
+    try {
+      work();
+      return this.record();
+    } finally {
+      this.#current = outer;
+    }
+  }
+
+  capture(work: () => void): CudaGraph {
+    this.refuseInCapture("begin a capture");
+    const holdings: Holdings = { memory: new Map(), kernels: new Set() };
+    this.#driver.beginCapture(this.#current);
+    this.#capture = holdings;
+    let graph: Handle<"graph">;
+    try {
+      work();
+    } finally {
+      // Even if `work` threw, the stream must leave capture, or it would be useless from here on.
+      this.#capture = undefined;
+      graph = this.#driver.endCapture(this.#current);
+    }
+    return this.#replayable(graph, holdings);
+  }
+
+  #replayable(graph: Handle<"graph">, { memory, kernels }: Holdings): CudaGraph {
+    let disposed = false;
+    const replay = (): void => {
+      if (disposed) throw new Refusal("this graph has been disposed");
+      this.refuseInCapture("replay a graph");
+      if (this.#current !== this.#streams[0]) for (const storage of memory.values()) storage.crossStreams();
+      this.#driver.replay(this.#current, graph);
+    };
+    const dispose = (): void => {
+      disposed = true;
+      for (const storage of memory.values()) storage.dispose();
+      memory.clear();
+      kernels.clear();
+    };
+    return { replay, dispose, [Symbol.dispose]: dispose };
+  }
+}

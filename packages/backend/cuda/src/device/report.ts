@@ -1,0 +1,33 @@
+import type { KernelReport, Report } from "@core/runtime";
+import type { GeneratedProgram, KernelPlan, Target } from "@dialect/gpu-layout";
+import { whyNoNvrtc } from "./libraries.ts";
+import { type CompiledCuda, compileCuda } from "./nvrtc.ts";
+import { blocksPerSm } from "./occupancy.ts";
+
+/** Compiles a program and says what it costs. It needs no GPU; with no NVRTC, that compiler's figures are null. */
+export function reportFor(generated: GeneratedProgram, target: Target): Report {
+  return reportOf(generated, target, whyNoNvrtc() ? undefined : compileCuda(generated.source, target.name));
+}
+
+export function reportOf({ plan }: GeneratedProgram, target: Target, compiled: CompiledCuda | undefined): Report {
+  const kernels = plan.kernels.map((kernel) => (compiled ? measured(kernel, target, compiled) : planned(kernel)));
+  // A scratch parameter is the binder's to allocate, by the sizes of each call. A plan takes no memory of its own.
+  return { target: target.name, scratchBytes: 0, kernels };
+}
+
+function planned({ name, threads, sharedBytes, notes }: KernelPlan): KernelReport {
+  const unknown = { registers: null, spillBytes: null, stackBytes: null, blocksPerSm: null };
+  return { name, ...unknown, sharedBytes, threads, warnings: [], notes };
+}
+
+function measured(kernel: KernelPlan, target: Target, compiled: CompiledCuda): KernelReport {
+  const resources = compiled.kernels.get(kernel.name);
+  if (!resources) throw new Error(`ptxas did not compile ${kernel.name}:\n${compiled.log}`);
+  const { registers, spillBytes, stackBytes } = resources;
+  const sharedBytes = kernel.sharedBytes + resources.staticSharedBytes;
+  const warnings = [...resources.warnings];
+  if (spillBytes > 0) warnings.push(`${spillBytes} bytes of registers spill to local memory`);
+  else if (stackBytes > 0) warnings.push(`a stack frame of ${stackBytes} bytes lies in local memory`);
+  const resident = blocksPerSm({ threads: kernel.threads, registers, sharedBytes }, target);
+  return { ...planned(kernel), registers, spillBytes, stackBytes, sharedBytes, blocksPerSm: resident, warnings };
+}
