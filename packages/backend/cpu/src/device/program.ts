@@ -1,0 +1,170 @@
+/** Turns a block program into one JavaScript function. */
+import {
+  type AnyOpDefinition,
+  arith,
+  flow,
+  javascriptLiteral,
+  type OpDefinition,
+  type Operation,
+  type OpOf,
+  Refusal,
+  type Region,
+  type Value,
+} from "@core/ir";
+import { type Argument, sizeLimit } from "@core/runtime";
+import { block } from "@dialect/gpu-layout";
+import { MemoryEmitter } from "./memory.ts";
+import { productOf } from "./product.ts";
+import { Script } from "./script.ts";
+import { emitBroadcast, emitElementwise, emitIota, emitPermute, emitReduce, emitSlice } from "./tiles.ts";
+
+interface Context {
+  readonly script: Script;
+  readonly memory: MemoryEmitter;
+}
+
+export function compileProgram(program: block.ProgramOp): (args: readonly Argument[]) => void {
+  const script = new Script();
+  const context = { script, memory: new MemoryEmitter(script) };
+  for (const [position, argument] of program.body.arguments.entries()) {
+    script.line(`const ${script.name(argument)} = args[${position}];`);
+    if (argument.type instanceof block.TensorType) context.memory.declareTensor(argument);
+  }
+  // A call that is refused must have changed nothing, so every check comes before the first grid.
+  const grids = program.findAll(block.Grid);
+  for (const op of program.body.operations) if (!op.is(block.Grid)) emit(op, context);
+  for (const grid of grids) checkPoints(grid, script);
+  for (const grid of grids) emitGrid(grid, context);
+  return script.finish();
+}
+
+type Emitter<Op> = (op: Op, context: Context) => void;
+type Rule = readonly [AnyOpDefinition, Emitter<Operation>];
+
+const rule = <Op extends Operation>(definition: OpDefinition<never, Op>, emitter: Emitter<Op>): Rule => [
+  definition,
+  (op, context) => emitter(op as Op, context),
+];
+
+const define = (script: Script, value: Value, expression: string): void =>
+  script.line(`const ${script.name(value)} = ${expression};`);
+
+const emitters = new Map([
+  rule(arith.Constant, ({ value, result }, { script }) => define(script, result, javascriptLiteral(value))),
+  rule(arith.Splat, ({ scalar, result }, { script }) =>
+    script.line(`${script.name(result)}.fill(${script.name(scalar)});`),
+  ),
+  rule(flow.For, emitFor),
+  rule(flow.If, emitIf),
+  rule(block.Require, emitRequire),
+  rule(block.Stride, ({ tensor, axis, result }, { script }) =>
+    define(script, result, `${script.name(tensor)}.strides[${axis}]`),
+  ),
+  rule(block.Allocate, ({ result }, { memory }) => memory.allocate(result)),
+  rule(block.Window, (op, { memory }) => memory.window(op)),
+  rule(block.Load, ({ window, fill, result }, { script, memory }) => {
+    if (block.isTile(result)) memory.load(window, fill, script.name(result));
+    else define(script, result, memory.load(window, fill));
+  }),
+  rule(block.Store, ({ value, window }, { script, memory }) => memory.store(script.name(value), window)),
+  rule(block.Copy, ({ source, target, fill }, { memory }) => memory.store(memory.load(source, fill), target)),
+  rule(block.Gather, (op, { memory }) => memory.gather(op)),
+  rule(block.Iota, (op, { script }) => emitIota(script, op)),
+  rule(block.Broadcast, (op, { script }) => emitBroadcast(script, op)),
+  rule(block.Permute, (op, { script }) => emitPermute(script, op)),
+  rule(block.Slice, (op, { script }) => emitSlice(script, op)),
+  rule(block.Reduce, (op, { script }) => emitReduce(script, op)),
+  rule(block.Item, ({ source, result }, { script }) => define(script, result, `${script.name(source)}[0]`)),
+  rule(block.ConvertLayout, ({ source, result }, { script }) => script.assign(result, script.name(source))),
+  rule(block.Dot, emitDot),
+]);
+
+function emit(op: Operation, context: Context): void {
+  const emitter = emitters.get(op.definition);
+  if (emitter) emitter(op, context);
+  else if (op.definition.elementwise) emitElementwise(context.script, op);
+  else {
+    throw new Refusal(`the cpu device cannot run ${op.name}`, {
+      location: op.location,
+      notes: ["it runs the block level, as that is before any pass"],
+    });
+  }
+}
+
+/** Runs a region, and leaves what it yields in `results`. */
+function emitRegion(region: Region, results: readonly Value[], context: Context): void {
+  for (const op of region.operations) {
+    if (op.is(flow.Yield)) assignAll(context.script, results, op.values);
+    else emit(op, context);
+  }
+}
+
+function declareAll(script: Script, values: readonly Value[]): void {
+  for (const value of values) if (!block.isTile(value)) script.line(`let ${script.name(value)};`);
+}
+
+function assignAll(script: Script, targets: readonly Value[], sources: readonly Value[]): void {
+  for (const [at, target] of targets.entries()) script.assign(target, script.name(sources[at]));
+}
+
+/** Carried values wait in the results between iterations, so a body may yield its own arguments in any order. */
+function emitFor({ lower, upper, step, initial, body, results }: flow.ForOp, context: Context): void {
+  const { script } = context;
+  const [counter, ...carried] = body.arguments;
+  const [i, from, to, by] = [counter, lower, upper, step].map((value) => script.name(value));
+  declareAll(script, [...results, ...carried]);
+  assignAll(script, results, initial);
+  script.line(`for (let ${i} = ${from}; ${i} < ${to}; ${i} += ${by}) {`);
+  assignAll(script, carried, results);
+  emitRegion(body, results, context);
+  script.line("}");
+}
+
+function emitIf({ condition, whenTrue, whenFalse, results }: flow.IfOp, context: Context): void {
+  const { script } = context;
+  declareAll(script, results);
+  script.line(`if (${script.name(condition)}) {`);
+  emitRegion(whenTrue, results, context);
+  script.line("} else {");
+  emitRegion(whenFalse, results, context);
+  script.line("}");
+}
+
+function refuseUnless(script: Script, condition: string, reason: string, { location }: Operation): void {
+  script.line(`if (!(${condition})) throw ${script.import(() => new Refusal(reason, { location }))}();`);
+}
+
+function emitRequire(op: OpOf<typeof block.Require>, { script }: Context): void {
+  refuseUnless(script, script.name(op.condition), op.message, op);
+}
+
+const pointsOf = ({ extents }: block.GridOp, script: Script): string =>
+  ["1", ...extents.map((extent) => `Math.max(${script.name(extent)}, 0)`)].join(" * ");
+
+function checkPoints(grid: block.GridOp, script: Script): void {
+  refuseUnless(
+    script,
+    `${pointsOf(grid, script)} <= ${sizeLimit}`,
+    `this grid has more than ${sizeLimit} points`,
+    grid,
+  );
+}
+
+function emitGrid(grid: block.GridOp, context: Context): void {
+  const { script } = context;
+  script.line(`if (${pointsOf(grid, script)} > 0)`);
+  for (const [axis, extent] of grid.extents.entries()) {
+    const point = script.name(grid.body.arguments[axis]);
+    script.line(`for (let ${point} = 0; ${point} < ${script.name(extent)}; ${point}++)`);
+  }
+  script.line("{");
+  emitRegion(grid.body, [], context);
+  script.line("}");
+}
+
+function emitDot({ a, b, accumulator, result }: block.DotOp, { script, memory }: Context): void {
+  const { element, shape } = block.matrixType(a);
+  const product = productOf(element, shape[0], block.tileType(result).shape[1], shape[1]);
+  const [left, right] = [a, b].map((factor) => (block.isTile(factor) ? script.name(factor) : memory.load(factor)));
+  script.line(`${script.import(product)}(${script.name(result)}, ${left}, ${right}, ${script.name(accumulator)});`);
+}

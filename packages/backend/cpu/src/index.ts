@@ -1,0 +1,1 @@
+export { CpuDevice, cpu } from "./device/device.ts";

@@ -1,0 +1,126 @@
+/** Grids, loops, branches and requirements. */
+import { flow, index, type Region } from "@core/ir";
+import { z } from "zod";
+import { Grid, Require } from "../block/index.ts";
+import { onBehalfOf, refuse } from "./caller.ts";
+import { indexValue, toCoordinate } from "./coordinate.ts";
+import { checkPredicate } from "./elementwise.ts";
+import { tracedLoop } from "./loop.ts";
+import { checkOptions } from "./options.ts";
+import { formatShape, shapeOf } from "./shapes.ts";
+import { currentTrace, here } from "./trace.ts";
+import { type Index, Tile, Traced, termOf } from "./traced.ts";
+
+/** One loop variable for each extent. */
+export type VariablesFor<Extents extends readonly unknown[]> = { -readonly [Axis in keyof Extents]: Tile };
+
+const boundOf = (bound: Index) => indexValue(toCoordinate(termOf(bound)));
+
+const gridOptions = z.strictObject({
+  /** The warps that compute. The compiler may add others that copy. */
+  warps: z.int().min(1).max(32).default(4),
+  /** Launches only as many blocks as the card holds at once, each of which loops over points. */
+  persistent: z.boolean().optional(),
+  /** How many blocks, neighbours along the first axis, share the copies that they have in common. */
+  cluster: z.literal([1, 2]).optional(),
+});
+export type GridOptions = z.input<typeof gridOptions>;
+
+/** One launch. The body runs once for each point, in any order and side by side. */
+export function grid<const Extents extends readonly Index[]>(
+  extents: Extents,
+  options: GridOptions = {},
+): Iterable<VariablesFor<Extents>> {
+  if (!Array.isArray(extents)) refuse("a grid takes a list of extents", "write for (const [i] of T.grid([count]))");
+  const fields = { extents: extents.map(boundOf), ...checkOptions(gridOptions, options, "a grid") };
+  return tracedLoop({
+    kind: "grid",
+    create() {
+      if (currentTrace().scope.kind !== "kernel") refuse("grids do not nest", "within a block, loop with T.serial");
+      return here().create(Grid, fields).body;
+    },
+    begin: (body) =>
+      extents.map((_, axis) => new Tile(body.addArgument(index, `block${axis}`))) as VariablesFor<Extents>,
+  });
+}
+
+/** A count, or the first value and the limit, which is not reached. */
+export type Range = Index | readonly [start: Index, end: Index];
+
+export const serialOptions = z.strictObject({
+  step: z.int().positive().default(1),
+  /** How many copies of the body the generated loop holds. */
+  unroll: z.int().positive().optional(),
+});
+export type SerialOptions = z.input<typeof serialOptions>;
+
+/** A `flow.for`, on which a language may leave its requests. */
+export function countedLoop(
+  range: Range,
+  { step, unroll }: z.output<typeof serialOptions>,
+  annotate?: (loop: flow.ForOp) => void,
+): Iterable<Tile> {
+  const bounds = range instanceof Traced || !Array.isArray(range) ? [0, range as Index] : range;
+  if (bounds.length !== 2) refuse("a loop takes a count, or [start, end]");
+  const [lower, upper] = bounds.map(boundOf);
+  const fields = { lower, upper, step: indexValue(step), initial: [], unroll };
+  return tracedLoop({
+    kind: "loop",
+    create() {
+      const loop = here().create(flow.For, fields);
+      annotate?.(loop);
+      return loop.body;
+    },
+    begin: (body) => new Tile(body.addArgument(index, "i")),
+    end: () => here().create(flow.Yield, { values: [] }),
+  });
+}
+
+/** A loop whose iterations run in order. */
+export function serial(range: Range, options: SerialOptions = {}): Iterable<Tile> {
+  return countedLoop(range, checkOptions(serialOptions, options, "a loop"));
+}
+
+function conditionOf(condition: Traced) {
+  const value = checkPredicate(termOf(condition));
+  if (shapeOf(value).length === 0) return value;
+  return refuse(
+    `this takes one bool, not a tile of shape ${formatShape(shapeOf(value))}`,
+    "to choose element by element, write condition.select(a, b)",
+  );
+}
+
+/** Results leave a branch through fragments. */
+export function branch(condition: Traced | boolean, whenTrue: () => void, whenFalse: () => void = () => {}): void {
+  const runUsers = (body: () => unknown): void => {
+    if (typeof body !== "function") refuse("each arm of T.if is a function", "write T.if(condition, () => { … })");
+    if (!(onBehalfOf(undefined, body) instanceof Traced)) return;
+    refuse("T.if gives no value", "write condition.select(a, b), or set a fragment in each arm");
+  };
+  const fill = (region: Region, body: () => void): void => {
+    currentTrace().enter({ region, kind: "branch" });
+    try {
+      runUsers(body);
+      here().create(flow.Yield, { values: [] });
+    } finally {
+      currentTrace().leave();
+    }
+  };
+  if (typeof condition === "boolean") {
+    runUsers(condition ? whenTrue : whenFalse);
+    return;
+  }
+  const op = here().create(flow.If, { condition: conditionOf(condition) });
+  fill(op.whenTrue, whenTrue);
+  fill(op.whenFalse, whenFalse);
+}
+
+/** Refuses any call for which `condition` is false, before it launches anything. The compiler relies on it. */
+export function requirement(condition: Traced | boolean, reason?: string): void {
+  const { program, scope } = currentTrace();
+  const message = reason ?? `the arguments do not meet this requirement of ${program.symbol}`;
+  if (condition === false) refuse(message);
+  if (condition === true) return;
+  if (scope.kind !== "kernel") refuse("T.require is checked before the launch", "move it in front of the grid");
+  here().create(Require, { condition: conditionOf(condition), message });
+}

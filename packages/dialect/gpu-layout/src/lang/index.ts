@@ -1,0 +1,21 @@
+/** The tracer, on which the kernel languages are built. */
+
+// What a language is made of.
+export { allocateShared, buildWindow, checkWritable, fillFor, hasWindow, read, write } from "./access.ts";
+export { refuse } from "./caller.ts";
+// What a language passes on to its users.
+export type { GridOptions, Range, SerialOptions, VariablesFor } from "./control.ts";
+export { countedLoop, serialOptions } from "./control.ts";
+export { conform } from "./elementwise.ts";
+export { type AnyKernel, isKernel, type Kernel, type KernelMaker, kernelFromProgram, kernelMaker } from "./kernel.ts";
+export type { HostArray, KernelOptions } from "./kernel-options.ts";
+export { tracedLoop } from "./loop.ts";
+export { checkOptions } from "./options.ts";
+export type { Arguments, Declarations, KernelSignature, Outputs } from "./parameters.ts";
+export { whole } from "./placement.ts";
+export { checkDType, promote } from "./promotion.ts";
+export { compareWithReference, exampleArguments, sizesIn } from "./reference.ts";
+export { checkShape, formatShape, type Shape, sameShape } from "./shapes.ts";
+export { here } from "./trace.ts";
+export { type Index, type Operand, type ReadOptions, Tile, Traced, termOf, View } from "./traced.ts";
+export { type Vocabulary, vocabulary } from "./vocabulary.ts";

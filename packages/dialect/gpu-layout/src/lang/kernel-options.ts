@@ -1,0 +1,63 @@
+/** What a kernel carries besides its body: how to compile it, and how to check and time it. */
+import type { DType, Scalar } from "@core/ir";
+import type { Device, Tolerance, Values } from "@core/runtime";
+import { z } from "zod";
+import type * as block from "../block/index.ts";
+import { checkOptions } from "./options.ts";
+import type { Arguments, Declarations, InputNames, OutputNames, Sizes } from "./parameters.ts";
+
+/** A tensor's values on the host, in row-major order. */
+export interface HostArray<D extends DType = DType> {
+  readonly shape: readonly number[];
+  readonly values: Values<D>;
+}
+
+export type ReferenceInputs<P extends Declarations> = string extends keyof P
+  ? Readonly<Record<string, HostArray | Scalar>>
+  : {
+      readonly [Name in InputNames<P>]: P[Name]["role"] extends "scalar"
+        ? P[Name]["dtype"]["name"] extends "i64" | "u64"
+          ? bigint
+          : number
+        : HostArray<P[Name]["dtype"]>;
+    };
+
+export type ReferenceOutputs<P extends Declarations> = {
+  readonly [Name in string extends keyof P ? string : OutputNames<P>]: ArrayLike<Scalar>;
+};
+
+export type SizesOf<P extends Declarations> = string extends keyof P ? Readonly<Record<string, number>> : Sizes<P>;
+
+export interface KernelOptions<P extends Declarations = Declarations> extends block.KernelOptions {
+  /** What the kernel should give, computed in float64: each output's values in row-major order. */
+  reference?(inputs: ReferenceInputs<P>, sizes: SizesOf<P>): ReferenceOutputs<P>;
+  /** The sizes at which to check the kernel. */
+  readonly examples?: readonly SizesOf<P>[];
+  /** Makes those of an example's arguments for which random normal values will not do. */
+  inputs?(sizes: SizesOf<P>, device: Device): Partial<Arguments<P>>;
+  /** How far an output may be from the reference. Left out, it follows from the output's type. */
+  readonly tolerance?: Tolerance;
+  /** The floating-point operations of one call. */
+  flops?(sizes: SizesOf<P>): number;
+}
+
+const callback = z.custom((value) => typeof value === "function", "expected a function").optional();
+const margin = z.number().nonnegative().optional();
+
+const schema = z.strictObject({
+  fastMath: z.boolean().optional(),
+  maxRegisters: z.int().min(16).max(512).optional(),
+  registerHandOver: z.boolean().optional(),
+  reference: callback,
+  examples: z.array(z.record(z.string(), z.int().nonnegative())).optional(),
+  inputs: callback,
+  tolerance: z.strictObject({ rtol: margin, atol: margin }).optional(),
+  flops: callback,
+});
+
+/** Checks all the options, and returns those that the compiler reads, if any is set. */
+export function compilerOptions(options: unknown): block.KernelOptions | undefined {
+  const { fastMath, maxRegisters, registerHandOver } = checkOptions(schema, options, "a kernel");
+  const isAnySet = (fastMath ?? maxRegisters ?? registerHandOver) !== undefined;
+  return isAnySet ? { fastMath, maxRegisters, registerHandOver } : undefined;
+}

@@ -1,0 +1,188 @@
+/** A kernel as its callers see it: a function of named tensors, which traces and compiles when it first must. */
+import { Refusal, verify } from "@core/ir";
+import { type Binding, binder, type Device, type Executable, type TargetInfo, type Variant } from "@core/runtime";
+import { createProgram, type ProgramOp, signatureOf, TensorType } from "../block/index.ts";
+import { callerLocation, entryPoint, onBehalfOf, refuse } from "./caller.ts";
+import { compilerOptions, type KernelOptions } from "./kernel-options.ts";
+import {
+  type Arguments,
+  type Body,
+  type Declarations,
+  type KernelSignature,
+  type Outputs,
+  signatureFor,
+  specialise,
+} from "./parameters.ts";
+import { whole } from "./placement.ts";
+import { Trace } from "./trace.ts";
+import { Tile, View } from "./traced.ts";
+
+type NamedSizes = Readonly<Record<string, number>>;
+
+/** What every kernel has, whatever its parameters. */
+export interface AnyKernel {
+  readonly signature: KernelSignature;
+  /** The program as its language wrote it, before any lowering. */
+  trace(target: TargetInfo, staticSizes?: NamedSizes): ProgramOp;
+  /** The verified block-level program. It is the caller's to change. */
+  program(target: TargetInfo, staticSizes?: NamedSizes): ProgramOp;
+}
+
+export interface Kernel<P extends Declarations = Declarations> extends AnyKernel {
+  /** Queues one run on the tensors' device. `device` is needed only where no tensor is passed. */
+  (args: Arguments<P>, device?: Device): Outputs<P>;
+  readonly options: KernelOptions<P>;
+  /** The same kernel, with these options in place of those that it has. */
+  withOptions(options: KernelOptions<P>): Kernel<P>;
+  /** What a call with these arguments would launch. They are checked, and `zeroed` outputs cleared, as in a call. */
+  executable(args: Arguments<P>, device?: Device): Executable;
+}
+
+/** Where a kernel's programs come from. */
+interface Source {
+  readonly signature: KernelSignature;
+  trace(target: TargetInfo, staticValues: readonly number[]): ProgramOp;
+  lower(program: ProgramOp): void;
+}
+
+export type KernelMaker = <const P extends Declarations>(
+  name: string,
+  parameters: P,
+  body: Body<NoInfer<P>>,
+  options?: KernelOptions<NoInfer<P>>,
+) => Kernel<P>;
+
+/** The `kernel` function of a language, whose own ops `lower` replaces by those of the block level. */
+export function kernelMaker(lower: (program: ProgramOp) => void): KernelMaker {
+  return entryPoint((name, parameters, body, options = {}) => {
+    if (typeof name !== "string" || typeof body !== "function") refuse("write kernel(name, parameters, body)");
+    const location = callerLocation();
+    const signature = signatureFor(name, parameters);
+    const trace = (target: TargetInfo, staticValues: readonly number[]): ProgramOp => {
+      const program = createProgram(specialise(signature, staticValues), undefined, location);
+      Trace.record(program, target, () => runBody(body, program, signature, staticValues));
+      return program;
+    };
+    return createKernel({ signature, trace, lower }, options);
+  });
+}
+
+function runBody<P extends Declarations>(
+  body: Body<P>,
+  program: ProgramOp,
+  { parameters, sizes }: KernelSignature,
+  staticValues: readonly number[],
+): void {
+  const traced = program.body.arguments.map((value) =>
+    value.type instanceof TensorType ? new View(whole(value)) : new Tile(value),
+  );
+  const values = [...traced, ...staticValues];
+  const args = [
+    Object.fromEntries(parameters.map(({ name }, at) => [name, values[at]])),
+    Object.fromEntries(sizes.map((name, at) => [name, values[parameters.length + at]])),
+  ] as Parameters<Body<P>>;
+  const result: unknown = onBehalfOf(undefined, () => body(...args));
+  if (!(result instanceof Promise)) return;
+  // Whatever follows its first `await` fails for the same reason.
+  result.catch(() => {});
+  refuse("a kernel's body cannot be async");
+}
+
+/** Makes a block program callable, such as one that `block.parseProgram` read. */
+export function kernelFromProgram(program: ProgramOp): Kernel {
+  const signature = { ...signatureOf(program), staticSizes: [] };
+  return createKernel({ signature, trace: () => program.clone(), lower() {} }, program.options ?? {});
+}
+
+const kernels = new WeakSet<object>();
+
+export const isKernel = (value: unknown): value is Kernel => typeof value === "function" && kernels.has(value);
+
+function createKernel<P extends Declarations>(source: Source, options: KernelOptions<P>): Kernel<P> {
+  const { signature } = source;
+  const bind = binder(signature);
+  const cache = new Compilations(source, options);
+
+  function call(named: Arguments<P>, device?: Device): Outputs<P> {
+    const binding = bind(named, device);
+    try {
+      cache.executableFor(binding).launch(cache.launchArguments(binding));
+    } finally {
+      for (const tensor of binding.scratch) tensor.dispose();
+    }
+    return binding.outputs as Outputs<P>;
+  }
+
+  function executable(named: Arguments<P>, device?: Device): Executable {
+    const binding = bind(named, device);
+    const allocated = Object.entries(binding.outputs).filter(([name, tensor]) => Reflect.get(named, name) !== tensor);
+    for (const tensor of [...binding.scratch, ...allocated.map(([, output]) => output)]) tensor.dispose();
+    return cache.executableFor(binding);
+  }
+
+  const staticValues = (given: NamedSizes = {}): number[] =>
+    signature.staticSizes.map((name) => {
+      if (Number.isInteger(given[name]) && given[name] >= 0) return given[name];
+      throw new Refusal(`${signature.name} cannot be traced without a value for its static size ${name}`);
+    });
+
+  kernels.add(call);
+  return Object.assign(call, {
+    signature,
+    options,
+    executable,
+    trace: (target: TargetInfo, sizes?: NamedSizes) => source.trace(target, staticValues(sizes)),
+    program: (target: TargetInfo, sizes?: NamedSizes) => cache.programFor(target, staticValues(sizes)).clone(),
+    withOptions: entryPoint((changes: KernelOptions<P>) => createKernel(source, { ...options, ...changes })),
+  });
+}
+
+/** A kernel's programs, by target and static sizes, and its executables, by device, static sizes and variant. */
+class Compilations {
+  readonly #source: Source;
+  readonly #options: ProgramOp["options"];
+  readonly #staticCount: number;
+  readonly #programs = new Map<string, ProgramOp>();
+  readonly #executables = new WeakMap<Device, Map<string, Map<Variant, Executable>>>();
+
+  constructor(source: Source, options: unknown) {
+    this.#source = source;
+    this.#options = compilerOptions(options);
+    this.#staticCount = source.signature.staticSizes.length;
+  }
+
+  programFor(target: TargetInfo, staticValues: readonly number[]): ProgramOp {
+    const key = [target.name, target.waveSize, target.sharedBytes, ...staticValues].join();
+    const known = this.#programs.get(key);
+    if (known) return known;
+    const program = this.#source.trace(target, staticValues);
+    program.attributes = { ...program.attributes, options: this.#options };
+    this.#source.lower(program);
+    verify(program);
+    this.#programs.set(key, program);
+    return program;
+  }
+
+  executableFor(binding: Binding): Executable {
+    const key = this.#staticCount === 0 ? "" : this.#staticValues(binding).join();
+    return this.#executables.get(binding.device)?.get(key)?.get(binding.variant) ?? this.#load(binding, key);
+  }
+
+  /** A program has its static sizes built in. */
+  launchArguments({ args }: Binding): Binding["args"] {
+    return this.#staticCount === 0 ? args : args.slice(0, -this.#staticCount);
+  }
+
+  #staticValues({ args }: Binding): number[] {
+    return args.slice(args.length - this.#staticCount).map(Number);
+  }
+
+  #load(binding: Binding, key: string): Executable {
+    const { device, variant } = binding;
+    const executable = device.load(this.programFor(device.target, this.#staticValues(binding)), variant);
+    const bySizes = this.#executables.get(device) ?? new Map<string, Map<Variant, Executable>>();
+    const byVariant = bySizes.get(key) ?? new Map<Variant, Executable>();
+    this.#executables.set(device, bySizes.set(key, byVariant.set(variant, executable)));
+    return executable;
+  }
+}

@@ -1,0 +1,91 @@
+/**
+ * A loop of the language is a JavaScript `for … of` whose body runs twice. The first pass is kept. The second proves
+ * that the body does the same each time, which fails if it changes a JavaScript variable that the program depends on.
+ * Loops inside a second pass have been proved already and run once, so a nest of n loops costs n + 1 passes.
+ */
+import { fieldsText, type Operation, Refusal, type Region, typeText, type Value } from "@core/ir";
+import { callerLocation, onBehalfOf } from "./caller.ts";
+import { currentTrace } from "./trace.ts";
+
+export interface LoopPlan<Variables> {
+  readonly kind: "grid" | "loop";
+  /** Creates the op, and returns its empty body. */
+  create(): Region;
+  /** Runs at the start of the body, and gives what the user's loop binds. */
+  begin(body: Region): Variables;
+  end?(): void;
+}
+
+export function tracedLoop<Variables>(plan: LoopPlan<Variables>): Iterable<Variables> {
+  const location = callerLocation();
+
+  function* pass(repeats?: Region): Generator<Variables, Region> {
+    const trace = onBehalfOf(location, currentTrace);
+    const region = onBehalfOf(location, plan.create);
+    trace.enter({ region, kind: plan.kind, repeats });
+    try {
+      yield onBehalfOf(location, () => plan.begin(region));
+      onBehalfOf(location, () => plan.end?.());
+    } finally {
+      trace.leave();
+    }
+    return region;
+  }
+
+  function* passes(): Generator<Variables, void> {
+    const first = yield* pass();
+    if (currentTrace().isRepeating) return;
+    const second = yield* pass(first);
+    second.owner.detach();
+    const differing = firstDifference(first, second, new Map());
+    if (!differing) return;
+    throw new Refusal(`this differs from one iteration to the next of the ${plan.kind} on line ${location?.line}`, {
+      location: differing.location,
+      notes: [
+        "the body is traced once for all iterations, so it must not depend on a JavaScript variable that it changes",
+        "compute it from the loop's counter, keep it in a T.fragment, or unroll with a plain JavaScript loop",
+      ],
+    });
+  }
+
+  return {
+    [Symbol.iterator](): Iterator<Variables> {
+      const iterator = passes();
+      return {
+        next: () => iterator.next(),
+        // If the body threw, JavaScript drops this error in favour of that one.
+        return(): never {
+          iterator.return();
+          throw new Refusal(`break and return cannot leave this ${plan.kind}, which is traced and not run`, {
+            location,
+            notes: ["compute the loop's bounds beforehand, or put the rest of the body in T.if(condition, () => …)"],
+          });
+        },
+      };
+    },
+  };
+}
+
+/** The first op at which two regions part. `twins` takes each value of `second` to its counterpart in `first`. */
+function firstDifference(first: Region, second: Region, twins: Map<Value, Value>): Operation | undefined {
+  for (const [at, argument] of second.arguments.entries()) twins.set(argument, first.arguments[at]);
+  let [kept, repeated] = [first.first, second.first];
+  for (; kept && repeated; kept = kept.next, repeated = repeated.next) {
+    const { operands, regions, results } = kept;
+    const isSame =
+      outline(kept) === outline(repeated) &&
+      repeated.operands.every((operand, at) => (twins.get(operand) ?? operand) === operands[at]);
+    if (!isSame) return kept.definition.terminator ? repeated : kept;
+    for (const [at, region] of repeated.regions.entries()) {
+      const inner = firstDifference(regions[at], region, twins);
+      if (inner) return inner;
+    }
+    for (const [at, result] of repeated.results.entries()) twins.set(result, results[at]);
+  }
+  return kept ?? repeated;
+}
+
+const outline = ({ name, segments, attributes, annotations, results }: Operation): string =>
+  [name, segments, fieldsText(attributes), fieldsText(annotations), results.map(({ type }) => typeText(type))].join(
+    ";",
+  );

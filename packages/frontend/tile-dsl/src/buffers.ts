@@ -1,0 +1,78 @@
+/** The two things that a kernel can change on chip, shared buffers and fragments, and copies between any places. */
+import { type DType, flow } from "@core/ir";
+import {
+  allocateShared,
+  buildWindow,
+  checkDType,
+  checkOptions,
+  checkShape,
+  checkWritable,
+  conform,
+  fillFor,
+  hasWindow,
+  here,
+  type Operand,
+  type ReadOptions,
+  read,
+  refuse,
+  type Shape,
+  sameShape,
+  Traced,
+  termOf,
+  View,
+  whole,
+  write,
+} from "@dialect/gpu-layout/lang";
+import { z } from "zod";
+import { Copy } from "./dialect.ts";
+
+const copyOptions = z.strictObject({
+  fill: z
+    .custom<ReadOptions["fill"]>(
+      (fill) => ["number", "bigint", "boolean"].includes(typeof fill),
+      "expected a JavaScript number",
+    )
+    .optional(),
+});
+
+/** Copies between two places of one shape, and converts the elements if their types differ. */
+export function copy(source: Traced, target: View, options: ReadOptions = {}): void {
+  const { fill } = checkOptions(copyOptions, options, "a copy");
+  if (!(source instanceof Traced && target instanceof Traced)) {
+    refuse("T.copy takes a source and a target, both traced", "to store a number, write target.set(0)");
+  }
+  const [from, to] = [source.toPlacement(), target.toPlacement()];
+  checkWritable(to);
+  if (!sameShape(source.shape, target.shape)) {
+    refuse(`${source} cannot be copied to ${target}, whose shape differs`, "target.set(source) broadcasts");
+  }
+  if (hasWindow(from) && hasWindow(to)) {
+    here().create(Copy, { source: buildWindow(from), target: buildWindow(to), fill: fillFor(from, fill) });
+  } else {
+    write(to, read(from, fill));
+  }
+}
+
+/** A buffer in shared memory that holds a copy of `source`. It lives to the end of the loop or branch around it. */
+export function shared(source: Traced, options?: ReadOptions): View;
+/** A buffer in shared memory. Its contents are undefined unless `initial` is given. */
+export function shared(dtype: DType, shape: Shape, initial?: Operand): View;
+export function shared(first: Traced | DType, second?: ReadOptions | Shape, initial?: Operand): View {
+  const isCopy = first instanceof Traced;
+  const [dtype, shape] = isCopy ? [first.dtype, first.shape] : [checkDType(first), checkShape(second as Shape)];
+  if (shape.length === 0) refuse("a shared buffer has at least one axis", "a fragment can hold a scalar");
+  const buffer = new View(whole(allocateShared(dtype, shape, isCopy ? first.toPlacement().base.name : undefined)));
+  if (isCopy) copy(first, buffer, second as ReadOptions | undefined);
+  else if (initial !== undefined) buffer.set(initial);
+  return buffer;
+}
+
+/** A variable in registers that starts as a copy of `initial`. */
+export function fragment(initial: Traced): View;
+/** A variable in registers. With the shape [] it is a scalar. */
+export function fragment(dtype: DType, shape: Shape, initial?: Operand): View;
+export function fragment(first: Traced | DType, shape: Shape = [], given: Operand = 0): View {
+  const initial =
+    first instanceof Traced ? first.toValue() : conform(termOf(given), checkDType(first), checkShape(shape));
+  return new View(whole(here().value(flow.Variable, { initial }).named("fragment")));
+}

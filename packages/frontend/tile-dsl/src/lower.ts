@@ -1,0 +1,68 @@
+/** From the tile dialect to the block level. */
+import {
+  applyPatterns,
+  arithmetic,
+  type Builder,
+  constant,
+  eliminateCommonSubexpressions,
+  eliminateDeadCode,
+  index,
+  type Pass,
+  pattern,
+  promoteVariables,
+  runPasses,
+  type Value,
+} from "@core/ir";
+import { block } from "@dialect/gpu-layout";
+import { Copy, Gemm, Parallel } from "./dialect.ts";
+
+/** The body works on whole tiles already, so the loop around it has nothing left to do. */
+const inlineParallel = pattern(Parallel, (loop, rewrite) => {
+  for (const op of loop.body.operations) rewrite.insert(op);
+  loop.erase();
+});
+
+/** Only a copy from a tensor to a shared buffer of the same type can bypass the registers. */
+const lowerCopy = pattern(Copy, (copy, rewrite) => {
+  const { source, target, fill } = copy;
+  const [from, to] = [block.windowType(source), block.windowType(target)];
+  if (block.isGlobal(source) && !block.isGlobal(target) && from.equals(to)) {
+    rewrite.create(block.Copy, { source, target, fill });
+  } else {
+    const type = from.shape.length > 0 ? new block.TileType(from.element, from.shape) : from.element;
+    const loaded = rewrite.value(block.Load, { window: source, fill }, type);
+    rewrite.create(block.Store, { value: arithmetic(rewrite).cast(loaded, to.element), window: target });
+  }
+  copy.erase();
+});
+
+/** Matrix instructions read registers and shared memory, so a factor that lies in a tensor is copied in first. */
+function onChip(builder: Builder, factor: Value): Value {
+  if (block.isTile(factor) || !block.isGlobal(factor)) return factor;
+  const { element, shape } = block.windowType(factor);
+  const base = builder.value(block.Allocate, {}, new block.SharedType(element, shape));
+  base.named(`${block.windowOf(factor).base.name}_shared`);
+  const origin = shape.map(() => constant(builder, 0, index));
+  const end = shape.map((extent) => constant(builder, extent, index));
+  const target = builder.value(block.Window, { base, origin, start: origin, end, axes: [0, 1] }, factor.type);
+  builder.create(block.Copy, { source: factor, target });
+  return target;
+}
+
+const lowerGemm = pattern(Gemm, (gemm, rewrite) => {
+  const [a, b] = [gemm.a, gemm.b].map((factor) => onChip(rewrite, factor));
+  const accumulator = gemm.addend ?? constant(rewrite, 0, gemm.result.type);
+  rewrite.replace(gemm, rewrite.value(block.Dot, { a, b, accumulator, split: gemm.split }));
+});
+
+const passes: readonly Pass<undefined>[] = [
+  { name: "lower-tile-ops", run: (program) => applyPatterns(program, [inlineParallel, lowerCopy, lowerGemm]) },
+  { name: "promote-fragments", run: promoteVariables },
+  { name: "common-subexpressions", run: (program) => eliminateCommonSubexpressions(program) },
+  { name: "dead-code", run: eliminateDeadCode },
+];
+
+/** Changes `program` in place. */
+export function lowerToBlockLevel(program: block.ProgramOp): void {
+  runPasses(program, passes, undefined);
+}
