@@ -1,0 +1,47 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { bf16, Refusal } from "@core/ir";
+import { afterAll, expect, test } from "vitest";
+import { MemoryDevice } from "../memory-device.fixture.ts";
+import { Tensor } from "../tensor.ts";
+import { readSafetensors, writeSafetensors } from "./safetensors.ts";
+
+const host = new MemoryDevice();
+const fixture = (name: string) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
+const folder = mkdtempSync(join(tmpdir(), "tilewright-"));
+afterAll(() => rmSync(folder, { recursive: true }));
+const path = join(folder, "x.safetensors");
+const original = readFileSync(fixture("pair.safetensors"));
+
+test("a file of the reference library is read, and written back byte for byte", () => {
+  const { mask, weight } = readSafetensors(fixture("pair.safetensors"), host);
+  expect([`${weight}`, ...weight.toArray()]).toEqual(["f16[2, 3]", 1, -2, 3, 4, 5, -6]);
+  expect([`${mask}`, ...mask.toArray()]).toEqual(["bool[3]", 1, 0, 1]);
+  writeSafetensors(path, { mask, weight });
+  expect(readFileSync(path)).toEqual(original);
+});
+
+test("a view is written in row-major order, under any name", () => {
+  writeSafetensors(path, { "größe.0": Tensor.from(bf16, [2, 2], [1, 2, 3, 4], host).transposed });
+  expect([...readSafetensors(path, host)["größe.0"].toArray()]).toEqual([1, 3, 2, 4]);
+});
+
+test.each([
+  ["F16", "C64", "weight has the element type C64, which is not supported"],
+  ["[2,3]", "[2,4]", "weight is f16[2, 4], which takes 16 bytes, but it has 12"],
+  ["[2,3]", "[-23]", "its header is wrong at weight.shape.0"],
+  ["[2,3]", "[2,3}", "its header is not JSON"],
+  ['{"weight', '["weight', "this is not a .safetensors file"],
+])("with %s changed to %s, it is refused", (from, to, reason) => {
+  writeFileSync(path, original.toString("latin1").replace(from, to), "latin1");
+  expect(() => readSafetensors(path, host)).toThrow(reason);
+});
+
+test("a file that is cut off anywhere is refused", () => {
+  for (let length = 0; length < original.length; length++) {
+    writeFileSync(path, original.subarray(0, length));
+    expect(() => readSafetensors(path, host)).toThrow(Refusal);
+  }
+});
