@@ -1,0 +1,47 @@
+/** The asynchronous copies: cp.async from Ampere on, and Hopper's tensor memory accelerator with its mbarriers. */
+import type { BulkCopies, ThreadCopies } from "@dialect/gpu-layout";
+import * as cuda from "./ops.ts";
+
+export const cpAsync: ThreadCopies = {
+  bytes: [4, 8, 16],
+  copy: (builder, address, tensor, offset, mask, bytes) =>
+    builder.create(cuda.CpAsync, { address, tensor, offset, mask, bytes: bytes as 4 | 8 | 16 }),
+  commit: (builder) => builder.create(cuda.CpAsyncCommit, {}),
+  wait: (builder, pending) => builder.create(cuda.CpAsyncWait, { pending }),
+};
+
+/** The limits are those of cuTensorMapEncodeTiled in the driver API, and of cp.async.bulk.tensor and setmaxnreg in PTX. */
+export const tensorMemoryAccelerator: BulkCopies = {
+  globalAlignment: 16,
+  sharedAlignment: 128,
+  mostAxes: 5,
+  longestBoxSide: 256,
+  elect: (builder) => builder.value(cuda.Elect, {}),
+  prefetch: (builder, descriptor) => builder.create(cuda.TmaPrefetch, { descriptor }),
+  load(builder, descriptor, coordinates, address, barrier, blocks) {
+    const multicast = blocks > 1 ? 2 ** blocks - 1 : undefined;
+    builder.create(cuda.TmaLoad, { descriptor, address, barrier, coordinates, multicast });
+  },
+  store(builder, descriptor, coordinates, address) {
+    builder.create(cuda.TmaStore, { descriptor, address, coordinates });
+    builder.create(cuda.BulkCommit, {});
+  },
+  waitForStores: (builder, pending) => builder.create(cuda.BulkWaitRead, { pending }),
+  fence: (builder) => builder.create(cuda.ProxyFence, {}),
+  barriers: {
+    bytes: 8,
+    initialise: (builder, address, arrivals) => builder.create(cuda.MbarrierInit, { address, arrivals }),
+    publish: (builder) => builder.create(cuda.MbarrierInitFence, {}),
+    arrive: (builder, address, expectedBytes) => builder.create(cuda.MbarrierArrive, { address, expectedBytes }),
+    arriveAt: (builder, address, rank) => builder.create(cuda.MbarrierArriveAt, { address, rank }),
+    wait: (builder, address, parity) => builder.create(cuda.MbarrierWait, { address, parity }),
+    syncCluster: (builder) => builder.create(cuda.ClusterSync, {}),
+  },
+  handOver: {
+    warps: 4,
+    step: 8,
+    least: 24,
+    most: 256,
+    set: (builder, registers, change) => builder.create(cuda.SetMaxRegisters, { registers, change }),
+  },
+};

@@ -1,0 +1,113 @@
+/** The tensor cores, and the instructions that feed them. Section names are those of the PTX ISA manual. */
+import { arithmetic, type Builder, bf16, f16, Value } from "@core/ir";
+import { type Layout, type MatrixMove, type MatrixUnit, type SharedOperand, Spread } from "@dialect/gpu-layout";
+import * as cuda from "./ops.ts";
+
+const [row, column] = [0, 1];
+
+/** "Matrix Fragments for mma.m16n8k16": a lane holds `run` neighbours, four lanes span a row, and eight rows a warp. */
+const quads = (shape: readonly number[], along: number, run: number): Spread =>
+  new Spread(shape)
+    .along("register", along, run)
+    .along("lane", along, 4)
+    .along("lane", 1 - along, 8);
+
+/** The accumulator of mma.sync with one warp, and of wgmma with four: 16 rows a warp. */
+export const accumulatorFragment = (n: number, warps: number): Layout =>
+  quads([16 * warps, n], column, 2)
+    .along("register", row, 2)
+    .along("warp", row, warps)
+    .fill("register", [column]);
+
+/** `run` is how many elements one 32-bit register holds. */
+export const aFragment = (run: number, warps: number): Layout =>
+  quads([16 * warps, 8 * run], column, run)
+    .along("register", row, 2)
+    .along("warp", row, warps)
+    .fill("register", [column]);
+
+export const bFragment = (run: number): Layout => quads([8 * run, 8], row, run).fill("register", [row]);
+
+export const mmaSync: MatrixUnit = {
+  name: "mma.sync",
+  elements: [f16, bf16],
+  warps: 1,
+  m: 16,
+  k: 16,
+  n: { step: 8, most: 8 },
+  a: aFragment(2, 1),
+  accumulator: (n) => accumulatorFragment(n, 1),
+  issue: {
+    kind: "synchronous",
+    b: bFragment(2),
+    multiply: (builder, a, b, accumulator) => builder.value(cuda.Mma, { a, b, accumulator }),
+  },
+};
+
+/** "Matrix Descriptor Format": the mode in bits 62 and 63, by the swizzle's width. */
+const swizzleModes: Readonly<Record<number, bigint>> = { 128: 1n, 64: 2n, 32: 3n };
+
+/**
+ * Addresses and offsets count 16 bytes. The stride offset (bits 32 to 45) leads from eight rows of a panel to the next
+ * eight. The leading offset (bits 16 to 29) leads to the next panel, which one instruction reaches only along M or N.
+ */
+function descriptor(builder: Builder, { matrix, offset }: SharedOperand): Value {
+  const { address, kMajor, swizzleBytes, panelBytes } = matrix;
+  const leading = kMajor ? 1 : panelBytes / 16;
+  const bits =
+    (swizzleModes[swizzleBytes] << 62n) | (BigInt((8 * swizzleBytes) / 16) << 32n) | (BigInt(leading) << 16n);
+  return arithmetic(builder).add(builder.value(cuda.MatrixDescriptor, { address, bits }), offset / 16);
+}
+
+export const wgmma: MatrixUnit = {
+  name: "wgmma",
+  elements: [f16, bf16],
+  warps: 4,
+  m: 64,
+  k: 16,
+  // The hardware steps by 8, but a panel of 8 columns is too narrow to swizzle.
+  n: { step: 16, most: 256 },
+  a: aFragment(2, 4),
+  accumulator: (n) => accumulatorFragment(n, 4),
+  issue: {
+    kind: "asynchronous",
+    begin: (builder) => builder.create(cuda.WgmmaFence, {}),
+    multiply: (builder, a, b, accumulator, n) =>
+      builder.value(cuda.Wgmma, {
+        a: a instanceof Value ? a : descriptor(builder, a),
+        b: descriptor(builder, b),
+        accumulator,
+        n,
+        element: b.matrix.element,
+        transposeA: !(a instanceof Value || a.matrix.kMajor),
+        transposeB: !b.matrix.kMajor,
+      }),
+    commit: (builder) => builder.create(cuda.WgmmaCommit, {}),
+    wait: (builder, pending) => builder.create(cuda.WgmmaWait, { pending }),
+  },
+};
+
+const pairInQuad: MatrixMove["alongRow"] = [
+  ["register", 0],
+  ["lane", 0],
+  ["lane", 1],
+];
+const quadInWarp: MatrixMove["alongRow"] = [
+  ["lane", 2],
+  ["lane", 3],
+  ["lane", 4],
+];
+
+/** ldmatrix, plain and transposing, with stmatrix where the architecture has it. */
+export const matrixMoves = (canStore: boolean): MatrixMove[] =>
+  [false, true].map((transposed) => ({
+    elementBits: 16,
+    alongRow: transposed ? quadInWarp : pairInQuad,
+    acrossRows: transposed ? pairInQuad : quadInWarp,
+    mostMatrices: 4,
+    load: (builder, address, matrices, element) =>
+      builder.value(cuda.Ldmatrix, { address, matrices: matrices as 1 | 2 | 4, transposed, element }),
+    store: canStore
+      ? (builder, address, value) => builder.create(cuda.Stmatrix, { address, value, transposed })
+      : undefined,
+  }));

@@ -1,0 +1,169 @@
+/**
+ * NVIDIA's instructions at the thread level, one op each. What they mean is what the PTX ISA manual says of the
+ * instruction named; `source.ts` has the exact text. Shared addresses count bytes from the start of the block's memory.
+ */
+import { attribute, bool, type Dialect, defineOp, type Effect, elementOf, f32, ordered, u64 } from "@core/ir";
+import { thread } from "@dialect/gpu-layout";
+
+const { boolean, count, dtype, integer, oneOf, optional, scalar } = attribute;
+const { checkAddress, checkGlobal, contentOf, FutureType, lengthOf, VectorType } = thread;
+
+const readsShared = (): readonly Effect[] => [{ kind: "read" }];
+
+/** cp.async, of `bytes` from `offset` elements into the tensor. Where `mask` is false its src-size is 0. */
+export const CpAsync = defineOp("cuda.cp_async", {
+  operands: { address: "one", tensor: "one", offset: "one", mask: "optional" },
+  attributes: { bytes: oneOf(4, 8, 16) },
+  verify: (op) => checkAddress(op.address) || checkGlobal(op.tensor, op.offset),
+  effects: ordered,
+});
+
+/** cp.async.commit_group */
+export const CpAsyncCommit = defineOp("cuda.cp_async_commit", { effects: ordered });
+
+/** cp.async.wait_group */
+export const CpAsyncWait = defineOp("cuda.cp_async_wait", { attributes: { pending: integer }, effects: ordered });
+
+/** ldmatrix.m8n8.b16. Each 32-bit register is two elements of the result, the low half first. */
+export const Ldmatrix = defineOp("cuda.ldmatrix", {
+  operands: { address: "one" },
+  attributes: { matrices: oneOf(1, 2, 4), transposed: boolean, element: dtype },
+  results: ({ matrices, element }) => [new VectorType(element, 2 * matrices)],
+  verify: (op) => checkAddress(op.address) || (op.element.bits !== 16 && "its elements have 16 bits"),
+  effects: readsShared,
+});
+
+/** stmatrix.m8n8.b16, of as many matrices as `value` has pairs. */
+export const Stmatrix = defineOp("cuda.stmatrix", {
+  operands: { address: "one", value: "one" },
+  attributes: { transposed: boolean },
+  verify: ({ address, value }) =>
+    checkAddress(address) ||
+    (!(elementOf(value.type).bits === 16 && [2, 4, 8].includes(lengthOf(value.type))) &&
+      "it stores 1, 2 or 4 pairs of 16 bits"),
+  effects: ordered,
+});
+
+/** mma.sync.m16n8k16.row.col.f32, on f16 or bf16: a0 to a7, b0 to b3, and c0 to c3. */
+export const Mma = defineOp("cuda.mma", {
+  operands: { a: "one", b: "one", accumulator: "one" },
+  results: ({ accumulator }) => [accumulator.type],
+  verify: ({ operands }) =>
+    `${operands.map(({ type }) => lengthOf(type))}` !== "8,4,4" && "its operands have 8, 4 and 4 elements",
+  // All lanes issue it together, so it must stay where control flow put it.
+  effects: readsShared,
+});
+
+/** A wgmma matrix descriptor: `bits`, with its start-address field set from `address`. */
+export const MatrixDescriptor = defineOp("cuda.matrix_descriptor", {
+  operands: { address: "one" },
+  attributes: { bits: scalar },
+  results: () => [u64],
+  verify: (op) => checkAddress(op.address),
+});
+
+/**
+ * wgmma.mma_async.m64nNk16.f32. `a` is a descriptor or eight lent registers, and `b` a descriptor. With no
+ * accumulator, scale-d is 0. The result takes over the accumulator's registers.
+ */
+export const Wgmma = defineOp("cuda.wgmma", {
+  operands: { a: "one", b: "one", accumulator: "optional" },
+  attributes: { n: count, element: dtype, transposeA: boolean, transposeB: boolean },
+  results: ({ n }) => [new FutureType(new VectorType(f32, n / 2))],
+  verify: ({ a, b, accumulator, n, transposeA }) =>
+    (b.type !== u64 && "b is a descriptor") ||
+    (a.type !== u64 &&
+      (transposeA || lengthOf(contentOf(a)) !== 8) &&
+      "a is a descriptor, or eight registers as they are") ||
+    (accumulator !== undefined && lengthOf(contentOf(accumulator)) !== n / 2 && "its accumulator has N / 2 registers"),
+  effects: ordered,
+});
+
+/** wgmma.fence */
+export const WgmmaFence = defineOp("cuda.wgmma_fence", { effects: ordered });
+
+/** wgmma.commit_group */
+export const WgmmaCommit = defineOp("cuda.wgmma_commit", { effects: ordered });
+
+/** wgmma.wait_group */
+export const WgmmaWait = defineOp("cuda.wgmma_wait", { attributes: { pending: integer }, effects: ordered });
+
+/** elect.sync, over the whole warp. */
+export const Elect = defineOp("cuda.elect", { results: () => [bool], effects: readsShared });
+
+/** prefetch.tensormap */
+export const TmaPrefetch = defineOp("cuda.tma_prefetch", { operands: { descriptor: "one" }, effects: ordered });
+
+/**
+ * cp.async.bulk.tensor, from global to shared memory, completing bytes at the mbarrier `barrier`. The i32 coordinates
+ * are innermost first. `multicast` is the ctaMask of .multicast::cluster.
+ */
+export const TmaLoad = defineOp("cuda.tma_load", {
+  operands: { descriptor: "one", address: "one", barrier: "one", coordinates: "many" },
+  attributes: { multicast: optional(count) },
+  verify: (op) => checkAddress(op.address) || checkAddress(op.barrier),
+  effects: ordered,
+});
+
+/** cp.async.bulk.tensor, from shared to global memory, in a bulk group. */
+export const TmaStore = defineOp("cuda.tma_store", {
+  operands: { descriptor: "one", address: "one", coordinates: "many" },
+  verify: (op) => checkAddress(op.address),
+  effects: ordered,
+});
+
+/** cp.async.bulk.commit_group */
+export const BulkCommit = defineOp("cuda.bulk_commit", { effects: ordered });
+
+/** cp.async.bulk.wait_group.read */
+export const BulkWaitRead = defineOp("cuda.bulk_wait_read", { attributes: { pending: integer }, effects: ordered });
+
+/** fence.proxy.async.shared::cta */
+export const ProxyFence = defineOp("cuda.proxy_fence", { effects: ordered });
+
+/** mbarrier.init */
+export const MbarrierInit = defineOp("cuda.mbarrier_init", {
+  operands: { address: "one" },
+  attributes: { arrivals: count },
+  effects: ordered,
+});
+
+/** fence.mbarrier_init.release.cluster */
+export const MbarrierInitFence = defineOp("cuda.mbarrier_init_fence", { effects: ordered });
+
+/** mbarrier.arrive, by each active thread, with .expect_tx where `expectedBytes` is not 0. */
+export const MbarrierArrive = defineOp("cuda.mbarrier_arrive", {
+  operands: { address: "one" },
+  attributes: { expectedBytes: integer },
+  effects: ordered,
+});
+
+/** mapa and mbarrier.arrive.shared::cluster: each active thread arrives in the block of the cluster with its `rank`. */
+export const MbarrierArriveAt = defineOp("cuda.mbarrier_arrive_at", {
+  operands: { address: "one", rank: "one" },
+  effects: ordered,
+});
+
+/** mbarrier.try_wait.parity, until it succeeds. */
+export const MbarrierWait = defineOp("cuda.mbarrier_wait", {
+  operands: { address: "one", parity: "one" },
+  effects: ordered,
+});
+
+/** barrier.cluster.arrive and barrier.cluster.wait. A cluster is consecutive blocks, and ranks follow their order. */
+export const ClusterSync = defineOp("cuda.cluster_sync", { effects: ordered });
+
+/** setmaxnreg.inc or setmaxnreg.dec */
+export const SetMaxRegisters = defineOp("cuda.setmaxnreg", {
+  attributes: { registers: count, change: oneOf("grow", "shrink") },
+  effects: ordered,
+});
+
+export const cudaDialect: Dialect = {
+  ops: [
+    ...[CpAsync, CpAsyncCommit, CpAsyncWait, Ldmatrix, Stmatrix, Mma],
+    ...[MatrixDescriptor, Wgmma, WgmmaFence, WgmmaCommit, WgmmaWait],
+    ...[Elect, TmaPrefetch, TmaLoad, TmaStore, BulkCommit, BulkWaitRead, ProxyFence],
+    ...[MbarrierInit, MbarrierInitFence, MbarrierArrive, MbarrierArriveAt, MbarrierWait, ClusterSync, SetMaxRegisters],
+  ],
+};

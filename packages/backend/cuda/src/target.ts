@@ -1,0 +1,58 @@
+import { Refusal } from "@core/ir";
+import type { Target } from "@dialect/gpu-layout";
+import { cpAsync, tensorMemoryAccelerator } from "./instructions/copies.ts";
+import { matrixMoves, mmaSync, wgmma } from "./instructions/matrix.ts";
+
+interface Architecture {
+  readonly sharedKibPerSm: number;
+  readonly warpsPerSm: number;
+  readonly blocksPerSm: number;
+}
+
+/** CUDA C++ Programming Guide, "Technical Specifications per Compute Capability". */
+const architectures: Readonly<Record<string, Architecture>> = {
+  sm_80: { sharedKibPerSm: 164, warpsPerSm: 64, blocksPerSm: 32 },
+  sm_86: { sharedKibPerSm: 100, warpsPerSm: 48, blocksPerSm: 16 },
+  sm_87: { sharedKibPerSm: 164, warpsPerSm: 48, blocksPerSm: 16 },
+  sm_89: { sharedKibPerSm: 100, warpsPerSm: 48, blocksPerSm: 24 },
+  sm_90a: { sharedKibPerSm: 228, warpsPerSm: 64, blocksPerSm: 32 },
+  sm_100: { sharedKibPerSm: 228, warpsPerSm: 64, blocksPerSm: 32 },
+  sm_120: { sharedKibPerSm: 100, warpsPerSm: 48, blocksPerSm: 24 },
+};
+
+/** The system keeps this much of each block's shared memory for itself. */
+const reservedSharedBytes = 1024;
+
+function describe(name: string, { sharedKibPerSm, warpsPerSm, blocksPerSm }: Architecture): Target {
+  const isHopper = name === "sm_90a";
+  const sharedBytesPerSm = sharedKibPerSm * 1024;
+  return {
+    name,
+    waveSize: 32,
+    sharedBytes: sharedBytesPerSm - reservedSharedBytes,
+    limits: {
+      sharedBytesPerSm,
+      registersPerSm: 65536,
+      registersPerThread: 255,
+      warpsPerSm,
+      warpsPerBlock: 32,
+      blocksPerSm,
+    },
+    matrixUnits: isHopper ? [wgmma, mmaSync] : [mmaSync],
+    matrixMoves: matrixMoves(isHopper),
+    threadCopies: cpAsync,
+    bulkCopies: isHopper ? tensorMemoryAccelerator : undefined,
+  };
+}
+
+const targets = new Map(Object.entries(architectures).map(([name, limits]) => [name, describe(name, limits)]));
+
+export const cudaTargetNames: readonly string[] = [...targets.keys()];
+
+export function cudaTarget(name: string): Target {
+  const target = targets.get(name);
+  if (target) return target;
+  throw new Refusal(`there is no NVIDIA target ${JSON.stringify(name)}`, {
+    notes: [`the targets are ${cudaTargetNames.join(", ")}`],
+  });
+}

@@ -1,0 +1,155 @@
+/** All that the passes know of a GPU. A back end describes its limits and instructions, and emits their ops on request. */
+import type { Builder, DType, Value } from "@core/ir";
+import type { TargetInfo } from "@core/runtime";
+import type { Input, Layout } from "./layout/layout.ts";
+
+export interface Target extends TargetInfo {
+  readonly limits: {
+    readonly sharedBytesPerSm: number;
+    readonly registersPerSm: number;
+    readonly registersPerThread: number;
+    readonly warpsPerSm: number;
+    readonly warpsPerBlock: number;
+    readonly blocksPerSm: number;
+  };
+  /** The fastest first. */
+  readonly matrixUnits: readonly MatrixUnit[];
+  readonly matrixMoves: readonly MatrixMove[];
+  readonly threadCopies?: ThreadCopies;
+  readonly bulkCopies?: BulkCopies;
+}
+
+/** A family of matrix instructions. */
+export interface MatrixUnit {
+  readonly name: string;
+  readonly elements: readonly DType[];
+  /** How many warps issue one instruction together. */
+  readonly warps: number;
+  readonly m: number;
+  readonly k: number;
+  /** An instruction's N is a multiple of `step`, up to `most`. */
+  readonly n: { readonly step: number; readonly most: number };
+  /** Which thread holds which element of one instruction's operands. Registers are in the instruction's order. */
+  readonly a: Layout;
+  accumulator(n: number): Layout;
+  readonly issue: SynchronousIssue | AsynchronousIssue;
+}
+
+/** Both operands are in registers, and the result is ready at once. */
+export interface SynchronousIssue {
+  readonly kind: "synchronous";
+  readonly b: Layout;
+  multiply(builder: Builder, a: Value, b: Value, accumulator: Value): Value;
+}
+
+/** A matrix in shared memory, as `panelLayout` lays it out. */
+export interface SharedMatrix {
+  /** The address of its first element, before the swizzle. */
+  readonly address: Value;
+  readonly element: DType;
+  /** Whether K is the axis along which elements are neighbours. */
+  readonly kMajor: boolean;
+  readonly swizzleBytes: number;
+  readonly panelBytes: number;
+}
+
+/** A part of a shared matrix that starts `offset` bytes further on. */
+export interface SharedOperand {
+  readonly matrix: SharedMatrix;
+  readonly offset: number;
+}
+
+/** B is read from shared memory, A from there or from lent registers, and results are futures. */
+export interface AsynchronousIssue {
+  readonly kind: "asynchronous";
+  /** Comes before a group of products, after their registers are lent. */
+  begin(builder: Builder): void;
+  /** With no accumulator, the product alone. */
+  multiply(
+    builder: Builder,
+    a: SharedOperand | Value,
+    b: SharedOperand,
+    accumulator: Value | undefined,
+    n: number,
+  ): Value;
+  commit(builder: Builder): void;
+  /** Waits until at most `pending` groups are in flight. */
+  wait(builder: Builder, pending: number): void;
+}
+
+/** One bit of a lane's or a register's number. */
+export type HardwareBit = readonly [input: Input, bit: number];
+
+/** An instruction that moves small matrices between shared memory and a warp's registers, each lane naming one row. */
+export interface MatrixMove {
+  readonly elementBits: number;
+  /** The bits that count elements along a row, which are neighbours in memory. */
+  readonly alongRow: readonly HardwareBit[];
+  /** The bits that count a matrix's rows. Higher register bits count matrices. Lane `i` gives the address of row `i`. */
+  readonly acrossRows: readonly HardwareBit[];
+  readonly mostMatrices: number;
+  load(builder: Builder, address: Value, matrices: number, element: DType): Value;
+  store?(builder: Builder, address: Value, value: Value): void;
+}
+
+/** Copies from global to shared memory that each thread issues, and waits for in groups. */
+export interface ThreadCopies {
+  readonly bytes: readonly number[];
+  /** Writes zeros where `mask` is false. */
+  copy(builder: Builder, address: Value, tensor: Value, offset: Value, mask: Value | undefined, bytes: number): void;
+  commit(builder: Builder): void;
+  wait(builder: Builder, pending: number): void;
+}
+
+/** An engine that copies whole boxes, and what warps with roles need around it. One thread issues each copy. */
+export interface BulkCopies {
+  /** In bytes: of a tensor's address, its strides and a box's rows; and of a box in shared memory. */
+  readonly globalAlignment: number;
+  readonly sharedAlignment: number;
+  readonly mostAxes: number;
+  readonly longestBoxSide: number;
+  /** True in one lane of the warp, always the same. */
+  elect(builder: Builder): Value;
+  prefetch(builder: Builder, descriptor: Value): void;
+  /** Counts its bytes at `barrier`, in each of the cluster's first `blocks` blocks. */
+  load(
+    builder: Builder,
+    descriptor: Value,
+    coordinates: readonly Value[],
+    address: Value,
+    barrier: Value,
+    blocks: number,
+  ): void;
+  /** Starts a store, as a group of its own. */
+  store(builder: Builder, descriptor: Value, coordinates: readonly Value[], address: Value): void;
+  /** Waits until at most `pending` of this thread's stores may still read shared memory. */
+  waitForStores(builder: Builder, pending: number): void;
+  /** Makes this thread's ordinary writes to shared memory visible to the engine and to asynchronous products. */
+  fence(builder: Builder): void;
+  readonly barriers: PhaseBarriers;
+  readonly handOver: RegisterHandOver;
+}
+
+/** Barriers in shared memory whose phase flips once enough threads have arrived and all expected bytes have landed. */
+export interface PhaseBarriers {
+  readonly bytes: number;
+  initialise(builder: Builder, address: Value, arrivals: number): void;
+  /** Comes after the last `initialise`, in the same thread. */
+  publish(builder: Builder): void;
+  arrive(builder: Builder, address: Value, expectedBytes: number): void;
+  /** Arrives at the barrier at that address in another block of the cluster. */
+  arriveAt(builder: Builder, address: Value, rank: Value): void;
+  /** Waits for the end of the phase with that parity. */
+  wait(builder: Builder, address: Value, parity: Value): void;
+  /** Waits for every thread of the cluster. */
+  syncCluster(builder: Builder): void;
+}
+
+export interface RegisterHandOver {
+  /** Warps change their registers in groups of this many, by multiples of `step`. */
+  readonly warps: number;
+  readonly step: number;
+  readonly least: number;
+  readonly most: number;
+  set(builder: Builder, registers: number, change: "grow" | "shrink"): void;
+}

@@ -1,0 +1,106 @@
+/** The host's side of a lowered program: which kernels it has, and how a call's arguments become their launches. */
+import {
+  arith,
+  type DType,
+  javascriptFor,
+  javascriptLiteral,
+  type Operation,
+  Refusal,
+  scalarRuntime,
+  type Value,
+} from "@core/ir";
+import type { Argument } from "@core/runtime";
+import { type ProgramOp, Require, Stride } from "../block/program.ts";
+import { Descriptor, Launch, type LaunchOp } from "./ops.ts";
+
+export type KernelParameter =
+  | { readonly kind: "pointer" }
+  | { readonly kind: "scalar"; readonly dtype: DType }
+  | {
+      readonly kind: "descriptor";
+      readonly axes: readonly number[];
+      readonly box: readonly number[];
+      readonly swizzleBytes: 0 | 32 | 64 | 128;
+    };
+
+export interface KernelPlan {
+  readonly name: string;
+  readonly threads: number;
+  readonly sharedBytes: number;
+  readonly clusterSize: number;
+  readonly persistent: boolean;
+  readonly registerLimit?: number;
+  readonly notes: readonly string[];
+  readonly parameters: readonly KernelParameter[];
+}
+
+/** `values` has one entry for each parameter: the tensor for a pointer or a descriptor, and else the number. */
+export type LaunchKernel = (kernel: number, blocks: number, values: readonly Argument[]) => void;
+
+export interface LaunchPlan {
+  readonly kernels: readonly KernelPlan[];
+  /** Checks the program's requirements, throwing a `Refusal`, and then makes each launch that is not empty. */
+  run(args: readonly Argument[], launch: LaunchKernel): void;
+}
+
+export interface GeneratedProgram {
+  readonly source: string;
+  /** Whether the vendor's compiler may approximate, flush subnormals and fuse. */
+  readonly fastMath?: boolean;
+  readonly plan: LaunchPlan;
+}
+
+export const launchesOf = (program: ProgramOp): LaunchOp[] => program.body.operations.filter((op) => op.is(Launch));
+
+/** The values from outside that a kernel uses, in the order of its parameters. */
+export function parametersOf(launch: LaunchOp): Value[] {
+  const used = new Set(launch.nested.flatMap((op) => op.operands));
+  const outside = [...launch.region.arguments, ...launch.region.operations.flatMap((op) => op.results)];
+  return outside.filter((value) => used.has(value));
+}
+
+function describeParameter(value: Value): KernelParameter {
+  const descriptor = value.definedBy(Descriptor);
+  if (descriptor)
+    return { kind: "descriptor", axes: descriptor.axes, box: descriptor.box, swizzleBytes: descriptor.swizzleBytes };
+  return value.type.kind === "scalar" ? { kind: "scalar", dtype: value.type } : { kind: "pointer" };
+}
+
+export function planLaunches(program: ProgramOp, waveSize: number): LaunchPlan {
+  const launches = launchesOf(program);
+  const requirements = program.body.operations.filter((op) => op.is(Require));
+  const name = (value: Value): string => `v${value.id}`;
+
+  function expression(op: Operation): string {
+    if (op.is(arith.Constant)) return javascriptLiteral(op.value);
+    if (op.is(Stride)) return `${name(op.tensor)}.strides[${op.axis}]`;
+    return op.is(Descriptor) ? name(op.tensor) : javascriptFor(op, op.operands.map(name));
+  }
+
+  const statements = [
+    ...program.body.arguments.map((argument, at) => `const ${name(argument)} = args[${at}];`),
+    ...program.body.operations
+      .filter((op) => op.results.length > 0)
+      .map((op) => `const ${name(op.result)} = ${expression(op)};`),
+    ...requirements.map(({ condition }, at) => `if (!${name(condition)}) refuse(${at});`),
+    ...launches.map(
+      (op, at) => `if (${name(op.blocks)} > 0) launch(${at}, ${name(op.blocks)}, [${parametersOf(op).map(name)}]);`,
+    ),
+  ];
+  const refuse = (at: number): never => {
+    throw new Refusal(requirements[at].message, { location: requirements[at].location });
+  };
+  return {
+    run: new Function("$", "refuse", `return (args, launch) => {\n${statements.join("\n")}\n};`)(scalarRuntime, refuse),
+    kernels: launches.map((launch) => ({
+      name: launch.symbol,
+      threads: launch.warps * waveSize,
+      sharedBytes: launch.sharedBytes ?? 0,
+      clusterSize: launch.cluster,
+      persistent: launch.persistent,
+      registerLimit: launch.registers,
+      notes: launch.notes,
+      parameters: parametersOf(launch).map(describeParameter),
+    })),
+  };
+}
