@@ -37,6 +37,7 @@ export function parallel<const Extents extends Shape>(shape: Extents): Iterable<
   };
   return tracedLoop({
     kind: "loop",
+    parallelExtents: extents,
     create: () => here().create(Parallel, { extents }).body,
     begin: () => [...extents.keys()].map(variable) as VariablesFor<Extents>,
   });

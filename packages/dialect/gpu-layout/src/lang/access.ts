@@ -9,7 +9,7 @@ import { type Literal, scalarOf, type Term } from "./promotion.ts";
 import { rearrange, type Shape, sameShape, typeFor } from "./shapes.ts";
 import { currentTrace, here } from "./trace.ts";
 
-export const hasWindow = ({ base, isGather }: Placement): boolean => isInMemory(base) && !isGather;
+export const hasWindow = ({ base, indices }: Placement): boolean => isInMemory(base) && indices !== "gather";
 
 export function buildWindow(placement: Placement): Value {
   const { base, bounds, axes } = placement;
@@ -56,11 +56,20 @@ export function read(placement: Placement, fill?: Literal): Value {
   );
 }
 
-export function checkWritable({ base, isGather }: Placement): void {
-  if (isGather) {
+/** Whether several elements of one value, or several iterations of a parallel loop, might land in one place. */
+function mayCollide(placement: Placement): boolean {
+  const { base, indices } = placement;
+  const { region, parallelExtents = [] } = currentTrace().parallelScope ?? {};
+  if (!region || base.isDefinedInside(region.owner)) return indices === "gather";
+  return indices !== "count" || !sameShape(shapeOfPlacement(placement), parallelExtents);
+}
+
+export function checkWritable(placement: Placement): void {
+  const { base } = placement;
+  if (mayCollide(placement)) {
     refuse(
-      "these indices may name an element twice, so they can be read but not written",
-      "write at T.parallel's own variables, each used once, with at most a scalar added",
+      "this write may reach one element more than once",
+      "index it by all of T.parallel's variables, each used once, with at most a scalar added",
     );
   }
   if (base.type instanceof block.TensorType) {
@@ -74,6 +83,10 @@ export function checkWritable({ base, isGather }: Placement): void {
 /** Converts and broadcasts `term` to fit. */
 export function write(placement: Placement, term: Term): void {
   checkWritable(placement);
+  store(placement, term);
+}
+
+function store(placement: Placement, term: Term): void {
   const { base, axes } = placement;
   const { dtype, sizes } = describeBase(base);
   const value = conform(term, dtype, shapeOfPlacement(placement));
@@ -85,8 +98,8 @@ export function write(placement: Placement, term: Term): void {
     here().create(flow.Write, { variable: base, value: rearrange(value, order) });
   } else {
     const spilled = spill(placement);
-    write(spilled, value);
-    write(whole(base), read(whole(spilled.base)));
+    store(spilled, value);
+    store(whole(base), read(whole(spilled.base)));
   }
 }
 
@@ -100,7 +113,7 @@ function spill(placement: Placement): Placement {
   const contents = contentsOf(placement.base);
   const { element, shape } = block.tileType(contents);
   const base = allocateShared(element, shape, placement.base.name);
-  write(whole(base), contents);
+  store(whole(base), contents);
   return { ...placement, base };
 }
 
@@ -113,11 +126,11 @@ const isAll = (box: Box, sizes: readonly Coordinate[]): boolean =>
   sizes.every(isKnown) && sameShape(box.extents, sizes);
 
 /** Where the view lies in its base, if that is known while tracing and all of it is inside. */
-function staticBox({ base, bounds, axes, isGather }: Placement): Box | undefined {
+function staticBox({ base, bounds, axes, indices }: Placement): Box | undefined {
   const { sizes } = describeBase(base);
   const origin = bounds.map((axis) => axis.origin);
   const extents = bounds.map((_, axis) => axes.find(({ along }) => along === axis)?.extent ?? 1);
-  if (isGather || !origin.every(isKnown) || !extents.every(isKnown)) return undefined;
+  if (indices === "gather" || !origin.every(isKnown) || !extents.every(isKnown)) return undefined;
   const isInside = bounds.every(
     ({ start = 0, end = Number.POSITIVE_INFINITY }, axis) =>
       [0, start].every((edge) => isKnown(edge) && edge <= origin[axis]) &&

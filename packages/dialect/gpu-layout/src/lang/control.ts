@@ -1,5 +1,5 @@
 /** Grids, loops, branches and requirements. */
-import { flow, index, type Region } from "@core/ir";
+import { flow, index, type Region, type Value } from "@core/ir";
 import { z } from "zod";
 import { Grid, Require } from "../block/index.ts";
 import { onBehalfOf, refuse } from "./caller.ts";
@@ -14,7 +14,7 @@ import { type Index, Tile, Traced, termOf } from "./traced.ts";
 /** One loop variable for each extent. */
 export type VariablesFor<Extents extends readonly unknown[]> = { -readonly [Axis in keyof Extents]: Tile };
 
-const boundOf = (bound: Index) => indexValue(toCoordinate(termOf(bound)));
+const boundOf = (bound: Index): Value => indexValue(toCoordinate(termOf(bound)));
 
 const gridOptions = z.strictObject({
   /** The warps that compute. The compiler may add others that copy. */
@@ -81,7 +81,7 @@ export function serial(range: Range, options: SerialOptions = {}): Iterable<Tile
   return countedLoop(range, checkOptions(serialOptions, options, "a loop"));
 }
 
-function conditionOf(condition: Traced) {
+function conditionOf(condition: Traced): Value {
   const value = checkPredicate(termOf(condition));
   if (shapeOf(value).length === 0) return value;
   return refuse(

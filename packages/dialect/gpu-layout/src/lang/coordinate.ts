@@ -27,7 +27,10 @@ export const indexValue = (coordinate: Coordinate): Value => convert(coordinate,
 
 export function plus(a: Coordinate, b: Coordinate): Coordinate {
   if (isKnown(a) && isKnown(b)) return a + b;
-  return a === 0 ? b : b === 0 ? a : binary(arith.Add, integers, a, b);
+  if (a === 0 || b === 0) return a === 0 ? b : a;
+  // a + (end − a), so that a slice's far edge is the very value that the user gave.
+  const difference = isKnown(b) ? undefined : b.definedBy(arith.Sub);
+  return difference?.right === a ? difference.left : binary(arith.Add, integers, a, b);
 }
 
 export function minus(a: Coordinate, b: Coordinate): Coordinate {

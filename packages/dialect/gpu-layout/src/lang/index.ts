@@ -7,7 +7,7 @@ export { refuse } from "./caller.ts";
 export type { GridOptions, Range, SerialOptions, VariablesFor } from "./control.ts";
 export { countedLoop, serialOptions } from "./control.ts";
 export { conform } from "./elementwise.ts";
-export { type AnyKernel, isKernel, type Kernel, type KernelMaker, kernelFromProgram, kernelMaker } from "./kernel.ts";
+export { isKernel, type Kernel, type KernelMaker, kernelFromProgram, kernelMaker } from "./kernel.ts";
 export type { HostArray, KernelOptions } from "./kernel-options.ts";
 export { tracedLoop } from "./loop.ts";
 export { checkOptions } from "./options.ts";

@@ -19,19 +19,15 @@ import { Tile, View } from "./traced.ts";
 
 type NamedSizes = Readonly<Record<string, number>>;
 
-/** What every kernel has, whatever its parameters. */
-export interface AnyKernel {
+export interface Kernel<P extends Declarations = Declarations> {
+  /** Queues one run on the tensors' device. `device` is needed only where no tensor is passed. */
+  (args: Arguments<P>, device?: Device): Outputs<P>;
   readonly signature: KernelSignature;
+  readonly options: KernelOptions<P>;
   /** The program as its language wrote it, before any lowering. */
   trace(target: TargetInfo, staticSizes?: NamedSizes): ProgramOp;
   /** The verified block-level program. It is the caller's to change. */
   program(target: TargetInfo, staticSizes?: NamedSizes): ProgramOp;
-}
-
-export interface Kernel<P extends Declarations = Declarations> extends AnyKernel {
-  /** Queues one run on the tensors' device. `device` is needed only where no tensor is passed. */
-  (args: Arguments<P>, device?: Device): Outputs<P>;
-  readonly options: KernelOptions<P>;
   /** The same kernel, with these options in place of those that it has. */
   withOptions(options: KernelOptions<P>): Kernel<P>;
   /** What a call with these arguments would launch. They are checked, and `zeroed` outputs cleared, as in a call. */
@@ -131,7 +127,7 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
     signature,
     options,
     executable,
-    trace: (target: TargetInfo, sizes?: NamedSizes) => source.trace(target, staticValues(sizes)),
+    trace: (target: TargetInfo, sizes?: NamedSizes) => cache.trace(target, staticValues(sizes)),
     program: (target: TargetInfo, sizes?: NamedSizes) => cache.programFor(target, staticValues(sizes)).clone(),
     withOptions: entryPoint((changes: KernelOptions<P>) => createKernel(source, { ...options, ...changes })),
   });
@@ -151,12 +147,17 @@ class Compilations {
     this.#staticCount = source.signature.staticSizes.length;
   }
 
+  trace(target: TargetInfo, staticValues: readonly number[]): ProgramOp {
+    const program = this.#source.trace(target, staticValues);
+    program.attributes = { ...program.attributes, options: this.#options };
+    return program;
+  }
+
   programFor(target: TargetInfo, staticValues: readonly number[]): ProgramOp {
     const key = [target.name, target.waveSize, target.sharedBytes, ...staticValues].join();
     const known = this.#programs.get(key);
     if (known) return known;
-    const program = this.#source.trace(target, staticValues);
-    program.attributes = { ...program.attributes, options: this.#options };
+    const program = this.trace(target, staticValues);
     this.#source.lower(program);
     verify(program);
     this.#programs.set(key, program);

@@ -9,6 +9,8 @@ import { currentTrace } from "./trace.ts";
 
 export interface LoopPlan<Variables> {
   readonly kind: "grid" | "loop";
+  /** The extents of a loop whose iterations all run at once. */
+  readonly parallelExtents?: readonly number[];
   /** Creates the op, and returns its empty body. */
   create(): Region;
   /** Runs at the start of the body, and gives what the user's loop binds. */
@@ -21,8 +23,12 @@ export function tracedLoop<Variables>(plan: LoopPlan<Variables>): Iterable<Varia
 
   function* pass(repeats?: Region): Generator<Variables, Region> {
     const trace = onBehalfOf(location, currentTrace);
+    if (plan.parallelExtents && trace.parallelScope) {
+      const notes = ["give one loop all the extents, as in T.parallel([rows, columns])"];
+      throw new Refusal("parallel loops do not nest", { location, notes });
+    }
     const region = onBehalfOf(location, plan.create);
-    trace.enter({ region, kind: plan.kind, repeats });
+    trace.enter({ region, kind: plan.kind, repeats, parallelExtents: plan.parallelExtents });
     try {
       yield onBehalfOf(location, () => plan.begin(region));
       onBehalfOf(location, () => plan.end?.());

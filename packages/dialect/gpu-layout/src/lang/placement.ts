@@ -36,8 +36,11 @@ export interface Placement {
   readonly base: Value;
   readonly bounds: readonly Bounds[];
   readonly axes: readonly Axis[];
-  /** Set where the origins are tiles of coordinates, which no window can describe. The axes then give only a shape. */
-  readonly isGather?: boolean;
+  /**
+   * Set where tiles of indices made the view. Those that count leave a window like any other. Those that gather leave
+   * tiles as the origins, and axes that give only a shape.
+   */
+  readonly indices?: "count" | "gather";
 }
 
 export const isInMemory = ({ type }: Value): boolean => type instanceof TensorType || type instanceof SharedType;
@@ -134,10 +137,10 @@ function pickByTiles(placement: Placement, indices: readonly Coordinate[], shape
     !counts.every((count) => count !== undefined) ||
     shape.some((n, axis) => n > 1 && countsAlong(axis).length !== 1)
   ) {
-    return { ...moveTo(placement, indices), axes: shape.map((extent) => ({ ...unitAxis, extent })), isGather: true };
+    return { ...moveTo(placement, indices), axes: shape.map((extent) => ({ ...unitAxis, extent })), indices: "gather" };
   }
   const moved = counts.reduce((part, { axis, first }, at) => narrow(part, at, first(), shape[axis] ?? 1), placement);
-  return { ...moved, axes: shape.map((_, axis) => moved.axes[countsAlong(axis)[0]] ?? unitAxis) };
+  return { ...moved, axes: shape.map((_, axis) => moved.axes[countsAlong(axis)[0]] ?? unitAxis), indices: "count" };
 }
 
 /** The coordinates `first`, `first + 1`, … along `axis`, or for the axis -1, `first` everywhere. */

@@ -9,6 +9,8 @@ export interface Scope {
   readonly kind: "kernel" | "grid" | "loop" | "branch";
   /** Set on a loop's second pass, to the region of its first. */
   readonly repeats?: Region;
+  /** Set on a loop whose iterations all run at once, to its extents. */
+  readonly parallelExtents?: readonly number[];
 }
 
 type Usable = "predicate" | "tile";
@@ -79,6 +81,11 @@ export class Trace {
   /** Whether this is within the second pass of some loop. */
   get isRepeating(): boolean {
     return this.#open.some((scope) => scope.repeats);
+  }
+
+  /** The loop around this point whose iterations all run at once, if there is one. */
+  get parallelScope(): Scope | undefined {
+    return this.#open.find((scope) => scope.parallelExtents);
   }
 
   enter(scope: Scope): void {

@@ -293,7 +293,7 @@ export abstract class Traced {
 /** A gather has no geometry left to narrow, so a view of it is a view of what it reads. */
 function placeOf(traced: Traced): Placement {
   const placement = traced.toPlacement();
-  return placement.isGather ? whole(read(placement)) : placement;
+  return placement.indices === "gather" ? whole(read(placement)) : placement;
 }
 
 function part(traced: Traced, position: readonly Index[], shape: Shape, steps: Shape): View {

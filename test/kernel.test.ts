@@ -1,0 +1,102 @@
+/** A kernel from its caller's side: types, caches, options and references. */
+import { CpuDevice } from "@backend/cpu";
+import { type Operation, print } from "@core/ir";
+import type { Executable } from "@core/runtime";
+import { block } from "@dialect/gpu-layout";
+import { compareWithReference, exampleArguments, isKernel, kernelFromProgram } from "@dialect/gpu-layout/lang";
+import { cpu, f16, f32, i32, kernel, T, Tensor } from "tilewright";
+import { expect, expectTypeOf, test } from "vitest";
+import { matmul } from "../examples/matmul.ts";
+
+class CountingDevice extends CpuDevice {
+  loads = 0;
+
+  override load(program: Operation): Executable {
+    this.loads++;
+    return super.load(program);
+  }
+}
+
+const scaler = (onTrace: (N: number) => void = () => {}) =>
+  kernel(
+    "scale",
+    { x: T.input(f32, ["M", T.static("N")]), by: T.scalar(f32), out: T.output(f32, ["M", "N"]) },
+    ({ x, by, out }, { M, N }) => {
+      onTrace(N);
+      T.require(N <= 8, "rows are short");
+      for (const [m] of T.grid([M])) out.at(m).set(x.at(m).mul(by));
+    },
+  );
+
+test("a call is typed by the parameters", () => {
+  const a = Tensor.full(f16, [1, 1], 3, cpu);
+  const { c } = matmul()({ a, b: a });
+  expectTypeOf(c).toEqualTypeOf<Tensor<typeof f16>>();
+  expect([...c.toArray()]).toEqual([9]);
+  // @ts-expect-error: b must hold f16.
+  expect(() => matmul()({ a, b: Tensor.zeros(f32, [1, 1], cpu) })).toThrow("b must be a tensor of f16");
+  // @ts-expect-error: there is no parameter bb.
+  expect(() => matmul()({ a, b: a, bb: a })).toThrow("no argument named bb");
+});
+
+test("it traces once for each static size, and loads once for each variant of that", () => {
+  const traced: number[] = [];
+  const scale = scaler((N) => traced.push(N));
+  const device = new CountingDevice();
+  const call = (x: Tensor<typeof f32>): number[] => [...scale({ x, by: 2 }).out.toArray()];
+  expect(call(Tensor.full(f32, [1, 4], 1, device))).toEqual([2, 2, 2, 2]);
+  call(Tensor.zeros(f32, [3, 4], device));
+  expect([traced, device.loads]).toEqual([[4], 1]);
+  call(Tensor.zeros(f32, [4, 3], device).transposed);
+  expect([traced, device.loads]).toEqual([[4], 2]);
+  expect(call(Tensor.full(f32, [1, 2], 5, device))).toEqual([10, 10]);
+  expect([traced, device.loads]).toEqual([[4, 2], 3]);
+});
+
+test("static sizes are checked while tracing", () => {
+  expect(() => scaler().program(cpu.target)).toThrow("static size N");
+  expect(() => scaler().program(cpu.target, { N: 9 })).toThrow("rows are short");
+});
+
+test("the body sees its target", () => {
+  const lanes = kernel("lanes", { out: T.output(i32, []) }, ({ out }) => {
+    for (const _ of T.grid([1])) out.set(T.target.waveSize);
+  });
+  expect([...lanes({}, cpu).out.toArray()]).toEqual([32]);
+  expect(print(lanes.program({ ...cpu.target, waveSize: 64 }))).toContain("{value = 64}");
+});
+
+test("options reach the program, and leave the first kernel as it was", () => {
+  const plain = matmul();
+  const tuned = plain.withOptions({ fastMath: true }).withOptions({ maxRegisters: 128 });
+  expect(tuned.program(cpu.target).options).toEqual({ fastMath: true, maxRegisters: 128 });
+  expect(tuned.options.reference).toBe(plain.options.reference);
+  expect(plain.program(cpu.target).options).toBeUndefined();
+});
+
+test("an executable reports without running", () => {
+  const [a, c] = [Tensor.full(f16, [1, 1], 3, cpu), Tensor.full(f16, [1, 1], 7, cpu)];
+  expect(matmul().executable({ a, b: a, c }).report.kernels).toMatchObject([{ name: "matmul", sharedBytes: 49152 }]);
+  expect([...c.toArray()]).toEqual([7]);
+});
+
+test("a program's text can be called", () => {
+  const parsed = kernelFromProgram(block.parseProgram(print(scaler().program(cpu.target, { N: 2 }))));
+  expect([...parsed({ x: Tensor.from(f32, [1, 2], [1, 2], cpu), by: 3 }).out.toArray()]).toEqual([3, 6]);
+  expect([parsed, matmul(), matmul].map(isKernel)).toEqual([true, true, false]);
+});
+
+test("the matrix product matches its reference on its examples", () => {
+  const run = matmul({ transposeB: true });
+  const passes = run.options.examples?.map(
+    (sizes) => compareWithReference(run, exampleArguments(run, sizes, cpu)).c.passed,
+  );
+  expect(passes).toEqual([true, true, true]);
+});
+
+test("a wrong kernel does not match its reference", () => {
+  const scale = scaler().withOptions({ reference: ({ x, by }) => ({ out: x.values.map((value) => value + by) }) });
+  expect(() => exampleArguments(scale, { M: 2, N: 4 }, cpu)).toThrow("random values will not do for by");
+  const args = exampleArguments(scale.withOptions({ inputs: () => ({ by: 3 }) }), { M: 2, N: 4 }, cpu);
+  expect(compareWithReference(scale, args).out).toMatchObject({ passed: false, mismatches: 8 });
+});
