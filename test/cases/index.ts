@@ -1,0 +1,18 @@
+import { arithmeticCases } from "./arithmetic.ts";
+import type { Case } from "./case.ts";
+import { controlCases } from "./control.ts";
+import { fusedCases } from "./fused.ts";
+import { kernelCases } from "./kernels.ts";
+import { matmulCases } from "./matmul.ts";
+import { shapeCases } from "./shapes.ts";
+
+export type { Case };
+
+export const caseLists: Readonly<Record<string, readonly Case[]>> = {
+  matmul: matmulCases,
+  kernels: kernelCases,
+  fused: fusedCases,
+  arithmetic: arithmeticCases,
+  shapes: shapeCases,
+  control: controlCases,
+};
