@@ -1,0 +1,44 @@
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+const { PYTHON = "python3" } = process.env;
+
+/** The methods of `Peer` in `peers.py`. Times are in milliseconds. */
+interface Requests {
+  start(request: { flushBytes: number }): Record<string, string>;
+  prepare(request: Workload): null;
+  time(request: { runs: number; warmups: number }): number[];
+  compile(request: { size: number; bm: number; bn: number; bk: number; warps: number; stages: number }): number;
+  launch(request: { launches: number }): number;
+}
+
+/** A key of `WORKLOADS` in `peers.py`, with that function's arguments. */
+export interface Workload {
+  readonly workload: "matmul" | "attention" | "chunk scan";
+  readonly [argument: string]: string | number | boolean;
+}
+
+/** The Python process that runs the other side, on the same card. Ask it one thing at a time. */
+export class Peer {
+  readonly #child = spawn(PYTHON, [fileURLToPath(new URL("peers.py", import.meta.url))], {
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  readonly #answers = createInterface(this.#child.stdout)[Symbol.asyncIterator]();
+
+  async ask<Method extends keyof Requests>(
+    method: Method,
+    request: Parameters<Requests[Method]>[0],
+  ): Promise<ReturnType<Requests[Method]>> {
+    this.#child.stdin.write(`${JSON.stringify([method, request])}\n`);
+    const line = await this.#answers.next();
+    if (line.done) throw new Error("the peers' process has ended; it needs PyTorch and Triton");
+    const { value, error } = JSON.parse(line.value);
+    if (error) throw new Error(`the peer could not ${method}:\n${error}`);
+    return value;
+  }
+
+  close(): void {
+    this.#child.stdin.end();
+  }
+}

@@ -1,0 +1,4 @@
+import { fileURLToPath } from "node:url";
+import { bundleCommand } from "./bundling.ts";
+
+await bundleCommand(fileURLToPath(new URL("dist", import.meta.url)));

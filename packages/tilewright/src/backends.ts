@@ -1,0 +1,52 @@
+/** The GPU back ends. Everything else in this package reaches a vendor through this table. */
+import * as cuda from "@backend/cuda";
+import { type Operation, Refusal } from "@core/ir";
+import type { Device, Report, Variant } from "@core/runtime";
+import type { GeneratedProgram, Target } from "@dialect/gpu-layout";
+
+export interface Backend {
+  /** Also the name of its device. */
+  readonly name: string;
+  readonly targetNames: readonly string[];
+  target(name: string): Target;
+  generate(program: Operation, variant: Variant, target: Target): GeneratedProgram;
+  /** The vendor's run-time compiler, which needs no card. */
+  readonly compiler: {
+    readonly name: string;
+    whyMissing(): string | undefined;
+    assemble(generated: GeneratedProgram, target: Target): string;
+  };
+  /** Works without the compiler too, and then leaves its figures null. */
+  report(generated: GeneratedProgram, target: Target): Report;
+  /** Absent if the back end only compiles and simulates. */
+  readonly card?: {
+    whyMissing(): string | undefined;
+    open(): Device;
+  };
+}
+
+export const backends: readonly Backend[] = [
+  {
+    name: "cuda",
+    targetNames: cuda.cudaTargetNames,
+    target: cuda.cudaTarget,
+    generate: cuda.generateCuda,
+    compiler: {
+      name: "NVRTC",
+      whyMissing: cuda.whyNoNvrtc,
+      assemble: ({ source }, target) => cuda.compileCuda(source, target.name).ptx,
+    },
+    report: cuda.reportFor,
+    card: { whyMissing: cuda.whyNoCuda, open: cuda.cudaDevice },
+  },
+];
+
+export const targetNames: readonly string[] = backends.flatMap((backend) => backend.targetNames);
+
+export function backendFor(targetName: string): Backend {
+  const backend = backends.find((candidate) => candidate.targetNames.includes(targetName));
+  if (backend) return backend;
+  throw new Refusal(`there is no target ${JSON.stringify(targetName)}`, {
+    notes: [`the targets are ${targetNames.join(", ")}`],
+  });
+}

@@ -1,0 +1,99 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { bf16, isFloat, Refusal } from "@core/ir";
+import {
+  type Device,
+  type Parameter,
+  readNpy,
+  readSafetensors,
+  type ScalarParameter,
+  type Signature,
+  type Tensor,
+  writeNpy,
+  writeSafetensors,
+} from "@core/runtime";
+import type { DeviceFlags } from "../flags.ts";
+import { loadOneKernel } from "../kernel-file.ts";
+import { chosenDevice, configured, statedSizes } from "../settings.ts";
+
+interface RunFlags extends DeviceFlags {
+  readonly input?: ReadonlyMap<string, string>;
+  readonly output?: string;
+}
+
+type Argument = Tensor | number | bigint | boolean;
+
+export async function run(file: string, flags: RunFlags): Promise<boolean> {
+  const { kernel } = await loadOneKernel(file);
+  const device = chosenDevice(flags);
+  const args = { ...statedSizes(kernel, flags), ...readInputs(kernel.signature, flags.input ?? new Map(), device) };
+  for (const [name, tensor] of Object.entries(configured(kernel, flags)(args, device))) {
+    console.log(`${name}: ${tensor} ${flags.output ? `in ${save(tensor, name, flags.output)}` : preview(tensor)}`);
+  }
+  return true;
+}
+
+const isNeeded = (parameter: Parameter): boolean =>
+  parameter.kind === "scalar" || parameter.role === "input" || parameter.role === "inout";
+
+function readInputs(
+  { name: kernelName, parameters, sizes }: Signature,
+  inputs: ReadonlyMap<string, string>,
+  device: Device,
+): Record<string, Argument> {
+  const needed = parameters.filter(isNeeded);
+  const usage = needed.map(({ name, kind }) => `--input ${name}=${kind === "tensor" ? "FILE.npy" : "VALUE"}`);
+  const notes = [`it takes ${usage.join(" ") || "no inputs"}`];
+  for (const name of inputs.keys()) {
+    if (sizes.includes(name)) throw new Refusal(`${name} is a size: write --dim ${name}=N`);
+    const isKnown = needed.some((parameter) => parameter.name === name);
+    if (!isKnown) throw new Refusal(`${kernelName} has no input named ${name}`, { notes });
+  }
+  return Object.fromEntries(
+    needed.map((parameter) => {
+      const { name } = parameter;
+      const text = inputs.get(name);
+      if (text === undefined) throw new Refusal(`${kernelName} needs the input ${name}`, { notes });
+      return [name, parameter.kind === "tensor" ? readTensor(name, text, device) : readScalar(parameter, text)];
+    }),
+  );
+}
+
+function readTensor(name: string, path: string, device: Device): Tensor {
+  if (!Number.isNaN(Number(path))) throw new Refusal(`${name} is a tensor, so it takes a file, not the number ${path}`);
+  if (!path.endsWith(".safetensors")) return readNpy(path, device);
+  const tensors = new Map(Object.entries(readSafetensors(path, device)));
+  const tensor = tensors.get(name);
+  if (tensor) return tensor;
+  throw new Refusal(`${path} has no tensor named ${name}`, { notes: [`it has ${[...tensors.keys()].join(", ")}`] });
+}
+
+/** Whether the type can hold the value is the binder's to say. */
+function readScalar({ name, dtype }: ScalarParameter, text: string): Argument {
+  if (dtype.name === "bool" && (text === "true" || text === "false")) return text === "true";
+  const value = Number(text);
+  if (text.trim() === "" || (Number.isNaN(value) && text !== "NaN")) {
+    throw new Refusal(`${name} is a scalar of ${dtype.name}, and ${JSON.stringify(text)} is not a number`);
+  }
+  return !isFloat(dtype) && /^-?\d+$/.test(text) && !Number.isSafeInteger(value) ? BigInt(text) : value;
+}
+
+function save(tensor: Tensor, name: string, folder: string): string {
+  try {
+    mkdirSync(folder, { recursive: true });
+  } catch (error) {
+    throw new Refusal(`${folder} cannot be the output folder: ${(error as Error).message}`);
+  }
+  // A name may hold a slash, and must not lead out of the folder. NumPy has no bf16.
+  const path = join(folder, `${encodeURIComponent(name)}.${tensor.dtype === bf16 ? "safetensors" : "npy"}`);
+  if (tensor.dtype === bf16) writeSafetensors(path, { [name]: tensor });
+  else writeNpy(path, tensor);
+  return path;
+}
+
+function preview(tensor: Tensor): string {
+  const shown = 8;
+  const first = [...tensor.toArray().slice(0, shown)];
+  const values = first.map((value) => (isFloat(tensor.dtype) ? Number(Number(value).toPrecision(5)) : value));
+  return `= ${values.join(", ")}${tensor.size > shown ? ", …" : ""}`;
+}

@@ -1,0 +1,86 @@
+import { Refusal } from "@core/ir";
+import { type Comparison, compareTensors, type Device, type Tensor } from "@core/runtime";
+import { compareWithReference, type Kernel } from "@dialect/gpu-layout/lang";
+import { exampleCall, type Sizes, withReference } from "../../example.ts";
+import type { DeviceFlags } from "../flags.ts";
+import { loadKernels } from "../kernel-file.ts";
+import { chosenDevice, configured, exampleSizes, formatCase } from "../settings.ts";
+
+export async function verify(files: readonly string[], flags: DeviceFlags): Promise<boolean> {
+  const device = chosenDevice(flags);
+  const counts = { passed: 0, failed: 0 };
+
+  function record(title: string, { passed, detail }: Verdict): void {
+    console.log(`${passed ? "PASS" : "FAIL"} ${title}: ${detail}`);
+    counts[passed ? "passed" : "failed"]++;
+  }
+
+  /** A refusal fails its own case, and the others still run. */
+  async function unlessRefused(title: string, work: () => void | Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      console.log(`REFUSED ${title}: ${error.reason}`);
+      if (error.message !== error.reason) console.error(`error: ${error.message}`);
+      counts.failed++;
+    }
+  }
+
+  async function verifyKernel(name: string, exported: Kernel): Promise<void> {
+    const kernel = withReference(configured(exported, flags), device);
+    for (const sizes of exampleSizes(kernel, flags)) {
+      const title = `${formatCase(name, sizes)} on ${device.name}`;
+      await unlessRefused(title, () => record(title, judge(kernel, sizes, device)));
+    }
+  }
+
+  for (const file of files) {
+    await unlessRefused(file, async () => {
+      for (const { name, kernel } of await loadKernels(file))
+        await unlessRefused(name, () => verifyKernel(name, kernel));
+    });
+  }
+  console.log(`${counts.passed} passed, ${counts.failed} failed`);
+  return counts.failed === 0;
+}
+
+interface Verdict {
+  readonly passed: boolean;
+  readonly detail: string;
+}
+
+interface Trial extends Verdict {
+  readonly outputs: readonly Tensor[];
+}
+
+/** A kernel that uses fast math must pass without it too, and the verdict says how far the two results lie apart. */
+function judge(kernel: Kernel, sizes: Sizes, device: Device): Verdict {
+  const asWritten = trial(kernel, sizes, device);
+  if (!kernel.options.fastMath) return asWritten;
+  const exact = trial(kernel.withOptions({ fastMath: false }), sizes, device);
+  const drifts = asWritten.outputs.map((output, at) => compareTensors(output, exact.outputs[at]));
+  const drift = `${worst(drifts, "worstAbsoluteError")} absolute, ${worst(drifts, "worstRelativeError")} relative`;
+  return {
+    passed: exact.passed && asWritten.passed,
+    detail: `${exact.detail}; with fast math, ${asWritten.detail}; largest drift ${drift}`,
+  };
+}
+
+function trial(kernel: Kernel, sizes: Sizes, device: Device): Trial {
+  const args = exampleCall(kernel, sizes, device);
+  const comparisons = compareWithReference(kernel, args, device);
+  const outputs = Object.keys(comparisons).map((name) => args[name] as Tensor);
+  const faults = Object.entries(comparisons).flatMap(([name, { mismatches, firstMismatch: first }], at) => {
+    if (!first) return [];
+    const element = `${name}[${first.coordinates.join(", ")}]`;
+    return [`${element} is ${first.actual}, not ${first.expected} (${mismatches} of ${outputs[at].size} are wrong)`];
+  });
+  const detail = faults.join(", ") || `largest error ${worst(Object.values(comparisons), "worstAbsoluteError")}`;
+  return { passed: faults.length === 0, detail, outputs };
+}
+
+function worst(comparisons: readonly Comparison[], measure: "worstAbsoluteError" | "worstRelativeError"): string {
+  const error = Math.max(0, ...comparisons.map((comparison) => comparison[measure]));
+  return error === 0 ? "0" : error.toExponential(1);
+}

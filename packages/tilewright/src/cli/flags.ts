@@ -1,0 +1,41 @@
+/** The flags that several commands share, and how their text is read. This file loads nothing of the compiler. */
+import { InvalidArgumentError } from "commander";
+
+export const stages = ["tile", "block", "layout", "schedule", "thread", "source", "ptx"] as const;
+export type Stage = (typeof stages)[number];
+
+export interface KernelFlags {
+  readonly dim?: ReadonlyMap<string, number>;
+  readonly fastMath?: boolean;
+}
+
+export interface DeviceFlags extends KernelFlags {
+  readonly device: string;
+}
+
+export interface TargetFlags extends KernelFlags {
+  readonly target: string;
+}
+
+function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError(`${text} is not a whole number.`);
+  return Number(text);
+}
+
+export function positiveInteger(text: string): number {
+  if (wholeNumber(text) === 0) throw new InvalidArgumentError("It must be at least 1.");
+  return Number(text);
+}
+
+/** Gathers the repeats of a flag whose argument is NAME=VALUE. */
+function collector<Value>(read: (text: string) => Value) {
+  return (text: string, earlier: ReadonlyMap<string, Value> = new Map()): ReadonlyMap<string, Value> => {
+    const [, name, value] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
+    if (name === undefined) throw new InvalidArgumentError("Write a name, then =, then its value.");
+    if (earlier.has(name)) throw new InvalidArgumentError(`${name} is given twice.`);
+    return new Map(earlier).set(name, read(value));
+  };
+}
+
+export const collectDimension = collector(wholeNumber);
+export const collectInput = collector(String);

@@ -1,0 +1,82 @@
+/** Finds the kernels that a command's FILE names. */
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { register } from "node:module";
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { Refusal } from "@core/ir";
+import { block } from "@dialect/gpu-layout";
+import { isKernel, type Kernel, kernelFromProgram } from "@dialect/gpu-layout/lang";
+import type { BuildFailure } from "esbuild";
+
+export interface ExportedKernel {
+  /** What `FILE#name` calls it. */
+  readonly name: string;
+  readonly kernel: Kernel;
+}
+
+let areHooksRegistered = false;
+
+async function importModule(path: string): Promise<Readonly<Record<string, unknown>>> {
+  if (!areHooksRegistered) register("./module-hooks.mjs", import.meta.url);
+  areHooksRegistered = true;
+  process.setSourceMapsEnabled(true);
+  try {
+    return await import(pathToFileURL(path).href);
+  } catch (error) {
+    throw explain(error, path);
+  }
+}
+
+/** An error that the module's own code threw keeps its stack, which shows the user's line. */
+function explain(error: unknown, path: string): unknown {
+  const { errors, code, message } = Object(error) as Partial<BuildFailure & NodeJS.ErrnoException>;
+  if (code === "ERR_MODULE_NOT_FOUND") return new Refusal(`${path} cannot be loaded: ${message}`);
+  const [first] = errors ?? [];
+  if (!first?.location) return error;
+  const { file, line, column } = first.location;
+  return new Refusal(first.text, { location: { file: resolve(file), line, column: column + 1 } });
+}
+
+/** A factory is a function that needs no argument, and gives a kernel. */
+function kernelOf(exported: unknown): Kernel | undefined {
+  if (isKernel(exported)) return exported;
+  if (typeof exported !== "function" || exported.length > 0 || /^class\b/.test(String(exported))) return undefined;
+  const made: unknown = exported();
+  return isKernel(made) ? made : undefined;
+}
+
+async function exportsOf(path: string): Promise<Readonly<Record<string, unknown>>> {
+  const status = statSync(path, { throwIfNoEntry: false });
+  if (!status?.isFile()) throw new Refusal(`${path}: ${status ? "this is not a file" : "no such file"}`);
+  if (/\.m?[jt]s$/.test(path)) return importModule(path);
+  const program = block.parseProgram(readFileSync(path, "utf8"), resolve(path));
+  return { [program.symbol]: kernelFromProgram(program) };
+}
+
+/** Every kernel of `FILE`, or the one of `FILE#name`. */
+export async function loadKernels(operand: string): Promise<ExportedKernel[]> {
+  const [, path = operand, wanted] = (!existsSync(operand) && /^(.+)#([^#/]+)$/s.exec(operand)) || [];
+  const exported = await exportsOf(path);
+  const names = Object.keys(exported);
+  const found = names
+    .filter((name) => wanted === undefined || name === wanted)
+    .flatMap((name) => {
+      const kernel = kernelOf(exported[name]);
+      return kernel ? [{ name, kernel }] : [];
+    });
+  if (found.length > 0) return found;
+  throw new Refusal(`${path} exports no kernel${wanted === undefined ? "" : ` named ${wanted}`}`, {
+    notes: [
+      ...(names.length > 0 ? [`its exports are ${names.join(", ")}`] : []),
+      "export a kernel, or a function that needs no argument and returns one",
+    ],
+  });
+}
+
+export async function loadOneKernel(operand: string): Promise<ExportedKernel> {
+  const found = await loadKernels(operand);
+  if (found.length === 1) return found[0];
+  throw new Refusal(`${operand} exports several kernels: ${found.map(({ name }) => name).join(", ")}`, {
+    notes: [`pick one, as in ${operand}#${found[0].name}`],
+  });
+}

@@ -1,0 +1,74 @@
+/** The command line's grammar. Each command is imported when it runs, so that `--help` does not load the compiler. */
+import { Command, CommanderError, Option } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { collectDimension, collectInput, positiveInteger, stages } from "./flags.ts";
+
+const [failed, wrongUsage] = [1, 2];
+
+/** A command takes its operand and its flags, and gives `false` if a check failed. */
+type Action<Operand, Flags> = (operand: Operand, flags: Flags) => Promise<boolean>;
+
+function lazily<Operand, Flags>(load: () => Promise<Action<Operand, Flags>>) {
+  return async (operand: Operand, flags: Flags): Promise<void> => {
+    const action = await load();
+    if (!(await action(operand, flags))) process.exitCode = failed;
+  };
+}
+
+const program = new Command("tilewright")
+  .description("Compiles, runs and checks GPU kernels that are written in TypeScript.")
+  .version(manifest.version)
+  .showHelpAfterError("(add --help for the usage)")
+  .exitOverride();
+
+const file = "a .ts or .js module that exports kernels (FILE#name picks one), or IR text";
+
+function kernelCommand(name: string, description: string, operand = "<file>"): Command {
+  return program
+    .command(name)
+    .description(description)
+    .argument(operand, file)
+    .option("--dim <NAME=N>", "the value of a named size; may be repeated", collectDimension)
+    .option("--fast-math", "allow approximate arithmetic");
+}
+
+const deviceOption = (): Option => new Option("--device <name>", "auto, cpu, cuda or sim:ARCH").default("auto");
+const targetOption = (): Option => new Option("--target <arch>", "such as sm_80 or sm_90a").makeOptionMandatory();
+
+kernelCommand("run", "run a kernel on tensors from files")
+  .addOption(deviceOption())
+  .option("--input <NAME=VALUE>", "a .npy or .safetensors file, or a scalar's value; may be repeated", collectInput)
+  .option("--output <dir>", "write DIR/NAME.npy for each output")
+  .action(lazily(async () => (await import("./commands/run.ts")).run));
+
+kernelCommand("compile", "compile for a target, and print the report or a stage")
+  .addOption(targetOption())
+  .addOption(new Option("--emit <stage>", "print this stage").choices(stages))
+  .addOption(new Option("--json", "print the report as JSON").conflicts("emit"))
+  .action(lazily(async () => (await import("./commands/compile.ts")).compile));
+
+kernelCommand("verify", "compare kernels with their references", "<files...>")
+  .addOption(deviceOption())
+  .action(lazily(async () => (await import("./commands/verify.ts")).verify));
+
+kernelCommand("bench", "time a kernel")
+  .addOption(deviceOption())
+  .option("--runs <count>", "how many runs to time", positiveInteger)
+  .action(lazily(async () => (await import("./commands/bench.ts")).bench));
+
+program
+  .command("doctor")
+  .description("say what this machine can do")
+  .action(lazily(async () => (await import("./commands/doctor.ts")).doctor));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : wrongUsage;
+  } else {
+    const { Refusal } = await import("@core/ir");
+    console.error(error instanceof Refusal ? `error: ${error.message}` : error);
+    process.exitCode = failed;
+  }
+}

@@ -1,0 +1,47 @@
+/** What the shared flags mean. */
+import { Refusal } from "@core/ir";
+import type { Device } from "@core/runtime";
+import type { Kernel } from "@dialect/gpu-layout/lang";
+import { device, whyNoCard } from "../devices.ts";
+import type { Sizes } from "../example.ts";
+import type { DeviceFlags, KernelFlags } from "./flags.ts";
+
+export function chosenDevice({ device: name }: DeviceFlags): Device {
+  const missing = name === "auto" && whyNoCard();
+  if (missing) console.error(`note: running on the cpu, since ${missing}`);
+  return device(name);
+}
+
+export const configured = (kernel: Kernel, { fastMath }: KernelFlags): Kernel =>
+  fastMath ? kernel.withOptions({ fastMath }) : kernel;
+
+/** The sizes that `--dim` states. */
+export function statedSizes({ signature: { name, sizes } }: Kernel, { dim = new Map() }: KernelFlags): Sizes {
+  const unknown = [...dim.keys()].find((size) => !sizes.includes(size));
+  if (unknown === undefined) return Object.fromEntries(dim);
+  throw new Refusal(`${name} has no size named ${unknown}`, {
+    notes: [sizes.length > 0 ? `its sizes are ${sizes.join(", ")}` : "all its extents are fixed"],
+  });
+}
+
+/** The stated sizes, and the first example's for the rest. */
+export function chosenSizes(kernel: Kernel, flags: KernelFlags, needed = kernel.signature.sizes): Sizes {
+  const sizes = { ...kernel.options.examples?.[0], ...statedSizes(kernel, flags) };
+  const missing = needed.filter((size) => sizes[size] === undefined);
+  if (missing.length === 0) return sizes;
+  throw new Refusal(`${kernel.signature.name} has no value for ${missing.join(", ")}`, {
+    notes: [`add --dim ${missing[0]}=N, or give the kernel the option examples`],
+  });
+}
+
+/** The kernel's examples, unless `--dim` asks for other sizes. */
+export function exampleSizes(kernel: Kernel, flags: KernelFlags): readonly Sizes[] {
+  const { examples = [] } = kernel.options;
+  return flags.dim || examples.length === 0 ? [chosenSizes(kernel, flags)] : examples;
+}
+
+export const formatCase = (name: string, sizes: Sizes): string =>
+  [name, ...Object.entries(sizes).map((entry) => entry.join("="))].join(" ");
+
+export const formatTime = (milliseconds: number): string =>
+  milliseconds < 1 ? `${(milliseconds * 1000).toFixed(1)} µs` : `${milliseconds.toFixed(2)} ms`;

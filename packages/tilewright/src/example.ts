@@ -1,0 +1,45 @@
+/** Calls of a kernel on made-up values. */
+import { cpu } from "@backend/cpu";
+import { Refusal } from "@core/ir";
+import { type Device, Tensor } from "@core/runtime";
+import { exampleArguments, type Kernel } from "@dialect/gpu-layout/lang";
+
+export type Sizes = Readonly<Record<string, number>>;
+export type Call = Parameters<Kernel>[0];
+
+/** The arguments of an example, outputs included. Those are all ones, a NaN, so that an element left unwritten shows. */
+export function exampleCall(kernel: Kernel, sizes: Sizes, device: Device): Call {
+  const outputs = kernel.signature.parameters.flatMap((parameter) => {
+    if (parameter.kind !== "tensor" || parameter.role !== "output") return [];
+    const shape = parameter.shape.map((extent) => (typeof extent === "number" ? extent : sizes[extent]));
+    const tensor = Tensor.empty(parameter.dtype, shape, device);
+    device.fill(tensor.storage, 0, tensor.storage.byteLength, 0xff);
+    return [[parameter.name, tensor] as const];
+  });
+  return { ...Object.fromEntries(outputs), ...exampleArguments(kernel, sizes, device) };
+}
+
+/** The kernel itself if it has a reference. Else the cpu device, which runs no pass, stands in for one. */
+export function withReference(kernel: Kernel, device: Device): Kernel {
+  const { name, parameters } = kernel.signature;
+  if (kernel.options.reference) return kernel;
+  if (device === cpu) {
+    throw new Refusal(`${name} has no reference`, {
+      notes: ["attach one with withOptions({ reference }), or choose another device to compare with the cpu"],
+    });
+  }
+  const exact = kernel.withOptions({ fastMath: false });
+  return kernel.withOptions({
+    reference(inputs, sizes) {
+      const args = parameters.flatMap(({ name, dtype }) => {
+        const input = inputs[name];
+        if (input === undefined) return [];
+        return [
+          [name, typeof input === "object" ? Tensor.from(dtype, input.shape, input.values, cpu) : input] as const,
+        ];
+      });
+      const outputs = Object.entries(exact({ ...sizes, ...Object.fromEntries(args) }, cpu));
+      return Object.fromEntries(outputs.map(([name, tensor]) => [name, tensor.toArray()]));
+    },
+  });
+}

@@ -1,0 +1,25 @@
+/**
+ * Packs what runs on a GPU machine that has only Node into one folder. benchmarks/README.md says how to use it.
+ *
+ *   tsx scripts/bundle.ts FOLDER
+ */
+import { copyFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { bundle, bundleCommand, forNode } from "../packages/tilewright/bundling.ts";
+
+const inProject = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+const [folder] = process.argv.slice(2);
+if (!folder) throw new Error("usage: tsx scripts/bundle.ts FOLDER");
+
+await bundle({ cases: inProject("test/cases/run.ts"), benchmark: inProject("benchmarks/main.ts") }, folder);
+copyFileSync(inProject("benchmarks/peers.py"), join(folder, "peers.py"));
+await bundleCommand(join(folder, "command"));
+await build({
+  ...forNode,
+  entryPoints: [inProject("examples/*.ts")],
+  outdir: join(folder, "examples"),
+  packages: "external",
+});

@@ -1,0 +1,36 @@
+/**
+ * Runs the cases where there is no test runner, as on a borrowed GPU:
+ *
+ *   run.ts DEVICE [PATTERN…] [--verbose]
+ *
+ * A pattern is a regular expression for `list: name`. `--verbose` names each case before it runs, to find one that hangs.
+ */
+import { parseArgs } from "node:util";
+import { device } from "../../packages/tilewright/src/devices.ts";
+import { caseLists } from "./index.ts";
+
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { verbose: { type: "boolean" } } });
+const [deviceName, ...patterns] = positionals;
+const chosen = device(deviceName);
+const filter = new RegExp(patterns.join("|"));
+
+let [passed, failed] = [0, 0];
+for (const [list, cases] of Object.entries(caseLists)) {
+  for (const { name, run } of cases) {
+    const title = `${list}: ${name}`;
+    if (!filter.test(title)) continue;
+    if (values.verbose) console.error(title);
+    try {
+      run(chosen);
+      // A fault in a kernel whose result nothing read would otherwise be blamed on the next case.
+      chosen.synchronize();
+      passed++;
+    } catch (error) {
+      console.log(`FAIL ${title}: ${String(error).split("\n")[0]}`);
+      if (values.verbose) console.error(error);
+      failed++;
+    }
+  }
+}
+console.log(`${passed} passed, ${failed} failed`);
+process.exitCode = failed > 0 || passed === 0 ? 1 : 0;
