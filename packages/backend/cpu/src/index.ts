@@ -1,1 +1,2 @@
 export { CpuDevice, cpu } from "./device/device.ts";
+export * from "./simulator/index.ts";

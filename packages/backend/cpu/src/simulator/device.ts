@@ -1,0 +1,62 @@
+import type { Operation } from "@core/ir";
+import {
+  type Argument,
+  type Executable,
+  HostDevice,
+  type HostStorage,
+  type KernelReport,
+  type Variant,
+} from "@core/runtime";
+import * as dialect from "@dialect/gpu-layout";
+import { type block, type KernelPlan, launchesOf, planLaunches, type Target } from "@dialect/gpu-layout";
+import type { InstructionSet } from "./instruction-set.ts";
+import { Kernel, type SimulatorOptions } from "./kernel.ts";
+import { poison } from "./memory.ts";
+
+const describe = ({ name, sharedBytes, threads, notes }: KernelPlan): KernelReport => ({
+  ...{ name, sharedBytes, threads, notes, warnings: [] },
+  ...{ registers: null, spillBytes: null, stackBytes: null, blocksPerSm: null },
+});
+
+/** Runs the thread level, which is what a card would be given. A launch that goes wrong throws a `SimulationFault`. */
+export class SimulatorDevice extends HostDevice {
+  declare readonly target: Target;
+  protected readonly instructionSet: InstructionSet;
+  protected readonly options: SimulatorOptions;
+
+  constructor(target: Target, instructionSet: InstructionSet, options: SimulatorOptions = {}) {
+    super(`sim:${target.name}`, target);
+    this.instructionSet = instructionSet;
+    this.options = options;
+  }
+
+  override allocate(byteLength: number): HostStorage {
+    const storage = super.allocate(byteLength);
+    new Uint8Array(storage.buffer).fill(poison);
+    return storage;
+  }
+
+  load(program: Operation, variant: Variant): Executable {
+    return this.loadLowered(Reflect.get(dialect, "lower")(program, variant, this.target).program);
+  }
+
+  /** Takes a program that is at the thread level already. */
+  loadLowered(program: block.ProgramOp): Executable {
+    const plan = planLaunches(program, this.target.waveSize);
+    const kernels = launchesOf(program).map((launch) => new Kernel(launch, this.target, this.instructionSet));
+    return {
+      report: { target: this.target.name, scratchBytes: 0, kernels: plan.kernels.map(describe) },
+      launch: (args) => plan.run(args, (kernel, blocks, values) => this.run(kernels[kernel], blocks, values)),
+    };
+  }
+
+  protected run(kernel: Kernel, blocks: number, values: readonly Argument[]): void {
+    kernel.run(blocks, values, this.options);
+  }
+}
+
+export const simulatorDevice = (
+  target: Target,
+  instructionSet: InstructionSet,
+  options?: SimulatorOptions,
+): SimulatorDevice => new SimulatorDevice(target, instructionSet, options);

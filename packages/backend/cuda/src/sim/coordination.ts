@@ -1,0 +1,64 @@
+/** How Hopper's threads share work out: electing a lane, meeting as a cluster, and handing registers over. */
+import { attached, type Block, type Instruction, instruction, type Warp } from "@backend/cpu";
+import * as cuda from "../instructions/ops.ts";
+import { issueAsGroup } from "./warp-groups.ts";
+
+/** The manual promises only that it is the same lane each time. It orders no memory access. */
+const elect = instruction(cuda.Elect, (op, operands) => {
+  const result = operands.registers(op.result);
+  return (warp) => {
+    warp.requireAllLanes();
+    for (const lane of warp.lanes) warp.registers.u8[result + lane] = lane === 0 ? 1 : 0;
+  };
+});
+
+const clusterStateOf = attached((cluster: readonly Block[]) => ({
+  warps: cluster.flatMap(({ warps }) => warps),
+  arrived: new Set<Warp>(),
+}));
+
+/** Unlike a block's barriers, it does not wait for threads that have ended. */
+const clusterSync = instruction(cuda.ClusterSync, () => (warp) => {
+  warp.requireAllLanes();
+  const state = clusterStateOf(warp.block.cluster);
+  const { warps, arrived } = state;
+  const missing = (): number => warps.filter((other) => !other.hasEnded && !arrived.has(other)).length;
+  arrived.add(warp);
+  warp.observer?.release(warp, warp.lanes, arrived);
+  return {
+    describe: () => `waits at the cluster's barrier for ${missing()} more warps`,
+    isOver() {
+      if (missing() > 0) return false;
+      if (state.arrived === arrived) state.arrived = new Set();
+      warp.observer?.acquire(warp, arrived);
+      return true;
+    },
+  };
+});
+
+/** Counts are of registers for each thread of one warp. The pool starts empty: it has only what warps give up. */
+const poolOf = attached(({ warps, launch }: Block) => ({ free: 0, held: warps.map(() => launch.registers) }));
+
+const setMaxRegisters = instruction(cuda.SetMaxRegisters, ({ registers, change }) => (warp) => {
+  issueAsGroup(warp);
+  const pool = poolOf(warp.block);
+  const held =
+    pool.held[warp.id] ?? warp.fault("illegal", "setmaxnreg needs a launch with a stated count of registers");
+  if (registers < 24 || registers > 256 || registers % 8 !== 0) {
+    warp.fault("illegal", `setmaxnreg takes a multiple of 8 from 24 to 256, not ${registers}`);
+  }
+  if (change === "grow" ? registers < held : registers > held) {
+    warp.fault("illegal", `a warp with ${held} registers cannot ${change} to ${registers}`);
+  }
+  return {
+    describe: () => `waits to grow from ${held} registers to ${registers}, with ${pool.free} in the pool`,
+    isOver() {
+      if (registers - held > pool.free) return false;
+      pool.free -= registers - held;
+      pool.held[warp.id] = registers;
+      return true;
+    },
+  };
+});
+
+export const coordinationInstructions: readonly Instruction[] = [elect, clusterSync, setMaxRegisters];

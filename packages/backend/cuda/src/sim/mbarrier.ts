@@ -1,0 +1,192 @@
+/**
+ * mbarriers (PTX ISA, "Parallel Synchronization and Communication Instructions: mbarrier"). A phase ends when no
+ * arrival is pending and the transaction count is zero. The copies that count their bytes here land only when a warp is
+ * waiting and nothing else is missing.
+ */
+import { type Access, attached, type Block, type Instruction, instruction, type Site, type Warp } from "@backend/cpu";
+import * as cuda from "../instructions/ops.ts";
+
+const barrierBytes = 8;
+/** Of the count of arrivals, and of the transaction count either way. */
+const greatestCount = 2 ** 20 - 1;
+
+/** A copy on its way into shared memory. */
+export interface Transfer {
+  readonly site: Site;
+  readonly bytes: number;
+  readonly accesses: readonly Access[];
+  land(): void;
+}
+
+/** As a signal, it gathers what the threads that arrive have done. */
+interface Phase {
+  readonly number: number;
+  readonly landed: Transfer[];
+}
+
+class Mbarrier {
+  readonly address: number;
+  readonly initialiser: { readonly warp: Warp; readonly lane: number; readonly site: Site };
+  readonly transfers: Transfer[] = [];
+  /** The fence by which its initialisation reaches other blocks and the copy engine, in a checked launch. */
+  publication: Access | undefined;
+  readonly #arrivals: number;
+  #pending: number;
+  #bytes = 0;
+  #phase: Phase = { number: 0, landed: [] };
+  /** A new barrier acts as if the phase before its first had just ended. */
+  #previous: Phase = { number: -1, landed: [] };
+
+  constructor(address: number, arrivals: number, warp: Warp, lane: number) {
+    this.address = address;
+    this.initialiser = { warp, lane, site: warp.site(lane, "initialised it") };
+    this.#arrivals = this.#pending = arrivals;
+  }
+
+  arrive(warp: Warp, lane: number, expectedBytes: number): void {
+    if (this.#pending === 0) {
+      warp.fault("illegal", `the mbarrier at ${this.address} gets more than its ${this.#arrivals} arrivals`, lane);
+    }
+    this.#bytes += expectedBytes;
+    if (this.#bytes > greatestCount) warp.fault("illegal", `an mbarrier cannot expect ${this.#bytes} bytes`, lane);
+    warp.observer?.release(warp, [lane], this.#phase);
+    this.#pending--;
+    this.#advance(warp);
+  }
+
+  /** mbarrier.try_wait.parity */
+  test(warp: Warp, parity: number): boolean {
+    while ((this.#phase.number & 1) === parity) {
+      const transfer = this.#pending === 0 && this.transfers.shift();
+      if (!transfer) return false;
+      transfer.land();
+      this.#phase.landed.push(transfer);
+      this.#bytes -= transfer.bytes;
+      this.#advance(warp);
+    }
+    if (!warp.observer) return true;
+    warp.observer.acquire(warp, this.#previous);
+    for (const { accesses } of this.#previous.landed) for (const access of accesses) access.finish(warp);
+    return true;
+  }
+
+  describe(): string {
+    const missing =
+      this.#pending > 0
+        ? `lacks ${this.#pending} of its ${this.#arrivals} arrivals`
+        : `got ${Math.abs(this.#bytes)} bytes ${this.#bytes > 0 ? "fewer" : "more"} than it expects`;
+    return `waits for phase ${this.#phase.number} of the mbarrier at ${this.address}, which ${missing}`;
+  }
+
+  #advance({ observer }: Warp): void {
+    if (this.#pending !== 0 || this.#bytes !== 0) return;
+    this.#previous = this.#phase;
+    this.#phase = { number: this.#previous.number + 1, landed: [] };
+    this.#pending = this.#arrivals;
+    observer?.forward(this.#previous, this.#phase);
+  }
+}
+
+const barriersOf = attached((_: Block) => new Map<number, Mbarrier>());
+
+/** The barrier at `address` of `block`, which the thread is about to use, or to hand to the copy engine. */
+export function useBarrier(warp: Warp, lane: number, block: Block, address: number, by: "thread" | "engine"): Mbarrier {
+  warp.locate(block.shared, address, barrierBytes, barrierBytes, lane);
+  if (block.hasEnded) warp.hazard("in flight", "a block ends while another still uses its shared memory", lane);
+  const barrier =
+    barriersOf(block).get(address) ?? warp.fault("uninitialised", `no mbarrier is initialised at ${address}`, lane);
+  if (!warp.observer) return barrier;
+  // Uses of a barrier conflict with writes to its bytes and not with each other, just as reads do.
+  warp.observer.access(warp, lane, "read", "thread").touch(block.shared.memory, address, barrierBytes);
+  if ((by === "engine" || block !== warp.block) && !barrier.publication?.precedes(warp, lane)) {
+    warp.hazard(
+      "missing fence",
+      "an mbarrier is used before its initialisation is published",
+      lane,
+      barrier.initialiser.site,
+    );
+  }
+  return barrier;
+}
+
+/** The block with that rank in the warp's cluster. */
+export const peerOf = (warp: Warp, lane: number, rank: number): Block =>
+  warp.block.cluster[rank] ??
+  warp.fault("out of bounds", `a cluster of ${warp.block.cluster.length} has no block of rank ${rank}`, lane);
+
+/** Either fence that may follow mbarrier.init publishes the barriers that the active threads have initialised. */
+export function publishBarriers(warp: Warp): void {
+  if (!warp.observer) return;
+  for (const barrier of barriersOf(warp.block).values()) {
+    const { warp: owner, lane } = barrier.initialiser;
+    if (owner === warp && warp.lanes.includes(lane)) {
+      barrier.publication ??= warp.observer.access(warp, lane, "write", "thread");
+    }
+  }
+}
+
+const initialise = instruction(cuda.MbarrierInit, (op, operands) => {
+  const [addresses, arrivals] = [operands.registers(op.address), op.arrivals];
+  return (warp) => {
+    if (arrivals > greatestCount) warp.fault("illegal", `an mbarrier cannot count ${arrivals} arrivals`);
+    const { shared } = warp.block;
+    for (const lane of warp.lanes) {
+      const address = warp.locate(shared, warp.registers.i32[addresses + lane], barrierBytes, barrierBytes, lane);
+      warp.observer?.access(warp, lane, "write", "thread").touch(shared.memory, address, barrierBytes);
+      barriersOf(warp.block).set(address, new Mbarrier(address, arrivals, warp, lane));
+    }
+  };
+});
+
+const publish = instruction(cuda.MbarrierInitFence, () => (warp) => {
+  publishBarriers(warp);
+});
+
+const arrive = instruction(cuda.MbarrierArrive, (op, operands) => {
+  const [addresses, expectedBytes] = [operands.registers(op.address), op.expectedBytes];
+  return (warp) => {
+    for (const lane of warp.lanes) {
+      useBarrier(warp, lane, warp.block, warp.registers.i32[addresses + lane], "thread").arrive(
+        warp,
+        lane,
+        expectedBytes,
+      );
+    }
+  };
+});
+
+const arriveAt = instruction(cuda.MbarrierArriveAt, (op, operands) => {
+  const [addresses, ranks] = [operands.registers(op.address), operands.registers(op.rank)];
+  return (warp) => {
+    const { i32 } = warp.registers;
+    for (const lane of warp.lanes) {
+      const block = peerOf(warp, lane, i32[ranks + lane]);
+      useBarrier(warp, lane, block, i32[addresses + lane], "thread").arrive(warp, lane, 0);
+    }
+  };
+});
+
+const wait = instruction(cuda.MbarrierWait, (op, operands) => {
+  const [addresses, parities] = [operands.registers(op.address), operands.registers(op.parity)];
+  return (warp) => {
+    const address = warp.agreed(warp.registers.i32, addresses, "the mbarrier to wait for");
+    const parity = warp.agreed(warp.registers.i32, parities, "the phase to wait for");
+    if (parity !== 0 && parity !== 1) warp.fault("illegal", `a phase's parity is 0 or 1, not ${parity}`);
+    const barrier = useBarrier(warp, warp.lanes[0], warp.block, address, "thread");
+    return { isOver: () => barrier.test(warp, parity), describe: () => barrier.describe() };
+  };
+});
+
+export const mbarrierInstructions: readonly Instruction[] = [initialise, publish, arrive, arriveAt, wait];
+
+export function checkTransfersLanded(block: Block): void {
+  for (const { transfers } of barriersOf(block).values()) {
+    const [transfer] = transfers;
+    if (transfer)
+      block.report({
+        kind: "in flight",
+        message: "a block ends before a copy into it is waited for",
+        sites: [transfer.site],
+      });
+  }
+}

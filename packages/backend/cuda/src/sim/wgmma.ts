@@ -1,0 +1,169 @@
+/**
+ * wgmma. Each warp of a group computes its own 16 rows, and reads nothing until its own wait covers the product. So a
+ * buffer is free only once all four have waited: the manual promises no more.
+ */
+import {
+  type Access,
+  attached,
+  type Block,
+  Cells,
+  decodingTable,
+  type Future,
+  type Instruction,
+  instruction,
+  liveFuture,
+  type Site,
+  type Warp,
+} from "@backend/cpu";
+import { u64 } from "@core/ir";
+import * as cuda from "../instructions/ops.ts";
+import { accumulate, depth, left, right, unpackA } from "./fragments.ts";
+import { Groups } from "./groups.ts";
+import { chunkAddress, decodeDescriptor, encodeAddress } from "./matrix-descriptor.ts";
+import { chunkBytes } from "./swizzle.ts";
+import { groupWarps, issueAsGroup } from "./warp-groups.ts";
+
+/** Some rows of A, or the columns of B, in shared memory. */
+interface SharedOperand {
+  readonly isKMajor: boolean;
+  /** The address of each chunk. K-major, a line has two in a row; otherwise each 8 lines have 16, one for each K. */
+  readonly chunks: Int32Array;
+}
+
+interface Product {
+  readonly site: Site;
+  readonly a: SharedOperand | Future;
+  readonly b: SharedOperand;
+  readonly sums: Future;
+  readonly n: number;
+  readonly values: Float32Array;
+  readonly read: Access | undefined;
+}
+
+const stateOf = attached((_: Warp) => ({
+  groups: new Groups<Product>(),
+  /** The warp's `handOvers` at its last wgmma.fence. */
+  fencedAt: -1,
+}));
+
+function locateOperand(warp: Warp, cell: number, isKMajor: boolean, first: number, lines: number): SharedOperand {
+  const bits = warp.agreed(warp.registers.u64, cell, "a matrix descriptor");
+  const matrix =
+    decodeDescriptor(bits) ??
+    warp.fault("illegal", `the matrix descriptor 0x${bits.toString(16)} has a base offset or a reserved bit`);
+  const chunks = new Int32Array(2 * lines);
+  for (let at = 0; at < chunks.length; at++) {
+    const address = isKMajor
+      ? chunkAddress(matrix, true, first + (at >> 1), 8 * (at & 1))
+      : chunkAddress(matrix, false, first + 8 * (at >> 4), at & 15);
+    chunks[at] = warp.locate(warp.block.shared, address, chunkBytes, chunkBytes);
+  }
+  return { isKMajor, chunks };
+}
+
+function gather(to: Float64Array, { isKMajor, chunks }: SharedOperand, bits: Uint16Array, values: Float32Array): void {
+  const step = isKMajor ? 1 : depth;
+  for (let at = 0; at < chunks.length; at++) {
+    const first = isKMajor ? 8 * at : 8 * depth * (at >> 4) + (at & 15);
+    const from = chunks[at] >> 1;
+    for (let element = 0; element < 8; element++) to[first + element * step] = values[bits[from + element]];
+  }
+}
+
+function finish(warp: Warp, product: Product): void {
+  const { a, b, sums, n, values, read } = product;
+  const shared = warp.block.shared.memory.cells.u16;
+  if ("chunks" in a) gather(left, a, shared, values);
+  else {
+    unpackA(a.cells.u16, 0, values);
+    a.users.delete(product);
+  }
+  gather(right, b, shared, values);
+  accumulate(sums.cells.f32, 0, n);
+  sums.users.delete(product);
+  read?.finish(warp);
+}
+
+/** The registers of a product's result: its accumulator's, or with scale-d off, any that the warp may just have used. */
+function takeRegisters(warp: Warp, accumulator: number | undefined, n: number): Future {
+  if (accumulator === undefined) {
+    const cells = new Cells(new ArrayBuffer(16 * n * Float32Array.BYTES_PER_ELEMENT));
+    return { cells, lentAt: warp.handOvers, users: new Set(), isSpent: false };
+  }
+  const spent = liveFuture(warp, accumulator);
+  spent.isSpent = true;
+  return { ...spent, isSpent: false };
+}
+
+const multiply = instruction(cuda.Wgmma, (op, operands) => {
+  const { n, transposeA, transposeB } = op;
+  const isAShared = op.a.type === u64;
+  const [atA, atB] = [isAShared ? operands.registers(op.a) : operands.future(op.a), operands.registers(op.b)];
+  const [accumulator, result] = [op.accumulator && operands.future(op.accumulator), operands.future(op.result)];
+  const values = decodingTable(op.element);
+  return (warp) => {
+    issueAsGroup(warp);
+    if (n % 8 !== 0 || n > 256) warp.fault("illegal", `wgmma's N is a multiple of 8 up to 256, not ${n}`);
+    const a = isAShared
+      ? locateOperand(warp, atA, !transposeA, 16 * (warp.id % groupWarps), 16)
+      : liveFuture(warp, atA);
+    const b = locateOperand(warp, atB, !transposeB, 0, n);
+    const sums = takeRegisters(warp, accumulator, n);
+    const read = warp.observer?.access(warp, 0, "read", "engine");
+    const product: Product = { site: warp.site(undefined, "started the product"), a, b, sums, n, values, read };
+    const { groups, fencedAt } = stateOf(warp);
+    for (const operand of [a, b, sums]) {
+      if (!("chunks" in operand)) {
+        if (operand.lentAt > fencedAt)
+          warp.hazard("missing fence", "no wgmma.fence follows the last use of its registers");
+        operand.users.add(product);
+      } else if (read) for (const chunk of operand.chunks) read.touch(warp.block.shared.memory, chunk, chunkBytes);
+    }
+    groups.add(product);
+    warp.futures[result] = sums;
+  };
+});
+
+const describe = instruction(cuda.MatrixDescriptor, (op, operands) => {
+  const [addresses, result] = [operands.registers(op.address), operands.registers(op.result)];
+  const [low, high] = [0n, 32n].map((shift) => Number(BigInt.asUintN(32, BigInt(op.bits) >> shift)));
+  return (warp) => {
+    const { i32, u32 } = warp.registers;
+    for (const lane of warp.lanes) {
+      const address = i32[addresses + lane];
+      if (address % chunkBytes !== 0)
+        warp.fault("misaligned", `a matrix starts at byte ${address}, off 16 bytes`, lane);
+      u32[2 * (result + lane)] = low | encodeAddress(address);
+      u32[2 * (result + lane) + 1] = high;
+    }
+  };
+});
+
+const fence = instruction(cuda.WgmmaFence, () => (warp) => {
+  issueAsGroup(warp);
+  stateOf(warp).fencedAt = warp.handOvers;
+});
+
+const commit = instruction(cuda.WgmmaCommit, () => (warp) => {
+  issueAsGroup(warp);
+  stateOf(warp).groups.commit();
+});
+
+const wait = instruction(cuda.WgmmaWait, ({ pending }) => (warp) => {
+  issueAsGroup(warp);
+  for (const product of stateOf(warp).groups.takeAllBut(pending)) finish(warp, product);
+});
+
+export const wgmmaInstructions: readonly Instruction[] = [describe, multiply, fence, commit, wait];
+
+export function checkProductsFinished(block: Block): void {
+  for (const warp of block.warps) {
+    const [product] = stateOf(warp).groups.unfinished;
+    if (product)
+      block.report({
+        kind: "in flight",
+        message: "a block ends before its product is waited for",
+        sites: [product.site],
+      });
+  }
+}
