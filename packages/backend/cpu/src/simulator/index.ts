@@ -1,4 +1,7 @@
 export { type Addressing, addressing } from "./addressing.ts";
+export { CheckingDevice, checkingDevice } from "./checker/device.ts";
+export { type CheckResults, formatCheckResults } from "./checker/results.ts";
+export type { LineCost } from "./checker/traffic.ts";
 export { SimulatorDevice, simulatorDevice } from "./device.ts";
 export * from "./finding.ts";
 export * from "./instruction-set.ts";

@@ -36,7 +36,8 @@ describe("an mbarrier", () => {
     expect(run(body("(2)"), { blocks: 2, cluster: 2 })).toThrow(/has no block of rank 2/);
   });
 
-  test("must be initialised", () => {
+  test("must be initialised, and then left alone", () => {
+    expect(run([initialise(32), "thread.store_shared (4), %block", arrive])).toThrow(/has been overwritten/);
     expect(run([arrive])).toThrow(/no mbarrier is initialised at 0/);
   });
 });

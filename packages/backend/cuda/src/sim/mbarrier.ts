@@ -9,6 +9,8 @@ import * as cuda from "../instructions/ops.ts";
 const barrierBytes = 8;
 /** Of the count of arrivals, and of the transaction count either way. */
 const greatestCount = 2 ** 20 - 1;
+/** A barrier's state is kept aside. Its bytes hold this, which shows a stray write, and is a NaN to a stray read. */
+const standIn = 0xffff_fffe_ffff_fffdn;
 
 /** A copy on its way into shared memory. */
 export interface Transfer {
@@ -89,24 +91,35 @@ class Mbarrier {
 
 const barriersOf = attached((_: Block) => new Map<number, Mbarrier>());
 
-/** The barrier at `address` of `block`, which the thread is about to use, or to hand to the copy engine. */
-export function useBarrier(warp: Warp, lane: number, block: Block, address: number, by: "thread" | "engine"): Mbarrier {
+/** The barrier at `address` of `block`. To reach it from another block, or by the copy engine, is to come from afar. */
+function findBarrier(warp: Warp, lane: number, block: Block, address: number, isFromAfar: boolean): Mbarrier {
   warp.locate(block.shared, address, barrierBytes, barrierBytes, lane);
-  if (block.hasEnded) warp.hazard("in flight", "a block ends while another still uses its shared memory", lane);
+  if (block.hasEnded) warp.hazard("in flight", "a block has ended while another uses its shared memory", lane);
   const barrier =
     barriersOf(block).get(address) ?? warp.fault("uninitialised", `no mbarrier is initialised at ${address}`, lane);
-  if (!warp.observer) return barrier;
-  // Uses of a barrier conflict with writes to its bytes and not with each other, just as reads do.
-  warp.observer.access(warp, lane, "read", "thread").touch(block.shared.memory, address, barrierBytes);
-  if ((by === "engine" || block !== warp.block) && !barrier.publication?.precedes(warp, lane)) {
-    warp.hazard(
-      "missing fence",
-      "an mbarrier is used before its initialisation is published",
-      lane,
-      barrier.initialiser.site,
-    );
+  const { site } = barrier.initialiser;
+  if (block.shared.memory.cells.u64[address / barrierBytes] !== standIn) {
+    warp.fault("illegal", `the mbarrier at ${address} has been overwritten`, lane, site);
+  }
+  if (warp.observer && isFromAfar && !barrier.publication?.precedes(warp, lane)) {
+    warp.hazard("missing fence", "an mbarrier is used before its initialisation is published", lane, site);
   }
   return barrier;
+}
+
+/** Uses of a barrier conflict with writes to its bytes and not with each other, so the checker is told of reads. */
+function useBarrier(warp: Warp, lane: number, block: Block, address: number): Mbarrier {
+  const barrier = findBarrier(warp, lane, block, address, block !== warp.block);
+  warp.observer?.access(warp, lane, "read", "thread").touch(block.shared.memory, address, barrierBytes);
+  return barrier;
+}
+
+/** Starts a copy that counts its bytes at `address` of `block`, and uses that barrier until it lands. */
+export function startTransfer(warp: Warp, lane: number, block: Block, address: number, transfer: Transfer): void {
+  const { transfers } = findBarrier(warp, lane, block, address, true);
+  const use = warp.observer?.access(warp, lane, "read", "background");
+  use?.touch(block.shared.memory, address, barrierBytes);
+  transfers.push(use ? { ...transfer, accesses: [...transfer.accesses, use] } : transfer);
 }
 
 /** The block with that rank in the warp's cluster. */
@@ -133,6 +146,7 @@ const initialise = instruction(cuda.MbarrierInit, (op, operands) => {
     for (const lane of warp.lanes) {
       const address = warp.locate(shared, warp.registers.i32[addresses + lane], barrierBytes, barrierBytes, lane);
       warp.observer?.access(warp, lane, "write", "thread").touch(shared.memory, address, barrierBytes);
+      shared.memory.cells.u64[address / barrierBytes] = standIn;
       barriersOf(warp.block).set(address, new Mbarrier(address, arrivals, warp, lane));
     }
   };
@@ -146,11 +160,7 @@ const arrive = instruction(cuda.MbarrierArrive, (op, operands) => {
   const [addresses, expectedBytes] = [operands.registers(op.address), op.expectedBytes];
   return (warp) => {
     for (const lane of warp.lanes) {
-      useBarrier(warp, lane, warp.block, warp.registers.i32[addresses + lane], "thread").arrive(
-        warp,
-        lane,
-        expectedBytes,
-      );
+      useBarrier(warp, lane, warp.block, warp.registers.i32[addresses + lane]).arrive(warp, lane, expectedBytes);
     }
   };
 });
@@ -161,7 +171,7 @@ const arriveAt = instruction(cuda.MbarrierArriveAt, (op, operands) => {
     const { i32 } = warp.registers;
     for (const lane of warp.lanes) {
       const block = peerOf(warp, lane, i32[ranks + lane]);
-      useBarrier(warp, lane, block, i32[addresses + lane], "thread").arrive(warp, lane, 0);
+      useBarrier(warp, lane, block, i32[addresses + lane]).arrive(warp, lane, 0);
     }
   };
 });
@@ -172,7 +182,7 @@ const wait = instruction(cuda.MbarrierWait, (op, operands) => {
     const address = warp.agreed(warp.registers.i32, addresses, "the mbarrier to wait for");
     const parity = warp.agreed(warp.registers.i32, parities, "the phase to wait for");
     if (parity !== 0 && parity !== 1) warp.fault("illegal", `a phase's parity is 0 or 1, not ${parity}`);
-    const barrier = useBarrier(warp, warp.lanes[0], warp.block, address, "thread");
+    const barrier = useBarrier(warp, warp.lanes[0], warp.block, address);
     return { isOver: () => barrier.test(warp, parity), describe: () => barrier.describe() };
   };
 });

@@ -15,7 +15,7 @@ import type { Value } from "@core/ir";
 import { thread } from "@dialect/gpu-layout";
 import * as cuda from "../instructions/ops.ts";
 import { Groups } from "./groups.ts";
-import { peerOf, publishBarriers, useBarrier } from "./mbarrier.ts";
+import { peerOf, publishBarriers, startTransfer } from "./mbarrier.ts";
 import { chunkBytes } from "./swizzle.ts";
 import { boxBytes, type ChunkVisitor, forEachChunk } from "./tensor-map.ts";
 
@@ -93,7 +93,7 @@ const load = instruction(cuda.TmaLoad, (op, operands) => {
       const box = find(warp, lane);
       // A multicast writes to the same address in each block, and counts its bytes at the same address there.
       for (const block of ranks?.map((rank) => peerOf(warp, lane, rank)) ?? [warp.block]) {
-        useBarrier(warp, lane, block, warp.registers.i32[barriers + lane], "engine").transfers.push({
+        startTransfer(warp, lane, block, warp.registers.i32[barriers + lane], {
           site: warp.site(lane, "started the copy"),
           bytes: box.bytes,
           accesses: observe(warp, lane, box, block, true),
