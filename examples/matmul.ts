@@ -1,4 +1,4 @@
-import { type bf16, f16, f32, kernel, T } from "tilewright";
+import { type bf16, f16, f32, kernel, T, tunable } from "tilewright";
 
 type Element = typeof f16 | typeof bf16 | typeof f32;
 
@@ -59,3 +59,6 @@ export function matmul<D extends Element = typeof f16>(options: MatmulOptions<D>
     },
   });
 }
+
+/** What `tilewright tune` searches. */
+export const tunedMatmul = tunable(matmul<typeof f16>, { bm: [128, 256], bn: [128, 256], cluster: [1, 2] });

@@ -1,5 +1,7 @@
 /** The GPU back ends. Everything else in this package reaches a vendor through this table. */
+import type { InstructionSet } from "@backend/cpu";
 import * as cuda from "@backend/cuda";
+import { cudaInstructionSet } from "@backend/cuda/sim";
 import { type Operation, Refusal } from "@core/ir";
 import type { Device, Report, Variant } from "@core/runtime";
 import type { GeneratedProgram, Target } from "@dialect/gpu-layout";
@@ -10,6 +12,8 @@ export interface Backend {
   readonly targetNames: readonly string[];
   target(name: string): Target;
   generate(program: Operation, variant: Variant, target: Target): GeneratedProgram;
+  /** What its instructions do, for the simulator. */
+  instructionSet(target: Target): InstructionSet;
   /** The vendor's run-time compiler, which needs no card. */
   readonly compiler: {
     readonly name: string;
@@ -31,6 +35,7 @@ export const backends: readonly Backend[] = [
     targetNames: cuda.cudaTargetNames,
     target: cuda.cudaTarget,
     generate: cuda.generateCuda,
+    instructionSet: cudaInstructionSet,
     compiler: {
       name: "NVRTC",
       whyMissing: cuda.whyNoNvrtc,

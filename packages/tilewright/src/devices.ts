@@ -1,9 +1,19 @@
-import { cpu } from "@backend/cpu";
+import { cpu, simulatorDevice } from "@backend/cpu";
 import { Refusal } from "@core/ir";
 import type { Device } from "@core/runtime";
-import { backends } from "./backends.ts";
+import { backendFor, backends } from "./backends.ts";
 
 const cards = new Map(backends.flatMap(({ name, card }) => (card ? [[name, card] as const] : [])));
+
+const simulators = new Map<string, Device>();
+
+function simulator(targetName: string): Device {
+  const backend = backendFor(targetName);
+  const target = backend.target(targetName);
+  const found = simulators.get(targetName) ?? simulatorDevice(target, backend.instructionSet(target));
+  simulators.set(targetName, found);
+  return found;
+}
 
 /** Why `auto` is the cpu on this machine, in one line; or undefined if there is a card to run on. */
 export function whyNoCard(): string | undefined {
@@ -18,6 +28,7 @@ export function whyNoCard(): string | undefined {
 export function device(name = "auto"): Device {
   if (name === "auto") return [...cards.values()].find((card) => !card.whyMissing())?.open() ?? cpu;
   if (name === "cpu") return cpu;
+  if (name.startsWith("sim:")) return simulator(name.slice("sim:".length));
   const card = cards.get(name);
   if (card) return card.open();
   throw new Refusal(`there is no device ${JSON.stringify(name)}`, {

@@ -1,14 +1,14 @@
 /** Calls of a kernel on made-up values. */
 import { cpu } from "@backend/cpu";
 import { Refusal } from "@core/ir";
-import { type Device, Tensor } from "@core/runtime";
+import { type Comparison, type Device, Tensor } from "@core/runtime";
 import { exampleArguments, type Kernel } from "@dialect/gpu-layout/lang";
 
 export type Sizes = Readonly<Record<string, number>>;
 export type Call = Parameters<Kernel>[0];
 
-/** The arguments of an example, outputs included. Those are all ones, a NaN, so that an element left unwritten shows. */
-export function exampleCall(kernel: Kernel, sizes: Sizes, device: Device): Call {
+/** A tensor for each output. Its bits are all ones, a NaN, so that an element left unwritten shows. */
+export function blankOutputs(kernel: Kernel, sizes: Sizes, device: Device): Record<string, Tensor> {
   const outputs = kernel.signature.parameters.flatMap((parameter) => {
     if (parameter.kind !== "tensor" || parameter.role !== "output") return [];
     const shape = parameter.shape.map((extent) => (typeof extent === "number" ? extent : sizes[extent]));
@@ -16,7 +16,18 @@ export function exampleCall(kernel: Kernel, sizes: Sizes, device: Device): Call 
     device.fill(tensor.storage, 0, tensor.storage.byteLength, 0xff);
     return [[parameter.name, tensor] as const];
   });
-  return { ...Object.fromEntries(outputs), ...exampleArguments(kernel, sizes, device) };
+  return Object.fromEntries(outputs);
+}
+
+export function exampleCall(kernel: Kernel, sizes: Sizes, device: Device): Call {
+  const given = exampleArguments(kernel, sizes, device);
+  return { ...blankOutputs(kernel, sizes, device), ...given };
+}
+
+/** Says where an output is wrong, if it is. */
+export function faultIn(name: string, { mismatches, firstMismatch: first }: Comparison): string | undefined {
+  const others = mismatches > 1 ? `, and ${mismatches - 1} more are wrong` : "";
+  return first && `${name}[${first.coordinates.join(", ")}] is ${first.actual}, not ${first.expected}${others}`;
 }
 
 /** The kernel itself if it has a reference. Else the cpu device, which runs no pass, stands in for one. */

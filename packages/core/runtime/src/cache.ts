@@ -2,14 +2,11 @@
  * Compiled binaries on disk. An entry is one file, named by the hash of its key:
  *
  *   SHA-256 of the name and the rest │ u32 n │ n bytes of JSON: { assembly, log } │ the binary
- *
- * The cache only saves time, so an entry that cannot be read is a miss, and one that cannot be written is dropped.
  */
 
-import { createHash, randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
+import { createHash } from "node:crypto";
 import { join } from "node:path";
+import { cacheFolder, readEntry, writeEntry } from "./cache-folder.ts";
 
 /** All that decides a binary. */
 export interface BinaryKey {
@@ -30,11 +27,6 @@ export interface CompiledBinary {
 const formatFolder = "binaries-1";
 const digestBytes = 32;
 
-function defaultDirectory(): string {
-  const { TILEWRIGHT_CACHE, XDG_CACHE_HOME } = process.env;
-  return TILEWRIGHT_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "tilewright");
-}
-
 const nameOf = ({ source, options, target, compiler }: BinaryKey): string =>
   createHash("sha256")
     .update(JSON.stringify([compiler, target, options, source]))
@@ -42,25 +34,16 @@ const nameOf = ({ source, options, target, compiler }: BinaryKey): string =>
 
 const digestOf = (name: string, body: Buffer): Buffer => createHash("sha256").update(name).update(body).digest();
 
-function unlessTheDiskFails<T>(action: () => T): T | undefined {
-  try {
-    return action();
-  } catch (error) {
-    if (error instanceof Error && "syscall" in error) return undefined;
-    throw error;
-  }
-}
-
 export class BinaryCache {
   readonly directory: string;
 
-  constructor(directory: string = defaultDirectory()) {
+  constructor(directory: string = cacheFolder()) {
     this.directory = join(directory, formatFolder);
   }
 
   get(key: BinaryKey): CompiledBinary | undefined {
     const name = nameOf(key);
-    const entry = unlessTheDiskFails(() => readFileSync(join(this.directory, name)));
+    const entry = readEntry(join(this.directory, name));
     if (!entry) return undefined;
     const body = entry.subarray(digestBytes);
     if (!digestOf(name, body).equals(entry.subarray(0, digestBytes))) return undefined;
@@ -75,13 +58,6 @@ export class BinaryCache {
     const text = Buffer.from(JSON.stringify({ assembly, log }));
     const body = Buffer.concat([Buffer.alloc(4), text, binary]);
     body.writeUInt32LE(text.length);
-    // Renaming is atomic, so readers and rival writers see a whole entry or none.
-    const draft = join(this.directory, `${randomUUID()}.part`);
-    unlessTheDiskFails(() => {
-      mkdirSync(this.directory, { recursive: true });
-      writeFileSync(draft, Buffer.concat([digestOf(name, body), body]));
-      renameSync(draft, join(this.directory, name));
-    });
-    if (existsSync(draft)) unlessTheDiskFails(() => rmSync(draft));
+    writeEntry(join(this.directory, name), Buffer.concat([digestOf(name, body), body]));
   }
 }

@@ -37,6 +37,8 @@ export interface Device {
   /** As the command line spells it: `cpu`, `cuda`, `sim:sm_90a`. */
   readonly name: string;
   readonly target: TargetInfo;
+  /** Of a device that is a card: its name is the model's, such as `NVIDIA H100 80GB HBM3`. */
+  readonly info?: { readonly name: string };
 
   /** Memory with any contents. */
   allocate(byteLength: number): Storage;
@@ -50,6 +52,8 @@ export interface Device {
 
   /** Compiles a block program, which it leaves unchanged, for tensors with the facts of `variant`. */
   load(program: Operation, variant: Variant): Executable;
+  /** The same, of a device whose compiler can run off the JavaScript thread. */
+  loadAsync?(program: Operation, variant: Variant): Promise<Executable>;
   /** Waits for all the work so far. */
   synchronize(): void;
   /** Calls `work` several times, and measures how long the device takes over what it queues. */

@@ -1,5 +1,6 @@
 export { type Binder, type Binding, binder, type NamedArguments } from "./binder.ts";
 export { BinaryCache, type BinaryKey, type CompiledBinary } from "./cache.ts";
+export { cacheFolder } from "./cache-folder.ts";
 export { type Comparison, compareTensors, type Mismatch, type Tolerance } from "./compare.ts";
 export type { Argument, Device, Executable, TargetInfo } from "./device.ts";
 export { type StoredElements, storedElements, type Values } from "./elements.ts";
@@ -12,4 +13,8 @@ export * from "./signature.ts";
 export { Storage } from "./storage.ts";
 export { Tensor } from "./tensor.ts";
 export { summarizeTimes, type Timing, type TimingOptions } from "./timing.ts";
+export { type Candidate, type Progress, search, type Trial } from "./tuning/search.ts";
+export { type Configuration, configurationsOf, type Space } from "./tuning/space.ts";
+export { StandIns } from "./tuning/stand-ins.ts";
+export { bucketOf, type TuningKey, TuningStore } from "./tuning/store.ts";
 export { alignedVariant } from "./variant.ts";

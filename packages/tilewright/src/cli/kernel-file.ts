@@ -7,11 +7,14 @@ import { Refusal } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
 import { isKernel, type Kernel, kernelFromProgram } from "@dialect/gpu-layout/lang";
 import type { BuildFailure } from "esbuild";
+import { Tunable } from "../tunable.ts";
 
 export interface ExportedKernel {
   /** What `FILE#name` calls it. */
   readonly name: string;
   readonly kernel: Kernel;
+  /** Set if the export is a tunable, whose untuned kernel is then `kernel`. */
+  readonly tunable?: Tunable;
 }
 
 let areHooksRegistered = false;
@@ -53,15 +56,17 @@ async function exportsOf(path: string): Promise<Readonly<Record<string, unknown>
   return { [program.symbol]: kernelFromProgram(program) };
 }
 
-/** Every kernel of `FILE`, or the one of `FILE#name`. */
-export async function loadKernels(operand: string): Promise<ExportedKernel[]> {
+/** What `FILE` exports that is a kernel, a factory or a tunable; of `FILE#name`, only that one. */
+async function loadExports(operand: string): Promise<ExportedKernel[]> {
   const [, path = operand, wanted] = (!existsSync(operand) && /^(.+)#([^#/]+)$/s.exec(operand)) || [];
   const exported = await exportsOf(path);
   const names = Object.keys(exported);
   const found = names
     .filter((name) => wanted === undefined || name === wanted)
-    .flatMap((name) => {
-      const kernel = kernelOf(exported[name]);
+    .flatMap((name): ExportedKernel[] => {
+      const value = exported[name];
+      if (value instanceof Tunable) return [{ name, kernel: value.untuned, tunable: value }];
+      const kernel = kernelOf(value);
       return kernel ? [{ name, kernel }] : [];
     });
   if (found.length > 0) return found;
@@ -70,6 +75,21 @@ export async function loadKernels(operand: string): Promise<ExportedKernel[]> {
       ...(names.length > 0 ? [`its exports are ${names.join(", ")}`] : []),
       "export a kernel, or a function that needs no argument and returns one",
     ],
+  });
+}
+
+/** A tunable mostly stands beside its own factory, so it counts only where there is nothing else. */
+export async function loadKernels(operand: string): Promise<ExportedKernel[]> {
+  const found = await loadExports(operand);
+  const plain = found.filter(({ tunable }) => !tunable);
+  return plain.length > 0 ? plain : found;
+}
+
+export async function loadTunables(operand: string): Promise<{ name: string; tunable: Tunable }[]> {
+  const found = (await loadExports(operand)).flatMap(({ name, tunable }) => (tunable ? [{ name, tunable }] : []));
+  if (found.length > 0) return found;
+  throw new Refusal(`${operand} has nothing to tune`, {
+    notes: ["export tunable(factory, { option: [values to try] })"],
   });
 }
 

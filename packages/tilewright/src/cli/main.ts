@@ -51,10 +51,21 @@ kernelCommand("verify", "compare kernels with their references", "<files...>")
   .addOption(deviceOption())
   .action(lazily(async () => (await import("./commands/verify.ts")).verify));
 
+kernelCommand("check", "simulate, and report races, deadlocks and bad accesses")
+  .addOption(targetOption())
+  .option("--orders <count>", "in how many seeded orders to run the warps", positiveInteger, 2)
+  .action(lazily(async () => (await import("./commands/check.ts")).check));
+
 kernelCommand("bench", "time a kernel")
   .addOption(deviceOption())
   .option("--runs <count>", "how many runs to time", positiveInteger)
   .action(lazily(async () => (await import("./commands/bench.ts")).bench));
+
+kernelCommand("tune", "find the fastest options in a kernel's space, and store them")
+  .addOption(deviceOption())
+  .option("--runs <count>", "how many runs of each candidate to time", positiveInteger)
+  .option("--force", "search even if a result is stored")
+  .action(lazily(async () => (await import("./commands/tune.ts")).tune));
 
 program
   .command("doctor")
@@ -67,8 +78,9 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : wrongUsage;
   } else {
-    const { Refusal } = await import("@core/ir");
-    console.error(error instanceof Refusal ? `error: ${error.message}` : error);
+    const [{ Refusal }, { SimulationFault }] = await Promise.all([import("@core/ir"), import("@backend/cpu")]);
+    // These two speak of the user's lines already. For anything else, the stack is the best clue there is.
+    console.error(error instanceof Refusal || error instanceof SimulationFault ? `error: ${error.message}` : error);
     process.exitCode = failed;
   }
 }

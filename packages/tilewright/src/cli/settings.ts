@@ -3,8 +3,9 @@ import { Refusal } from "@core/ir";
 import type { Device } from "@core/runtime";
 import type { Kernel } from "@dialect/gpu-layout/lang";
 import { device, whyNoCard } from "../devices.ts";
-import type { Sizes } from "../example.ts";
+import type { Call, Sizes } from "../example.ts";
 import type { DeviceFlags, KernelFlags } from "./flags.ts";
+import type { ExportedKernel } from "./kernel-file.ts";
 
 export function chosenDevice({ device: name }: DeviceFlags): Device {
   const missing = name === "auto" && whyNoCard();
@@ -12,8 +13,17 @@ export function chosenDevice({ device: name }: DeviceFlags): Device {
   return device(name);
 }
 
-export const configured = (kernel: Kernel, { fastMath }: KernelFlags): Kernel =>
-  fastMath ? kernel.withOptions({ fastMath }) : kernel;
+export function configured<Subject extends { withOptions(options: { fastMath: boolean }): Subject }>(
+  subject: Subject,
+  { fastMath }: KernelFlags,
+): Subject {
+  return fastMath ? subject.withOptions({ fastMath }) : subject;
+}
+
+/** The kernel to call with these arguments: of a tunable, the one that `tune` stored for them. */
+export function kernelFor({ kernel, tunable }: ExportedKernel, flags: KernelFlags, args: Call, device: Device): Kernel {
+  return tunable ? configured(tunable, flags).kernelFor(args, device) : configured(kernel, flags);
+}
 
 /** The sizes that `--dim` states. */
 export function statedSizes({ signature: { name, sizes } }: Kernel, { dim = new Map() }: KernelFlags): Sizes {

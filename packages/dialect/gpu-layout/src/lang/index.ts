@@ -14,7 +14,7 @@ export { checkOptions } from "./options.ts";
 export type { Arguments, Declarations, KernelSignature, Outputs } from "./parameters.ts";
 export { whole } from "./placement.ts";
 export { checkDType, promote } from "./promotion.ts";
-export { compareWithReference, exampleArguments, sizesIn } from "./reference.ts";
+export { compareWithReference, exampleArguments, sizesIn, toleranceOf } from "./reference.ts";
 export { checkShape, formatShape, type Shape, sameShape } from "./shapes.ts";
 export { here } from "./trace.ts";
 export { type Index, type Operand, type ReadOptions, Tile, Traced, termOf, View } from "./traced.ts";

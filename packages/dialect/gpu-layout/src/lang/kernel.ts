@@ -32,6 +32,8 @@ export interface Kernel<P extends Declarations = Declarations> {
   withOptions(options: KernelOptions<P>): Kernel<P>;
   /** What a call with these arguments would launch. They are checked, and `zeroed` outputs cleared, as in a call. */
   executable(args: Arguments<P>, device?: Device): Executable;
+  /** The same, compiled off the JavaScript thread where the device can, so that several kernels compile side by side. */
+  executableAsync(args: Arguments<P>, device?: Device): Promise<Executable>;
 }
 
 /** Where a kernel's programs come from. */
@@ -109,11 +111,12 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
     return binding.outputs as Outputs<P>;
   }
 
-  function executable(named: Arguments<P>, device?: Device): Executable {
+  /** Keeps nothing that a call would have allocated. */
+  function rehearse(named: Arguments<P>, device?: Device): Binding {
     const binding = bind(named, device);
     const allocated = Object.entries(binding.outputs).filter(([name, tensor]) => Reflect.get(named, name) !== tensor);
     for (const tensor of [...binding.scratch, ...allocated.map(([, output]) => output)]) tensor.dispose();
-    return cache.executableFor(binding);
+    return binding;
   }
 
   const staticValues = (given: NamedSizes = {}): number[] =>
@@ -126,7 +129,8 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
   return Object.assign(call, {
     signature,
     options,
-    executable,
+    executable: (named: Arguments<P>, device?: Device) => cache.executableFor(rehearse(named, device)),
+    executableAsync: async (named: Arguments<P>, device?: Device) => cache.executableForAsync(rehearse(named, device)),
     trace: (target: TargetInfo, sizes?: NamedSizes) => cache.trace(target, staticValues(sizes)),
     program: (target: TargetInfo, sizes?: NamedSizes) => cache.programFor(target, staticValues(sizes)).clone(),
     withOptions: entryPoint((changes: KernelOptions<P>) => createKernel(source, { ...options, ...changes })),
@@ -165,8 +169,13 @@ class Compilations {
   }
 
   executableFor(binding: Binding): Executable {
-    const key = this.#staticCount === 0 ? "" : this.#staticValues(binding).join();
-    return this.#executables.get(binding.device)?.get(key)?.get(binding.variant) ?? this.#load(binding, key);
+    return this.#known(binding) ?? this.#keep(binding, binding.device.load(this.#programOf(binding), binding.variant));
+  }
+
+  async executableForAsync(binding: Binding): Promise<Executable> {
+    const { device, variant } = binding;
+    if (!device.loadAsync) return this.executableFor(binding);
+    return this.#known(binding) ?? this.#keep(binding, await device.loadAsync(this.#programOf(binding), variant));
   }
 
   /** A program has its static sizes built in. */
@@ -178,9 +187,21 @@ class Compilations {
     return args.slice(args.length - this.#staticCount).map(Number);
   }
 
-  #load(binding: Binding, key: string): Executable {
+  #programOf(binding: Binding): ProgramOp {
+    return this.programFor(binding.device.target, this.#staticValues(binding));
+  }
+
+  #keyOf(binding: Binding): string {
+    return this.#staticCount === 0 ? "" : this.#staticValues(binding).join();
+  }
+
+  #known(binding: Binding): Executable | undefined {
+    return this.#executables.get(binding.device)?.get(this.#keyOf(binding))?.get(binding.variant);
+  }
+
+  #keep(binding: Binding, executable: Executable): Executable {
     const { device, variant } = binding;
-    const executable = device.load(this.programFor(device.target, this.#staticValues(binding)), variant);
+    const key = this.#keyOf(binding);
     const bySizes = this.#executables.get(device) ?? new Map<string, Map<Variant, Executable>>();
     const byVariant = bySizes.get(key) ?? new Map<Variant, Executable>();
     this.#executables.set(device, bySizes.set(key, byVariant.set(variant, executable)));

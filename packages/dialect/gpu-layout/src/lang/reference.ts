@@ -13,6 +13,9 @@ const defaultTolerances: Partial<Record<DTypeName, Tolerance>> = {
   f64: { rtol: 1e-10, atol: 1e-10 },
 };
 
+export const toleranceOf = (options: { readonly tolerance?: Tolerance }, dtype: DType): Tolerance =>
+  options.tolerance ?? defaultTolerances[dtype.name] ?? {};
+
 const isGiven = (parameter: Parameter): boolean =>
   parameter.kind === "scalar" || parameter.role === "input" || parameter.role === "inout";
 
@@ -62,7 +65,7 @@ export function compareWithReference<P extends Declarations>(
   const expected = options.reference(inputs, sizesIn(kernel, { ...args, ...outputs }));
   const compare = (name: string, output: Tensor): Comparison => {
     if (!expected[name]) throw new Refusal(`the reference of ${signature.name} gives no ${name}`);
-    return compareTensors(output, expected[name], options.tolerance ?? defaultTolerances[output.dtype.name]);
+    return compareTensors(output, expected[name], toleranceOf(options, output.dtype));
   };
   return Object.fromEntries(Object.entries(outputs).map(([name, output]) => [name, compare(name, output)]));
 }

@@ -3,7 +3,7 @@ import { exampleCall } from "../../example.ts";
 import { flushFor } from "../../flush.ts";
 import type { DeviceFlags } from "../flags.ts";
 import { loadKernels } from "../kernel-file.ts";
-import { chosenDevice, chosenSizes, configured, formatCase, formatTime } from "../settings.ts";
+import { chosenDevice, chosenSizes, formatCase, formatTime, kernelFor } from "../settings.ts";
 
 interface BenchFlags extends DeviceFlags {
   readonly runs?: number;
@@ -14,9 +14,9 @@ export async function bench(file: string, flags: BenchFlags): Promise<boolean> {
   const device = chosenDevice(flags);
   const flush = flushFor(device);
   for (const exported of kernels) {
-    const kernel = configured(exported.kernel, flags);
-    const sizes = chosenSizes(kernel, flags);
-    const args = exampleCall(kernel, sizes, device);
+    const sizes = chosenSizes(exported.kernel, flags);
+    const args = exampleCall(exported.kernel, sizes, device);
+    const kernel = kernelFor(exported, flags, args, device);
     const { median, fastest, slowest, samples } = device.time(() => kernel(args, device), { runs: flags.runs, flush });
 
     const tensors = Object.values(args).filter((argument) => argument instanceof Tensor);

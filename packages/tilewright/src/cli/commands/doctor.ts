@@ -1,13 +1,14 @@
-import { dirname } from "node:path";
-import { BinaryCache } from "@core/runtime";
+import { cacheFolder, type Device } from "@core/runtime";
 import { type Backend, backends, targetNames } from "../../backends.ts";
 import { device } from "../../devices.ts";
+
+const describeCard = ({ info, target }: Device): string => `ready: ${info?.name}, as ${target.name}`;
 
 function describeBackend({ name, compiler, card }: Backend): [string, string][] {
   const orMissing = (reason: string | undefined, describe: () => string): string =>
     reason ? `missing: ${reason}` : describe();
   const rows: [string, string][] = [[compiler.name, orMissing(compiler.whyMissing(), () => "ready")]];
-  if (card) rows.push([name, orMissing(card.whyMissing(), () => `ready, ${card.open().target.name}`)]);
+  if (card) rows.push([name, orMissing(card.whyMissing(), () => describeCard(card.open()))]);
   return rows;
 }
 
@@ -19,7 +20,7 @@ export async function doctor(): Promise<boolean> {
     ["sim:ARCH", `ready, for ${targetNames.join(", ")}`],
     ...backends.flatMap(describeBackend),
     ["auto", device().name],
-    ["cache", dirname(new BinaryCache().directory)],
+    ["cache", cacheFolder()],
   ];
   for (const [label, text] of rows) console.log(`${label.padEnd(10)}${text}`);
   return true;

@@ -14,7 +14,7 @@ import {
 } from "@core/runtime";
 import type { DeviceFlags } from "../flags.ts";
 import { loadOneKernel } from "../kernel-file.ts";
-import { chosenDevice, configured, statedSizes } from "../settings.ts";
+import { chosenDevice, kernelFor, statedSizes } from "../settings.ts";
 
 interface RunFlags extends DeviceFlags {
   readonly input?: ReadonlyMap<string, string>;
@@ -24,10 +24,11 @@ interface RunFlags extends DeviceFlags {
 type Argument = Tensor | number | bigint | boolean;
 
 export async function run(file: string, flags: RunFlags): Promise<boolean> {
-  const { kernel } = await loadOneKernel(file);
+  const exported = await loadOneKernel(file);
+  const { kernel } = exported;
   const device = chosenDevice(flags);
   const args = { ...statedSizes(kernel, flags), ...readInputs(kernel.signature, flags.input ?? new Map(), device) };
-  for (const [name, tensor] of Object.entries(configured(kernel, flags)(args, device))) {
+  for (const [name, tensor] of Object.entries(kernelFor(exported, flags, args, device)(args, device))) {
     console.log(`${name}: ${tensor} ${flags.output ? `in ${save(tensor, name, flags.output)}` : preview(tensor)}`);
   }
   return true;

@@ -1,7 +1,8 @@
+import { SimulationFault } from "@backend/cpu";
 import { Refusal } from "@core/ir";
 import { type Comparison, compareTensors, type Device, type Tensor } from "@core/runtime";
 import { compareWithReference, type Kernel } from "@dialect/gpu-layout/lang";
-import { exampleCall, type Sizes, withReference } from "../../example.ts";
+import { exampleCall, faultIn, type Sizes, withReference } from "../../example.ts";
 import type { DeviceFlags } from "../flags.ts";
 import { loadKernels } from "../kernel-file.ts";
 import { chosenDevice, configured, exampleSizes, formatCase } from "../settings.ts";
@@ -15,14 +16,15 @@ export async function verify(files: readonly string[], flags: DeviceFlags): Prom
     counts[passed ? "passed" : "failed"]++;
   }
 
-  /** A refusal fails its own case, and the others still run. */
-  async function unlessRefused(title: string, work: () => void | Promise<void>): Promise<void> {
+  /** A refusal, or a fault that the simulator finds, fails its own case, and the others still run. */
+  async function attempt(title: string, work: () => void | Promise<void>): Promise<void> {
     try {
       await work();
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      console.log(`REFUSED ${title}: ${error.reason}`);
-      if (error.message !== error.reason) console.error(`error: ${error.message}`);
+      if (!(error instanceof Refusal || error instanceof SimulationFault)) throw error;
+      const [reason, ...more] = error.message.split("\n");
+      console.log(`${error instanceof Refusal ? "REFUSED" : "FAIL"} ${title}: ${reason}`);
+      if (more.length > 0) console.error(`error: ${error.message}`);
       counts.failed++;
     }
   }
@@ -31,14 +33,13 @@ export async function verify(files: readonly string[], flags: DeviceFlags): Prom
     const kernel = withReference(configured(exported, flags), device);
     for (const sizes of exampleSizes(kernel, flags)) {
       const title = `${formatCase(name, sizes)} on ${device.name}`;
-      await unlessRefused(title, () => record(title, judge(kernel, sizes, device)));
+      await attempt(title, () => record(title, judge(kernel, sizes, device)));
     }
   }
 
   for (const file of files) {
-    await unlessRefused(file, async () => {
-      for (const { name, kernel } of await loadKernels(file))
-        await unlessRefused(name, () => verifyKernel(name, kernel));
+    await attempt(file, async () => {
+      for (const { name, kernel } of await loadKernels(file)) await attempt(name, () => verifyKernel(name, kernel));
     });
   }
   console.log(`${counts.passed} passed, ${counts.failed} failed`);
@@ -71,12 +72,8 @@ function trial(kernel: Kernel, sizes: Sizes, device: Device): Trial {
   const args = exampleCall(kernel, sizes, device);
   const comparisons = compareWithReference(kernel, args, device);
   const outputs = Object.keys(comparisons).map((name) => args[name] as Tensor);
-  const faults = Object.entries(comparisons).flatMap(([name, { mismatches, firstMismatch: first }], at) => {
-    if (!first) return [];
-    const element = `${name}[${first.coordinates.join(", ")}]`;
-    return [`${element} is ${first.actual}, not ${first.expected} (${mismatches} of ${outputs[at].size} are wrong)`];
-  });
-  const detail = faults.join(", ") || `largest error ${worst(Object.values(comparisons), "worstAbsoluteError")}`;
+  const faults = Object.entries(comparisons).flatMap(([name, comparison]) => faultIn(name, comparison) ?? []);
+  const detail = faults.join("; ") || `largest error ${worst(Object.values(comparisons), "worstAbsoluteError")}`;
   return { passed: faults.length === 0, detail, outputs };
 }
 
