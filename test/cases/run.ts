@@ -6,7 +6,7 @@
  * A pattern is a regular expression for `list: name`. `--verbose` names each case before it runs, to find one that hangs.
  */
 import { parseArgs } from "node:util";
-import { device } from "../../packages/tilewright/src/devices.ts";
+import { device } from "tilewright";
 import { caseLists } from "./index.ts";
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { verbose: { type: "boolean" } } });

@@ -22,7 +22,6 @@ let areHooksRegistered = false;
 async function importModule(path: string): Promise<Readonly<Record<string, unknown>>> {
   if (!areHooksRegistered) register("./module-hooks.mjs", import.meta.url);
   areHooksRegistered = true;
-  process.setSourceMapsEnabled(true);
   try {
     return await import(pathToFileURL(path).href);
   } catch (error) {

@@ -72,6 +72,9 @@ program
   .description("say what this machine can do")
   .action(lazily(async () => (await import("./commands/doctor.ts")).doctor));
 
+// Both a kernel's locations and the stack of a fault of ours are read from frames, which must name source lines.
+process.setSourceMapsEnabled(true);
+
 try {
   await program.parseAsync();
 } catch (error) {
