@@ -39,7 +39,7 @@ export const backends: readonly Backend[] = [
     compiler: {
       name: "NVRTC",
       whyMissing: cuda.whyNoNvrtc,
-      assemble: ({ source }, target) => cuda.compileCuda(source, target.name).ptx,
+      assemble: (generated, target) => cuda.compileCuda(generated.source, target.name, cuda.optionsFor(generated)).ptx,
     },
     report: cuda.reportFor,
     card: { whyMissing: cuda.whyNoCuda, open: cuda.cudaDevice },

@@ -13,7 +13,7 @@ import type { GeneratedProgram, Target } from "@dialect/gpu-layout";
 import type { DeviceInfo, Driver } from "@native/addon";
 import { CudaExecutable } from "./executable.ts";
 import { openAddon, required } from "./libraries.ts";
-import { compileCuda, compileCudaAsync } from "./nvrtc.ts";
+import { compileCuda, compileCudaAsync, optionsFor } from "./nvrtc.ts";
 import { type CudaEvent, type CudaGraph, type CudaStream, Queue } from "./queue.ts";
 
 type Generate = (program: Operation, variant: Variant, target: Target) => GeneratedProgram;
@@ -81,13 +81,13 @@ export class CudaDevice implements Device {
   /** As `load`, with NVRTC running off the JavaScript thread. */
   async loadAsync(program: Operation, variant: Variant): Promise<Executable> {
     const generated = this.#generate(program, variant, this.target);
-    const compiled = await compileCudaAsync(generated.source, this.target.name);
+    const compiled = await compileCudaAsync(generated.source, this.target.name, optionsFor(generated));
     return new CudaExecutable(generated, compiled, this.target, this.#driver, this.#queue);
   }
 
   /** The second half of `load`, for source that has been generated already. */
   loadGenerated(generated: GeneratedProgram): Executable {
-    const compiled = compileCuda(generated.source, this.target.name);
+    const compiled = compileCuda(generated.source, this.target.name, optionsFor(generated));
     return new CudaExecutable(generated, compiled, this.target, this.#driver, this.#queue);
   }
 

@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import { BinaryCache, type BinaryKey, type CompiledBinary } from "@core/runtime";
+import type { GeneratedProgram } from "@dialect/gpu-layout";
 import type { Compilation, Compiler } from "@native/addon";
 import { openNvrtc, required } from "./libraries.ts";
 import { type KernelResources, parsePtxasLog } from "./ptxas-log.ts";
@@ -57,3 +58,6 @@ function keep(compilation: Compilation, key: BinaryKey, cache: BinaryCache): Com
 function describe({ binary, assembly, log }: CompiledBinary): CompiledCuda {
   return { cubin: binary, ptx: assembly, log, kernels: parsePtxasLog(log) };
 }
+
+/** NVRTC would fuse a product with a sum unasked, and the card would then round differently from every other device. */
+export const optionsFor = ({ fastMath }: GeneratedProgram): string[] => [fastMath ? "--use_fast_math" : "--fmad=false"];

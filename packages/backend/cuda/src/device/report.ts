@@ -1,12 +1,16 @@
 import type { KernelReport, Report } from "@core/runtime";
 import type { GeneratedProgram, KernelPlan, Target } from "@dialect/gpu-layout";
 import { whyNoNvrtc } from "./libraries.ts";
-import { type CompiledCuda, compileCuda } from "./nvrtc.ts";
+import { type CompiledCuda, compileCuda, optionsFor } from "./nvrtc.ts";
 import { blocksPerSm } from "./occupancy.ts";
 
 /** Compiles a program and says what it costs. It needs no GPU; with no NVRTC, that compiler's figures are null. */
 export function reportFor(generated: GeneratedProgram, target: Target): Report {
-  return reportOf(generated, target, whyNoNvrtc() ? undefined : compileCuda(generated.source, target.name));
+  return reportOf(
+    generated,
+    target,
+    whyNoNvrtc() ? undefined : compileCuda(generated.source, target.name, optionsFor(generated)),
+  );
 }
 
 export function reportOf({ plan }: GeneratedProgram, target: Target, compiled: CompiledCuda | undefined): Report {

@@ -37,7 +37,10 @@ type Nothing = Record<never, never>;
 
 type OperandValue<A> = A extends "one" ? Value : A extends "many" ? readonly Value[] : Value | undefined;
 type Fields<O, A> = WithOptionals<{ [K in keyof O]: OperandValue<O[K]> } & { [K in keyof A]: Guarded<A[K]> }>;
-type DeclaredOp<O, A, R extends string> = Operation & Fields<O, A> & Readonly<Record<R, Region>>;
+/** The name is part of the type, so that `is` tells apart two ops that have the same fields. */
+type DeclaredOp<N, O, A, R extends string> = Operation &
+  Fields<O, A> &
+  Readonly<Record<R, Region>> & { readonly name: N };
 
 interface Behaviour<Op> {
   /** Says what is wrong with the op, if anything. Arities, attributes and inferred result types are checked already. */
@@ -57,7 +60,7 @@ interface Traits {
   readonly boundary?: boolean;
 }
 
-interface Declaration<O, A, R extends string> extends Traits, Behaviour<DeclaredOp<O, A, R>> {
+interface Declaration<N, O, A, R extends string> extends Traits, Behaviour<DeclaredOp<N, O, A, R>> {
   readonly operands?: O;
   readonly attributes?: A;
   readonly regions?: readonly R[];
@@ -81,11 +84,13 @@ export type AnyOpDefinition = OpDefinition<never, Operation>;
 /** The type of the ops that a definition makes: `OpOf<typeof For>`. */
 export type OpOf<D> = D extends OpDefinition<never, infer Op> ? Op : never;
 
-export function defineOp<const O extends Arities = Nothing, A extends Guards = Nothing, const R extends string = never>(
-  name: string,
-  declaration: Declaration<O, A, R>,
-): OpDefinition<Fields<O, A>, DeclaredOp<O, A, R>> {
-  type Op = DeclaredOp<O, A, R>;
+export function defineOp<
+  const N extends string,
+  const O extends Arities = Nothing,
+  A extends Guards = Nothing,
+  const R extends string = never,
+>(name: N, declaration: Declaration<NoInfer<N>, O, A, R>): OpDefinition<Fields<O, A>, DeclaredOp<N, O, A, R>> {
+  type Op = DeclaredOp<N, O, A, R>;
   const { operands, attributes, regions = [], results = () => [], ...behaviour } = declaration;
   const operandArities = Object.entries<Arity>(operands ?? {});
   const attributeNames = Object.keys(attributes ?? {});

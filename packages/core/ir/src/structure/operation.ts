@@ -274,7 +274,8 @@ export class Operation {
 
   replaceWith(...values: readonly Value[]): void {
     this.results.forEach((result, position) => {
-      values[position].name ??= result.name;
+      // A constant is shared by many, and so takes the name of none.
+      if (values[position].producer?.operands.length) values[position].name ??= result.name;
       result.replaceUsesWith(values[position]);
     });
     this.erase();

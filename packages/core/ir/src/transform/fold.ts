@@ -7,6 +7,7 @@ import { evaluate } from "../arith/semantics.ts";
 import { bool, index, isFloat, isInteger, type Scalar } from "../dtype.ts";
 import { carriedBy, counterOf, removeResult } from "../flow/build.ts";
 import { For, If } from "../flow/ops.ts";
+import type { OpOf } from "../structure/definition.ts";
 import type { Operation, Region, Value } from "../structure/operation.ts";
 import { elementOf } from "../structure/type.ts";
 import { type Pattern, pattern, type Rewriter } from "./rewrite.ts";
@@ -94,7 +95,7 @@ const knownSelect = pattern(arith.Select, (op, rewrite) => {
 });
 
 /** A cast to the type that a value has already. */
-const idleCast = pattern([arith.Cast, arith.Bitcast], (op, rewrite) => {
+const idleCast = pattern<OpOf<typeof arith.Cast | typeof arith.Bitcast>>([arith.Cast, arith.Bitcast], (op, rewrite) => {
   if (elementOf(op.source.type) === op.to) rewrite.replace(op, op.source);
 });
 

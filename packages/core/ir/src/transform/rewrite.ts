@@ -48,12 +48,12 @@ export function pattern<Op extends Operation>(
 /** No set of rules that makes progress revisits each op this often. */
 const mostVisitsPerOp = 1000;
 
-/** Applies the patterns to every op inside `root`, until none applies. */
-export function applyPatterns(root: Operation, patterns: readonly Pattern[]): void {
+/** Applies the patterns to every op inside `root`, or to `first` and what that leads to, until none applies. */
+export function applyPatterns(root: Operation, patterns: readonly Pattern[], first = root.nested): void {
   const byRoot = new Map<AnyOpDefinition, Pattern[]>();
   for (const rule of patterns) for (const kind of rule.roots) byRoot.set(kind, [...(byRoot.get(kind) ?? []), rule]);
   // A set is iterated in order of insertion, additions included, so it serves as the queue.
-  const pending = new Set(root.nested);
+  const pending = new Set(first);
   let visitsLeft = (pending.size + 1) * mostVisitsPerOp;
   for (const op of pending) {
     pending.delete(op);

@@ -175,7 +175,8 @@ export type GridOp = OpOf<typeof Grid>;
 /** Whether the host can evaluate the op, before any launch. */
 export function isHostOp(op: Operation): boolean {
   const isScalar = (op.definition.elementwise || op.is(arith.Constant)) && op.result.type.kind === "scalar";
-  return isScalar || op.is(Require) || op.is(Stride);
+  const describesTensor = op.operands.length === 1 && op.operands[0].type instanceof TensorType;
+  return isScalar || describesTensor || op.is(Require);
 }
 
 export interface TensorDescription {

@@ -146,6 +146,8 @@ export const Dot = defineOp("block.dot", {
     split: optional(oneOf("rows", "columns")),
     /** The target's matrix instruction, once it is chosen. */
     instruction: optional(string),
+    /** Each instruction's N, once layouts are assigned. */
+    width: optional(integer),
   },
   results: ({ accumulator }) => [accumulator.type],
   verify: ({ a, b, accumulator }) => checkProduct(a, b, tileType(accumulator)),

@@ -1,0 +1,104 @@
+/** How NVIDIA's instructions, and the thread level's that differ by vendor, are spelt in CUDA C++. */
+import { elementOf, type OpDefinition, type Operation, u64, type Value } from "@core/ir";
+import { type SourceLanguage, type Spelling, spelling, thread, type Writer } from "@dialect/gpu-layout";
+import * as cuda from "../instructions/ops.ts";
+import * as families from "./families.ts";
+import { cudaPrelude } from "./prelude.ts";
+
+const argumentsOf = (writer: Writer, values: readonly Value[]): string =>
+  values.map((value) => writer.of(value)).join(", ");
+
+/** An op that is a call of one helper, on its operands in order. */
+function call<Op extends Operation>(
+  root: OpDefinition<never, Op>,
+  helper: string | ((op: Op) => string | families.Helper),
+): Spelling {
+  return spelling(root, (op, writer, define) => {
+    const chosen = typeof helper === "string" ? helper : helper(op);
+    const expression = `${typeof chosen === "string" ? chosen : define(...chosen)}(${argumentsOf(writer, op.operands)})`;
+    if (op.results.length > 0) writer.define(op.result, expression);
+    else writer.line(`${expression};`);
+  });
+}
+
+const ids = { lane: "threadIdx.x % 32", warp: "warp_id()", block: "blockIdx.x", blocks: "gridDim.x" };
+
+const spellings: readonly Spelling[] = [
+  spelling(thread.Id, ({ of, result }, writer) => writer.line(`const int ${writer.declare(result)} = ${ids[of]};`)),
+  spelling(thread.Shuffle, ({ source, mask, result }, writer) => {
+    const name = writer.variable(result);
+    writer.each(
+      thread.lengthOf(result.type),
+      (i) => `${name}[${i}] = __shfl_xor_sync(0xffffffffu, ${writer.element(source, i)}, ${mask})`,
+    );
+  }),
+  call(thread.Barrier, ({ id, warps }) => `barrier_sync<${id}, ${32 * warps}>`),
+  call(thread.SyncWarp, "__syncwarp"),
+  spelling(thread.Lend, ({ source, result }, writer) =>
+    writer.line(`pin(${writer.variable(result, writer.of(source))});`),
+  ),
+  spelling(thread.Reclaim, (op, writer) => writer.line(`pin(${writer.takeOver(op.result, op.future, op)});`)),
+
+  spelling(cuda.CpAsync, ({ address, tensor, offset, mask, bytes }, writer, define) => {
+    const from = `${writer.of(tensor)} + ${writer.operand(offset)}`;
+    writer.line(
+      `${define(...families.cpAsync(bytes))}(${writer.of(address)}, ${from}, ${mask ? writer.of(mask) : "true"});`,
+    );
+  }),
+  call(cuda.CpAsyncCommit, "cp_async_commit"),
+  call(cuda.CpAsyncWait, ({ pending }) => `cp_async_wait<${pending}>`),
+  call(cuda.Ldmatrix, ({ matrices, transposed }) => families.ldmatrix(matrices, transposed)),
+  call(cuda.Stmatrix, ({ value, transposed }) => families.stmatrix(thread.lengthOf(value.type) / 2, transposed)),
+  call(cuda.Mma, ({ a }) => families.mma(elementOf(a.type))),
+
+  spelling(cuda.MatrixDescriptor, ({ address, bits, result }, writer) =>
+    writer.define(result, `matrix_descriptor(${writer.of(address)}, 0x${bits.toString(16)}ull)`),
+  ),
+  spelling(cuda.Wgmma, (op, writer, define) => {
+    const { a, b, accumulator, n, element, transposeA, transposeB, result } = op;
+    const form = {
+      n,
+      element,
+      transposeA,
+      transposeB,
+      aInRegisters: a.type !== u64,
+      accumulates: accumulator !== undefined,
+    };
+    const sum = accumulator ? writer.takeOver(result, accumulator, op) : writer.variable(result);
+    writer.line(`${define(...families.wgmma(form))}(${sum}, ${argumentsOf(writer, [a, b])});`);
+  }),
+  call(cuda.WgmmaFence, "wgmma_fence"),
+  call(cuda.WgmmaCommit, "wgmma_commit"),
+  call(cuda.WgmmaWait, ({ pending }) => `wgmma_wait<${pending}>`),
+
+  call(cuda.Elect, "elect_one"),
+  call(cuda.TmaPrefetch, "tma_prefetch"),
+  call(cuda.TmaLoad, ({ coordinates, multicast }) => families.tmaLoad(coordinates.length, multicast)),
+  call(cuda.TmaStore, ({ coordinates }) => families.tmaStore(coordinates.length)),
+  call(cuda.BulkCommit, "bulk_commit"),
+  call(cuda.BulkWaitRead, ({ pending }) => `bulk_wait_read<${pending}>`),
+  call(cuda.ProxyFence, "proxy_fence"),
+
+  spelling(cuda.MbarrierInit, ({ address, arrivals }, writer) =>
+    writer.line(`mbarrier_init(${writer.of(address)}, ${arrivals});`),
+  ),
+  spelling(cuda.MbarrierArrive, ({ address, expectedBytes }, writer) =>
+    writer.line(
+      expectedBytes > 0
+        ? `mbarrier_arrive_expecting(${writer.of(address)}, ${expectedBytes});`
+        : `mbarrier_arrive(${writer.of(address)});`,
+    ),
+  ),
+  call(cuda.MbarrierInitFence, "mbarrier_init_fence"),
+  call(cuda.MbarrierArriveAt, "mbarrier_arrive_at"),
+  call(cuda.MbarrierWait, "mbarrier_wait"),
+  call(cuda.ClusterSync, "cluster_sync"),
+  call(cuda.SetMaxRegisters, ({ registers, change }) => `${change}_registers<${registers}>`),
+];
+
+export const cudaLanguage: SourceLanguage = {
+  prelude: cudaPrelude,
+  spellings,
+  descriptorType: "const __grid_constant__ TensorMap",
+  qualifiers: ({ warps, registers }) => (registers ? `__maxnreg__(${registers})` : `__launch_bounds__(${32 * warps})`),
+};

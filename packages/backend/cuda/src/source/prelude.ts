@@ -1,0 +1,94 @@
+/** The helpers of emitted CUDA that have one form. Every one is forced inline: a call would serialise wgmma. */
+import type { Prelude } from "@dialect/gpu-layout";
+
+/** A helper that is one instruction, which also orders the memory accesses around it. */
+export const instruction = (signature: string, ptx: string, inputs = ""): string =>
+  `INLINE void ${signature} {\n  asm volatile("${ptx}"\n               :: ${inputs} : "memory");\n}`;
+
+const extreme = (name: string, ptx: string, order: string): string =>
+  `template <typename T> INLINE T ${name}(T a, T b) { return a ${order} b ? a : b; }
+INLINE float ${name}(float a, float b) {
+  float result;
+  asm("${ptx}.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+}
+INLINE double ${name}(double a, double b) { return a != a || b != b ? a + b : f${ptx}(a, b); }`;
+
+const pair = (type: string): string => `INLINE unsigned ${type}_pair(float low, float high) {
+  unsigned word;
+  asm("cvt.rn.${type}x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  return word;
+}`;
+
+const at = (offset: string): string => `"r"(shared_address(${offset}))`;
+
+export const cudaPrelude: Prelude = {
+  minimum: extreme("minimum", "min", "<"),
+  maximum: extreme("maximum", "max", ">"),
+  f16_pair: pair("f16"),
+  bf16_pair: pair("bf16"),
+  f16_to_float: `INLINE float f16_to_float(f16 value) {
+  float result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value));
+  return result;
+}`,
+  shared_address:
+    "INLINE unsigned shared_address(int offset) { return (unsigned)__cvta_generic_to_shared(shared_memory) + offset; }",
+  warp_id: `// The shuffle tells ptxas that the number is the same in every lane.
+INLINE int warp_id() { return __shfl_sync(0xffffffffu, threadIdx.x / 32, 0); }`,
+  barrier_sync: `template <int Id, int Threads> ${instruction("barrier_sync()", "bar.sync %0, %1;", `"n"(Id), "n"(Threads)`)}`,
+  pin: `// Keeps the compiler from moving a read or a write of these registers past this point.
+template <int N> INLINE void pin(Vector<float, N>& registers) { FOR_EACH(i, N) asm volatile("" : "+f"(registers.item[i]) :: "memory"); }
+template <typename T, int N> INLINE void pin(Packed<T, N>& registers) { FOR_EACH(i, N / 2) asm volatile("" : "+r"(registers.word[i]) :: "memory"); }`,
+
+  cp_async_commit: instruction("cp_async_commit()", "cp.async.commit_group;"),
+  cp_async_wait: `template <int Pending> ${instruction("cp_async_wait()", "cp.async.wait_group %0;", `"n"(Pending)`)}`,
+
+  matrix_descriptor: `INLINE unsigned long long matrix_descriptor(int offset, unsigned long long bits) {
+  return bits | (shared_address(offset) & 0x3ffff) >> 4;
+}`,
+  wgmma_fence: instruction("wgmma_fence()", "wgmma.fence.sync.aligned;"),
+  wgmma_commit: instruction("wgmma_commit()", "wgmma.commit_group.sync.aligned;"),
+  wgmma_wait: `template <int Pending> ${instruction("wgmma_wait()", "wgmma.wait_group.sync.aligned %0;", `"n"(Pending)`)}`,
+
+  elect_one: `INLINE bool elect_one() {
+  unsigned elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+  return elected;
+}`,
+  TensorMap: "struct __attribute__((aligned(64))) TensorMap { unsigned long long opaque[16]; };",
+  tma_prefetch: instruction("tma_prefetch(const TensorMap& map)", "prefetch.tensormap [%0];", `"l"(&map)`),
+  bulk_commit: instruction("bulk_commit()", "cp.async.bulk.commit_group;"),
+  bulk_wait_read: `template <int Pending> ${instruction("bulk_wait_read()", "cp.async.bulk.wait_group.read %0;", `"n"(Pending)`)}`,
+  proxy_fence: instruction("proxy_fence()", "fence.proxy.async.shared::cta;"),
+
+  mbarrier_init: instruction(
+    "mbarrier_init(int barrier, int arrivals)",
+    "mbarrier.init.shared::cta.b64 [%0], %1;",
+    `${at("barrier")}, "r"(arrivals)`,
+  ),
+  mbarrier_init_fence: instruction("mbarrier_init_fence()", "fence.mbarrier_init.release.cluster;"),
+  mbarrier_arrive: instruction(
+    "mbarrier_arrive(int barrier)",
+    "mbarrier.arrive.shared::cta.b64 _, [%0];",
+    at("barrier"),
+  ),
+  mbarrier_arrive_expecting: instruction(
+    "mbarrier_arrive_expecting(int barrier, int bytes)",
+    "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;",
+    `${at("barrier")}, "r"(bytes)`,
+  ),
+  mbarrier_arrive_at: instruction(
+    "mbarrier_arrive_at(int barrier, int rank)",
+    "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [remote]; }",
+    `${at("barrier")}, "r"(rank)`,
+  ),
+  mbarrier_wait: instruction(
+    "mbarrier_wait(int barrier, int parity)",
+    "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra AGAIN; }",
+    `${at("barrier")}, "r"(parity)`,
+  ),
+  cluster_sync: instruction("cluster_sync()", "barrier.cluster.arrive; barrier.cluster.wait;"),
+  grow_registers: `template <int Count> ${instruction("grow_registers()", "setmaxnreg.inc.sync.aligned.u32 %0;", `"n"(Count)`)}`,
+  shrink_registers: `template <int Count> ${instruction("shrink_registers()", "setmaxnreg.dec.sync.aligned.u32 %0;", `"n"(Count)`)}`,
+};

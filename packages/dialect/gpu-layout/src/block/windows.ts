@@ -1,0 +1,55 @@
+/** Making windows, for passes. */
+import { arithmetic, type Builder, constantOf, index, type Operand, type Value } from "@core/ir";
+import { Allocate, Store, Window, type WindowOp, windowOf } from "./memory.ts";
+import { SharedType, sharedType, tileType, WindowType, windowType } from "./types.ts";
+
+export function wholeWindow(builder: Builder, buffer: Value): Value {
+  const { element, shape } = sharedType(buffer);
+  const { number } = arithmetic(builder);
+  const zeros = shape.map(() => number(0, index));
+  const fields = {
+    base: buffer,
+    origin: zeros,
+    start: zeros,
+    end: shape.map((size) => number(size, index)),
+    axes: [...shape.keys()],
+  };
+  return builder.value(Window, fields, new WindowType(element, shape));
+}
+
+/** The part of a window that has `shape` and starts at `offsets` along the window's own axes. */
+export function subWindow(
+  builder: Builder,
+  whole: Value,
+  offsets: readonly Operand[],
+  shape: readonly number[],
+): Value {
+  const { base, origin, start, end, axes } = windowOf(whole);
+  const { add } = arithmetic(builder);
+  const moved = origin.map((at, axis) => add(at, offsets[axes.indexOf(axis)] ?? 0));
+  return builder.value(
+    Window,
+    { base, origin: moved, start, end, axes },
+    new WindowType(windowType(whole).element, shape),
+  );
+}
+
+/** Whether a window is all of its shared buffer, in any order of axes. */
+export function isWhole({ base, origin, start, end, axes, result }: WindowOp): boolean {
+  if (!(base.type instanceof SharedType)) return false;
+  return base.type.shape.every(
+    (size, axis) =>
+      (windowType(result).shape[axes.indexOf(axis)] ?? 1) === size &&
+      constantOf(origin[axis]) === 0 &&
+      Number(constantOf(start[axis])) <= 0 &&
+      Number(constantOf(end[axis])) >= size,
+  );
+}
+
+/** Stores a tile in a fresh shared buffer, and gives the window on that. */
+export function throughShared(builder: Builder, tile: Value): Value {
+  const { element, shape } = tileType(tile);
+  const window = wholeWindow(builder, builder.value(Allocate, {}, new SharedType(element, shape)).named(tile.name));
+  builder.create(Store, { value: tile, window });
+  return window;
+}

@@ -1,0 +1,160 @@
+/**
+ * Channels. Between roles each slot has two phase barriers: `full`, at which each producer warp arrives and bulk copies
+ * count their bytes, and `empty`, at which each consumer warp of each block that shares the slot arrives. Within one role,
+ * a channel is groups of the threads' own copies.
+ */
+import { arithmetic, type Builder, buildIf, i32, type Value } from "@core/ir";
+import { binaryPart, log2, range } from "../layout/extent.ts";
+import { strideOf } from "../passes/shared-memory.ts";
+import {
+  Acquire,
+  Advance,
+  Barrier,
+  type ChannelOp,
+  Commit,
+  CopyAsync,
+  channelOf,
+  Fence,
+  Release,
+  Ring,
+  Role,
+  Slot,
+  Wait,
+} from "../scheduled/ops.ts";
+import type { Target } from "../target.ts";
+import * as thread from "../thread/ops.ts";
+import { bulkEngine, copyInBulk, inOneLane } from "./bulk-rules.ts";
+import { type Context, type Rule, rule } from "./context.ts";
+import { copyByThreads, copyPlainly } from "./memory-rules.ts";
+import { placeOf } from "./places.ts";
+
+interface Turn {
+  readonly channel: Value;
+  readonly position: Value;
+}
+
+/** A position counts to twice the depth: the slot, and the parity of the lap. */
+function decode(builder: Builder, context: Context, turn: Turn): { slot: Value; lap: Value } {
+  const { and, cast, lessEqual, select, shiftRight, sub } = arithmetic(builder);
+  const { depth } = channelOf(turn.channel);
+  const position = context.get(turn.position);
+  if (binaryPart(depth) === depth)
+    return { slot: and(position, depth - 1).named("slot"), lap: shiftRight(position, log2(depth)) };
+  const isSecondLap = lessEqual(depth, position);
+  return { slot: select(isSecondLap, sub(position, depth), position).named("slot"), lap: cast(isSecondLap, i32) };
+}
+
+function barrierOf(
+  builder: Builder,
+  target: Target,
+  { depth, offset = 0 }: ChannelOp,
+  which: "full" | "empty",
+  slot: Value,
+): Value {
+  const { add, mul } = arithmetic(builder);
+  const { bytes } = bulkEngine(target).barriers;
+  return add(mul(slot, bytes), offset + (which === "empty" ? depth * bytes : 0)).named(which);
+}
+
+const barrierFor = (builder: Builder, context: Context, turn: Turn, which: "full" | "empty"): Value =>
+  barrierOf(builder, context.target, channelOf(turn.channel), which, decode(builder, context, turn).slot);
+
+const hasBarriers = ({ channel }: Turn): boolean => channelOf(channel).transport === "barriers";
+
+/** For one thread to run before any role starts. */
+export function initialiseBarriers(
+  builder: Builder,
+  target: Target,
+  channel: ChannelOp,
+  warps: { producer: number; consumer: number },
+): void {
+  const { barriers } = bulkEngine(target);
+  for (const slot of range(channel.depth).map((at) => arithmetic(builder).number(at, i32))) {
+    barriers.initialise(builder, barrierOf(builder, target, channel, "full", slot), warps.producer);
+    barriers.initialise(builder, barrierOf(builder, target, channel, "empty", slot), warps.consumer * channel.blocks);
+  }
+}
+
+export const channelRules: readonly Rule[] = [
+  rule(Slot, ({ ring, position }, builder, context) => {
+    const { add, mul } = arithmetic(builder);
+    const { channel, offset = 0 } = ring.definedBy(Ring) as ReturnType<typeof Ring.create>;
+    return add(mul(decode(builder, context, { channel, position }).slot, strideOf(ring, context.target)), offset);
+  }),
+
+  rule(Advance, ({ channel, position }, builder, context) => {
+    const { add, and, equal, select } = arithmetic(builder);
+    const period = 2 * channelOf(channel).depth;
+    const next = add(context.get(position), 1);
+    return binaryPart(period) === period ? and(next, period - 1) : select(equal(next, period), 0, next);
+  }),
+
+  // A fresh barrier counts as having ended a phase of parity 1, so the first lap does not wait.
+  rule(Acquire, (turn, builder, context) => {
+    if (!hasBarriers(turn)) return;
+    const parity = arithmetic(builder).xor(decode(builder, context, turn).lap, 1);
+    bulkEngine(context.target).barriers.wait(builder, barrierFor(builder, context, turn, "empty"), parity);
+  }),
+
+  rule(CopyAsync, (copy, builder, context) => {
+    const [source, target] = [placeOf(context, copy.source), placeOf(context, copy.target)];
+    const { threadCopies } = context.target;
+    if (copy.engine === "bulk") copyInBulk(builder, context, copy, barrierFor(builder, context, copy, "full"));
+    else if (copy.engine === "threads" && threadCopies) copyByThreads(builder, context, source, target, threadCopies);
+    else copyPlainly(builder, context, source, target, copy.fill);
+  }),
+
+  rule(Commit, (commit, builder, context) => {
+    if (!hasBarriers(commit)) {
+      context.target.threadCopies?.commit(builder);
+      return;
+    }
+    const { barriers, fence } = bulkEngine(context.target);
+    if (commit.written) {
+      fence(builder);
+      builder.create(thread.SyncWarp, {});
+    }
+    const full = barrierFor(builder, context, commit, "full");
+    inOneLane(builder, context, "each", (inner) => {
+      const isFirst = context.warps > 1 ? arithmetic(inner).equal(context.warp, 0) : arithmetic(inner).all([]);
+      buildIf(
+        inner,
+        isFirst,
+        (first) => void barriers.arrive(first, full, commit.expected),
+        (other) => void barriers.arrive(other, full, 0),
+      );
+    });
+  }),
+
+  rule(Wait, (turn, builder, context) => {
+    if (hasBarriers(turn))
+      bulkEngine(context.target).barriers.wait(
+        builder,
+        barrierFor(builder, context, turn, "full"),
+        decode(builder, context, turn).lap,
+      );
+    // The groups of the next depth − 2 iterations were committed after this one's.
+    else context.target.threadCopies?.wait(builder, Math.max(0, channelOf(turn.channel).depth - 2));
+  }),
+
+  rule(Release, (turn, builder, context) => {
+    const { barriers } = bulkEngine(context.target);
+    const { blocks } = channelOf(turn.channel);
+    const empty = barrierFor(builder, context, turn, "empty");
+    builder.create(thread.SyncWarp, {});
+    if (blocks === 1) inOneLane(builder, context, "each", (inner) => barriers.arrive(inner, empty, 0));
+    else
+      buildIf(
+        builder,
+        arithmetic(builder).less(context.lane, blocks),
+        (inner) => void barriers.arriveAt(inner, empty, context.lane),
+      );
+  }),
+
+  // Barrier 0 is the whole block's.
+  rule(
+    Barrier,
+    (op, builder, { warps }) => void builder.create(thread.Barrier, { id: op.enclosing(Role) ? 1 : 0, warps }),
+  ),
+  rule(Fence, (_, builder, { target }) => void bulkEngine(target).fence(builder)),
+];

@@ -1,0 +1,190 @@
+/** Rewrites each launch from what a block does to what one thread does. */
+import {
+  arith,
+  arithmetic,
+  Builder,
+  buildFor,
+  buildIf,
+  counterOf,
+  flow,
+  i32,
+  type Operation,
+  type Region,
+  Value,
+} from "@core/ir";
+import type { ProgramPass } from "../passes/compilation.ts";
+import { Bounded, BulkStore, Channel, Ring, Role, type RoleOp, Staging } from "../scheduled/ops.ts";
+import type { Target } from "../target.ts";
+import { launchesOf } from "../thread/launch-plan.ts";
+import { Barrier, Descriptor, Id, type LaunchOp } from "../thread/ops.ts";
+import { bulkEngine, bulkRules, inOneLane } from "./bulk-rules.ts";
+import { channelRules, initialiseBarriers } from "./channel-rules.ts";
+import { Context, type Rule, rule, threadType } from "./context.ts";
+import { memoryRules } from "./memory-rules.ts";
+import { productRules } from "./product-rules.ts";
+import { tileRules } from "./tile-rules.ts";
+
+/** Gives each of `values` its share of `parts`, as many as its counterpart in `like` has. */
+function distribute(
+  context: Context,
+  values: readonly Value[],
+  parts: readonly Value[],
+  counts: readonly number[],
+): void {
+  let taken = 0;
+  for (const [at, value] of values.entries()) {
+    context.set(value, parts.slice(taken, taken + counts[at]));
+    taken += counts[at];
+  }
+}
+
+/** Lowers a region's ops, and gives the parts of each value that it yields. */
+function lowerRegion(
+  region: Region,
+  builder: Builder,
+  context: Context,
+  operations = region.operations,
+): (readonly Value[])[] {
+  for (const op of operations) {
+    if (op.is(flow.Yield)) return op.values.map((value) => context.parts(value));
+    builder.location = op.location;
+    const lowered = (rules.get(op.definition) ?? unchanged).lower(op, builder, context);
+    if (lowered !== undefined) context.set(op.result, lowered instanceof Value ? [lowered] : (lowered as Value[]));
+  }
+  return [];
+}
+
+/** Arithmetic is the same on a thread's registers as on the tile. */
+const unchanged: Rule = {
+  root: arith.Constant,
+  lower(op, builder, context) {
+    const copy = builder.clone(op, new Map(op.operands.map((operand) => [operand, context.get(operand)])));
+    copy.result.type = threadType(op.result);
+    return copy.result;
+  },
+};
+
+const controlRules: readonly Rule[] = [
+  rule(flow.For, (loop, builder, context) => {
+    const [lower, upper, step] = [loop.lower, loop.upper, loop.step].map((bound) => context.get(bound));
+    const initial = loop.initial.map((value) => context.parts(value));
+    const counts = initial.map(({ length }) => length);
+    const lowered = buildFor(
+      builder,
+      { lower, upper, step, initial: initial.flat(), unroll: loop.unroll },
+      (inner, counter, carried) => {
+        context.set(counterOf(loop), [counter]);
+        distribute(context, loop.body.arguments.slice(1), carried, counts);
+        return lowerRegion(loop.body, inner, context).flat();
+      },
+    );
+    distribute(context, loop.results, lowered.results, counts);
+  }),
+  rule(flow.If, (branch, builder, context) => {
+    let counts: number[] = [];
+    const side =
+      (region: Region) =>
+      (inner: Builder): Value[] => {
+        const yielded = lowerRegion(region, inner, context);
+        counts = yielded.map(({ length }) => length);
+        return yielded.flat();
+      };
+    const lowered = buildIf(builder, context.get(branch.condition), side(branch.whenTrue), side(branch.whenFalse));
+    distribute(context, branch.results, lowered.results, counts);
+  }),
+  rule(Bounded, ({ value }, _, context) => context.get(value)),
+  // These have become offsets, which the ops that use them read.
+  rule(Channel, () => []),
+  rule(Ring, () => []),
+  rule(Staging, ({ offset = 0 }, builder) => arithmetic(builder).number(offset, i32)),
+];
+
+const rules = new Map(
+  [...controlRules, ...memoryRules, ...tileRules, ...productRules, ...channelRules, ...bulkRules].map((entry) => [
+    entry.root,
+    entry,
+  ]),
+);
+
+function lowerWork(builder: Builder, context: Context, operations: readonly Operation[]): void {
+  lowerRegion(context.launch.body, builder, context, [...operations]);
+  // Shared memory must outlast the stores that still read it.
+  if (operations.some((op) => op.is(BulkStore) || op.findAll(BulkStore).length > 0)) {
+    inOneLane(builder, context, "each", (inner) => bulkEngine(context.target).waitForStores(inner, 0));
+  }
+}
+
+function lowerLaunch(launch: LaunchOp, target: Target): void {
+  const original = launch.body.operations;
+  const builder = Builder.atEnd(launch.body);
+  const [lane, warp] = (["lane", "warp"] as const).map((of) => builder.value(Id, { of }).named(of));
+  const whole = new Context(target, launch, launch.warps, lane, warp);
+  const [producer, consumer] = original.filter((op) => op.is(Role));
+  if (consumer)
+    lowerRoles(
+      builder,
+      whole,
+      producer,
+      consumer,
+      original.filter((op) => !op.is(Role)),
+    );
+  else lowerWork(builder, whole, original);
+  for (const op of original) op.erase();
+}
+
+function lowerRoles(
+  builder: Builder,
+  whole: Context,
+  producer: RoleOp,
+  consumer: RoleOp,
+  shared: readonly Operation[],
+): void {
+  const { target, launch, lane, warp } = whole;
+  const { barriers, handOver, prefetch } = bulkEngine(target);
+  let setup = builder;
+  inOneLane(builder, whole, "first", (inner) => {
+    for (const op of shared)
+      if (op.is(Channel)) initialiseBarriers(inner, target, op, { producer: producer.warps, consumer: consumer.warps });
+    barriers.publish(inner);
+    setup = inner;
+  });
+  if (launch.cluster > 1) barriers.syncCluster(builder);
+  else builder.create(Barrier, { id: 0, warps: launch.warps });
+
+  const play =
+    (role: RoleOp, change: "grow" | "shrink") =>
+    (inner: Builder): void => {
+      if (role.registers) handOver.set(inner, role.registers, change);
+      const { sub, less, all } = arithmetic(inner);
+      const own = sub(warp, role.firstWarp);
+      const hasIdleWarps = role.firstWarp > 0 && role.firstWarp + role.warps < launch.warps;
+      buildIf(inner, all([hasIdleWarps ? less(own, role.warps) : undefined]), (working) =>
+        lowerWork(working, new Context(target, launch, role.warps, lane, own), [...shared, ...role.body.operations]),
+      );
+    };
+  buildIf(
+    builder,
+    arithmetic(builder).lessEqual(producer.firstWarp, warp),
+    play(producer, "shrink"),
+    play(consumer, "grow"),
+  );
+  // No block may leave while another can still arrive at its barriers.
+  if (launch.cluster > 1) barriers.syncCluster(builder);
+
+  const descriptors = new Map(
+    launch.region.operations.flatMap((op) =>
+      op.is(Descriptor) ? [[`${op.tensor.id} ${op.axes} ${op.box}`, op.result] as const] : [],
+    ),
+  );
+  for (const descriptor of descriptors.values()) {
+    if ([...descriptor.users].some((user) => user.isInside(launch)))
+      prefetch(Builder.atStart(setup.region), descriptor);
+  }
+}
+
+export const lowerToThreads: ProgramPass = {
+  name: "lower-to-threads",
+  run(program, { target }) {
+    for (const launch of launchesOf(program)) lowerLaunch(launch, target);
+  },
+};

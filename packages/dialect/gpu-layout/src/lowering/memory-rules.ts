@@ -1,0 +1,139 @@
+/** Loads, stores, gathers, and the copies that threads make themselves. */
+import { arithmetic, type Builder, buildFor, buildIf, i32, type Scalar, type Value } from "@core/ir";
+import { Allocate, Copy, Gather, isGlobal, Load, Store, Window } from "../block/memory.ts";
+import { isTile, layoutOf, memoryType, TensorType } from "../block/types.ts";
+import { coalescedLayout } from "../layout/distributed.ts";
+import { primeFactors, range } from "../layout/extent.ts";
+import type { Layout } from "../layout/layout.ts";
+import { Spread } from "../layout/spread.ts";
+import { globalRun } from "../passes/analyse-windows.ts";
+import type { ThreadCopies } from "../target.ts";
+import { LoadGlobal, LoadShared } from "../thread/ops.ts";
+import { type Context, concatenate, pickScalar, type Rule, rule } from "./context.ts";
+import { isFirstCopy } from "./digits.ts";
+import { globalAccessor, globalAddresses, tensorOffset } from "./global-memory.ts";
+import { type Accessor, type Place, placeOf, recast, runsOf, slabOf, storedAs } from "./places.ts";
+import { addressesFrom, bufferOf, coordinateTerms, sharedAddresses } from "./shared-addresses.ts";
+import { sharedAccessor } from "./shared-memory.ts";
+
+/** A scalar is a tile with no axes, of which every thread has a copy. */
+function accessor(builder: Builder, context: Context, window: Value, content: Value): Accessor {
+  const everywhere = (): Layout =>
+    new Spread([])
+      .along("lane", undefined, context.waveSize)
+      .along("warp", undefined, context.warps)
+      .fill("register", []);
+  return (isGlobal(window) ? globalAccessor : sharedAccessor)(
+    builder,
+    context,
+    placeOf(context, window),
+    isTile(content) ? layoutOf(content) : everywhere(),
+  );
+}
+
+function copyLayout(context: Context, { window, shape }: Place): Layout {
+  const { axis, run } = globalRun(window);
+  return coalescedLayout(shape, axis, run, context);
+}
+
+/** More loads in flight than this would take more registers than a warp that only copies has. */
+const mostLoads = 8;
+const mostWords = 16;
+
+/** Loads and stores, in a loop over slabs if one pass would hold too much. */
+export function copyPlainly(
+  builder: Builder,
+  context: Context,
+  source: Place,
+  target: Place,
+  fill: Scalar | undefined,
+): void {
+  const { axis, run } = globalRun(source.window);
+  const isLight = (shape: readonly number[]): boolean => {
+    const elements = copyLayout(context, { ...source, shape }).size("register");
+    return elements <= mostLoads * run && elements * source.element.bits <= mostWords * 32;
+  };
+  const cut = [...source.shape.keys()].find((other) => other !== axis && source.shape[other] > 1) ?? axis;
+  if (isLight(source.shape)) {
+    const layout = copyLayout(context, source);
+    sharedAccessor(builder, context, target, layout).store(globalAccessor(builder, context, source, layout).load(fill));
+    return;
+  }
+  let thickness = source.shape[cut];
+  for (const factor of primeFactors(thickness).reverse())
+    if (!isLight(source.shape.with(cut, thickness))) thickness /= factor;
+  buildFor(
+    builder,
+    { upper: arithmetic(builder).number(source.shape[cut] / thickness, i32), unroll: 1 },
+    (inner, slab) => {
+      const [from, to] = [source, target].map((place) => slabOf(inner, place, cut, thickness, slab.named("slab")));
+      copyPlainly(inner, context, from, to, fill);
+    },
+  );
+}
+
+/** Each thread's asynchronous copies, unless the buffer's rows run another way than the tensor's. */
+export function copyByThreads(
+  builder: Builder,
+  context: Context,
+  source: Place,
+  target: Place,
+  engine: ThreadCopies,
+): void {
+  const layout = copyLayout(context, source);
+  const from = globalAddresses(builder, context, source, layout);
+  const to = sharedAddresses(builder, context, bufferOf(context, target.window.base), target, layout);
+  const length = from.axis === to.axis ? Math.min(from.length, to.length) : 1;
+  const bytes = (length * source.element.bits) / 8;
+  if (!engine.bytes.includes(bytes)) {
+    copyPlainly(builder, context, source, target, undefined);
+    return;
+  }
+  const runs = runsOf(layout, from.axis, length).map(({ step }) => ({
+    address: to.address(step),
+    offset: from.offset(step),
+    mask: from.mask(step),
+  }));
+  buildIf(builder, arithmetic(builder).all([isFirstCopy(builder, context, layout)]), (inner) => {
+    for (const { address, offset, mask } of runs) engine.copy(inner, address, source.window.base, offset, mask, bytes);
+  });
+}
+
+export const memoryRules: readonly Rule[] = [
+  rule(Allocate, ({ offset = 0 }, builder) => arithmetic(builder).number(offset, i32)),
+  // Each access reads its window's operands for itself.
+  rule(Window, () => []),
+
+  rule(Load, ({ window, fill, result }, builder, context) => {
+    const loaded = accessor(builder, context, window, result).load(fill);
+    return isTile(result) ? loaded : pickScalar(builder, loaded, 0);
+  }),
+
+  rule(Store, ({ window, value }, builder, context) => {
+    accessor(builder, context, window, value).store(context.get(value));
+  }),
+
+  rule(Copy, ({ source, target, fill }, builder, context) => {
+    copyPlainly(builder, context, placeOf(context, source), placeOf(context, target), fill);
+  }),
+
+  rule(Gather, ({ base, mask, indices, fill, result }, builder, context) => {
+    const { element } = memoryType(base);
+    const loaded = range(layoutOf(result).size("register")).map((register) => {
+      const [isInside, ...coordinates] = [mask, ...indices].map((tile) =>
+        pickScalar(builder, context.get(tile), register),
+      );
+      if (base.type instanceof TensorType) {
+        return builder.value(
+          LoadGlobal,
+          { tensor: base, offset: tensorOffset(builder, context, base, coordinates), mask: isInside, fill },
+          storedAs(element),
+        );
+      }
+      const buffer = bufferOf(context, base);
+      const address = addressesFrom(builder, buffer, coordinateTerms(builder, buffer, coordinates))(0);
+      return builder.value(LoadShared, { address, mask: isInside, fill }, storedAs(element));
+    });
+    return recast(builder, concatenate(builder, loaded), element);
+  }),
+];

@@ -1,0 +1,203 @@
+/**
+ * Gives every tile a layout. A few ops care: a product first, then the largest access to global memory. Each in turn
+ * states its wish, which floods through the ops that keep a layout or derive one, as far as the tiles that have one
+ * already. Where an operand then has the wrong layout it is converted; but a tile made from nothing, such as a mask from
+ * iotas, takes no part, and is computed again in each layout that is asked of it.
+ */
+import { arith, Builder, carriedBy, flow, type Operation, type Value } from "@core/ir";
+import { Gather, isGlobal, Load, Store, windowOf } from "../block/memory.ts";
+import type { GridOp } from "../block/program.ts";
+import { Broadcast, ConvertLayout, Dot, Iota, Permute, Reduce, Slice } from "../block/tiles.ts";
+import { isTile, layoutOf, tileType } from "../block/types.ts";
+import { coalescedLayout, type Threads } from "../layout/distributed.ts";
+import { product } from "../layout/extent.ts";
+import type { Layout } from "../layout/layout.ts";
+import { slicedLayout } from "../layout/slicing.ts";
+import type { Target } from "../target.ts";
+import { globalRun } from "./analyse-windows.ts";
+import { gridsOf, type ProgramPass } from "./compilation.ts";
+import { productLayouts, unitNamed } from "./products.ts";
+
+/** One tile's layout settles another's. */
+interface Link {
+  readonly from: Value;
+  readonly to: Value;
+  readonly derive: (layout: Layout) => Layout | undefined;
+}
+
+const same = (layout: Layout): Layout => layout;
+const equal = (a: Value, b: Value): Link[] => [
+  { from: a, to: b, derive: same },
+  { from: b, to: a, derive: same },
+];
+const shapeOf = (value: Value): readonly number[] => tileType(value).shape;
+
+/** The layouts that an op needs of its operands, as functions of a layout that it defines. By operand position. */
+function demands(op: Operation): readonly (Link | undefined)[] {
+  const owner = op.is(flow.Yield) ? (op.parent as Operation) : op;
+  return op.operands.map((to, position) => {
+    if (!isTile(to)) return undefined;
+    if (op.is(flow.Yield)) return { from: owner.results[position], to, derive: same };
+    if (op.is(flow.For)) return { from: op.results[position - 3], to, derive: same };
+    if (op.definition.elementwise || op.is(Gather) || (op.is(Dot) && position === 2))
+      return { from: op.result, to, derive: same };
+    if (op.is(Broadcast)) return { from: op.result, to, derive: (layout) => layout.collapse(shapeOf(to)) };
+    if (op.is(Permute)) {
+      return {
+        from: op.result,
+        to,
+        derive: (layout) => layout.permute(shapeOf(to).map((_, axis) => op.order.indexOf(axis))),
+      };
+    }
+    return undefined;
+  });
+}
+
+/** The layout of an op's result, where that follows from its operand's alone. */
+function consequence(op: Operation): Link | undefined {
+  const link = (derive: Link["derive"]): Link => ({ from: op.operands[0], to: op.result, derive });
+  if (op.is(Reduce)) return link((layout) => layout.collapse(shapeOf(op.result)));
+  if (op.is(Permute)) return link((layout) => layout.permute(op.order));
+  return op.is(Slice) ? link((layout) => slicedLayout(layout, op.origin, shapeOf(op.result))) : undefined;
+}
+
+function linksOf(op: Operation): Link[] {
+  const links = demands(op).flatMap((link) => (!link ? [] : link.derive === same ? equal(link.from, link.to) : [link]));
+  const carried = op.is(flow.For) ? carriedBy(op).filter(({ result }) => isTile(result)) : [];
+  const derived = consequence(op);
+  return [
+    ...links,
+    ...carried.flatMap(({ argument, result }) => equal(argument, result)),
+    ...(derived ? [derived] : []),
+  ];
+}
+
+class Assignment {
+  readonly #grid: GridOp;
+  readonly #target: Target;
+  readonly #threads: Threads;
+  readonly #links = new Map<Value, Link[]>();
+  readonly #layouts = new Map<Value, Layout>();
+  /** The tiles that are cheaper to compute again than to convert. */
+  readonly #free = new Set<Value>();
+  /** The layouts that products need of their operands in registers. */
+  readonly #operandLayouts = new Map<Operation, readonly (Layout | undefined)[]>();
+
+  constructor(grid: GridOp, target: Target) {
+    this.#grid = grid;
+    this.#target = target;
+    this.#threads = { waveSize: target.waveSize, warps: grid.warps };
+  }
+
+  run(): void {
+    const operations = this.#grid.nested;
+    for (const op of operations) {
+      const isDerived =
+        op.definition.elementwise || op.is(arith.Splat) || op.is(Iota) || op.is(Broadcast) || op.is(Permute);
+      if (
+        isDerived &&
+        isTile(op.result) &&
+        op.operands.every((operand) => !isTile(operand) || this.#free.has(operand))
+      ) {
+        this.#free.add(op.result);
+      }
+      for (const link of linksOf(op)) this.#links.set(link.from, [...(this.#links.get(link.from) ?? []), link]);
+    }
+    this.#grantWishes(operations);
+    for (const [value, layout] of this.#layouts) value.type = tileType(value).withLayout(layout);
+    for (const op of operations) if (!op.results.some((result) => this.#free.has(result))) this.#satisfy(op);
+    for (const value of [...this.#free].reverse()) value.producer?.erase();
+  }
+
+  #grantWishes(operations: readonly Operation[]): void {
+    for (const dot of operations.filter((op) => op.is(Dot))) {
+      const { result, a, b, width } = productLayouts(dot, unitNamed(dot.instruction, this.#target));
+      dot.attributes = { ...dot.attributes, width };
+      this.#operandLayouts.set(dot, [a, b]);
+      // Before any flood, so that none reaches a product first.
+      this.#layouts.set(dot.result, result);
+    }
+    this.#flood([...this.#layouts.keys()]);
+    for (const [dot, layouts] of this.#operandLayouts) {
+      for (const [side, layout] of layouts.entries()) if (layout) this.#wish(dot.operands[side], () => layout);
+    }
+    const accesses = operations.flatMap((op) =>
+      (op.is(Load) || op.is(Store)) && isGlobal(op.window)
+        ? [{ tile: op.is(Store) ? op.value : op.result, window: op.window }]
+        : [],
+    );
+    const others = operations.flatMap((op) => op.results).map((tile) => ({ tile, window: undefined }));
+    const wishes = [...accesses, ...others].filter(({ tile }) => isTile(tile));
+    for (const { tile, window } of wishes.sort((a, b) => product(shapeOf(b.tile)) - product(shapeOf(a.tile)))) {
+      this.#wish(tile, () => this.#plainLayout(tile, window));
+    }
+  }
+
+  /** The layout for a tile that goes to or from `window`, or that nothing cares about. */
+  #plainLayout(tile: Value, window?: Value): Layout {
+    const { shape, element } = tileType(tile);
+    const widest = { axis: shape.length - 1, run: 128 / Math.max(32, element.bits) };
+    const { axis, run } = window && isGlobal(window) ? globalRun(windowOf(window)) : widest;
+    return coalescedLayout(shape, axis, run, this.#threads);
+  }
+
+  #wish(value: Value, layout: () => Layout): void {
+    if (!isTile(value) || this.#layouts.has(value) || this.#free.has(value)) return;
+    this.#layouts.set(value, layout());
+    this.#flood([value]);
+  }
+
+  #flood(queue: Value[]): void {
+    for (const value of queue) {
+      for (const { to, derive } of this.#links.get(value) ?? []) {
+        const layout =
+          this.#layouts.has(to) || this.#free.has(to) ? undefined : derive(this.#layouts.get(value) as Layout);
+        if (!layout) continue;
+        this.#layouts.set(to, layout);
+        queue.push(to);
+      }
+    }
+  }
+
+  /** Brings the op's operands into the layouts that it needs, and its result into the layout that it was given. */
+  #satisfy(op: Operation): void {
+    const builder = Builder.before(op);
+    const needs = demands(op).map((link) => link?.derive(layoutOf(link.from)));
+    for (const [position, operand] of op.operands.entries()) {
+      if (!isTile(operand)) continue;
+      const stated = needs[position] ?? this.#operandLayouts.get(op)?.[position];
+      const wanted =
+        stated ?? tileType(operand).layout ?? this.#plainLayout(operand, op.is(Store) ? op.window : undefined);
+      op.setOperand(position, this.#inLayout(builder, operand, wanted));
+    }
+    const natural = op.is(Reduce) || op.is(Slice) ? consequence(op)?.derive(layoutOf(op.source)) : undefined;
+    if (!natural || natural.equals(layoutOf(op.result))) return;
+    const converted = Builder.after(op).create(ConvertLayout, { source: op.result }, [op.result.type]);
+    op.result.replaceUsesWith(converted.result, (user) => user !== converted);
+    op.result.type = tileType(op.result).withLayout(natural);
+  }
+
+  #inLayout(builder: Builder, value: Value, layout: Layout, made = new Map<string, Value>()): Value {
+    const type = tileType(value).withLayout(layout);
+    if (!this.#free.has(value))
+      return layout.equals(layoutOf(value)) ? value : builder.value(ConvertLayout, { source: value }, type);
+    const key = `${value.id} ${layout.text}`;
+    if (made.has(key)) return made.get(key) as Value;
+    const op = value.producer as Operation;
+    const operands = demands(op).map((link, at) =>
+      link ? this.#inLayout(builder, link.to, link.derive(layout) as Layout, made) : op.operands[at],
+    );
+    const copy = builder.clone(op);
+    copy.setOperands(operands);
+    copy.result.type = type;
+    made.set(key, copy.result);
+    return copy.result;
+  }
+}
+
+export const assignLayouts: ProgramPass = {
+  name: "assign-layouts",
+  run(program, { target }) {
+    for (const grid of gridsOf(program)) new Assignment(grid, target).run();
+  },
+};

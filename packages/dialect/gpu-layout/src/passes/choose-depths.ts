@@ -1,0 +1,65 @@
+/** Gives each channel its depth: what the author stated, or else the most that fits in shared memory. */
+import { Builder } from "@core/ir";
+import { Store } from "../block/memory.ts";
+import type { GridOp } from "../block/program.ts";
+import { range } from "../layout/extent.ts";
+import { BulkStore, Channel, type ChannelOp, Ring } from "../scheduled/ops.ts";
+import type { Target } from "../target.ts";
+import { gridsOf, note, type ProgramPass } from "./compilation.ts";
+import { kibibytes, planSharedMemory, refuseTooMuchMemory, strideOf } from "./shared-memory.ts";
+
+/** More stages than this hide no more latency, and only keep other blocks off the multiprocessor. */
+const mostStages = 8;
+/** With fewer, no copy overlaps any reader. */
+const fewestUsefulStages = 2;
+
+const statedDepth = ({ annotations: { stages } }: ChannelOp): number | undefined =>
+  typeof stages === "number" ? stages : undefined;
+
+function setDepth(channel: ChannelOp, depth: number): void {
+  channel.attributes = { ...channel.attributes, depth };
+}
+
+function chooseFor(grid: GridOp, target: Target): void {
+  const channels = grid.findAll(Channel);
+  const fitsWith = (depthOf: (channel: ChannelOp) => number): boolean => {
+    for (const channel of channels) setDepth(channel, depthOf(channel));
+    return planSharedMemory(grid, target).bytes <= target.sharedBytes;
+  };
+  const fitsAt = (depth: number): boolean => fitsWith((channel) => statedDepth(channel) ?? depth);
+
+  if (!fitsAt(fewestUsefulStages)) {
+    for (const store of grid.findAll(BulkStore)) {
+      note(store, "no shared memory is left to stage this store, so each thread writes its own elements");
+      const { value, window, staging } = store;
+      Builder.before(store).create(Store, { value, window });
+      store.erase();
+      staging.producer?.erase();
+    }
+  }
+  const depths = range(mostStages).map((fewer) => mostStages - fewer);
+  if (depths.some(fitsAt)) {
+    for (const channel of channels.filter(({ depth, annotations }) => depth > 1 || annotations.stages === "most")) {
+      note(channel, `the pipeline has ${channel.depth} ${channel.depth === 1 ? "stage" : "stages"}`);
+    }
+    return;
+  }
+
+  const plan = planSharedMemory(grid, target);
+  const [deepest] = channels.toSorted((a, b) => b.depth - a.depth);
+  if (!deepest || deepest.depth === 1) refuseTooMuchMemory(plan, target);
+  const rings = grid.findAll(Ring).filter((ring) => ring.channel.producer?.location === deepest.location);
+  const stage = kibibytes(rings.reduce((bytes, ring) => bytes + strideOf(ring.result, target), 0));
+  const fewer = range(Math.min(deepest.depth, 64)).findLast(
+    (cap) => cap > 0 && fitsWith((channel) => Math.min(cap, statedDepth(channel) ?? 1)),
+  );
+  const remedy = fewer ? `${fewer} ${fewer === 1 ? "stage" : "stages"} would fit` : "try smaller tiles";
+  refuseTooMuchMemory(plan, target, { op: deepest, text: `this loop's copies take ${stage} a stage; ${remedy}` });
+}
+
+export const chooseDepths: ProgramPass = {
+  name: "choose-depths",
+  run(program, { target }) {
+    for (const grid of gridsOf(program)) chooseFor(grid, target);
+  },
+};

@@ -1,0 +1,61 @@
+/** What a scalar is computed from, and what a kernel writes. */
+import {
+  counterOf,
+  effectsOf,
+  flow,
+  type IntegerFacts,
+  isPure,
+  linearForm,
+  type Operation,
+  type Value,
+} from "@core/ir";
+import { extentsInBase, Load, type WindowOp, windowOf } from "../block/memory.ts";
+import { isTile } from "../block/types.ts";
+
+/** The bounds or the condition of a loop or a branch. */
+export const controlOf = (op: Operation): readonly Value[] =>
+  op.is(flow.For) ? [op.lower, op.upper, op.step] : op.is(flow.If) ? [op.condition] : [];
+
+/** The loops and branches between `op` and `outer`, from the inside out. */
+export function controlAround(op: Operation, outer: Operation): Operation[] {
+  return op.parent && op.parent !== outer ? [op.parent, ...controlAround(op.parent, outer)] : [];
+}
+
+/** `roots`, and every value inside `scope` that they depend on, through operands and through control flow. */
+export function backwardSlice(roots: readonly Value[], scope: Operation): Set<Value> {
+  const slice = new Set(roots);
+  for (const value of slice) {
+    const op = value.producer ?? value.region.owner;
+    if (!op.isInside(scope)) continue;
+    const position = value.producer ? value.position : value.position - 1;
+    const carried = position < 0 ? [] : op.regions.map(({ terminator }) => terminator.operands[position]);
+    const initial = op.is(flow.For) && position >= 0 ? [op.initial[position]] : [];
+    for (const input of op.regions.length > 0 ? [...controlOf(op), ...initial, ...carried] : op.operands)
+      slice.add(input);
+  }
+  return slice;
+}
+
+/** All that decides whether `op` runs, and where `window` then is. */
+export const inputsOfAccess = (op: Operation, window: Value, kernel: Operation): Set<Value> =>
+  backwardSlice([window, ...controlAround(op, kernel).flatMap(controlOf)], kernel);
+
+export const buffersWrittenBy = (op: Operation): Set<Value | undefined> =>
+  new Set(effectsOf(op).flatMap(({ kind, buffer }) => (kind === "write" ? [buffer] : [])));
+
+/** Whether another warp, or the same one earlier, would get the same value by repeating the op that defines it. */
+export function isRepeatable(value: Value, written: ReadonlySet<Value | undefined>): boolean {
+  const op = value.producer;
+  if (isTile(value)) return false;
+  return !op || op.regions.length > 0 || isPure(op) || (op.is(Load) && !written.has(windowOf(op.window).base));
+}
+
+/** Whether each iteration of the loop puts the window where no other does. */
+export function movesOn(window: WindowOp, loop: flow.ForOp, facts: IntegerFacts): boolean {
+  const counter = counterOf(loop);
+  return window.origin.some((at, axis) => {
+    const { terms } = linearForm(at, facts);
+    const isSteady = [...terms.keys()].every((term) => term === counter || !term.isDefinedInside(loop));
+    return isSteady && Math.abs(terms.get(counter) ?? 0) * facts.of(loop.step).least >= extentsInBase(window)[axis];
+  });
+}

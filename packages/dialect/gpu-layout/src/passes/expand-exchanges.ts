@@ -1,0 +1,50 @@
+/** Whatever moves elements between warps or lanes becomes a store to shared memory and a load, for later passes to place and guard. */
+import { applyPatterns, pattern } from "@core/ir";
+import { Load } from "../block/memory.ts";
+import { ConvertLayout, Reduce, Slice } from "../block/tiles.ts";
+import { layoutOf, tileType } from "../block/types.ts";
+import { subWindow, throughShared } from "../block/windows.ts";
+import { product } from "../layout/extent.ts";
+import type { Digit, Layout } from "../layout/layout.ts";
+import { slicedLayout } from "../layout/slicing.ts";
+import { ReduceInWarps } from "../scheduled/ops.ts";
+import { note, type ProgramPass } from "./compilation.ts";
+
+/** reduce(x) → reduce(convert(reduce in warps(x))), where each warp ends with every warp's part in its registers. */
+const reduceAcrossWarps = pattern(Reduce, (op, rewrite) => {
+  const { source, kind, axis } = op;
+  const [whole, reduced] = [layoutOf(source), layoutOf(op.result)];
+  const across = whole.digits("warp").filter(({ basis }) => basis[axis] > 0);
+  if (across.length === 0) return;
+  // The warps along the axis are numbered densely, odd digits last, as that axis of the partial results.
+  const ranked = across.toSorted((a, b) => a.radix - b.radix);
+  const shape = reduced.shape.with(axis, product(across.map(({ radix }) => radix)));
+  const renumber = (digit: Digit): Digit => {
+    const place = product(ranked.slice(0, ranked.indexOf(digit)).map(({ radix }) => radix));
+    return { radix: digit.radix, basis: digit.basis.with(axis, ranked.includes(digit) ? place : 0) };
+  };
+  const widened: Layout = reduced.mapBases(shape, (basis) => basis);
+  const spread = widened.withDigits("warp", whole.digits("warp").map(renumber));
+  const gathered = widened.withDigits("register", [...ranked.map(renumber), ...reduced.digits("register")]);
+  const parts = rewrite.value(ReduceInWarps, { source, kind, axis }, tileType(source).withLayout(spread));
+  const all = rewrite.value(Load, { window: throughShared(rewrite, parts) }, tileType(source).withLayout(gathered));
+  rewrite.replace(op, rewrite.value(Reduce, { source: all, kind, axis }));
+});
+
+const convertThroughShared = pattern(ConvertLayout, (op, rewrite) => {
+  if (layoutOf(op.source).sharesThreadsWith(layoutOf(op.result))) return;
+  note(op, `a ${tileType(op.source).shape.join("×")} tile changes its layout through shared memory`);
+  rewrite.replace(op, rewrite.value(Load, { window: throughShared(rewrite, op.source) }, op.result.type));
+});
+
+const sliceThroughShared = pattern(Slice, (op, rewrite) => {
+  const { shape } = tileType(op.result);
+  if (slicedLayout(layoutOf(op.source), op.origin, shape)) return;
+  const window = subWindow(rewrite, throughShared(rewrite, op.source), op.origin, shape);
+  rewrite.replace(op, rewrite.value(Load, { window }, op.result.type));
+});
+
+export const expandExchanges: ProgramPass = {
+  name: "expand-exchanges",
+  run: (program) => applyPatterns(program, [reduceAcrossWarps, convertThroughShared, sliceThroughShared]),
+};

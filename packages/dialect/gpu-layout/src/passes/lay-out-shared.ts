@@ -1,0 +1,40 @@
+/** Gives each shared buffer a layout: rows the way its data arrives, and the widest swizzle that all its readers can take. */
+import { gcd, type Value } from "@core/ir";
+import { Allocate, Copy, extentsInBase, Store, Window, type WindowOp, windowOf } from "../block/memory.ts";
+import { Dot } from "../block/tiles.ts";
+import { isTile, SharedType, sharedType, tileType } from "../block/types.ts";
+import { panelLayout, widestSwizzle } from "../layout/shared.ts";
+import { globalRun } from "./analyse-windows.ts";
+import type { ProgramPass } from "./compilation.ts";
+
+/** The axis of the buffer along which whatever writes through this window has neighbours. */
+function writtenAlong(window: WindowOp): number | undefined {
+  for (const user of window.result.users) {
+    if (user.is(Copy)) return window.axes[globalRun(windowOf(user.source)).axis];
+    const layout = user.is(Store) && isTile(user.value) ? tileType(user.value).layout : undefined;
+    const runs = layout?.shape.map((_, axis) => layout.run(axis, ["register", "lane"]) * layout.run(axis));
+    if (runs) return window.axes[runs.lastIndexOf(Math.max(...runs))];
+  }
+  return undefined;
+}
+
+function layOut(buffer: Value): void {
+  const { element, shape } = sharedType(buffer);
+  const windows = [...buffer.users].filter((user) => user.is(Window));
+  const operands = windows.filter(({ result }) => [...result.users].some((user) => user.is(Dot)));
+  // A matrix unit reads the last two axes, so those must be the rows and columns of the panels.
+  const allowed = [...shape.keys()].reverse().slice(0, operands.length > 0 ? 2 : undefined);
+  const long = allowed.filter((axis) => shape[axis] > 1);
+  const inner = windows.map(writtenAlong).find((axis) => axis !== undefined && long.includes(axis)) ?? long[0] ?? 0;
+  const order = [...new Set([inner, ...long, ...[...shape.keys()].reverse()])];
+  const run = operands.reduce((common, window) => gcd(common, extentsInBase(window)[inner]), shape[inner]);
+  const swizzleBytes = widestSwizzle(shape, order, run, element);
+  buffer.type = new SharedType(element, shape, panelLayout(shape, element, { order, swizzleBytes }));
+}
+
+export const layOutShared: ProgramPass = {
+  name: "lay-out-shared",
+  run(program) {
+    for (const { result } of program.findAll(Allocate)) if (!sharedType(result).layout) layOut(result);
+  },
+};

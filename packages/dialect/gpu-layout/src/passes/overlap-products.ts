@@ -1,0 +1,112 @@
+/** Keeps the matrix unit busy across a loop's iterations. Each planner only picks a stage and an order for the ops. */
+import { arith, carriedBy, flow, type Operation, type Value } from "@core/ir";
+import { ConvertLayout } from "../block/tiles.ts";
+import { isTile, layoutOf, tileType } from "../block/types.ts";
+import { Await, type AwaitOp, channelOf, Ready, Release, Role, StartDot, Wait } from "../scheduled/ops.ts";
+import type { Target } from "../target.ts";
+import { note, type ProgramPass } from "./compilation.ts";
+import { buffersWrittenBy } from "./dependence.ts";
+import { type Rotation, rotateLoop } from "./rotate-loop.ts";
+import { releasesAfter } from "./start-products.ts";
+
+const bodyOf = (loop: flow.ForOp): Operation[] => loop.body.operations.slice(0, -1);
+
+/** The wait with which an iteration ends, and the releases that follow it, if they can be put off to the next. */
+function closingWait(loop: flow.ForOp): [AwaitOp, ...Operation[]] | undefined {
+  const wait = bodyOf(loop).findLast((op) => op.is(Await));
+  if (!wait || wait.windows.some((window) => window.isDefinedInside(loop)) || buffersWrittenBy(loop).size > 0)
+    return undefined;
+  const closing: [AwaitOp, ...Operation[]] = [wait, ...releasesAfter(wait)];
+  return closing[closing.length - 1].next === loop.body.terminator ? closing : undefined;
+}
+
+/** A slot that is released after the next one is waited for needs another slot for that next one. */
+function hasSlotsFor(loop: flow.ForOp, late: ReadonlySet<Operation>): boolean {
+  const waits = bodyOf(loop).filter((op) => op.is(Wait));
+  return waits.every((wait) => {
+    const { depth, transport } = channelOf(wait.channel);
+    const isHeld = !late.has(wait) && [...late].some((op) => op.is(Release) && op.channel === wait.channel);
+    return transport === "barriers" && (depth > 1 || !isHeld);
+  });
+}
+
+/** start(i); await(i − 1); release(i − 1): one product is always queued behind the one that runs. */
+function keepOneInFlight(loop: flow.ForOp): Rotation | undefined {
+  const closing = closingWait(loop);
+  const start = closing?.[0].future.definedBy(StartDot);
+  // Registers that a product in flight reads cannot be filled for the next.
+  if (!closing || !start || closing[0].result.users.size > 0 || (isTile(start.a) && start.a.isDefinedInside(loop)))
+    return undefined;
+  return { order: bodyOf(loop), late: new Set(closing) };
+}
+
+/**
+ * With arithmetic between a first product and a last, such as attention's softmax, the last is put off until the next
+ * iteration's first has started. It then runs beside that iteration's arithmetic.
+ */
+function overlapArithmetic(loop: flow.ForOp, registers: number): Rotation | undefined {
+  const body = bodyOf(loop);
+  const closing = closingWait(loop);
+  const [first, last] = [body.find((op) => op.is(StartDot)), closing?.[0].future.definedBy(StartDot)];
+  if (!closing || !first || !last || first === last || !isTile(last.a)) return undefined;
+
+  // All that depends on the last product goes with it, around the loop too, and so do the waits for its slots.
+  const late = new Set<Operation>([last, ...closing]);
+  const released = closing.flatMap((op) => (op.is(Release) ? [op.channel] : []));
+  const isReadEarly = (wait: Operation): boolean => wait.precedes(first);
+  for (const op of body) if (op.is(Wait) && released.includes(op.channel) && !isReadEarly(op)) late.add(op);
+  const ready = last.accumulator.definedBy(Ready);
+  if (ready?.region === loop.body) late.add(ready);
+  for (const op of late) {
+    const onward = carriedBy(loop).flatMap(({ yielded, argument }) => (yielded.producer === op ? [argument] : []));
+    for (const user of [...op.results, ...onward].flatMap(({ users }) => [...users])) {
+      if (user !== loop.body.terminator) late.add(user.ancestorIn(loop.body) as Operation);
+    }
+  }
+  const early = body.filter((op) => !late.has(op));
+  const readsLateSlot = early.some(
+    (op) =>
+      [...late].some((wait) => wait.is(Wait) && wait.precedes(op)) &&
+      (op.regions.length > 0 || op.definition.effects?.(op).some(({ buffer }) => buffer)),
+  );
+  if (late.has(first) || readsLateSlot) return undefined;
+
+  const held = [first.accumulator.definedBy(Ready)?.tile, closing[0].result, last.a].map((tile) =>
+    tile ? registersOf(tile) : 0,
+  );
+  if (held[0] + held[1] + held[2] + workingRegisters > registers) return undefined;
+
+  // The next left operand is packed only after the wait, when the registers of the one before it are free.
+  const packing: Operation[] = [];
+  for (
+    let op = last.a.producer;
+    op?.region === loop.body && (op.is(arith.Cast) || op.is(ConvertLayout)) && op.result.hasOneUse;
+    op = op.source.producer
+  )
+    packing.unshift(op);
+  const opening = early.slice(0, early.indexOf(first) + 1);
+  const middle = early.filter((op) => !opening.includes(op) && !packing.includes(op));
+  const starting = body.filter((op) => late.has(op) && !closing.includes(op));
+  return { order: [...opening, ...starting, ...middle, ...closing, ...packing], late };
+}
+
+/** What a thread needs besides its large tiles: addresses, counters and row statistics. */
+const workingRegisters = 32;
+
+const registersOf = (tile: Value): number => (layoutOf(tile).size("register") * tileType(tile).element.bits) / 32;
+
+function overlap(loop: flow.ForOp, target: Target): void {
+  const inFlight = keepOneInFlight(loop);
+  const rotation =
+    inFlight ?? overlapArithmetic(loop, loop.enclosing(Role)?.registers ?? target.limits.registersPerThread);
+  if (!rotation || !hasSlotsFor(loop, rotation.late)) return;
+  if (!inFlight) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
+  rotateLoop(loop, rotation);
+}
+
+export const overlapProducts: ProgramPass = {
+  name: "overlap-products",
+  run(program, { target }) {
+    for (const loop of program.findAll(flow.For)) if (loop.findAll(flow.For).length === 0) overlap(loop, target);
+  },
+};

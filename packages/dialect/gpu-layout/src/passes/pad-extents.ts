@@ -1,0 +1,108 @@
+/**
+ * A layout can spread only a small odd factor, so a tile of 197 elements becomes one of 224. What the padding
+ * holds is unspecified: it is kept out of memory by the windows' edges, and out of sums by a select.
+ */
+import {
+  arithmetic,
+  Builder,
+  type DType,
+  elementOf,
+  index,
+  integerLimits,
+  isFloat,
+  type Operation,
+  type Scalar,
+  type Value,
+} from "@core/ir";
+import { Copy, Gather, Load, Store, Window, windowOf } from "../block/memory.ts";
+import { Dot, Iota, Reduce, type ReductionKind, Slice } from "../block/tiles.ts";
+import { isTile, TileType, tileType, WindowType, windowType } from "../block/types.ts";
+import { subWindow, throughShared } from "../block/windows.ts";
+import { oddPart, roundUp } from "../layout/extent.ts";
+import type { ProgramPass } from "./compilation.ts";
+
+const greatestOddPart = 9;
+/** Padding goes on to a multiple of this, which suits every matrix unit. */
+const paddingStep = 16;
+
+export function paddedExtent(extent: number): number {
+  if (oddPart(extent) <= greatestOddPart) return extent;
+  let padded = roundUp(extent, paddingStep);
+  while (oddPart(padded) > greatestOddPart) padded += paddingStep;
+  return padded;
+}
+
+const needsPadding = (shape: readonly number[]): boolean => shape.some((extent) => paddedExtent(extent) !== extent);
+
+export function identityOf(kind: ReductionKind, dtype: DType): Scalar {
+  if (kind === "add" || kind === "mul") return kind === "mul" ? 1 : isFloat(dtype) ? -0 : 0;
+  const limits = isFloat(dtype) ? [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY] : integerLimits(dtype);
+  return limits[kind === "max" ? 0 : 1];
+}
+
+/** `tile`, with `fill` in what will be its padding along `axis`. */
+function fillPadding(builder: Builder, tile: Value, axis: number, fill: Scalar): Value {
+  const { shape } = tileType(tile);
+  if (!needsPadding([shape[axis]])) return tile;
+  const { less, select, number } = arithmetic(builder);
+  const isReal = less(builder.value(Iota, { axis }, new TileType(index, shape)), shape[axis]);
+  return select(isReal, tile, number(fill, tile.type));
+}
+
+/** The window grown to its padded shape, with its old far side as an edge. */
+function padWindow(builder: Builder, window: Value): Value {
+  const { element, shape } = windowType(window);
+  if (!needsPadding(shape)) return window;
+  const { base, origin, start, end, axes } = windowOf(window);
+  const { add, min } = arithmetic(builder);
+  const edges = end.map((edge, axis) =>
+    axes.includes(axis) ? min(edge, add(origin[axis], shape[axes.indexOf(axis)])) : edge,
+  );
+  return builder.value(
+    Window,
+    { base, origin, start, end: edges, axes },
+    new WindowType(element, shape.map(paddedExtent)),
+  );
+}
+
+function guard(op: Operation): void {
+  const builder = Builder.before(op);
+  if (op.is(Load) || op.is(Store)) {
+    op.replaceOperand(op.window, padWindow(builder, op.window));
+  } else if (op.is(Copy)) {
+    op.setOperands(op.operands.map((window) => padWindow(builder, window)));
+  } else if (op.is(Reduce)) {
+    op.setOperand(0, fillPadding(builder, op.source, op.axis, identityOf(op.kind, elementOf(op.source.type))));
+  } else if (op.is(Gather)) {
+    const axes = [...tileType(op.mask).shape.keys()];
+    op.setOperand(
+      1,
+      axes.reduce((mask, axis) => fillPadding(builder, mask, axis, 0), op.mask),
+    );
+  } else if (op.is(Dot)) {
+    for (const [side, operand] of [op.a, op.b].entries()) {
+      op.setOperand(side, isTile(operand) ? fillPadding(builder, operand, 1 - side, 0) : padWindow(builder, operand));
+    }
+  }
+}
+
+export const padExtents: ProgramPass = {
+  name: "pad-extents",
+  run(program) {
+    // A padded slice might reach past its source, which a window may and a slice may not.
+    for (const slice of program.findAll(Slice)) {
+      const type = tileType(slice.result);
+      if (!needsPadding(type.shape)) continue;
+      const builder = Builder.before(slice);
+      const window = subWindow(builder, throughShared(builder, slice.source), slice.origin, type.shape);
+      slice.replaceWith(builder.value(Load, { window }, type));
+    }
+    for (const op of program.nested) guard(op);
+    for (const op of program.nested) {
+      for (const value of [...op.results, ...op.regions.flatMap((region) => region.arguments)].filter(isTile)) {
+        const { element, shape } = tileType(value);
+        if (needsPadding(shape)) value.type = new TileType(element, shape.map(paddedExtent));
+      }
+    }
+  },
+};

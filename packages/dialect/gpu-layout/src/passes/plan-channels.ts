@@ -1,0 +1,232 @@
+/**
+ * Finds the copies that can run ahead of their readers, and puts a channel around each. The result is still one
+ * sequential program, right at any depth: the ops that fill a slot are only annotated as the producer's, and a later pass
+ * moves them, to warps of their own or to an earlier iteration.
+ */
+import { arithmetic, Builder, counterOf, flow, type IntegerFacts, i32, type Operation, type Value } from "@core/ir";
+import { Allocate, Copy, type CopyOp, Window, windowOf } from "../block/memory.ts";
+import { requestedStages, type Stages } from "../block/pipelining.ts";
+import { factsOf, type GridOp } from "../block/program.ts";
+import { layoutOf, sharedType } from "../block/types.ts";
+import { isWhole } from "../block/windows.ts";
+import * as schedule from "../scheduled/ops.ts";
+import type { Target } from "../target.ts";
+import { globalRun } from "./analyse-windows.ts";
+import { cutIntoBoxes, multicastPart, suitsBulkEngine, tensorAxesOf } from "./bulk-boxes.ts";
+import { gridsOf, note, type ProgramPass } from "./compilation.ts";
+import { backwardSlice, buffersWrittenBy, inputsOfAccess, isRepeatable } from "./dependence.ts";
+
+export const isProducers = (op: Operation): boolean => op.annotations.role === "producer";
+export const hasRoles = (kernel: Operation): boolean =>
+  kernel.findAll(schedule.Channel).some(({ transport }) => transport === "barriers");
+
+/** A copy that can run ahead, with the first and the last op of its region that read what it brings. */
+interface Feed {
+  readonly copy: CopyOp;
+  readonly buffer: Value;
+  readonly first: Operation;
+  readonly last: Operation;
+  readonly engine: schedule.CopyAsyncOp["engine"];
+  readonly multicast: boolean;
+}
+
+/** Feeds that take their turns together. */
+interface Group {
+  readonly feeds: readonly Feed[];
+  readonly stages: Stages;
+  readonly loop: Operation | undefined;
+}
+
+const stagesOf = (op: Operation | undefined): Stages | undefined =>
+  op?.is(flow.For) ? requestedStages(op) : undefined;
+
+/** The innermost pipelined loop around an op. */
+function pipelineAround({ parent }: Operation): Operation | undefined {
+  return !parent || stagesOf(parent) ? parent : pipelineAround(parent);
+}
+
+const isZero = (fill: CopyOp["fill"]): boolean => Object.is(Number(fill ?? 0), 0);
+
+class Planner {
+  readonly #grid: GridOp;
+  readonly #target: Target;
+  readonly #facts: IntegerFacts;
+  readonly #written: ReadonlySet<Value | undefined>;
+  /** Whether the producer will be warps of its own. */
+  readonly #specialised: boolean;
+
+  constructor(grid: GridOp, target: Target, facts: IntegerFacts) {
+    this.#grid = grid;
+    this.#target = target;
+    this.#facts = facts;
+    this.#written = buffersWrittenBy(grid);
+    const spare = target.limits.warpsPerBlock - grid.warps;
+    this.#specialised = target.bulkCopies !== undefined && spare >= target.bulkCopies.handOver.warps;
+  }
+
+  run(): void {
+    const feeds = this.#grid.findAll(Copy).flatMap((copy) => this.#feedOf(copy) ?? []);
+    if (!feeds.some(({ copy }) => pipelineAround(copy))) return;
+    const rings: Group[][] = [];
+    for (const group of this.#groupsOf(feeds)) {
+      const shared = this.#specialised
+        ? rings.find((others) => others.every((other) => canShareRing(group, other)))
+        : undefined;
+      if (shared) shared.push(group);
+      else rings.push([group]);
+    }
+    for (const groups of rings) this.#connect(groups);
+  }
+
+  #feedOf(copy: CopyOp): Feed | undefined {
+    const loop = pipelineAround(copy);
+    const buffer = windowOf(copy.target).base;
+    const accesses = [...buffer.users].flatMap((user) => (user.is(Window) ? [...user.result.users] : [user]));
+    const others = accesses.filter((op) => op !== copy);
+    const readers = others.map((op) => op.ancestorIn(copy.region));
+    const obstacle =
+      (!isWhole(windowOf(copy.target)) && "it fills only a part of the buffer") ||
+      (others.some((op) => buffersWrittenBy(op).has(buffer)) && "something else writes the buffer too") ||
+      (readers.some((reader) => !reader || !copy.precedes(reader)) &&
+        "the buffer is read before it, or after its iteration") ||
+      (this.#written.has(windowOf(copy.source).base) && "this kernel also writes its tensor") ||
+      (!this.#canRunAhead(copy, loop) && "where it reads, or whether it runs, is not known ahead");
+    if (obstacle && loop)
+      note(copy, `the copy into ${buffer.name ?? "this buffer"} is not pipelined, since ${obstacle}`);
+    const ordered = copy.region.operations.filter((op) => readers.includes(op));
+    if (obstacle || ordered.length === 0) return undefined;
+    const engine = this.#engineFor(copy, buffer);
+    // Outside a pipelined loop only the bulk engine is worth a channel: all the warps together copy faster than a few.
+    if (!loop && engine !== "bulk") return undefined;
+    const multicast = engine === "bulk" && this.#canMulticast(copy, buffer);
+    return { copy, buffer, first: ordered[0], last: ordered[ordered.length - 1], engine, multicast };
+  }
+
+  #canRunAhead(copy: CopyOp, loop: Operation | undefined): boolean {
+    if (this.#specialised) {
+      return [...inputsOfAccess(copy, copy.source, this.#grid)].every((value) => isRepeatable(value, this.#written));
+    }
+    // The same warps issue it some iterations early, when only the loop's counter can be foreseen.
+    if (!loop?.is(flow.For) || copy.parent !== loop) return false;
+    const isForeseen = (value: Value): boolean =>
+      !value.isDefinedInside(loop) ||
+      value === counterOf(loop) ||
+      (value.producer?.regions.length === 0 && isRepeatable(value, this.#written));
+    return [...backwardSlice([copy.source], loop)].every(isForeseen);
+  }
+
+  #engineFor(copy: CopyOp, buffer: Value): Feed["engine"] {
+    const [source, target] = [windowOf(copy.source), windowOf(copy.target)];
+    const { element } = sharedType(buffer);
+    const { bulkCopies, threadCopies } = this.#target;
+    if (!isZero(copy.fill)) return "plain";
+    if (!this.#specialised || !bulkCopies)
+      return threadCopies?.bytes.includes((globalRun(source).run * element.bits) / 8) ? "threads" : "plain";
+    const boxes = (): unknown =>
+      cutIntoBoxes({ layout: layoutOf(buffer), element }, source, tensorAxesOf(source, target), bulkCopies);
+    return suitsBulkEngine(source, bulkCopies, this.#facts) && boxes() ? "bulk" : "plain";
+  }
+
+  /** The blocks of a cluster differ only in the grid's first coordinate, so a copy that ignores it is the same in all. */
+  #canMulticast(copy: CopyOp, buffer: Value): boolean {
+    const { cluster = 1, body } = this.#grid;
+    const [layout, { element }] = [layoutOf(buffer), sharedType(buffer)];
+    const [source, engine] = [windowOf(copy.source), this.#target.bulkCopies];
+    const part = cluster > 1 ? multicastPart(layout, element, cluster)?.part : undefined;
+    if (!part || !engine || inputsOfAccess(copy, copy.source, this.#grid).has(body.arguments[0])) return false;
+    return (
+      cutIntoBoxes({ layout, element, part }, source, tensorAxesOf(source, windowOf(copy.target)), engine) !== undefined
+    );
+  }
+
+  /** With roles, neighbours that are first read by the same op go together. Without, all of one loop's copies do. */
+  #groupsOf(feeds: readonly Feed[]): Group[] {
+    const groups: Feed[][] = [];
+    for (const feed of feeds) {
+      const group = groups.findLast(([other]) => other.copy.region === feed.copy.region);
+      if (group && (!this.#specialised || group[0].first === feed.first)) group.push(feed);
+      else groups.push([feed]);
+    }
+    return groups.map((members) => {
+      const loop = pipelineAround(members[0].copy);
+      return { feeds: members, loop, stages: stagesOf(loop) ?? 1 };
+    });
+  }
+
+  /** Builds one channel, with a ring for each feed of a group, and gives each group its turn on it. */
+  #connect(groups: readonly Group[]): void {
+    const [{ feeds: model, stages, loop }] = groups;
+    const outside = this.#specialised || !loop ? Builder.atStart(this.#grid.body) : Builder.before(loop);
+    outside.location = loop?.location ?? model[0].copy.location;
+    const blocks = model.some((feed) => feed.multicast) ? (this.#grid.cluster ?? 1) : 1;
+    const transport = this.#specialised ? "barriers" : "groups";
+    const channel = outside
+      .create(schedule.Channel, { depth: 1, transport, blocks })
+      .annotate({ stages })
+      .result.named("channel");
+    const rings = model.map(({ buffer }) => outside.value(schedule.Ring, { channel }, buffer.type).named(buffer.name));
+    const variable = outside.value(flow.Variable, { initial: arithmetic(outside).number(0, i32) }).named("position");
+
+    for (const { feeds } of groups) {
+      const { region } = feeds[0].copy;
+      // A region gives each of its channels one turn, so the position can be read at its start and moved at its end.
+      const top = region === this.#grid.body ? Builder.after(variable.producer as Operation) : Builder.atStart(region);
+      const turn = { channel, position: top.value(flow.Read, { variable }) };
+      for (const [at, { buffer }] of feeds.entries())
+        replaceBuffer(buffer, top.value(schedule.Slot, { ring: rings[at], position: turn.position }), top);
+
+      const inOrder = (ops: readonly Operation[]): Operation[] => region.operations.filter((op) => ops.includes(op));
+      const filler = Builder.before(feeds[feeds.length - 1].copy);
+      const bulk = feeds.filter(({ engine }) => engine === "bulk");
+      const producing = [
+        filler.create(schedule.Acquire, turn),
+        ...feeds.map(({ copy: { source, target, fill, location }, engine, multicast }) =>
+          filler.insert(
+            schedule.CopyAsync.create({ source, target, fill, engine, multicast, ...turn }, undefined, location),
+          ),
+        ),
+        filler.create(schedule.Commit, {
+          ...turn,
+          expected: bulk.reduce((bytes, { buffer }) => bytes + sharedType(buffer).bytes, 0),
+          written: feeds.some(({ engine }) => engine === "plain"),
+        }),
+      ];
+      for (const op of producing) op.annotate({ role: "producer" });
+      Builder.before(inOrder(feeds.map(({ first }) => first))[0]).create(schedule.Wait, turn);
+      Builder.after(inOrder(feeds.map(({ last }) => last)).at(-1) as Operation).create(schedule.Release, turn);
+      const bottom = Builder.atEnd(region);
+      bottom.create(flow.Write, { variable, value: bottom.value(schedule.Advance, turn) });
+      for (const { copy, engine } of feeds) {
+        if (engine === "plain")
+          note(copy, "this copy takes plain loads, since its rows, edges or fill do not suit a faster way");
+        copy.erase();
+      }
+    }
+  }
+}
+
+/** Groups in loops that follow one another can take turns on one ring, if they fill it alike. */
+function canShareRing(a: Group, b: Group): boolean {
+  if (!a.loop || !b.loop || a.loop === b.loop || a.loop.isInside(b.loop) || b.loop.isInside(a.loop)) return false;
+  const key = ({ feeds, stages }: Group): string =>
+    JSON.stringify([
+      stages,
+      feeds.map(({ buffer, engine, multicast }) => [sharedType(buffer).text, engine, multicast]),
+    ]);
+  return key(a) === key(b);
+}
+
+/** Puts a slot in a buffer's place. Windows that were made before the slot's region are made again inside it. */
+function replaceBuffer(buffer: Value, slot: Value, after: Builder): void {
+  const { owner } = slot.region;
+  for (const user of [...buffer.users]) if (!user.isInside(owner)) after.insert(user);
+  buffer.definedBy(Allocate)?.replaceWith(slot);
+}
+
+export const planChannels: ProgramPass = {
+  name: "plan-channels",
+  run(program, { target }) {
+    const facts = factsOf(program);
+    for (const grid of gridsOf(program)) new Planner(grid, target, facts).run();
+  },
+};

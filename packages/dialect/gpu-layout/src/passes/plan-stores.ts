@@ -1,0 +1,117 @@
+/**
+ * A product's result is scattered over its lanes, which would write global memory in fragments of a sector. Such a store
+ * goes through shared memory instead: by the bulk engine if it can, which lets the warps move on at once, and else by a
+ * conversion, a slice at a time.
+ */
+import { Builder, effectsOf, flow, type IntegerFacts, type OpOf } from "@core/ir";
+import { isGlobal, Store, windowOf } from "../block/memory.ts";
+import { factsOf, type GridOp } from "../block/program.ts";
+import { ConvertLayout, Slice } from "../block/tiles.ts";
+import { isTile, layoutOf, SharedType, tileType } from "../block/types.ts";
+import { subWindow } from "../block/windows.ts";
+import { coalescedLayout } from "../layout/distributed.ts";
+import { product, range } from "../layout/extent.ts";
+import { isCopy } from "../layout/layout.ts";
+import { panelLayout, swizzleWidths, widestSwizzle } from "../layout/shared.ts";
+import { slicedLayout } from "../layout/slicing.ts";
+import { BulkStore, Staging } from "../scheduled/ops.ts";
+import type { Target } from "../target.ts";
+import { globalRun } from "./analyse-windows.ts";
+import { suitsBulkEngine } from "./bulk-boxes.ts";
+import { gridsOf, type ProgramPass } from "./compilation.ts";
+import { controlAround, movesOn } from "./dependence.ts";
+
+type StoreOp = OpOf<typeof Store>;
+
+/** One instruction should fill at least this many neighbouring bytes: two sectors. */
+const wantedSpanBytes = 64;
+/** While the engine reads one staging buffer, the warp fills the other. */
+const stagingBuffers = 2;
+const mostSliceBytes = 16 * 1024;
+
+function isScattered({ value, window }: StoreOp): boolean {
+  const { axis, run } = globalRun(windowOf(window));
+  const { element, shape } = tileType(value);
+  const layout = layoutOf(value);
+  const vector = Math.min(run, layout.run(axis));
+  let span = vector;
+  while (layout.digits("lane").some(({ basis }) => basis[axis] === span)) span *= 2;
+  return run > vector && span < shape[axis] && (span * element.bits) / 8 < wantedSpanBytes;
+}
+
+/** The engine's stores land in no order, so nothing else in the block may touch their elements. */
+function standsAlone(store: StoreOp, grid: GridOp, facts: IntegerFacts): boolean {
+  const window = windowOf(store.window);
+  const loops = controlAround(store, grid).filter((op) => op.is(flow.For));
+  const accesses = effectsOf(grid).filter(({ buffer }) => buffer === window.base);
+  return accesses.length === 1 && loops.every((loop) => movesOn(window, loop, facts));
+}
+
+/** The box that each warp can fill from its own registers, as a shared buffer. */
+function stagingType({ value, window }: StoreOp): SharedType | undefined {
+  const { element, shape } = tileType(value);
+  const layout = layoutOf(value);
+  const { axis } = globalRun(windowOf(window));
+  const box = shape.map((_, at) => layout.run(at, ["register", "lane"]));
+  box[axis] = Math.min(box[axis], (swizzleWidths[0] * 8) / element.bits);
+  const order = [axis, 1 - axis];
+  const swizzleBytes = shape.length === 2 ? widestSwizzle(box, order, box[axis], element) : 0;
+  const fillsBox = layout.digits("lane").every(({ basis }) => basis.every((step, at) => step < box[at]));
+  if (swizzleBytes === 0 || !fillsBox || layout.placed("lane", "warp").some(isCopy)) return undefined;
+  return new SharedType(element, box, panelLayout(box, element, { order, swizzleBytes }));
+}
+
+function storeInSlices(store: StoreOp, grid: GridOp, target: Target): void {
+  const builder = Builder.before(store);
+  const type = tileType(store.value);
+  const whole = layoutOf(store.value);
+  const { axis, run } = globalRun(windowOf(store.window));
+  const origin = type.shape.map(() => 0);
+  let part = type.shape;
+  // Short rows would undo the gain, so the axis that they lie along is cut last.
+  for (const cut of [...origin.keys()].sort((a, b) => +(a === axis) - +(b === axis))) {
+    const halved = (): number[] => part.with(cut, part[cut] / 2);
+    const isLarge = (): boolean => (product(part) * type.element.bits) / 8 > mostSliceBytes;
+    while (isLarge() && part[cut] % 2 === 0 && slicedLayout(whole, origin, halved())) part = halved();
+  }
+  const coalesced = coalescedLayout(part, axis, run, { waveSize: target.waveSize, warps: grid.warps });
+  const origins = part.reduce<number[][]>(
+    (heads, extent, at) => heads.flatMap((head) => range(type.shape[at], extent).map((start) => [...head, start])),
+    [[]],
+  );
+  for (const start of origins) {
+    const source = builder.value(
+      Slice,
+      { source: store.value, origin: start },
+      type.withLayout(slicedLayout(whole, start, part) ?? whole),
+    );
+    const value = builder.value(ConvertLayout, { source }, type.withLayout(coalesced));
+    builder.create(Store, { value, window: subWindow(builder, store.window, start, part) });
+  }
+  store.erase();
+}
+
+export const planStores: ProgramPass = {
+  name: "plan-stores",
+  run(program, { target }) {
+    const facts = factsOf(program);
+    const engine = target.bulkCopies;
+    for (const grid of gridsOf(program)) {
+      for (const store of grid.findAll(Store)) {
+        const { value, window } = store;
+        if (!isTile(value) || !isGlobal(window) || !isScattered(store)) continue;
+        if (!engine) {
+          storeInSlices(store, grid, target);
+          continue;
+        }
+        // Where rings stay full all through the kernel, no memory is free for a conversion, and the store stays as it is.
+        const type =
+          suitsBulkEngine(windowOf(window), engine, facts) && standsAlone(store, grid, facts) && stagingType(store);
+        if (!type) continue;
+        const staging = Builder.atStart(grid.body).value(Staging, { warps: grid.warps, buffers: stagingBuffers }, type);
+        Builder.before(store).create(BulkStore, { value, window, staging: staging.named("staging") });
+        store.erase();
+      }
+    }
+  },
+};

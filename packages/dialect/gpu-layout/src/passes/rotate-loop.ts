@@ -1,0 +1,93 @@
+/**
+ * Software pipelining in two stages. The ops of the late stage run one iteration behind the others:
+ *
+ *   for i in 0 … n:  early(i); late(i)     →     early(0)
+ *                                                for i in 1 … n:  early(i) and late(i − 1), in the order given
+ *                                                late(n − 1)
+ */
+import {
+  arith,
+  arithmetic,
+  Builder,
+  buildFor,
+  buildIf,
+  carriedBy,
+  counterOf,
+  type flow,
+  isPure,
+  type Operation,
+  type Value,
+} from "@core/ir";
+import { Broadcast, ConvertLayout } from "../block/tiles.ts";
+import { isTile } from "../block/types.ts";
+
+export interface Rotation {
+  /** Every op of the body but its terminator, in the order of the steady state. */
+  readonly order: readonly Operation[];
+  /** No other op may use what these define, whether in the same iteration or through a carried value. */
+  readonly late: ReadonlySet<Operation>;
+}
+
+/** What the late stage computes again, because that is free and carrying it is not, or is not possible. */
+function isRepeated(op: Operation): boolean {
+  return isPure(op) && (!isTile(op.result) || op.is(Broadcast) || op.is(ConvertLayout) || op.is(arith.Splat));
+}
+
+export function rotateLoop(loop: flow.ForOp, { order, late }: Rotation): void {
+  const carried = carriedBy(loop);
+  const isLate = (value: Value): boolean => value.producer !== undefined && late.has(value.producer);
+  const lateArguments = carried.filter(({ yielded }) => isLate(yielded)).map(({ argument }) => argument);
+
+  const repeated = new Set<Operation>();
+  const crossing = new Set<Value>();
+  const need = (value: Value): void => {
+    if (value.region !== loop.body || isLate(value) || lateArguments.includes(value)) return;
+    const op = value.producer;
+    if (!op || !isRepeated(op)) crossing.add(value);
+    else {
+      op.operands.forEach(need);
+      repeated.add(op);
+    }
+  };
+  for (const op of late) for (const user of [op, ...op.nested]) user.operands.forEach(need);
+
+  /** Runs the stages that are asked for. The state is the loop's carried values, and then the crossing ones. */
+  function step(builder: Builder, state: readonly Value[], counter: Value | undefined, runsLate: boolean): Value[] {
+    const incoming = carried.map(({ argument }, at): [Value, Value] => [argument, state[at]]);
+    const current = new Map(counter ? [...incoming, [counterOf(loop), counter]] : []);
+    const previous = new Map([
+      ...incoming,
+      ...[...crossing].map((value, at): [Value, Value] => [value, state[carried.length + at]]),
+    ]);
+    if (runsLate) for (const op of repeated) builder.clone(op, previous);
+    for (const op of order) {
+      if (late.has(op) ? runsLate : counter) builder.clone(op, late.has(op) ? previous : current);
+    }
+    const next = carried.map(({ yielded }, at) => {
+      if (isLate(yielded)) return runsLate ? (previous.get(yielded) as Value) : state[at];
+      return counter ? (current.get(yielded) ?? yielded) : state[at];
+    });
+    return counter ? [...next, ...[...crossing].map((value) => current.get(value) as Value)] : next;
+  }
+
+  const builder = Builder.before(loop);
+  const { lower, upper, initial } = loop;
+  const rotated = buildIf(
+    builder,
+    arithmetic(builder).less(lower, upper),
+    (inner) => {
+      const bounds = {
+        lower: arithmetic(inner).add(lower, loop.step),
+        upper,
+        step: loop.step,
+        initial: step(inner, initial, lower, false),
+      };
+      const steady = buildFor(inner, bounds, (body, counter, state) =>
+        step(body, state, counter.named(counterOf(loop).name), true),
+      );
+      return step(inner, steady.results, undefined, true);
+    },
+    () => initial,
+  );
+  loop.replaceWith(...rotated.results);
+}

@@ -1,0 +1,110 @@
+/** Places everything that lives in shared memory, letting buffers whose lives do not overlap take the same bytes. */
+import { flow, type Operation, Refusal, type Value } from "@core/ir";
+import { Allocate, Window } from "../block/memory.ts";
+import { layoutOf, sharedType } from "../block/types.ts";
+import { roundUp } from "../layout/extent.ts";
+import { panelsOf, pieceBytes, swizzleRows } from "../layout/shared.ts";
+import { Channel, channelOf, Ring, Slot, Staging } from "../scheduled/ops.ts";
+import type { Target } from "../target.ts";
+import { launchesOf } from "../thread/launch-plan.ts";
+import type { ProgramPass } from "./compilation.ts";
+
+/** A swizzle is a function of the address, so a buffer starts where its pattern does. */
+function alignmentOf(buffer: Value, target: Target): number {
+  const swizzleBytes = panelsOf(layoutOf(buffer), sharedType(buffer).element)?.swizzleBytes ?? 0;
+  return Math.max(swizzleBytes * swizzleRows, target.bulkCopies?.sharedAlignment ?? pieceBytes);
+}
+
+/** The distance between the slots of a ring, or between staging buffers. */
+export const strideOf = (buffer: Value, target: Target): number =>
+  roundUp(sharedType(buffer).bytes, alignmentOf(buffer, target));
+
+export interface Claim {
+  readonly op: Operation;
+  readonly bytes: number;
+  readonly alignment: number;
+  /** Whether other warps or the bulk engine may use it at any time. */
+  readonly lasting: boolean;
+}
+
+export function claimOf(op: Operation, target: Target): Claim | undefined {
+  const buffers = (count: number, lasting: boolean): Claim => ({
+    op,
+    bytes: count * strideOf(op.result, target),
+    alignment: alignmentOf(op.result, target),
+    lasting,
+  });
+  if (op.is(Allocate)) return buffers(1, false);
+  if (op.is(Staging)) return buffers(op.warps * op.buffers, true);
+  if (op.is(Ring)) return buffers(channelOf(op.channel).depth, channelOf(op.channel).transport === "barriers");
+  const barrier = op.is(Channel) && op.transport === "barriers" ? target.bulkCopies?.barriers.bytes : undefined;
+  return barrier && op.is(Channel)
+    ? { op, bytes: 2 * op.depth * barrier, alignment: barrier, lasting: true }
+    : undefined;
+}
+
+/** The ops that touch a buffer, through any slot or window. */
+const accessesOf = (value: Value): Operation[] =>
+  [...value.users].flatMap((user) => (user.is(Window) || user.is(Slot) ? accessesOf(user.result) : [user]));
+
+export interface MemoryPlan {
+  readonly offsets: ReadonlyMap<Claim, number>;
+  readonly bytes: number;
+}
+
+export function planSharedMemory(kernel: Operation, target: Target): MemoryPlan {
+  const operations = kernel.nested;
+  const times = new Map(operations.map((op, time) => [op, time]));
+  const timeOf = (op: Operation): number => times.get(op) ?? 0;
+
+  /** From the first access to the last, and all through each loop that the buffer outlives. */
+  function lifeOf({ op, lasting }: Claim): readonly [number, number] {
+    if (lasting) return [0, operations.length];
+    const spans = accessesOf(op.result).flatMap((access) => {
+      let outermost = access;
+      for (let around = access.parent; around && !op.isInside(around); around = around.parent)
+        if (around.is(flow.For)) outermost = around;
+      return [timeOf(outermost), timeOf(outermost) + outermost.nested.length];
+    });
+    // A ring's first copies are issued before its loop, from where it is made.
+    return [Math.min(...spans, op.is(Ring) ? timeOf(op) : operations.length), Math.max(...spans, 0)];
+  }
+
+  const claims = operations.flatMap((op) => claimOf(op, target) ?? []);
+  const placed: { claim: Claim; life: readonly [number, number]; offset: number }[] = [];
+  for (const claim of claims.sort((a, b) => b.alignment - a.alignment || b.bytes - a.bytes)) {
+    const life = lifeOf(claim);
+    const rivals = placed.filter((other) => other.life[0] <= life[1] && life[0] <= other.life[1]);
+    let offset = 0;
+    for (const rival of rivals.sort((a, b) => a.offset - b.offset)) {
+      if (offset + claim.bytes > rival.offset)
+        offset = Math.max(offset, roundUp(rival.offset + rival.claim.bytes, claim.alignment));
+    }
+    placed.push({ claim, life, offset });
+  }
+  return {
+    offsets: new Map(placed.map(({ claim, offset }) => [claim, offset])),
+    bytes: Math.max(0, ...placed.map(({ claim, offset }) => offset + claim.bytes)),
+  };
+}
+
+export const kibibytes = (bytes: number): string => `${Math.ceil(bytes / 102.4) / 10} KiB`;
+
+export function refuseTooMuchMemory(plan: MemoryPlan, target: Target, advice?: { op: Operation; text: string }): never {
+  const [largest] = [...plan.offsets.keys()].sort((a, b) => b.bytes - a.bytes);
+  const reason = `this kernel needs ${kibibytes(plan.bytes)} of shared memory, and ${target.name} has ${kibibytes(target.sharedBytes)}`;
+  const text = advice?.text ?? `the largest buffer, made here, takes ${kibibytes(largest.bytes)}; try smaller tiles`;
+  throw new Refusal(reason, { location: (advice ?? largest).op.location, notes: [text] });
+}
+
+export const placeShared: ProgramPass = {
+  name: "place-shared",
+  run(program, { target }) {
+    for (const launch of launchesOf(program)) {
+      const plan = planSharedMemory(launch, target);
+      if (plan.bytes > target.sharedBytes) refuseTooMuchMemory(plan, target);
+      for (const [{ op }, offset] of plan.offsets) op.attributes = { ...op.attributes, offset };
+      launch.attributes = { ...launch.attributes, sharedBytes: plan.bytes };
+    }
+  },
+};

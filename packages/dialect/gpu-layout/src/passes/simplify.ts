@@ -1,0 +1,62 @@
+import {
+  applyPatterns,
+  arith,
+  constant,
+  eliminateCommonSubexpressions,
+  eliminateDeadCode,
+  foldingPatterns,
+  hoistLoopInvariants,
+  index,
+  type Operation,
+  type Pattern,
+  pattern,
+  rangePatterns,
+  sameType,
+} from "@core/ir";
+import { Window } from "../block/memory.ts";
+import { describeTensor, factsOf, type ProgramOp, Stride } from "../block/program.ts";
+import { Broadcast, ConvertLayout, Item, Permute, Slice } from "../block/tiles.ts";
+import type { ProgramPass } from "./compilation.ts";
+
+/** stride(x, its unit axis) → 1 */
+const unitStride = pattern(Stride, (op, rewrite) => {
+  if (describeTensor(op.tensor).facts?.unitAxis === op.axis) rewrite.replace(op, constant(rewrite, 1, index));
+});
+
+/** However a splat is moved about, it is a splat. */
+const movedSplat = pattern<Operation>([Broadcast, Permute, Slice, ConvertLayout, Item], (op, rewrite) => {
+  const scalar = op.operands[0].definedBy(arith.Splat)?.scalar;
+  if (scalar) rewrite.replace(op, op.is(Item) ? scalar : rewrite.value(arith.Splat, { scalar }, op.result.type));
+});
+
+/** A broadcast, slice or conversion to the type that a tile has already. */
+const idleMove = pattern<Operation>([Broadcast, Slice, ConvertLayout], (op, rewrite) => {
+  if (sameType(op.operands[0].type, op.result.type)) rewrite.replace(op, op.operands[0]);
+});
+
+/** permute(permute(x)) → permute(x), and the identity → x */
+const composePermutes = pattern(Permute, (outer, rewrite) => {
+  const inner = outer.source.definedBy(Permute);
+  if (inner) {
+    const order = outer.order.map((axis) => inner.order[axis] ?? -1);
+    rewrite.replace(outer, rewrite.value(Permute, { source: inner.source, order }));
+  } else if (outer.order.every((axis, at) => axis === at) && sameType(outer.source.type, outer.result.type)) {
+    rewrite.replace(outer, outer.source);
+  }
+});
+
+const tilePatterns: readonly Pattern[] = [unitStride, movedSplat, idleMove, composePermutes];
+
+export function simplifyProgram(program: ProgramOp, more: readonly Pattern[] = []): void {
+  const plain = [...foldingPatterns, ...tilePatterns, ...more];
+  const withRanges = [...plain, ...rangePatterns(factsOf(program))];
+  // Ranges rest on the requirements, so they must not be used on the host, where those are checked.
+  for (const op of program.body.operations) if (op.definition.boundary) applyPatterns(op, withRanges);
+  applyPatterns(program, plain, program.body.operations);
+  // A tile that left its loop would hold its registers all through it.
+  hoistLoopInvariants(program, (op) => op.result.type.kind === "scalar" || op.is(Window));
+  eliminateCommonSubexpressions(program);
+  eliminateDeadCode(program);
+}
+
+export const simplify: ProgramPass = { name: "simplify", run: (program) => simplifyProgram(program) };

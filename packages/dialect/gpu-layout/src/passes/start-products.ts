@@ -1,0 +1,88 @@
+/** Splits each product of an asynchronous unit into a start and a wait, and puts the wait as late as it can go. */
+import { applyPatterns, Builder, carriedBy, flow, type Operation, pattern, type Value } from "@core/ir";
+import { windowOf } from "../block/memory.ts";
+import { Dot, type DotOp } from "../block/tiles.ts";
+import { isTile, layoutOf } from "../block/types.ts";
+import { Await, type AwaitOp, Ready, Release, Slot, StartDot, Wait } from "../scheduled/ops.ts";
+import type { MatrixUnit } from "../target.ts";
+import type { ProgramPass } from "./compilation.ts";
+import { buffersWrittenBy } from "./dependence.ts";
+import { unitNamed } from "./products.ts";
+
+function split(dot: DotOp, unit: MatrixUnit): void {
+  const builder = Builder.before(dot);
+  const { a, b, width = unit.n.step } = dot;
+  const pieces = layoutOf(dot.result).size("register") / unit.accumulator(width).size("register");
+  const accumulator = builder.value(Ready, { tile: dot.accumulator, pieces }).named(dot.accumulator.name);
+  const future = builder.value(StartDot, { a, b, accumulator, instruction: unit.name, width }).named(dot.result.name);
+  const windows = [a, b].filter((operand) => !isTile(operand) && !windowOf(operand).base.definedBy(Slot));
+  dot.replaceWith(builder.value(Await, { future, windows }));
+}
+
+/** ready(await(f)) → f, since one product can follow another into the same registers. */
+const chainProducts = pattern(Ready, (ready, rewrite) => {
+  const wait = ready.tile.definedBy(Await);
+  if (wait?.region === ready.region && ready.tile.hasOneUse && piecesOf(wait.future) === ready.pieces)
+    rewrite.replace(ready, wait.future);
+});
+
+function piecesOf(future: Value): number | undefined {
+  const op = future.producer ?? future.region.owner;
+  if (op.is(StartDot)) return piecesOf(op.accumulator);
+  if (op.is(flow.For)) return piecesOf(op.initial[future.producer ? future.position : future.position - 1]);
+  return op.is(Ready) ? op.pieces : undefined;
+}
+
+/** A loop that only adds products to a tile carries its future instead. */
+const carryFuture = pattern(flow.For, (loop, rewrite) => {
+  for (const [at, { initial, argument, yielded, result }] of carriedBy(loop).entries()) {
+    const [ready] = argument.users;
+    const wait = yielded.definedBy(Await);
+    if (!argument.hasOneUse || !ready.is(Ready) || ready.region !== loop.body || wait?.region !== loop.body) continue;
+    if (!yielded.hasOneUse || piecesOf(wait.future) !== ready.pieces) continue;
+    const future = rewrite.value(Ready, { tile: initial, pieces: ready.pieces }).named(argument.name);
+    loop.setTrailingOperands(loop.initial.with(at, future));
+    loop.body.terminator.setOperand(at, wait.future);
+    argument.type = result.type = future.type;
+    ready.replaceWith(argument);
+    const final = Builder.after(loop).create(Await, { future: result, windows: [] });
+    result.replaceUsesWith(final.result.named(result.name), (user) => user !== final);
+    for (const user of final.result.users) rewrite.changed(user);
+    if (loop.parent) rewrite.changed(loop.parent);
+  }
+});
+
+/** The releases that wait on a product: those that come straight after its wait. */
+export function releasesAfter(wait: Operation): Operation[] {
+  return wait.next?.is(Release) ? [wait.next, ...releasesAfter(wait.next)] : [];
+}
+
+function sink(wait: AwaitOp): void {
+  const moving = [wait, ...releasesAfter(wait)];
+  const channels = moving.slice(1).map((release) => release.operands[0]);
+  const mustPrecede = (op: Operation): boolean =>
+    op.definition.terminator ||
+    op.regions.length > 0 ||
+    op.is(Await) ||
+    // That slot may be one that this product reads, but that a later op was the last to.
+    op.is(Release) ||
+    wait.result.users.has(op) ||
+    (op.is(Wait) && channels.includes(op.channel)) ||
+    buffersWrittenBy(op).size > 0;
+  let next = moving[moving.length - 1].next;
+  while (next && !mustPrecede(next)) next = next.next;
+  const builder = new Builder(wait.region, next);
+  for (const op of moving) builder.insert(op);
+}
+
+export const startProducts: ProgramPass = {
+  name: "start-products",
+  run(program, { target }) {
+    for (const dot of program.findAll(Dot)) {
+      const unit = unitNamed(dot.instruction, target);
+      if (unit.issue.kind === "asynchronous") split(dot, unit);
+    }
+    applyPatterns(program, [chainProducts, carryFuture]);
+    for (const wait of program.findAll(Await).reverse()) sink(wait);
+  },
+};

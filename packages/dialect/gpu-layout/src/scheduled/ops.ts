@@ -1,0 +1,206 @@
+/**
+ * The ops that scheduling adds to the block level. With them the text is a dump, not a format.
+ *
+ * A channel hands the slots of some rings from whoever fills them to whoever reads them:
+ *
+ *   producer:  acquire → copy_async … → commit
+ *   consumer:  wait → reads … → release
+ *
+ * Both sides count their turns with a position, which starts at 0 and moves on by `advance`.
+ */
+import {
+  attribute,
+  between,
+  CompoundType,
+  type Dialect,
+  defineOp,
+  type Effect,
+  i32,
+  type OpOf,
+  ordered,
+  type Value,
+} from "@core/ir";
+import { reads, writes } from "../block/memory.ts";
+import { checkProduct, operandReads, reductionKinds } from "../block/tiles.ts";
+import { SharedType, sharedType, TileType, tileType } from "../block/types.ts";
+import { contentOf, FutureType } from "../thread/ops.ts";
+
+const { boolean, count, integer, oneOf, optional, scalar, string } = attribute;
+
+/** Claims, for the analyses, that `0 ≤ value < bound`. */
+export const Bounded = defineOp("schedule.bounded", {
+  operands: { value: "one", bound: "one" },
+  results: ({ value }) => [value.type],
+  fact: ({ bound }, _, facts) => ({
+    ...between(0, Math.max(0, Math.min(facts.of(bound).greatest, 2 ** 31) - 1)),
+    below: bound,
+  }),
+});
+
+/** What the warps from `firstWarp` on do. Sibling roles run side by side, and between them take all of a block's warps. */
+export const Role = defineOp("schedule.role", {
+  boundary: true,
+  attributes: {
+    firstWarp: integer,
+    /** Any more that the role was given only hand over their registers. */
+    warps: count,
+    registers: optional(count),
+  },
+  regions: ["body"],
+  effects: ordered,
+});
+export type RoleOp = OpOf<typeof Role>;
+
+export class ChannelType extends CompoundType {
+  protected print(): string {
+    return "channel<>";
+  }
+}
+
+export const Channel = defineOp("schedule.channel", {
+  attributes: {
+    depth: count,
+    /** Phase barriers between two roles, or groups of copies that the consumer itself issued earlier. */
+    transport: oneOf("barriers", "groups"),
+    /** How many blocks of the cluster fill each slot together. */
+    blocks: count,
+    /** Where its barriers are in shared memory, once that is planned. */
+    offset: optional(integer),
+  },
+  results: () => [new ChannelType()],
+  effects: () => [{ kind: "allocate" }],
+});
+export type ChannelOp = OpOf<typeof Channel>;
+
+export function channelOf(value: Value): ChannelOp {
+  const channel = value.definedBy(Channel);
+  if (!channel) throw new TypeError("a channel comes straight from schedule.channel");
+  return channel;
+}
+
+/** A buffer for each slot of a channel. The result has the type of one. */
+export const Ring = defineOp("schedule.ring", {
+  operands: { channel: "one" },
+  attributes: { offset: optional(integer) },
+  results: "stated",
+  effects: () => [{ kind: "allocate" }],
+});
+export type RingOp = OpOf<typeof Ring>;
+
+export const Slot = defineOp("schedule.slot", {
+  operands: { ring: "one", position: "one" },
+  results: ({ ring }) => [sharedType(ring)],
+});
+
+/** The buffer or ring that a slot belongs to. Anything else is its own. */
+export const storageOf = (buffer: Value): Value => buffer.definedBy(Slot)?.ring ?? buffer;
+
+const turn = { channel: "one", position: "one" } as const;
+
+/** Positions go twice round the ring before they repeat, since a barrier tells only two phases apart. */
+export const Advance = defineOp("schedule.advance", { operands: turn, results: () => [i32] });
+
+/** Waits until the slot's last readers are done. */
+export const Acquire = defineOp("schedule.acquire", { operands: turn, effects: ordered });
+
+export const Commit = defineOp("schedule.commit", {
+  operands: turn,
+  attributes: {
+    /** What bulk copies will bring, in bytes. */
+    expected: integer,
+    /** Whether threads have written to the slot themselves. */
+    written: boolean,
+  },
+  effects: ordered,
+});
+
+/** Waits until the slot is full. */
+export const Wait = defineOp("schedule.wait", { operands: turn, effects: ordered });
+export const Release = defineOp("schedule.release", { operands: turn, effects: ordered });
+
+/** A `block.copy` into a whole slot, which is done once the channel's wait returns. */
+export const CopyAsync = defineOp("schedule.copy_async", {
+  operands: { source: "one", target: "one", ...turn },
+  attributes: {
+    fill: optional(scalar),
+    /** The bulk engine, each thread's asynchronous copies, or plain loads and stores. */
+    engine: oneOf("bulk", "threads", "plain"),
+    /** Whether the cluster's blocks each fetch a part for all. */
+    multicast: boolean,
+  },
+  effects: ({ source, target }) => [reads(source), writes(target)],
+});
+export type CopyAsyncOp = OpOf<typeof CopyAsync>;
+
+/** A tile as a future that is complete, for a chain of products to start from. */
+export const Ready = defineOp("schedule.ready", {
+  operands: { tile: "one" },
+  attributes: {
+    /** How many instructions' accumulators each thread's registers make. */
+    pieces: count,
+  },
+  results: ({ tile }) => [new FutureType(tileType(tile))],
+  // A product takes over its future's registers, so two that start from one tile need a future each.
+  effects: () => [{ kind: "allocate" }],
+});
+
+/** Starts a `block.dot`. The accumulator may still be in flight, since products run in order. */
+export const StartDot = defineOp("schedule.start_dot", {
+  operands: { a: "one", b: "one", accumulator: "one" },
+  attributes: { instruction: string, width: count },
+  results: ({ accumulator }) => [accumulator.type],
+  verify({ a, b, accumulator }) {
+    const sum = contentOf(accumulator);
+    return sum instanceof TileType ? checkProduct(a, b, sum) : "its accumulator is the future of a tile";
+  },
+  effects: ({ a, b }) => [{ kind: "order" }, ...operandReads([a, b], "async")],
+});
+export type StartDotOp = OpOf<typeof StartDot>;
+
+/** Waits for a product, and gives its result. `windows` are its operands outside any ring, which it reads until here. */
+export const Await = defineOp("schedule.await", {
+  operands: { future: "one", windows: "many" },
+  attributes: {
+    /** How many later products may stay in flight, once that is counted. */
+    pending: optional(integer),
+  },
+  results: ({ future }) => [contentOf(future)],
+  effects: ({ windows }) => [{ kind: "order" }, ...operandReads(windows, "async")],
+});
+export type AwaitOp = OpOf<typeof Await>;
+
+/** A few small buffers for each warp, which only that warp and the bulk engine touch. The result has the type of one. */
+export const Staging = defineOp("schedule.staging", {
+  attributes: { warps: count, buffers: count, offset: optional(integer) },
+  results: "stated",
+  verify: ({ result }) => !(result.type instanceof SharedType) && "its result is a shared buffer",
+  effects: () => [{ kind: "allocate" }],
+});
+
+/** A `block.store` in which each warp sends its own elements, box by box, through its staging buffers and the bulk engine. */
+export const BulkStore = defineOp("schedule.bulk_store", {
+  operands: { value: "one", window: "one", staging: "one" },
+  effects: ({ window }): Effect[] => [writes(window, "async")],
+});
+export type BulkStoreOp = OpOf<typeof BulkStore>;
+
+/** The part of a `block.reduce` that each warp can do alone. The result's extent on the axis counts the warps along it. */
+export const ReduceInWarps = defineOp("schedule.reduce_in_warps", {
+  operands: { source: "one" },
+  attributes: { kind: oneOf(...reductionKinds), axis: integer },
+  results: "stated",
+});
+
+/** All of the role's warps meet, and see each other's ordinary accesses. */
+export const Barrier = defineOp("schedule.barrier", { effects: ordered });
+
+/** This thread's ordinary writes to shared memory become visible to asynchronous reads. */
+export const Fence = defineOp("schedule.fence", { effects: ordered });
+
+export const scheduleDialect: Dialect = {
+  ops: [
+    ...[Bounded, Role, Channel, Ring, Slot, Advance, Acquire, Commit, Wait, Release, CopyAsync],
+    ...[Ready, StartDot, Await, Staging, BulkStore, ReduceInWarps, Barrier, Fence],
+  ],
+  terms: { channel: () => new ChannelType() },
+};

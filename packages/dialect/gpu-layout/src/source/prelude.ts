@@ -1,0 +1,96 @@
+/**
+ * The definitions that emitted kernels share, for any vendor. Each is keyed by the name that it defines, and a source
+ * gets only those that it mentions. A back end adds its own, and must define `f16_to_float`, `f16_pair`, `bf16_pair`,
+ * and `minimum` and `maximum` with their overloads for floats.
+ */
+export type Prelude = Readonly<Record<string, string>>;
+
+const wrapping = (name: string, operator: string): string =>
+  `template <typename T> INLINE T ${name}(T a, T b) { return (T)((Unsigned<T>)a ${operator} (Unsigned<T>)b); }`;
+
+export const commonPrelude: Prelude = {
+  INLINE: "#define INLINE __device__ __forceinline__",
+  FOR_EACH: `#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)`,
+  f16: "using f16 = unsigned short;",
+  bf16: "using bf16 = unsigned short;",
+  shared_memory: "extern __shared__ __attribute__((aligned(1024))) unsigned char shared_memory[];",
+  Vector: `// Registers. Every index is a constant once loops are unrolled.
+template <typename T, int N> struct Vector {
+  T item[N];
+  INLINE T& operator[](int i) { return item[i]; }
+  INLINE T operator[](int i) const { return item[i]; }
+  static INLINE Vector of(T value) { Vector all; FOR_EACH(i, N) all[i] = value; return all; }
+};`,
+  Packed: `// Narrow elements, side by side in 32-bit registers, the first in the low bits.
+template <typename T, int N> struct Packed {
+  static constexpr int bits = 8 * sizeof(T), per_word = 32 / bits;
+  unsigned word[(N + per_word - 1) / per_word];
+  INLINE T operator[](int i) const { return (T)(word[i / per_word] >> i % per_word * bits); }
+  // The element must be zero before.
+  INLINE void set(int i, T value) { word[i / per_word] |= (value & (1u << bits) - 1) << i % per_word * bits; }
+  static INLINE Packed of(T value) { Packed all = {}; FOR_EACH(i, N) all.set(i, value); return all; }
+};`,
+  slice_of: `template <int First, int N, typename T, int M> INLINE Vector<T, N> slice_of(const Vector<T, M>& whole) {
+  Vector<T, N> part;
+  FOR_EACH(i, N) part[i] = whole[First + i];
+  return part;
+}`,
+  bits_as: `template <typename To, typename From> INLINE To bits_as(From value) {
+  union { From from; To to; } bits = {value};
+  return bits.to;
+}`,
+  Raw: `template <int Bytes> struct Raw;
+template <> struct Raw<4> { using Type = unsigned; };
+template <> struct Raw<8> { using Type = uint2; };
+template <> struct Raw<16> { using Type = uint4; };`,
+  load_words: `template <typename T> INLINE T load_words(const void* from) { return bits_as<T>(*(const typename Raw<sizeof(T)>::Type*)from); }`,
+  store_words: `template <typename T> INLINE void store_words(void* to, const T& value) {
+  using Type = typename Raw<sizeof(T)>::Type;
+  *(Type*)to = bits_as<Type>(value);
+}`,
+  bf16_to_float: "INLINE float bf16_to_float(bf16 value) { return __uint_as_float((unsigned)value << 16); }",
+  Unsigned: `template <int Bytes> struct UnsignedOf { using Type = unsigned; };
+template <> struct UnsignedOf<8> { using Type = unsigned long long; };
+template <typename T> using Unsigned = typename UnsignedOf<sizeof(T)>::Type;`,
+  wrapping_add: wrapping("wrapping_add", "+"),
+  wrapping_sub: wrapping("wrapping_sub", "-"),
+  wrapping_mul: wrapping("wrapping_mul", "*"),
+  shift_left: wrapping("shift_left", "<<"),
+  is_negative: "template <typename T> INLINE bool is_negative(T a) { return a != 0 && !(a > 0); }",
+  absolute: "template <typename T> INLINE T absolute(T a) { return is_negative(a) ? wrapping_sub((T)0, a) : a; }",
+  quotient_of: `template <typename T> INLINE T quotient_of(T a, T b) {
+  return b == 0 ? 0 : is_negative(b) && b == (T)-1 ? wrapping_sub((T)0, a) : a / b;
+}`,
+  remainder_of:
+    "template <typename T> INLINE T remainder_of(T a, T b) { return wrapping_sub(a, wrapping_mul(quotient_of(a, b), b)); }",
+  ceil_div: `template <typename T> INLINE T ceil_div(T a, T b) {
+  return quotient_of(a, b) + (b != 0 && remainder_of(a, b) != 0 && is_negative(a) == is_negative(b));
+}`,
+  saturate_to: `template <typename To, typename From> INLINE To saturate_to(From x, To least, To greatest) {
+  return x != x ? 0 : x <= (From)least ? least : x >= (From)greatest ? greatest : (To)x;
+}`,
+};
+
+export const identifiersIn = (text: string): string[] => text.replace(/\/\/.*/g, "").match(/[A-Za-z_]\w*/g) ?? [];
+
+/** The definitions that `text` needs, each after those that it needs in turn. */
+export function definitionsFor(text: string, prelude: Prelude): string[] {
+  const seen = new Set<string>();
+  const needs = (source: string): string[] =>
+    identifiersIn(source).flatMap((name) => {
+      if (seen.has(name) || !Object.hasOwn(prelude, name)) return [];
+      seen.add(name);
+      return [...needs(prelude[name]), prelude[name]];
+    });
+  return needs(text);
+}
+
+const keywords = `alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class
+  compl concept const consteval constexpr constinit const_cast continue co_await co_return co_yield decltype default delete do double
+  dynamic_cast else enum explicit export extern false float for friend goto if inline int long mutable namespace new noexcept not
+  not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires return short signed sizeof static
+  static_assert static_cast struct switch template this thread_local throw true try typedef typeid typename typeof union unsigned
+  using virtual void volatile wchar_t while xor xor_eq restrict assert offsetof linux unix errno i
+  threadIdx blockIdx blockDim gridDim warpSize va_arg va_copy va_end va_start`;
+
+export const cppKeywords: readonly string[] = identifiersIn(keywords);
