@@ -7,8 +7,7 @@ import {
   type KernelReport,
   type Variant,
 } from "@core/runtime";
-import * as dialect from "@dialect/gpu-layout";
-import { type block, type KernelPlan, launchesOf, planLaunches, type Target } from "@dialect/gpu-layout";
+import { type block, type KernelPlan, launchesOf, lower, planLaunches, type Target } from "@dialect/gpu-layout";
 import type { InstructionSet } from "./instruction-set.ts";
 import { Kernel, type SimulatorOptions } from "./kernel.ts";
 import { poison } from "./memory.ts";
@@ -37,7 +36,7 @@ export class SimulatorDevice extends HostDevice {
   }
 
   load(program: Operation, variant: Variant): Executable {
-    return this.loadLowered(Reflect.get(dialect, "lower")(program, variant, this.target).program);
+    return this.loadLowered(lower(program, variant, this.target).program);
   }
 
   /** Takes a program that is at the thread level already. */
