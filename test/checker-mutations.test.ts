@@ -1,0 +1,91 @@
+/**
+ * The compiler and the checker, each as a test of the other. A compiled example must be clean, and must stop being so
+ * when any one barrier, wait or fence is deleted. One that can go is listed, with the reason.
+ */
+import { CheckingDevice, type Finding, formatFinding } from "@backend/cpu";
+import { cudaTarget } from "@backend/cuda";
+import { cudaInstructionSet } from "@backend/cuda/sim";
+import type { Operation } from "@core/ir";
+import type { Executable } from "@core/runtime";
+import type { block } from "@dialect/gpu-layout";
+import { exampleArguments, type Kernel } from "@dialect/gpu-layout/lang";
+import { describe, expect, test } from "vitest";
+import { matmul } from "../examples/matmul.ts";
+
+interface Subject {
+  readonly name: string;
+  readonly target: string;
+  /** A `Kernel` of any parameters. */
+  readonly kernel: unknown;
+  /** Each block should get several tiles, and each tile more steps than there are stages. */
+  readonly sizes: Readonly<Record<string, number>>;
+  /** Why an op can go, by its name and its number among the ops of that name. */
+  readonly redundant?: Readonly<Record<string, string>>;
+}
+
+const tile = { bm: 128, bn: 64, bk: 32, stages: 3 };
+const product = { M: 640, N: 64, K: 160 };
+
+const afterProductWait = "wgmma.wait_group is warp-wide, so the lane that releases the slot has seen the product end";
+const onHopper = {
+  "cuda.wgmma_fence 2": "only products of the same shape have touched the accumulator since the first fence",
+  "thread.sync_warp 1": afterProductWait,
+  "thread.sync_warp 2": afterProductWait,
+};
+
+const subjects: readonly Subject[] = [
+  { name: "matmul", target: "sm_80", kernel: matmul(tile), sizes: product },
+  { name: "matmul", target: "sm_90a", kernel: matmul(tile), sizes: product, redundant: onHopper },
+  {
+    name: "matmul in clusters",
+    target: "sm_90a",
+    kernel: matmul({ ...tile, cluster: 2 }),
+    sizes: product,
+    redundant: onHopper,
+  },
+];
+
+/** The ops whose only purpose is to order others, by label. */
+function synchronisation(program: Operation): Map<string, Operation> {
+  const ops = program.nested.filter(({ name }) => /\.barrier|sync_warp|_sync$|wait|fence|commit|arrive/.test(name));
+  const number = (op: Operation): number => ops.filter(({ name }) => name === op.name).indexOf(op) + 1;
+  return new Map(ops.map((op) => [`${op.name} ${number(op)}`, op]));
+}
+
+class MutatingDevice extends CheckingDevice {
+  deleted: string | undefined;
+  labels: readonly string[] = [];
+
+  override loadLowered(program: block.ProgramOp): Executable {
+    const ops = synchronisation(program);
+    this.labels = [...ops.keys()];
+    if (this.deleted) ops.get(this.deleted)?.erase();
+    return super.loadLowered(program);
+  }
+}
+
+function check(
+  subject: Subject,
+  seed: number,
+  deleted?: string,
+): { findings: readonly Finding[]; labels: readonly string[] } {
+  const [target, kernel] = [cudaTarget(subject.target), subject.kernel as Kernel];
+  const device = new MutatingDevice(target, cudaInstructionSet(target), { seed });
+  device.deleted = deleted;
+  kernel(exampleArguments(kernel, subject.sizes, device), device);
+  return { findings: device.results.findings, labels: device.labels };
+}
+
+describe.each(subjects)("$name on $target", (subject) => {
+  test.each([0, 1, 2])("is clean in order %i", (seed) => {
+    expect(check(subject, seed).findings.map(formatFinding)).toEqual([]);
+  });
+
+  test("needs each barrier, wait and fence", () => {
+    const { findings, labels } = check(subject, 0);
+    expect(findings).toEqual([]);
+    expect(labels).not.toEqual([]);
+    const unmissed = labels.filter((label) => check(subject, 0, label).findings.length === 0);
+    expect(unmissed.toSorted()).toEqual(Object.keys(subject.redundant ?? {}).toSorted());
+  });
+});
