@@ -1,7 +1,7 @@
 /** Small thread-level programs for tests, as IR text with a shorthand for integer arithmetic. */
 import { arith, type Dialect, flow, parse } from "@core/ir";
 import type { Tensor } from "@core/runtime";
-import { block, launchesOf, type Target, thread } from "@dialect/gpu-layout";
+import { block, type Target, thread } from "@dialect/gpu-layout";
 import type { SimulatorDevice } from "./device.ts";
 import type { InstructionSet } from "./instruction-set.ts";
 
@@ -12,7 +12,7 @@ export interface Shape {
   readonly persistent?: boolean;
   readonly sharedBytes?: number;
   readonly registers?: number;
-  /** `thread.descriptor` ops, which are moved before the launch. */
+  /** Ops before the launch. */
   readonly host?: string;
   readonly dialect?: Dialect;
 }
@@ -91,16 +91,15 @@ export function launch(
   const text = `
     block.program {version = 1, symbol = "test", parameters = [${parameters}], sizes = []} do ${types.length > 0 ? `(${types})` : ""} {
       %_blocks = arith.constant {value = ${blocks}} : index
+      ${host}
       thread.launch %_blocks {symbol = "test", notes = [], ${attributes}} do {
         ${["lane", "warp", "block", "blocks"].map((id) => `%${id} = thread.id {of = "${id}"} : i32`).join("\n")}
-        ${host}
         ${expand(body)}
       }
     }`;
   const dialects = [arith.arithDialect, flow.flowDialect, block.blockDialect, thread.threadDialect];
   const program = parse(text, shape.dialect ? [...dialects, shape.dialect] : dialects);
   if (!program.is(block.Program)) throw new TypeError("expected a program");
-  for (const descriptor of program.findAll(thread.Descriptor)) descriptor.moveBefore(launchesOf(program)[0]);
   device.loadLowered(program).launch(Object.values(tensors));
 }
 

@@ -20,8 +20,10 @@ const readOtherLane = "%v = thread.load_shared (warp * 64 + lane ^ 1 * 4) : i32"
 const clear = `thread.store_shared ${own}, (-1)\n${barrier}`;
 
 /** The kind of finding, a kernel that has it, and a twin that does not. */
+type Case = readonly [name: string, kind: string, faulty: string[], sound: string[], shape?: Shape];
+
 // biome-ignore format: one case a row
-const cases: readonly (readonly [name: string, kind: string, faulty: string[], sound: string[], shape?: Shape])[] = [
+const cases: readonly Case[] = [
   ["a read of another warp's write", "race",
     [clear, writeOwn, readOtherWarp], [clear, writeOwn, barrier, readOtherWarp]],
   ["a write over another warp's read", "race",
@@ -54,14 +56,15 @@ const cases: readonly (readonly [name: string, kind: string, faulty: string[], s
 ];
 
 describe.each([32, 64])("with waves of %i", (waveSize) => {
-  test.each(cases)("%s is found as %s in every order, and its twin is clean", (_, kind, faulty, sound, shape) => {
-    for (const seed of range(4)) {
-      expect(new Set(check(faulty, shape, seed, waveSize).findings.map((finding) => finding.kind))).toEqual(
-        new Set([kind]),
-      );
-      expect(check(sound, shape, seed, waveSize).findings).toEqual([]);
-    }
-  });
+  for (const [name, kind, faulty, sound, shape] of cases) {
+    test(`${name} is found as ${kind} in every order, and its twin is clean`, () => {
+      for (const seed of range(4)) {
+        const { findings } = check(faulty, shape, seed, waveSize);
+        expect(new Set(findings.map((finding) => finding.kind))).toEqual(new Set([kind]));
+        expect(check(sound, shape, seed, waveSize).findings).toEqual([]);
+      }
+    });
+  }
 });
 
 test("order passes through a third warp", () => {
