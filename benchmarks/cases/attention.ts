@@ -1,0 +1,48 @@
+import { f16, Tensor } from "tilewright";
+import { attention } from "../../examples/attention.ts";
+import type { Benchmark } from "../benchmark.ts";
+import { kernelBenchmark } from "../kernel-benchmark.ts";
+import { dot, PeriodicTensor } from "../periodic.ts";
+
+const shapes = [
+  [4, 16, 4096, 128],
+  [4, 32, 4096, 64],
+  [1, 16, 16384, 128],
+];
+
+export const attentionBenchmarks: readonly Benchmark[] = shapes.flatMap((shape) =>
+  [false, true].map((causal) => {
+    const [batch, heads, length, size] = shape;
+    return kernelBenchmark({
+      name: `attention ${shape.join("x")} ${causal ? "causal" : "full"}`,
+      flops: (4 * batch * heads * length * length * size) / (causal ? 2 : 1),
+      peer: "cuDNN",
+      workload: { workload: "attention", batch, heads, length, size, causal },
+      tolerance: 3e-3,
+      pose(device) {
+        const [q, k, v] = [1, 2, 3].map((seed) => new PeriodicTensor(f16, shape, device, seed));
+        const args = { q: q.tensor, k: k.tensor, v: v.tensor, out: Tensor.empty(f16, shape, device) };
+        return {
+          tensors: Object.values(args),
+          output: args.out,
+          expectedRow([b, h, i]) {
+            const sum = new Float64Array(size);
+            let total = 0;
+            for (let j = 0; j < (causal ? i + 1 : length); j++) {
+              // Scores of normal values are far too small to overflow a double, so no maximum is subtracted.
+              const weight = Math.exp(dot(q.row(b, h, i), k.row(b, h, j)) / Math.sqrt(size));
+              const values = v.row(b, h, j);
+              for (let column = 0; column < size; column++) sum[column] += weight * values[column];
+              total += weight;
+            }
+            return (column) => sum[column] / total;
+          },
+          build(options) {
+            const kernel = attention({ ...options, causal });
+            return { report: kernel.executable(args).report, run: () => kernel(args) };
+          },
+        };
+      },
+    });
+  }),
+);
