@@ -1,6 +1,7 @@
 /** The matrix product: its sizes, tiles, operand layouts and schedules. */
 import { bf16, type Device, f16, f32, i8, i32, kernel, T, Tensor } from "tilewright";
-import { type MatmulOptions, matmul } from "../../examples/matmul.ts";
+import { matmul } from "../../examples/matmul.ts";
+import type { MatmulOptions } from "../../examples/support/matmul.ts";
 import { assertValues, type Case, reader, sumOver, tensorOf } from "./case.ts";
 
 type Float = typeof f16 | typeof bf16 | typeof f32;

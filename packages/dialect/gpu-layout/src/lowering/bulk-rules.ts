@@ -2,7 +2,7 @@
 import { arithmetic, type Builder, buildIf, i32, type Value } from "@core/ir";
 import { windowOf } from "../block/memory.ts";
 import { layoutOf, sharedType } from "../block/types.ts";
-import { wholeWindow } from "../block/windows.ts";
+
 import { type Coordinates, type Digit, Layout } from "../layout/layout.ts";
 import { registerCoordinates, registerFinder } from "../layout/slicing.ts";
 import { cutIntoBoxes, multicastPart, tensorAxesOf } from "../passes/bulk-boxes.ts";
@@ -11,7 +11,7 @@ import { BulkStore, type CopyAsyncOp, Staging } from "../scheduled/ops.ts";
 import type { BulkCopies, Target } from "../target.ts";
 import { Id, SyncWarp } from "../thread/ops.ts";
 import { type Context, pick, type Rule, rule } from "./context.ts";
-import { firstElement, type Place, placeOf } from "./places.ts";
+import { firstElement, placeOf } from "./places.ts";
 import { bufferOf } from "./shared-addresses.ts";
 import { sharedAccessor } from "./shared-memory.ts";
 
@@ -84,7 +84,9 @@ export function copyInBulk(builder: Builder, context: Context, copy: CopyAsyncOp
   });
 }
 
-const lowerBulkStore = rule(BulkStore, ({ value, window, staging }, builder, context) => {
+const lowerBulkStore = rule(BulkStore, ({ value, window, through }, builder, context) => {
+  const box = placeOf(context, through);
+  const staging = box.window.base;
   const engine = bulkEngine(context.target);
   const { add, mul } = arithmetic(builder);
   const place = placeOf(context, window);
@@ -101,7 +103,6 @@ const lowerBulkStore = rule(BulkStore, ({ value, window, staging }, builder, con
   const find = registerFinder(whole);
   const stride = strideOf(staging, context.target);
   const own = add(context.get(staging), mul(context.warp, buffers * stride));
-  const box = stagingPlace(builder, staging);
 
   for (const [turn, origin] of origins.entries()) {
     const address = add(own, (turn % buffers) * stride);
@@ -125,14 +126,5 @@ const lowerBulkStore = rule(BulkStore, ({ value, window, staging }, builder, con
     });
   }
 });
-
-/** All of one staging buffer. */
-function stagingPlace(builder: Builder, staging: Value): Place {
-  const { shape, element } = sharedType(staging);
-  const window = windowOf(wholeWindow(builder, staging));
-  const multiples = shape.map(() => 2 ** 20);
-  window.attributes = { ...window.attributes, access: { checkStart: [], checkEnd: [], baseEdges: true, multiples } };
-  return { window, element, shape, origin: shape.map(() => arithmetic(builder).number(0, i32)), multiples };
-}
 
 export const bulkRules: readonly Rule[] = [lowerBulkStore];

@@ -1,6 +1,6 @@
 /** Gives each channel its depth: what the author stated, or else the most that fits in shared memory. */
 import { Builder } from "@core/ir";
-import { Store } from "../block/memory.ts";
+import { Store, windowOf } from "../block/memory.ts";
 import type { GridOp } from "../block/program.ts";
 import { range } from "../layout/extent.ts";
 import { BulkStore, Channel, type ChannelOp, Ring } from "../scheduled/ops.ts";
@@ -31,10 +31,10 @@ function chooseFor(grid: GridOp, target: Target): void {
   if (!fitsAt(fewestUsefulStages)) {
     for (const store of grid.findAll(BulkStore)) {
       note(store, "no shared memory is left to stage this store, so each thread writes its own elements");
-      const { value, window, staging } = store;
+      const { value, window, through } = store;
       Builder.before(store).create(Store, { value, window });
       store.erase();
-      staging.producer?.erase();
+      for (const unused of [through, windowOf(through).base]) unused.producer?.erase();
     }
   }
   const depths = range(mostStages).map((fewer) => mostStages - fewer);

@@ -8,7 +8,7 @@ import { isGlobal, Store, windowOf } from "../block/memory.ts";
 import { factsOf, type GridOp } from "../block/program.ts";
 import { ConvertLayout, Slice } from "../block/tiles.ts";
 import { isTile, layoutOf, SharedType, tileType } from "../block/types.ts";
-import { subWindow } from "../block/windows.ts";
+import { subWindow, wholeWindow } from "../block/windows.ts";
 import { coalescedLayout } from "../layout/distributed.ts";
 import { product, range } from "../layout/extent.ts";
 import { isCopy } from "../layout/layout.ts";
@@ -109,7 +109,8 @@ export const planStores: ProgramPass = {
           suitsBulkEngine(windowOf(window), engine, facts) && standsAlone(store, grid, facts) && stagingType(store);
         if (!type) continue;
         const staging = Builder.atStart(grid.body).value(Staging, { warps: grid.warps, buffers: stagingBuffers }, type);
-        Builder.before(store).create(BulkStore, { value, window, staging: staging.named("staging") });
+        const builder = Builder.before(store);
+        builder.create(BulkStore, { value, window, through: wholeWindow(builder, staging.named("staging")) });
         store.erase();
       }
     }

@@ -179,7 +179,7 @@ export const Staging = defineOp("schedule.staging", {
 
 /** A `block.store` in which each warp sends its own elements, box by box, through its staging buffers and the bulk engine. */
 export const BulkStore = defineOp("schedule.bulk_store", {
-  operands: { value: "one", window: "one", staging: "one" },
+  operands: { value: "one", window: "one", through: "one" },
   effects: ({ window }): Effect[] => [writes(window, "async")],
 });
 export type BulkStoreOp = OpOf<typeof BulkStore>;
