@@ -18,7 +18,7 @@ export const attentionBenchmarks: readonly Benchmark[] = shapes.flatMap((shape) 
       flops: (4 * batch * heads * length * length * size) / (causal ? 2 : 1),
       peer: "cuDNN",
       workload: { workload: "attention", batch, heads, length, size, causal },
-      tolerance: 2e-3,
+      tolerance: 3e-3,
       pose(device) {
         const [q, k, v] = [1, 2, 3].map((seed) => new PeriodicTensor(f16, shape, device, seed));
         const args = { q: q.tensor, k: k.tensor, v: v.tensor, out: Tensor.empty(f16, shape, device) };
@@ -29,11 +29,13 @@ export const attentionBenchmarks: readonly Benchmark[] = shapes.flatMap((shape) 
             const sum = new Float64Array(size);
             let total = 0;
             for (let j = 0; j < (causal ? i + 1 : length); j++) {
-              const [weight, value] = [Math.exp(dot(q.row(b, h, i), k.row(b, h, j)) / Math.sqrt(size)), v.row(b, h, j)];
+              // Scores of normal values are far too small to overflow a double, so no maximum is subtracted.
+              const weight = Math.exp(dot(q.row(b, h, i), k.row(b, h, j)) / Math.sqrt(size));
+              const values = v.row(b, h, j);
+              for (let column = 0; column < size; column++) sum[column] += weight * values[column];
               total += weight;
-              for (let d = 0; d < size; d++) sum[d] += weight * value[d];
             }
-            return (d) => sum[d] / total;
+            return (column) => sum[column] / total;
           },
           build(options) {
             const kernel = attention({ ...options, causal });

@@ -97,6 +97,7 @@ export class Region {
 
   /** Puts a detached op before `next`, or else at the end. */
   insert(op: Operation, next?: Operation): void {
+    if (next && next.parentRegion !== this) throw new Error(`${next.name} has left the place that it was to mark`);
     op.parentRegion = this;
     op.next = next;
     op.previous = next ? next.previous : this.last;

@@ -5,7 +5,7 @@ import { layoutOf, sharedType } from "../block/types.ts";
 
 import { type Coordinates, type Digit, Layout } from "../layout/layout.ts";
 import { registerCoordinates, registerFinder } from "../layout/slicing.ts";
-import { cutIntoBoxes, multicastPart, tensorAxesOf } from "../passes/bulk-boxes.ts";
+import { cutIntoBoxes, farCoordinate, multicastPart, tensorAxesOf } from "../passes/bulk-boxes.ts";
 import { strideOf } from "../passes/shared-memory.ts";
 import { BulkStore, type CopyAsyncOp, Staging } from "../scheduled/ops.ts";
 import type { BulkCopies, Target } from "../target.ts";
@@ -36,6 +36,11 @@ export function inOneLane(
   );
 }
 
+function engineCoordinate(builder: Builder, at: Value): Value {
+  const { cast, min, max } = arithmetic(builder);
+  return at.type === i32 ? at : cast(min(max(at, -farCoordinate), farCoordinate), i32);
+}
+
 /** A box's coordinates as the engine takes them: `start`, moved by a step in the buffer's axes. */
 function boxCoordinates(
   builder: Builder,
@@ -44,8 +49,8 @@ function boxCoordinates(
   tensorAxes: readonly number[],
   step: Coordinates,
 ): Value[] {
-  const { add, cast } = arithmetic(builder);
-  return axes.map((axis) => add(cast(start[axis], i32), step[tensorAxes.indexOf(axis)] ?? 0));
+  const { add } = arithmetic(builder);
+  return axes.map((axis) => add(engineCoordinate(builder, start[axis]), step[tensorAxes.indexOf(axis)] ?? 0));
 }
 
 export function copyInBulk(builder: Builder, context: Context, copy: CopyAsyncOp, barrier: Value): void {
@@ -61,8 +66,8 @@ export function copyInBulk(builder: Builder, context: Context, copy: CopyAsyncOp
   const descriptor = context.descriptor({ tensor: window.base, ...boxes.descriptor });
 
   inOneLane(builder, context, "first", (inner) => {
-    const { add, mul, rem, cast } = arithmetic(inner);
-    const start = source.origin.map((at) => cast(at, i32));
+    const { add, mul, rem } = arithmetic(inner);
+    const start = source.origin.map((at) => engineCoordinate(inner, at));
     let { address } = buffer;
     if (share) {
       const rank = rem(inner.value(Id, { of: "block" }), blocks);

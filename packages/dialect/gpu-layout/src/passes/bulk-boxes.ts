@@ -1,5 +1,6 @@
 /** Whether the bulk engine can move a window, and in which boxes. */
 import type { DType, IntegerFacts } from "@core/ir";
+import { narrowLimit } from "@core/runtime";
 import type { WindowOp } from "../block/memory.ts";
 import { describeTensor } from "../block/program.ts";
 import { range } from "../layout/extent.ts";
@@ -8,15 +9,19 @@ import { offsetMap, panelsOf, type SwizzleBytes, swizzleRows } from "../layout/s
 import type { BulkCopies } from "../target.ts";
 import { accessOf } from "./analyse-windows.ts";
 
+/** A tile that starts this far from the origin, either way, lies outside every narrow tensor. */
+export const farCoordinate = narrowLimit + 2 ** 20;
+
 /** Whether the engine's own idea of the tensor's edges and alignment serves this window. */
 export function suitsBulkEngine(window: WindowOp, engine: BulkCopies, integers: IntegerFacts): boolean {
   const { facts, parameter } = describeTensor(window.base);
   const { baseEdges, multiples } = accessOf(window);
   if (!facts || facts.alignment < engine.globalAlignment || !window.axes.includes(facts.unitAxis)) return false;
   const startsAligned = (multiples[facts.unitAxis] * parameter.dtype.bits) % (8 * engine.globalAlignment) === 0;
-  // Its coordinates have 32 bits, and a wrapped one might land inside the tensor.
-  const reach = 2 ** 31 - 2 ** 16;
-  const fits = window.origin.every((at) => integers.of(at).least >= -reach && integers.of(at).greatest <= reach);
+  // Its coordinates have 32 bits. Larger ones are clamped, which only a narrow tensor is sure to end before.
+  const fits =
+    !facts.wide ||
+    window.origin.every((at) => Math.max(-integers.of(at).least, integers.of(at).greatest) <= farCoordinate);
   return baseEdges && startsAligned && fits && parameter.shape.length <= engine.mostAxes;
 }
 

@@ -4,7 +4,7 @@
  * moves them, to warps of their own or to an earlier iteration.
  */
 import { arithmetic, Builder, counterOf, flow, type IntegerFacts, i32, type Operation, type Value } from "@core/ir";
-import { Allocate, Copy, type CopyOp, Window, windowOf } from "../block/memory.ts";
+import { Copy, type CopyOp, Window, windowOf } from "../block/memory.ts";
 import { requestedStages, type Stages } from "../block/pipelining.ts";
 import { factsOf, type GridOp } from "../block/program.ts";
 import { layoutOf, sharedType } from "../block/types.ts";
@@ -196,10 +196,11 @@ class Planner {
       Builder.after(inOrder(feeds.map(({ last }) => last)).at(-1) as Operation).create(schedule.Release, turn);
       const bottom = Builder.atEnd(region);
       bottom.create(flow.Write, { variable, value: bottom.value(schedule.Advance, turn) });
-      for (const { copy, engine } of feeds) {
+      for (const { copy, engine, buffer } of feeds) {
         if (engine === "plain")
           note(copy, "this copy takes plain loads, since its rows, edges or fill do not suit a faster way");
         copy.erase();
+        buffer.producer?.erase();
       }
     }
   }
@@ -220,7 +221,7 @@ function canShareRing(a: Group, b: Group): boolean {
 function replaceBuffer(buffer: Value, slot: Value, after: Builder): void {
   const { owner } = slot.region;
   for (const user of [...buffer.users]) if (!user.isInside(owner)) after.insert(user);
-  buffer.definedBy(Allocate)?.replaceWith(slot);
+  buffer.replaceUsesWith(slot.named(buffer.name));
 }
 
 export const planChannels: ProgramPass = {
