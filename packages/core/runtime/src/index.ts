@@ -7,6 +7,7 @@ export { type StoredElements, storedElements, type Values } from "./elements.ts"
 export { readNpy, writeNpy } from "./files/npy.ts";
 export { readSafetensors, writeSafetensors } from "./files/safetensors.ts";
 export { HostDevice, HostStorage, hostElements } from "./host-device.ts";
+export { type Opened, once, required } from "./opened.ts";
 export { MemoryPool, type PooledStorage } from "./pool.ts";
 export { formatReport, type KernelReport, type Report } from "./report.ts";
 export * from "./signature.ts";
@@ -18,3 +19,4 @@ export { type Configuration, configurationsOf, type Space } from "./tuning/space
 export { StandIns } from "./tuning/stand-ins.ts";
 export { bucketOf, type TuningKey, TuningStore } from "./tuning/store.ts";
 export { alignedVariant } from "./variant.ts";
+export { type CompileRequest, VendorCompiler } from "./vendor-compiler.ts";

@@ -1,12 +1,14 @@
 export * as block from "./block/index.ts";
+export { type Generate, generatorFor } from "./generate.ts";
 export * from "./layout/distributed.ts";
 export * from "./layout/extent.ts";
 export * from "./layout/layout.ts";
 export * from "./layout/spread.ts";
 export { type Lowered, type LoweringOptions, lower, type Stage } from "./passes/pipeline.ts";
 export * as schedule from "./scheduled/ops.ts";
-export { emitSource, type SourceLanguage, type Spelling, spelling } from "./source/emit.ts";
+export { emitSource, type SourceLanguage } from "./source/emit.ts";
 export type { Prelude } from "./source/prelude.ts";
+export * from "./source/spelling.ts";
 export { cppType, type Writer } from "./source/writer.ts";
 export type * from "./target.ts";
 export * from "./thread/launch-plan.ts";

@@ -1,21 +1,9 @@
 import type { Operation } from "@core/ir";
-import {
-  type Argument,
-  type Executable,
-  HostDevice,
-  type HostStorage,
-  type KernelReport,
-  type Variant,
-} from "@core/runtime";
-import { type block, type KernelPlan, launchesOf, lower, planLaunches, type Target } from "@dialect/gpu-layout";
+import { type Argument, type Executable, HostDevice, type HostStorage, type Variant } from "@core/runtime";
+import { type block, launchesOf, lower, planLaunches, plannedReport, type Target } from "@dialect/gpu-layout";
 import type { InstructionSet } from "./instruction-set.ts";
 import { Kernel, type SimulatorOptions } from "./kernel.ts";
 import { poison } from "./memory.ts";
-
-const describe = ({ name, sharedBytes, threads, notes }: KernelPlan): KernelReport => ({
-  ...{ name, sharedBytes, threads, notes, warnings: [] },
-  ...{ registers: null, spillBytes: null, stackBytes: null, blocksPerSm: null },
-});
 
 /** Runs the thread level, which is what a card would be given. A launch that goes wrong throws a `SimulationFault`. */
 export class SimulatorDevice extends HostDevice {
@@ -44,7 +32,7 @@ export class SimulatorDevice extends HostDevice {
     const plan = planLaunches(program, this.target.waveSize);
     const kernels = launchesOf(program).map((launch) => new Kernel(launch, this.target, this.instructionSet));
     return {
-      report: { target: this.target.name, scratchBytes: 0, kernels: plan.kernels.map(describe) },
+      report: { target: this.target.name, scratchBytes: 0, kernels: plan.kernels.map(plannedReport) },
       launch: (args) => plan.run(args, (kernel, blocks, values) => this.run(kernels[kernel], blocks, values)),
     };
   }

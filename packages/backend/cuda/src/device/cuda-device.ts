@@ -3,6 +3,7 @@ import {
   type Device,
   type Executable,
   MemoryPool,
+  required,
   type Storage,
   summarizeTimes,
   type Timing,
@@ -12,7 +13,7 @@ import {
 import type { GeneratedProgram, Target } from "@dialect/gpu-layout";
 import type { DeviceInfo, Driver } from "@native/addon";
 import { CudaExecutable } from "./executable.ts";
-import { openAddon, required } from "./libraries.ts";
+import { openAddon } from "./libraries.ts";
 import { compileCuda, compileCudaAsync, optionsFor } from "./nvrtc.ts";
 import { type CudaEvent, type CudaGraph, type CudaStream, Queue } from "./queue.ts";
 

@@ -1,8 +1,9 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { required } from "@core/runtime";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { openNvrtc, required, whyNoNvrtc } from "./libraries.ts";
+import { nvrtc, whyNoNvrtc } from "./libraries.ts";
 import { compileCuda, compileCudaAsync } from "./nvrtc.ts";
 import { reportFor } from "./report.ts";
 
@@ -40,7 +41,7 @@ describe.skipIf(whyNoNvrtc())("with NVRTC", () => {
   });
 
   test("the same source is compiled once, and a changed constant again", () => {
-    const compile = vi.spyOn(required(openNvrtc()), "compile");
+    const compile = vi.spyOn(required(nvrtc.open()), "compile");
     const [first, changed, again] = [11, 12, 11].map((value) => compileCuda(kernel(`*x = ${value};`), "sm_80"));
     expect(compile).toHaveBeenCalledTimes(2);
     expect([again.ptx, again.kernels]).toEqual([first.ptx, first.kernels]);

@@ -1,14 +1,15 @@
+import { type Opened, once, required } from "@core/runtime";
 import { generateCuda } from "../generate.ts";
 import { cudaTarget } from "../target.ts";
 import { CudaDevice } from "./cuda-device.ts";
-import { type Opened, once, openDriver, openNvrtc, required } from "./libraries.ts";
+import { nvrtc, openDriver } from "./libraries.ts";
 
 /** Cards whose target has another name. Hopper's own instructions need the `a`; a cubin also runs on later minors. */
 const targetNames: Readonly<Record<string, string>> = { sm_90: "sm_90a", sm_103: "sm_100", sm_121: "sm_120" };
 
 const open: (ordinal: number) => Opened<CudaDevice> = once((ordinal: number) => {
   const driver = required(openDriver(ordinal));
-  required(openNvrtc());
+  required(nvrtc.open());
   const { architecture } = driver.info();
   const target = cudaTarget(targetNames[architecture] ?? architecture);
   return new CudaDevice(ordinal === 0 ? "cuda" : `cuda:${ordinal}`, target, driver, generateCuda);
@@ -19,3 +20,11 @@ export const cudaDevice = (ordinal = 0): CudaDevice => required(open(ordinal));
 
 /** What this machine lacks to run on a card (the addon, the driver, a GPU or NVRTC), in one line; or undefined. */
 export const whyNoCuda = (ordinal = 0): string | undefined => open(ordinal).missing;
+
+/** The first card, running the kernels that an older architecture gets. With it one card tests every way of lowering. */
+export function cudaDeviceImitating(architecture: string): CudaDevice {
+  const { target } = cudaDevice();
+  const older = cudaTarget(architecture);
+  const imitation = { ...older, name: target.name, limits: target.limits };
+  return new CudaDevice(`cuda as ${architecture}`, imitation, required(openDriver(0)), generateCuda);
+}

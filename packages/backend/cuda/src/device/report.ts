@@ -1,5 +1,5 @@
 import type { KernelReport, Report } from "@core/runtime";
-import type { GeneratedProgram, KernelPlan, Target } from "@dialect/gpu-layout";
+import { type GeneratedProgram, type KernelPlan, plannedReport, type Target } from "@dialect/gpu-layout";
 import { whyNoNvrtc } from "./libraries.ts";
 import { type CompiledCuda, compileCuda, optionsFor } from "./nvrtc.ts";
 import { blocksPerSm } from "./occupancy.ts";
@@ -14,14 +14,9 @@ export function reportFor(generated: GeneratedProgram, target: Target): Report {
 }
 
 export function reportOf({ plan }: GeneratedProgram, target: Target, compiled: CompiledCuda | undefined): Report {
-  const kernels = plan.kernels.map((kernel) => (compiled ? measured(kernel, target, compiled) : planned(kernel)));
+  const kernels = plan.kernels.map((kernel) => (compiled ? measured(kernel, target, compiled) : plannedReport(kernel)));
   // A scratch parameter is the binder's to allocate, by the sizes of each call. A plan takes no memory of its own.
   return { target: target.name, scratchBytes: 0, kernels };
-}
-
-function planned({ name, threads, sharedBytes, notes }: KernelPlan): KernelReport {
-  const unknown = { registers: null, spillBytes: null, stackBytes: null, blocksPerSm: null };
-  return { name, ...unknown, sharedBytes, threads, warnings: [], notes };
 }
 
 function measured(kernel: KernelPlan, target: Target, compiled: CompiledCuda): KernelReport {
@@ -33,5 +28,5 @@ function measured(kernel: KernelPlan, target: Target, compiled: CompiledCuda): K
   if (spillBytes > 0) warnings.push(`${spillBytes} bytes of registers spill to local memory`);
   else if (stackBytes > 0) warnings.push(`a stack frame of ${stackBytes} bytes lies in local memory`);
   const resident = blocksPerSm({ threads: kernel.threads, registers, sharedBytes }, target);
-  return { ...planned(kernel), registers, spillBytes, stackBytes, sharedBytes, blocksPerSm: resident, warnings };
+  return { ...plannedReport(kernel), registers, spillBytes, stackBytes, sharedBytes, blocksPerSm: resident, warnings };
 }

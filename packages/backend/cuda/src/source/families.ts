@@ -1,9 +1,7 @@
 /** The helpers of emitted CUDA that come in many forms. Each function gives one form's name and text. */
 import type { DType } from "@core/ir";
-import { range } from "@dialect/gpu-layout";
+import { type Helper, range } from "@dialect/gpu-layout";
 import { instruction } from "./prelude.ts";
-
-export type Helper = readonly [name: string, text: string];
 
 /** `%3, %4, %5` */
 const numbered = (first: number, count: number): string =>

@@ -1,37 +1,22 @@
 /** How NVIDIA's instructions, and the thread level's that differ by vendor, are spelt in CUDA C++. */
-import { elementOf, type OpDefinition, type Operation, u64, type Value } from "@core/ir";
-import { type SourceLanguage, type Spelling, spelling, thread, type Writer } from "@dialect/gpu-layout";
+import { elementOf, u64 } from "@core/ir";
+import {
+  argumentsOf,
+  call,
+  idSpelling,
+  type SourceLanguage,
+  type Spelling,
+  shuffleSpelling,
+  spelling,
+  thread,
+} from "@dialect/gpu-layout";
 import * as cuda from "../instructions/ops.ts";
 import * as families from "./families.ts";
 import { cudaPrelude } from "./prelude.ts";
 
-const argumentsOf = (writer: Writer, values: readonly Value[]): string =>
-  values.map((value) => writer.of(value)).join(", ");
-
-/** An op that is a call of one helper, on its operands in order. */
-function call<Op extends Operation>(
-  root: OpDefinition<never, Op>,
-  helper: string | ((op: Op) => string | families.Helper),
-): Spelling {
-  return spelling(root, (op, writer, define) => {
-    const chosen = typeof helper === "string" ? helper : helper(op);
-    const expression = `${typeof chosen === "string" ? chosen : define(...chosen)}(${argumentsOf(writer, op.operands)})`;
-    if (op.results.length > 0) writer.define(op.result, expression);
-    else writer.line(`${expression};`);
-  });
-}
-
-const ids = { lane: "threadIdx.x % 32", warp: "warp_id()", block: "blockIdx.x", blocks: "gridDim.x" };
-
 const spellings: readonly Spelling[] = [
-  spelling(thread.Id, ({ of, result }, writer) => writer.line(`const int ${writer.declare(result)} = ${ids[of]};`)),
-  spelling(thread.Shuffle, ({ source, mask, result }, writer) => {
-    const name = writer.variable(result);
-    writer.each(
-      thread.lengthOf(result.type),
-      (i) => `${name}[${i}] = __shfl_xor_sync(0xffffffffu, ${writer.element(source, i)}, ${mask})`,
-    );
-  }),
+  idSpelling({ lane: "threadIdx.x % 32", warp: "warp_id()", block: "blockIdx.x", blocks: "gridDim.x" }),
+  shuffleSpelling((element, mask) => `__shfl_xor_sync(0xffffffffu, ${element}, ${mask})`),
   call(thread.Barrier, ({ id, warps }) => `barrier_sync<${id}, ${32 * warps}>`),
   call(thread.SyncWarp, "__syncwarp"),
   spelling(thread.Lend, ({ source, result }, writer) =>

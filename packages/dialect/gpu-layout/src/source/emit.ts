@@ -9,7 +9,6 @@ import {
   flow,
   type IntegerFacts,
   isPure,
-  type OpDefinition,
   type Operation,
   type Region,
   type Scalar,
@@ -32,20 +31,8 @@ import {
 } from "../thread/ops.ts";
 import { floatFunctions, writeArithmetic } from "./arithmetic.ts";
 import { commonPrelude, cppKeywords, definitionsFor, identifiersIn, type Prelude } from "./prelude.ts";
+import { type Spelling, spelling } from "./spelling.ts";
 import { cppType, filled, scalarType, Writer, wordsIn } from "./writer.ts";
-
-/** How one kind of op is written. `define` adds a definition to the prelude, for helpers that come in many forms. */
-export interface Spelling {
-  readonly root: AnyOpDefinition;
-  write(op: Operation, writer: Writer, define: (name: string, text: string) => string): void;
-}
-
-export function spelling<Op extends Operation>(
-  root: OpDefinition<never, Op>,
-  write: (op: Op, writer: Writer, define: (name: string, text: string) => string) => void,
-): Spelling {
-  return { root, write };
-}
 
 /** What a vendor's C++ adds: its own ops, and `thread.id`, `shuffle`, `barrier`, `sync_warp`, `lend` and `reclaim`. */
 export interface SourceLanguage {

@@ -9,7 +9,7 @@ import {
   scalarRuntime,
   type Value,
 } from "@core/ir";
-import type { Argument } from "@core/runtime";
+import type { Argument, KernelReport } from "@core/runtime";
 import { type ProgramOp, Require, Stride } from "../block/program.ts";
 import { Descriptor, Launch, type LaunchOp } from "./ops.ts";
 
@@ -32,6 +32,12 @@ export interface KernelPlan {
   readonly registerLimit?: number;
   readonly notes: readonly string[];
   readonly parameters: readonly KernelParameter[];
+}
+
+/** What is known of a kernel before a vendor's compiler has seen it. */
+export function plannedReport({ name, threads, sharedBytes, notes }: KernelPlan): KernelReport {
+  const unknown = { registers: null, spillBytes: null, stackBytes: null, blocksPerSm: null };
+  return { name, ...unknown, sharedBytes, threads, warnings: [], notes };
 }
 
 /** `values` has one entry for each parameter: the tensor for a pointer or a descriptor, and else the number. */

@@ -1,0 +1,46 @@
+/** How ops are written in source, and the shapes of spelling that every vendor's C++ needs. */
+import type { AnyOpDefinition, OpDefinition, Operation, Value } from "@core/ir";
+import { Id, lengthOf, Shuffle } from "../thread/ops.ts";
+import type { Writer } from "./writer.ts";
+
+/** A definition for the prelude, of a helper that comes in many forms. */
+export type Helper = readonly [name: string, text: string];
+
+/** How one kind of op is written. `define` adds a helper to the prelude, and gives its name. */
+export interface Spelling {
+  readonly root: AnyOpDefinition;
+  write(op: Operation, writer: Writer, define: (...helper: Helper) => string): void;
+}
+
+export function spelling<Op extends Operation>(
+  root: OpDefinition<never, Op>,
+  write: (op: Op, writer: Writer, define: (...helper: Helper) => string) => void,
+): Spelling {
+  return { root, write };
+}
+
+export const argumentsOf = (writer: Writer, values: readonly Value[]): string =>
+  values.map((value) => writer.of(value)).join(", ");
+
+/** An op that is a call of one helper, on its operands in order. */
+export function call<Op extends Operation>(
+  root: OpDefinition<never, Op>,
+  helper: string | ((op: Op) => string | Helper),
+): Spelling {
+  return spelling(root, (op, writer, define) => {
+    const chosen = typeof helper === "string" ? helper : helper(op);
+    const expression = `${typeof chosen === "string" ? chosen : define(...chosen)}(${argumentsOf(writer, op.operands)})`;
+    if (op.results.length > 0) writer.define(op.result, expression);
+    else writer.line(`${expression};`);
+  });
+}
+
+export const idSpelling = (ids: Readonly<Record<"lane" | "warp" | "block" | "blocks", string>>): Spelling =>
+  spelling(Id, ({ of, result }, writer) => writer.line(`const int ${writer.declare(result)} = ${ids[of]};`));
+
+/** `exchange` gives the expression that shuffles one element. */
+export const shuffleSpelling = (exchange: (element: string, mask: number) => string): Spelling =>
+  spelling(Shuffle, ({ source, mask, result }, writer) => {
+    const name = writer.variable(result);
+    writer.each(lengthOf(result.type), (i) => `${name}[${i}] = ${exchange(writer.element(source, i), mask)}`);
+  });
