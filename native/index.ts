@@ -12,7 +12,7 @@ export interface Handle<Kind extends "module" | "kernel" | "stream" | "event" | 
   readonly [resource]: Kind;
 }
 
-export type Vendor = "cuda";
+export type Vendor = "cuda" | "hip";
 
 export interface Compilation {
   readonly succeeded: boolean;

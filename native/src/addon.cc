@@ -2,6 +2,7 @@
 
 #include "cuda/vendor.h"
 #include "exposed.h"
+#include "hip/vendor.h"
 
 namespace tilewright {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 const Vendor& vendorNamed(Napi::Value value) {
   const std::string name = value.As<Napi::String>();
   if (name == "cuda") return cuda::vendor;
+  if (name == "hip") return hip::vendor;
   throw std::invalid_argument("the addon knows no vendor named " + name);
 }
 
@@ -23,7 +25,9 @@ Napi::Value openCompiler(const Napi::CallbackInfo& call) {
 
 Napi::Value openDriver(const Napi::CallbackInfo& call) {
   const std::uint32_t ordinal = fromJs(call[2], To<std::uint32_t>{});
-  return Exposed(call.Env(), vendorNamed(call[0]).openDriver(fromJs(call[1], To<Strings>{}), ordinal))
+  const Vendor& vendor = vendorNamed(call[0]);
+  if (!vendor.openDriver) throw std::invalid_argument("the addon only compiles for this vendor");
+  return Exposed(call.Env(), vendor.openDriver(fromJs(call[1], To<Strings>{}), ordinal))
       .method("info", &Driver::info)
       .method("allocate", &Driver::allocate)
       .method("free", &Driver::free)

@@ -20,7 +20,7 @@ using Strings = std::vector<std::string>;
 struct Compilation {
   bool succeeded = false;  // If not, the source or an option was at fault, and the log says how.
   std::vector<std::uint8_t> binary;
-  std::string assembly;
+  std::string assembly;  // Empty if the compiler gives none.
   std::string log;
 };
 
@@ -106,7 +106,7 @@ class Driver {
   virtual void replay(Handle<Stream>, Handle<Graph>) = 0;
 };
 
-// `libraries` are the paths or names to try, in order.
+// `libraries` are the paths or names to try, in order. A vendor that is only compiled for has no `openDriver`.
 struct Vendor {
   std::shared_ptr<Compiler> (*openCompiler)(const Strings& libraries);
   std::shared_ptr<Driver> (*openDriver)(const Strings& libraries, std::uint32_t ordinal);

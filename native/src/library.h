@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tilewright {
@@ -27,13 +28,15 @@ class Library {
 template <typename Api, typename... Parameters>
 class Checked {
  public:
-  Checked(const Api& api, const char* name)
-      : unchecked(reinterpret_cast<int (*)(Parameters...)>(api.library.symbol(name))), api_(api), name_(name) {}
+  Checked(const Api& api, std::string name)
+      : unchecked(reinterpret_cast<int (*)(Parameters...)>(api.library.symbol(name.c_str()))),
+        api_(api),
+        name_(std::move(name)) {}
 
   void operator()(Parameters... arguments) const { check(unchecked(arguments...)); }
 
   void check(int status) const {
-    if (status != 0) throw std::runtime_error(std::string(name_) + " failed: " + api_.describe(status));
+    if (status != 0) throw std::runtime_error(name_ + " failed: " + api_.describe(status));
   }
 
   // For a caller that expects some failure, and for destructors, which have nobody to tell.
@@ -41,7 +44,7 @@ class Checked {
 
  private:
   const Api& api_;
-  const char* name_;
+  const std::string name_;
 };
 
 }  // namespace tilewright
