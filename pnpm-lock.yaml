@@ -191,6 +191,9 @@ importers:
       '@backend/cuda':
         specifier: workspace:*
         version: link:packages/backend/cuda
+      '@backend/hip':
+        specifier: workspace:*
+        version: link:packages/backend/hip
       '@biomejs/biome':
         specifier: 2.6.11
         version: 2.6.11
@@ -270,6 +273,24 @@ importers:
         specifier: workspace:*
         version: link:../../../native
 
+  packages/backend/hip:
+    dependencies:
+      '@backend/cpu':
+        specifier: workspace:*
+        version: link:../cpu
+      '@core/ir':
+        specifier: workspace:*
+        version: link:../../core/ir
+      '@core/runtime':
+        specifier: workspace:*
+        version: link:../../core/runtime
+      '@dialect/gpu-layout':
+        specifier: workspace:*
+        version: link:../../dialect/gpu-layout
+      '@native/addon':
+        specifier: workspace:*
+        version: link:../../../native
+
   packages/core/ir: {}
 
   packages/core/runtime:
@@ -316,6 +337,9 @@ importers:
       '@backend/cuda':
         specifier: workspace:*
         version: link:../backend/cuda
+      '@backend/hip':
+        specifier: workspace:*
+        version: link:../backend/hip
       '@core/ir':
         specifier: workspace:*
         version: link:../core/ir

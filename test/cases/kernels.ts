@@ -29,9 +29,11 @@ const oneIteration = (K: 64 | "K"): Case => ({
   run(device) {
     const parameters = { a: T.input(f16, [128, K]), b: T.input(f16, [K, 128]), c: T.output(f32, [128, 128]) };
     const run = kernel("one_iteration", parameters, ({ a, b, c }, sizes) => {
+      // A stage takes 32 KiB.
+      const stages = Math.min(3, Math.floor(T.target.sharedBytes / 32_768));
       for (const _ of T.grid([1])) {
         const sum = T.fragment(f32, [128, 128], 0);
-        for (const k of T.pipelined(K === "K" ? sizes.K.ceilDiv(64) : 1, { stages: 3 })) {
+        for (const k of T.pipelined(K === "K" ? sizes.K.ceilDiv(64) : 1, { stages })) {
           sum.set(T.gemm(a.tile([0, k], [128, 64]), b.tile([k, 0], [64, 128]), { add: sum }));
         }
         T.copy(sum, c);

@@ -2,6 +2,8 @@
 import type { InstructionSet } from "@backend/cpu";
 import * as cuda from "@backend/cuda";
 import { cudaInstructionSet } from "@backend/cuda/sim";
+import * as hip from "@backend/hip";
+import { hipInstructionSet } from "@backend/hip/sim";
 import { type Operation, Refusal } from "@core/ir";
 import type { Device, Report, Variant } from "@core/runtime";
 import type { GeneratedProgram, Target } from "@dialect/gpu-layout";
@@ -43,6 +45,21 @@ export const backends: readonly Backend[] = [
     },
     report: cuda.reportFor,
     card: { whyMissing: cuda.whyNoCuda, open: cuda.cudaDevice },
+  },
+  {
+    name: "hip",
+    targetNames: hip.hipTargetNames,
+    target: hip.hipTarget,
+    generate: hip.generateHip,
+    instructionSet: () => hipInstructionSet,
+    compiler: {
+      name: "hipRTC",
+      whyMissing: hip.whyNoHiprtc,
+      assemble(_, { name }) {
+        throw new Refusal(`${name} has no PTX`, { notes: ["`--emit source` prints its HIP C++"] });
+      },
+    },
+    report: hip.reportFor,
   },
 ];
 
