@@ -19,6 +19,9 @@ export interface Target extends TargetInfo {
   readonly bulkCopies?: BulkCopies;
 }
 
+export const copiesAsynchronously = ({ threadCopies, bulkCopies }: Target): boolean =>
+  threadCopies !== undefined || bulkCopies !== undefined;
+
 /** A family of matrix instructions. */
 export interface MatrixUnit {
   readonly name: string;

@@ -4,7 +4,7 @@ import { Store, windowOf } from "../block/memory.ts";
 import type { GridOp } from "../block/program.ts";
 import { range } from "../layout/extent.ts";
 import { BulkStore, Channel, type ChannelOp, Ring } from "../scheduled/ops.ts";
-import type { Target } from "../target.ts";
+import { copiesAsynchronously, type Target } from "../target.ts";
 import { gridsOf, note, type ProgramPass } from "./compilation.ts";
 import { kibibytes, planSharedMemory, refuseTooMuchMemory, strideOf } from "./shared-memory.ts";
 
@@ -37,7 +37,9 @@ function chooseFor(grid: GridOp, target: Target): void {
       for (const unused of [through, windowOf(through).base]) unused.producer?.erase();
     }
   }
-  const depths = range(mostStages).map((fewer) => mostStages - fewer);
+  // A plain copy has ended before its warp goes on, so a second slot spares a barrier and a third gains nothing.
+  const most = copiesAsynchronously(target) ? mostStages : fewestUsefulStages;
+  const depths = range(most).map((fewer) => most - fewer);
   if (depths.some(fitsAt)) {
     for (const channel of channels.filter(({ depth, annotations }) => depth > 1 || annotations.stages === "most")) {
       note(channel, `the pipeline has ${channel.depth} ${channel.depth === 1 ? "stage" : "stages"}`);

@@ -10,7 +10,7 @@ import { factsOf, type GridOp } from "../block/program.ts";
 import { layoutOf, sharedType } from "../block/types.ts";
 import { isWhole } from "../block/windows.ts";
 import * as schedule from "../scheduled/ops.ts";
-import type { Target } from "../target.ts";
+import { copiesAsynchronously, type Target } from "../target.ts";
 import { globalRun } from "./analyse-windows.ts";
 import { cutIntoBoxes, multicastPart, suitsBulkEngine, tensorAxesOf } from "./bulk-boxes.ts";
 import { gridsOf, note, type ProgramPass } from "./compilation.ts";
@@ -197,7 +197,7 @@ class Planner {
       const bottom = Builder.atEnd(region);
       bottom.create(flow.Write, { variable, value: bottom.value(schedule.Advance, turn) });
       for (const { copy, engine, buffer } of feeds) {
-        if (engine === "plain")
+        if (engine === "plain" && copiesAsynchronously(this.#target))
           note(copy, "this copy takes plain loads, since its rows, edges or fill do not suit a faster way");
         copy.erase();
         buffer.producer?.erase();
