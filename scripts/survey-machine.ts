@@ -1,10 +1,15 @@
 /** Runs once before the tests, and says which of them will skip. CI has no GPU, but may skip nothing else. */
 
 import { openDriver, whyNoNvrtc } from "../packages/backend/cuda/src/device/libraries.ts";
+import { whyNoHiprtc } from "../packages/backend/hip/src/compiler/hiprtc.ts";
 
 export function setup(): void {
   const noNvrtc = whyNoNvrtc();
   if (noNvrtc && process.env.CI === "true") throw new Error(`CI must compile for CUDA, but ${noNvrtc}`);
   const missing = noNvrtc ?? openDriver(0).missing;
   if (missing) console.warn(`Skipping the tests that need ${noNvrtc ? "NVRTC or " : ""}a GPU: ${missing}`);
+
+  const noHiprtc = whyNoHiprtc();
+  if (noHiprtc && process.env.CI === "true") throw new Error(`CI must compile for HIP, but ${noHiprtc}`);
+  if (noHiprtc) console.warn(`Skipping the tests that need hipRTC: ${noHiprtc}`);
 }

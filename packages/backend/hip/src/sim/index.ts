@@ -4,6 +4,6 @@ import { mfma } from "./mfma.ts";
 
 export const hipInstructionSet: InstructionSet = {
   instructions: [mfma],
-  // CDNA 3 ISA, "Data Share Operations", for the banks. The vector cache asks the L2 for 64 bytes at a time.
-  geometry: { banks: 32, bankBytes: 4, sectorBytes: 64 },
+  // The LDS's banks, and a line of the MI300's vector L1 cache, from ROCm Compute Profiler's performance model.
+  geometry: { banks: 32, bankBytes: 4, sectorBytes: 128 },
 };

@@ -1,0 +1,49 @@
+/** With no card to run them on, the helpers are evaluated by hipRTC's optimiser: a call that it leaves is an error. */
+import { bf16, bitsOf, convertScalar, f16, f32, f64 } from "@core/ir";
+import { describe, expect, test } from "vitest";
+import { commonPrelude, definitionsFor } from "../../../../dialect/gpu-layout/src/source/prelude.ts";
+import { literal } from "../../../../dialect/gpu-layout/src/source/writer.ts";
+import { compileHip, whyNoHiprtc } from "../compiler/hiprtc.ts";
+import { hipPrelude } from "./prelude.ts";
+
+function prove(claims: readonly string[], fastMath = false): void {
+  const kernel = `${claims.map((claim, at) => `__device__ void wrong${at}() __attribute__((error("${claim}")));`).join("\n")}
+    extern "C" __global__ void proof() { ${claims.map((claim, at) => `if (!(${claim})) wrong${at}();`).join("\n")} }`;
+  const source = [...definitionsFor(kernel, { ...commonPrelude, ...hipPrelude }), kernel].join("\n");
+  compileHip({ source, fastMath }, "gfx942");
+}
+
+describe.skipIf(whyNoHiprtc())("in hipRTC", () => {
+  test("a false claim is not proved", () => {
+    expect(() => prove(["maximum(1.0f, 2.0f) == 1.0f"])).toThrow("maximum(1.0f, 2.0f) == 1.0f");
+  });
+
+  test.each([f16, bf16])("a pair of $name is rounded as on every other device", (dtype) => {
+    const step = dtype === f16 ? 2 ** -10 : 2 ** -7;
+    const ties = [1 + step / 2, 1 + (3 * step) / 2, 2 - step / 2, 65520, 3 * 2 ** -25, 3 * 2 ** -134];
+    const values = [...ties, 1 + step / 2 + 2 ** -23, -0, 3.4e38, Number.NEGATIVE_INFINITY].map(Math.fround);
+    const claims = values.map((value) => {
+      const [low, high] = [value, -value].map((half) => bitsOf(convertScalar(half, dtype), dtype));
+      return `${dtype.name}_pair(${literal(value, f32)}, ${literal(-value, f32)}) == ${(high << 16n) | low}u`;
+    });
+    const nans = ["0x7f800001u", "0xffffffffu"].map(
+      (bits) => `__builtin_isnan(${dtype.name}_to_float(${dtype.name}_pair(__uint_as_float(${bits}), 0)))`,
+    );
+    expect(() => prove([...claims, ...nans])).not.toThrow();
+  });
+
+  test.each([false, true])("minima and maxima keep a NaN and an infinity, with fastMath = %s", (fastMath) => {
+    const claims = [f32, f64].flatMap((dtype) => {
+      const [nan, one, infinity] = [Number.NaN, 1, Number.POSITIVE_INFINITY].map((value) => literal(value, dtype));
+      return [
+        ...["minimum", "maximum"].flatMap((name) => [
+          `__builtin_isnan(${name}(${nan}, ${one}))`,
+          `__builtin_isnan(${name}(${one}, ${nan}))`,
+        ]),
+        `minimum(${one}, ${infinity}) == ${one}`,
+        `__builtin_isinf(maximum(${one}, ${infinity}))`,
+      ];
+    });
+    expect(() => prove(claims, fastMath)).not.toThrow();
+  });
+});
