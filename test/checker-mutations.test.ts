@@ -10,6 +10,8 @@ import type { Executable } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
 import { exampleArguments, type Kernel } from "@dialect/gpu-layout/lang";
 import { describe, expect, test } from "vitest";
+import { attention } from "../examples/attention.ts";
+import { chunkScan } from "../examples/mamba-chunk-scan.ts";
 import { matmul } from "../examples/matmul.ts";
 
 interface Subject {
@@ -26,11 +28,30 @@ interface Subject {
 const tile = { bm: 128, bn: 64, bk: 32, stages: 3 };
 const product = { M: 640, N: 64, K: 160 };
 
-const afterProductWait = "wgmma.wait_group is warp-wide, so the lane that releases the slot has seen the product end";
+const heads = { bm: 64, bn: 32, persistent: true };
+const sequence = { B: 1, H: 2, G: 1, L: 136, D: 64 };
+const steps = { bm: 64, bk: 16 };
+const chunk = { B: 1, chunks: 1, G: 1, H: 4, L: 256, Q: 256, P: 32, N: 16 };
+
 const onHopper = {
   "cuda.wgmma_fence 2": "only products of the same shape have touched the accumulator since the first fence",
-  "thread.sync_warp 1": afterProductWait,
-  "thread.sync_warp 2": afterProductWait,
+};
+
+const releasedBeforeLevels =
+  "the producer has just acquired the slot of dA for this head, which is released after this one";
+const oneTurn = "cb and C fill their slot once in a block's life, so no one waits for it to empty";
+const scanOnHopper = {
+  "cuda.mbarrier_wait 1": oneTurn,
+  "cuda.mbarrier_arrive 12": oneTurn,
+  "cuda.mbarrier_wait 3": releasedBeforeLevels,
+  "cuda.mbarrier_wait 4": releasedBeforeLevels,
+};
+const scanOnAmpere = {
+  "cuda.cp_async_commit 2": "the first commit of the loop over steps takes the next head's copies into its own group",
+};
+const attentionOnAmpere = {
+  "thread.barrier 1":
+    "each thread copies its queries over the very bytes that it read itself for the last point's store",
 };
 
 const subjects: readonly Subject[] = [
@@ -43,6 +64,10 @@ const subjects: readonly Subject[] = [
     sizes: product,
     redundant: onHopper,
   },
+  { name: "attention", target: "sm_80", kernel: attention(heads), sizes: sequence, redundant: attentionOnAmpere },
+  { name: "attention", target: "sm_90a", kernel: attention(heads), sizes: sequence },
+  { name: "chunk scan", target: "sm_80", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnAmpere },
+  { name: "chunk scan", target: "sm_90a", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnHopper },
 ];
 
 /** The ops whose only purpose is to order others, by label. */

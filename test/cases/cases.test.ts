@@ -1,13 +1,16 @@
-import { cpu, type Device } from "tilewright";
+import { cudaDeviceImitating, whyNoCuda } from "@backend/cuda";
+import { type Device, device } from "tilewright";
 import { describe, test } from "vitest";
 import { caseLists } from "./index.ts";
 
-const devices: readonly Device[] = [cpu];
-
-for (const device of devices) {
-  for (const [list, cases] of Object.entries(caseLists)) {
-    describe(`${list} on ${device.name}`, () => {
-      for (const { name, run } of cases) test(name, () => run(device));
-    });
-  }
+function testOn(name: string, open: () => Device, isMissing = false): void {
+  describe.skipIf(isMissing).each(Object.entries(caseLists))(`%s on ${name}`, (_, cases) => {
+    for (const { name, run } of cases) test(name, () => run(open()));
+  });
 }
+
+for (const name of ["cpu", "sim:sm_80", "sim:sm_90a"]) testOn(name, () => device(name));
+
+let imitation: Device | undefined;
+testOn("cuda", () => device("cuda"), whyNoCuda() !== undefined);
+testOn("cuda as sm_80", () => (imitation ??= cudaDeviceImitating("sm_80")), whyNoCuda() !== undefined);

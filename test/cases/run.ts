@@ -1,17 +1,20 @@
 /**
  * Runs the cases where there is no test runner, as on a borrowed GPU:
  *
- *   run.ts DEVICE [PATTERN…] [--verbose]
+ *   run.ts DEVICE [PATTERN…] [--verbose] [--as ARCH]
  *
  * A pattern is a regular expression for `list: name`. `--verbose` names each case before it runs, to find one that hangs.
+ * `--as sm_80` gives the card the kernels of that older architecture.
  */
 import { parseArgs } from "node:util";
+import { cudaDeviceImitating } from "@backend/cuda";
 import { device } from "tilewright";
 import { caseLists } from "./index.ts";
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { verbose: { type: "boolean" } } });
+const options = { verbose: { type: "boolean" }, as: { type: "string" } } as const;
+const { values, positionals } = parseArgs({ allowPositionals: true, options });
 const [deviceName, ...patterns] = positionals;
-const chosen = device(deviceName);
+const chosen = values.as ? cudaDeviceImitating(values.as) : device(deviceName);
 const filter = new RegExp(patterns.join("|"));
 
 let [passed, failed] = [0, 0];

@@ -1,11 +1,11 @@
 /**
- * Channels. Between roles each slot has two phase barriers: `full`, at which each producer warp arrives and bulk copies
- * count their bytes, and `empty`, at which each consumer warp of each block that shares the slot arrives. Within one role,
+ * Channels. Between roles each slot has two phase barriers: `full`, at which the producers arrive and bulk copies
+ * count their bytes, and `empty`, at which the consumers of each block that shares the slot arrive. Within one role,
  * a channel is groups of the threads' own copies.
  */
 import { arithmetic, type Builder, buildIf, i32, type Value } from "@core/ir";
 import { binaryPart, log2, range } from "../layout/extent.ts";
-import { strideOf } from "../passes/shared-memory.ts";
+import { accessesOf, strideOf } from "../passes/shared-memory.ts";
 import {
   Acquire,
   Advance,
@@ -19,6 +19,7 @@ import {
   Ring,
   Role,
   Slot,
+  StartDot,
   Wait,
 } from "../scheduled/ops.ts";
 import type { Target } from "../target.ts";
@@ -61,6 +62,18 @@ const barrierFor = (builder: Builder, context: Context, turn: Turn, which: "full
 
 const hasBarriers = ({ channel }: Turn): boolean => channelOf(channel).transport === "barriers";
 
+/**
+ * A thread that touches a slot itself must arrive itself. Where only the bulk engine fills it, or only asynchronous
+ * products read it, one lane speaks for its warp.
+ */
+function everyLaneArrives(channel: Value, which: "full" | "empty"): boolean {
+  const users = [...channel.users];
+  if (which === "full") return users.some((op) => op.is(Commit) && op.written);
+  return users.some(
+    (ring) => ring.is(Ring) && accessesOf(ring.result).some((op) => !op.is(CopyAsync) && !op.is(StartDot)),
+  );
+}
+
 /** For one thread to run before any role starts. */
 export function initialiseBarriers(
   builder: Builder,
@@ -69,9 +82,14 @@ export function initialiseBarriers(
   warps: { producer: number; consumer: number },
 ): void {
   const { barriers } = bulkEngine(target);
+  const lanes = (which: "full" | "empty"): number => (everyLaneArrives(channel.result, which) ? target.waveSize : 1);
   for (const slot of range(channel.depth).map((at) => arithmetic(builder).number(at, i32))) {
-    barriers.initialise(builder, barrierOf(builder, target, channel, "full", slot), warps.producer);
-    barriers.initialise(builder, barrierOf(builder, target, channel, "empty", slot), warps.consumer * channel.blocks);
+    barriers.initialise(builder, barrierOf(builder, target, channel, "full", slot), warps.producer * lanes("full"));
+    barriers.initialise(
+      builder,
+      barrierOf(builder, target, channel, "empty", slot),
+      warps.consumer * lanes("empty") * channel.blocks,
+    );
   }
 }
 
@@ -110,20 +128,17 @@ export const channelRules: readonly Rule[] = [
       return;
     }
     const { barriers, fence } = bulkEngine(context.target);
-    if (commit.written) {
-      fence(builder);
-      builder.create(thread.SyncWarp, {});
-    }
+    const { all, equal } = arithmetic(builder);
     const full = barrierFor(builder, context, commit, "full");
-    inOneLane(builder, context, "each", (inner) => {
-      const isFirst = context.warps > 1 ? arithmetic(inner).equal(context.warp, 0) : arithmetic(inner).all([]);
-      buildIf(
-        inner,
-        isFirst,
-        (first) => void barriers.arrive(first, full, commit.expected),
-        (other) => void barriers.arrive(other, full, 0),
-      );
-    });
+    const inFirstWarp = context.warps > 1 ? equal(context.warp, 0) : undefined;
+    const arrive = (inner: Builder, isFirst: Value): void => {
+      const expecting = (bytes: number) => (side: Builder) => barriers.arrive(side, full, bytes);
+      if (commit.expected > 0) buildIf(inner, isFirst, expecting(commit.expected), expecting(0));
+      else expecting(0)(inner);
+    };
+    if (commit.written) fence(builder);
+    if (everyLaneArrives(commit.channel, "full")) arrive(builder, all([inFirstWarp, equal(context.lane, 0)]));
+    else inOneLane(builder, context, "each", (inner) => arrive(inner, arithmetic(inner).all([inFirstWarp])));
   }),
 
   rule(Wait, (turn, builder, context) => {
@@ -141,14 +156,15 @@ export const channelRules: readonly Rule[] = [
     const { barriers } = bulkEngine(context.target);
     const { blocks } = channelOf(turn.channel);
     const empty = barrierFor(builder, context, turn, "empty");
-    builder.create(thread.SyncWarp, {});
-    if (blocks === 1) inOneLane(builder, context, "each", (inner) => barriers.arrive(inner, empty, 0));
-    else
-      buildIf(
-        builder,
-        arithmetic(builder).less(context.lane, blocks),
-        (inner) => void barriers.arriveAt(inner, empty, context.lane),
-      );
+    const { less, number } = arithmetic(builder);
+    if (!everyLaneArrives(turn.channel, "empty")) {
+      if (blocks === 1) inOneLane(builder, context, "each", (inner) => barriers.arrive(inner, empty, 0));
+      else buildIf(builder, less(context.lane, blocks), (inner) => barriers.arriveAt(inner, empty, context.lane));
+    } else if (blocks === 1) {
+      barriers.arrive(builder, empty, 0);
+    } else {
+      for (const rank of range(blocks)) barriers.arriveAt(builder, empty, number(rank, i32));
+    }
   }),
 
   // Barrier 0 is the whole block's.

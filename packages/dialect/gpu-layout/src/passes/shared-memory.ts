@@ -44,7 +44,7 @@ export function claimOf(op: Operation, target: Target): Claim | undefined {
 }
 
 /** The ops that touch a buffer, through any slot or window. */
-const accessesOf = (value: Value): Operation[] =>
+export const accessesOf = (value: Value): Operation[] =>
   [...value.users].flatMap((user) => (user.is(Window) || user.is(Slot) ? accessesOf(user.result) : [user]));
 
 export interface MemoryPlan {
