@@ -9,7 +9,7 @@ function testOn(name: string, open: () => Device, isMissing = false): void {
   });
 }
 
-for (const name of ["cpu", "sim:sm_80", "sim:sm_90a"]) testOn(name, () => device(name));
+for (const name of ["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942"]) testOn(name, () => device(name));
 
 let imitation: Device | undefined;
 testOn("cuda", () => device("cuda"), whyNoCuda() !== undefined);
