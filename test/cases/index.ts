@@ -4,6 +4,7 @@ import { controlCases } from "./control.ts";
 import { fusedCases } from "./fused.ts";
 import { kernelCases } from "./kernels.ts";
 import { matmulCases } from "./matmul.ts";
+import { scheduleCases } from "./schedules.ts";
 import { shapeCases } from "./shapes.ts";
 
 export type { Case };
@@ -15,4 +16,5 @@ export const caseLists: Readonly<Record<string, readonly Case[]>> = {
   arithmetic: arithmeticCases,
   shapes: shapeCases,
   control: controlCases,
+  schedules: scheduleCases,
 };

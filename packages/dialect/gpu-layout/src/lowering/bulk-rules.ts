@@ -5,6 +5,7 @@ import { layoutOf, sharedType } from "../block/types.ts";
 
 import { type Coordinates, type Digit, Layout } from "../layout/layout.ts";
 import { registerCoordinates, registerFinder } from "../layout/slicing.ts";
+import { accessOf } from "../passes/analyse-windows.ts";
 import { cutIntoBoxes, farCoordinate, multicastPart, tensorAxesOf } from "../passes/bulk-boxes.ts";
 import { strideOf } from "../passes/shared-memory.ts";
 import { BulkStore, type CopyAsyncOp, Staging } from "../scheduled/ops.ts";
@@ -51,6 +52,12 @@ function boxCoordinates(
 ): Value[] {
   const { add } = arithmetic(builder);
   return axes.map((axis) => add(engineCoordinate(builder, start[axis]), step[tensorAxes.indexOf(axis)] ?? 0));
+}
+
+/** The engine drops a store past the tensor's end, but faults on one before its start. */
+function pastEndIfNegative(builder: Builder, at: Value): Value {
+  const { less, select } = arithmetic(builder);
+  return select(less(at, 0), farCoordinate, at);
 }
 
 export function copyInBulk(builder: Builder, context: Context, copy: CopyAsyncOp, barrier: Value): void {
@@ -124,7 +131,10 @@ const lowerBulkStore = rule(BulkStore, ({ value, window, through }, builder, con
     inOneLane(builder, context, "each", (inner) => {
       for (const step of boxes.origins) {
         const moved = origin.map((at, axis) => at + step[axis]);
-        const coordinates = boxCoordinates(inner, corner, boxes.descriptor.axes, place.window.axes, moved);
+        const { axes } = boxes.descriptor;
+        const coordinates = boxCoordinates(inner, corner, axes, place.window.axes, moved).map((at, position) =>
+          accessOf(place.window).checkStart.includes(axes[position]) ? pastEndIfNegative(inner, at) : at,
+        );
         const offset = bufferOf(context, staging, address).offsets.of(step) * (element.bits / 8);
         engine.store(inner, descriptor, coordinates, arithmetic(inner).add(address, offset));
       }

@@ -1,5 +1,5 @@
 /** Keeps the matrix unit busy across a loop's iterations. Each planner only picks a stage and an order for the ops. */
-import { arith, carriedBy, flow, type Operation, type Value } from "@core/ir";
+import { arith, carriedBy, effectsOf, flow, type Operation, type Value } from "@core/ir";
 import { ConvertLayout } from "../block/tiles.ts";
 import { isTile, layoutOf, tileType } from "../block/types.ts";
 import { Await, type AwaitOp, channelOf, Ready, Release, Role, StartDot, Wait } from "../scheduled/ops.ts";
@@ -20,12 +20,12 @@ function closingWait(loop: flow.ForOp): [AwaitOp, ...Operation[]] | undefined {
   return closing[closing.length - 1].next === loop.body.terminator ? closing : undefined;
 }
 
-/** A slot that is released after the next one is waited for needs another slot for that next one. */
+/** The next iteration's copies must not need a slot that is released late, since the producer issues them in order. */
 function hasSlotsFor(loop: flow.ForOp, late: ReadonlySet<Operation>): boolean {
   const waits = bodyOf(loop).filter((op) => op.is(Wait));
   return waits.every((wait) => {
     const { depth, transport } = channelOf(wait.channel);
-    const isHeld = !late.has(wait) && [...late].some((op) => op.is(Release) && op.channel === wait.channel);
+    const isHeld = [...late].some((op) => op.is(Release) && op.channel === wait.channel);
     return transport === "barriers" && (depth > 1 || !isHeld);
   });
 }
@@ -69,7 +69,16 @@ function overlapArithmetic(loop: flow.ForOp, registers: number): Rotation | unde
       [...late].some((wait) => wait.is(Wait) && wait.precedes(op)) &&
       (op.regions.length > 0 || op.definition.effects?.(op).some(({ buffer }) => buffer)),
   );
-  if (late.has(first) || readsLateSlot) return undefined;
+  // Only the last product's slots are held for the late stage.
+  const readsReleasedSlot = [...late].some(
+    (op) => op !== last && !closing.includes(op) && effectsOf(op).some(({ buffer }) => buffer),
+  );
+  // The late stage's carried values lag an iteration, so none may be handed on as another.
+  const handsOnLateValue = carriedBy(loop).some(
+    ({ yielded, argument }) =>
+      yielded.producer && late.has(yielded.producer) && argument.users.has(loop.body.terminator),
+  );
+  if (late.has(first) || readsLateSlot || readsReleasedSlot || handsOnLateValue) return undefined;
 
   const held = [first.accumulator.definedBy(Ready)?.tile, closing[0].result, last.a].map((tile) =>
     tile ? registersOf(tile) : 0,

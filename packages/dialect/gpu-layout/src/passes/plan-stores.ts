@@ -4,8 +4,8 @@
  * conversion, a slice at a time.
  */
 import { Builder, effectsOf, flow, type IntegerFacts, type OpOf } from "@core/ir";
-import { isGlobal, Store, windowOf } from "../block/memory.ts";
-import { factsOf, type GridOp } from "../block/program.ts";
+import { isGlobal, Store, type WindowOp, windowOf } from "../block/memory.ts";
+import { describeTensor, factsOf, type GridOp } from "../block/program.ts";
 import { ConvertLayout, Slice } from "../block/tiles.ts";
 import { isTile, layoutOf, SharedType, tileType } from "../block/types.ts";
 import { subWindow, wholeWindow } from "../block/windows.ts";
@@ -16,7 +16,7 @@ import { panelLayout, swizzleWidths, widestSwizzle } from "../layout/shared.ts";
 import { slicedLayout } from "../layout/slicing.ts";
 import { BulkStore, Staging } from "../scheduled/ops.ts";
 import type { Target } from "../target.ts";
-import { globalRun } from "./analyse-windows.ts";
+import { accessOf, globalRun } from "./analyse-windows.ts";
 import { suitsBulkEngine } from "./bulk-boxes.ts";
 import { gridsOf, type ProgramPass } from "./compilation.ts";
 import { controlAround, movesOn } from "./dependence.ts";
@@ -45,6 +45,16 @@ function standsAlone(store: StoreOp, grid: GridOp, facts: IntegerFacts): boolean
   const loops = controlAround(store, grid).filter((op) => op.is(flow.For));
   const accesses = effectsOf(grid).filter(({ buffer }) => buffer === window.base);
   return accesses.length === 1 && loops.every((loop) => movesOn(window, loop, facts));
+}
+
+/**
+ * The engine faults on a box that starts before the tensor. One that lies wholly there is sent past the end instead,
+ * which needs a narrow tensor; one that lies across the start cannot be stored.
+ */
+function keepsClearOfStart(window: WindowOp, box: readonly number[]): boolean {
+  const { checkStart, multiples } = accessOf(window);
+  const isNarrow = !describeTensor(window.base).facts?.wide;
+  return checkStart.every((axis) => isNarrow && multiples[axis] % (box[window.axes.indexOf(axis)] ?? 1) === 0);
 }
 
 /** The box that each warp can fill from its own registers, as a shared buffer. */
@@ -107,7 +117,7 @@ export const planStores: ProgramPass = {
         // Where rings stay full all through the kernel, no memory is free for a conversion, and the store stays as it is.
         const type =
           suitsBulkEngine(windowOf(window), engine, facts) && standsAlone(store, grid, facts) && stagingType(store);
-        if (!type) continue;
+        if (!type || !keepsClearOfStart(windowOf(window), type.shape)) continue;
         const staging = Builder.atStart(grid.body).value(Staging, { warps: grid.warps, buffers: stagingBuffers }, type);
         const builder = Builder.before(store);
         builder.create(BulkStore, { value, window, through: wholeWindow(builder, staging.named("staging")) });

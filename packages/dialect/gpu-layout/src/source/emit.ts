@@ -137,6 +137,10 @@ class KernelPrinter {
     return this.#writer.text;
   }
 
+  declares(name: string): boolean {
+    return this.#writer.declared.has(name);
+  }
+
   #parameterType(value: Value): string {
     if (value.type.kind === "scalar") return `const ${scalarType(value.type)}`;
     if (!(value.type instanceof TensorType)) return `${this.#language.descriptorType}`;
@@ -213,8 +217,16 @@ class KernelPrinter {
 export function emitSource(program: ProgramOp, language: SourceLanguage): string {
   const prelude = { ...commonPrelude, ...language.prelude };
   const facts = factsOf(program);
-  const kernels = launchesOf(program)
-    .map((launch) => new KernelPrinter(language, facts, prelude).print(launch))
-    .join("\n\n");
+  const print = (launch: LaunchOp): string => {
+    const known = Object.keys(prelude).length;
+    const printer = new KernelPrinter(language, facts, prelude);
+    const text = printer.print(launch);
+    // A helper with many forms gets its name at its first call, when a variable may have it already.
+    const isHidden = Object.keys(prelude)
+      .slice(known)
+      .some((helper) => printer.declares(helper));
+    return isHidden ? print(launch) : text;
+  };
+  const kernels = launchesOf(program).map(print).join("\n\n");
   return `${[...definitionsFor(kernels, prelude), kernels].join("\n\n")}\n`;
 }

@@ -82,6 +82,8 @@ function isAtom(expression: string): boolean {
 }
 
 export class Writer {
+  /** The names of the values' variables. */
+  readonly declared = new Set<string>();
   readonly #lines: string[] = [];
   readonly #names: Namer;
   readonly #expressions = new Map<Value, string>();
@@ -118,6 +120,7 @@ export class Writer {
   declare(value: Value): string {
     const wanted = value.name?.replace(/^[A-Z][A-Z\d_]{2,}|^(cuda|hip)/, (prefix) => `x_${prefix}`);
     const name = this.#names.fresh(wanted?.slice(0, 48));
+    this.declared.add(name);
     this.#expressions.set(value, name);
     return name;
   }
