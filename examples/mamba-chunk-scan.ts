@@ -19,7 +19,7 @@ const parameters = {
 export const chunkScan = (options: ChunkScanOptions = {}) =>
   kernel("chunk_scan", parameters, ({ cb, x, dt, dA, C, prev, D, out }, { B, chunks, G, H, L, Q, P, N }) => {
     const isRoomy = T.target.sharedBytes > 150_000;
-    const { bm = Math.min(Q, isRoomy ? 128 : 32), bk = Math.min(bm, 64), warps = bm / 16, heads = 20 } = options;
+    const { bm = Math.min(Q, isRoomy ? 128 : 32), bk = bm, warps = bm / 16, heads = 16 } = options;
     const [perGroup, blocks] = [H.div(G), Math.ceil(Q / bm)];
     T.require(
       H.rem(G)

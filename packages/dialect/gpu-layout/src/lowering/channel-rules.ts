@@ -3,7 +3,8 @@
  * count their bytes, and `empty`, at which the consumers of each block that shares the slot arrive. Within one role,
  * a channel is groups of the threads' own copies.
  */
-import { arithmetic, type Builder, buildIf, i32, type Value } from "@core/ir";
+import { arithmetic, type Builder, buildIf, i32, type Operation, type Value } from "@core/ir";
+import { sharedType } from "../block/types.ts";
 import { binaryPart, log2, range } from "../layout/extent.ts";
 import { accessesOf, strideOf } from "../passes/shared-memory.ts";
 import {
@@ -62,16 +63,29 @@ const barrierFor = (builder: Builder, context: Context, turn: Turn, which: "full
 
 const hasBarriers = ({ channel }: Turn): boolean => channelOf(channel).transport === "barriers";
 
-/**
- * A thread that touches a slot itself must arrive itself. Where only the bulk engine fills it, or only asynchronous
- * products read it, one lane speaks for its warp.
- */
-function everyLaneArrives(channel: Value, which: "full" | "empty"): boolean {
+/** Whether the threads touch a slot themselves on their way to that barrier, and not only the engine or a matrix unit. */
+function isTouchedByThreads(channel: Value, which: "full" | "empty"): boolean {
   const users = [...channel.users];
   if (which === "full") return users.some((op) => op.is(Commit) && op.written);
-  return users.some(
-    (ring) => ring.is(Ring) && accessesOf(ring.result).some((op) => !op.is(CopyAsync) && !op.is(StartDot)),
-  );
+  const isThreads = (op: Operation): boolean => !op.is(CopyAsync) && !op.is(StartDot);
+  return users.some((ring) => ring.is(Ring) && accessesOf(ring.result).some(isThreads));
+}
+
+/** Below this, a warp's arrivals one by one take longer than its share of the slot does. */
+const bytesWorthEveryArrival = 4096;
+
+/**
+ * One lane may speak for its warp, after a warp sync if the others touched the slot. Vendors' race checkers cannot follow
+ * that order, so each lane arrives for itself wherever that costs little.
+ */
+function everyLaneArrives(channel: Value, which: "full" | "empty"): boolean {
+  const rings = [...channel.users].filter((op) => op.is(Ring));
+  const bytes = rings.reduce((total, ring) => total + sharedType(ring.result).bytes, 0);
+  return isTouchedByThreads(channel, which) && bytes >= bytesWorthEveryArrival;
+}
+
+function gatherLanes(builder: Builder, { channel }: Turn, which: "full" | "empty"): void {
+  if (isTouchedByThreads(channel, which) && !everyLaneArrives(channel, which)) builder.create(thread.SyncWarp, {});
 }
 
 /** For one thread to run before any role starts. */
@@ -137,6 +151,7 @@ export const channelRules: readonly Rule[] = [
       else expecting(0)(inner);
     };
     if (commit.written) fence(builder);
+    gatherLanes(builder, commit, "full");
     if (everyLaneArrives(commit.channel, "full")) arrive(builder, all([inFirstWarp, equal(context.lane, 0)]));
     else inOneLane(builder, context, "each", (inner) => arrive(inner, arithmetic(inner).all([inFirstWarp])));
   }),
@@ -157,6 +172,7 @@ export const channelRules: readonly Rule[] = [
     const { blocks } = channelOf(turn.channel);
     const empty = barrierFor(builder, context, turn, "empty");
     const { less, number } = arithmetic(builder);
+    gatherLanes(builder, turn, "empty");
     if (!everyLaneArrives(turn.channel, "empty")) {
       if (blocks === 1) inOneLane(builder, context, "each", (inner) => barriers.arrive(inner, empty, 0));
       else buildIf(builder, less(context.lane, blocks), (inner) => barriers.arriveAt(inner, empty, context.lane));
