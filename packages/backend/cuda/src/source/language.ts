@@ -85,5 +85,7 @@ export const cudaLanguage: SourceLanguage = {
   prelude: cudaPrelude,
   spellings,
   descriptorType: "const __grid_constant__ TensorMap",
-  qualifiers: ({ warps, registers }) => (registers ? `__maxnreg__(${registers})` : `__launch_bounds__(${32 * warps})`),
+  // Unless it is told that one block is enough, ptxas spills a few registers to fit another.
+  qualifiers: ({ warps, registers }) =>
+    registers ? `__maxnreg__(${registers})` : `__launch_bounds__(${32 * warps}, 1)`,
 };
