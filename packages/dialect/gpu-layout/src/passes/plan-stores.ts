@@ -51,10 +51,11 @@ function standsAlone(store: StoreOp, grid: GridOp, facts: IntegerFacts): boolean
  * The engine faults on a box that starts before the tensor. One that lies wholly there is sent past the end instead,
  * which needs a narrow tensor; one that lies across the start cannot be stored.
  */
-function keepsClearOfStart(window: WindowOp, box: readonly number[]): boolean {
-  const { checkStart, multiples } = accessOf(window);
+function keepsClearOfStart(window: WindowOp, box: readonly number[], facts: IntegerFacts): boolean {
   const isNarrow = !describeTensor(window.base).facts?.wide;
-  return checkStart.every((axis) => isNarrow && multiples[axis] % (box[window.axes.indexOf(axis)] ?? 1) === 0);
+  return accessOf(window).checkStart.every(
+    (axis) => isNarrow && facts.of(window.origin[axis]).divisor % (box[window.axes.indexOf(axis)] ?? 1) === 0,
+  );
 }
 
 /** The box that each warp can fill from its own registers, as a shared buffer. */
@@ -117,7 +118,7 @@ export const planStores: ProgramPass = {
         // Where rings stay full all through the kernel, no memory is free for a conversion, and the store stays as it is.
         const type =
           suitsBulkEngine(windowOf(window), engine, facts) && standsAlone(store, grid, facts) && stagingType(store);
-        if (!type || !keepsClearOfStart(windowOf(window), type.shape)) continue;
+        if (!type || !keepsClearOfStart(windowOf(window), type.shape, facts)) continue;
         const staging = Builder.atStart(grid.body).value(Staging, { warps: grid.warps, buffers: stagingBuffers }, type);
         const builder = Builder.before(store);
         builder.create(BulkStore, { value, window, through: wholeWindow(builder, staging.named("staging")) });

@@ -1,0 +1,92 @@
+/** choose-instructions, assign-layouts, expand-exchanges and plan-stores: when elements change threads. */
+import { schedule } from "@dialect/gpu-layout";
+import { f16, index, T } from "tilewright";
+import { describe, expect, test } from "vitest";
+import { hopper, lowered, notesIn, outline, type Scope, type Setting, square } from "./lowered.ts";
+
+const product = ({ x, y }: Scope, [m, n, k] = [64, 64, 64]) =>
+  T.gemm(T.shared(x.tile([0, 0], [m, k])), T.shared(y.tile([0, 0], [k, n])));
+
+describe("a product uses", () => {
+  test.each<[string, Setting, [number, number, number]]>([
+    ["wgmma", hopper, [64, 64, 64]],
+    ["mma.sync, since wgmma needs a multiple of 4 warps", { ...hopper, warps: 2 }, [64, 64, 64]],
+    ["mma.sync, since wgmma needs M×N×K in multiples of 64×16×16, not 32×64×64", hopper, [32, 64, 64]],
+    ["scalar multiply-adds, since mma.sync needs M×N×K in multiples of 16×8×16, not 64×64×40", {}, [64, 64, 40]],
+  ])("%s", (choice, setting, shape) => {
+    const body = (scope: Scope) => T.copy(product(scope, shape), scope.out.tile([0, 0], [shape[0], shape[1]]));
+    expect(notesIn(lowered("schedule", body, setting))).toContain(`the product uses ${choice}`);
+  });
+});
+
+describe("conversions through shared memory", () => {
+  const converts = (body: (scope: Scope) => void) =>
+    /changes its layout/.test(notesIn(lowered("schedule", body, hopper)));
+
+  test("none between a product and the next one's left operand", () => {
+    const chain = (scope: Scope) => {
+      const right = T.shared(scope.y.tile([1, 0], square));
+      T.copy(T.gemm(product(scope).to(f16), right), scope.out.tile([0, 0], square));
+    };
+    expect(converts(chain)).toBe(false);
+  });
+
+  test("none for a mask that is wanted in two layouts, which is computed twice", () => {
+    const masked = (scope: Scope) => {
+      const mask = T.iota(square, 0).lt(T.iota(square, 1));
+      T.copy(mask.select(product(scope), 0), scope.out.tile([0, 0], square));
+      T.copy(mask.select(scope.fixed.tile([0, 0], square), 0), scope.out.tile([1, 0], square));
+    };
+    expect(converts(masked)).toBe(false);
+  });
+
+  test("one where a product meets its own transpose", () => {
+    const symmetric = (scope: Scope) => {
+      const result = product(scope);
+      T.copy(result.add(result.transposed), scope.out.tile([0, 0], square));
+    };
+    expect(converts(symmetric)).toBe(true);
+  });
+});
+
+test.each([
+  ["stays in each warp along its rows", 1, "reduce store"],
+  ["goes through shared memory across the warps", 0, "reduce_in_warps store load reduce store"],
+])("a product's reduction %s", (_, axis, steps) => {
+  const body = (scope: Scope) => T.copy(product(scope).sum(axis), scope.out.tile([0, 0], square.with(axis, 1)));
+  expect(outline(lowered("layout", body, hopper), /reduce|load|store/)).toBe(steps);
+});
+
+describe("the bulk engine", () => {
+  const stores = (body: (scope: Scope) => void, setting?: Setting) =>
+    lowered("layout", body, { ...hopper, ...setting }).findAll(schedule.BulkStore).length;
+  const storeAt = (row: (scope: Scope) => Parameters<Scope["out"]["at"]>[0] & object) => (scope: Scope) =>
+    T.copy(product(scope), scope.out.tileAt([row(scope), 0], square));
+
+  test("stores a product", () => {
+    expect(stores(storeAt(({ point }) => point.mul(64)))).toBe(1);
+  });
+
+  test("stores boxes that are wholly before the tensor or wholly not, but none that may lie across its start", () => {
+    expect(stores(storeAt(({ n }) => n.to(index).mul(64)))).toBe(1);
+    expect(stores(storeAt(({ n }) => n.to(index).mul(8)))).toBe(0);
+  });
+
+  test("does not store where the block touches the tensor again", () => {
+    const inPlace = (scope: Scope) => {
+      const place = scope.out.tile([scope.point, 0], square);
+      T.copy(product(scope).add(place), place);
+    };
+    expect(stores(inPlace)).toBe(0);
+  });
+
+  test.each([
+    ["stores from a loop that moves on", 64, 1],
+    ["does not store from a loop whose tiles overlap", 32, 0],
+  ])("%s", (_, step, count) => {
+    const sliding = (scope: Scope) => {
+      for (const row of T.serial(256, { step })) storeAt(() => row)(scope);
+    };
+    expect(stores(sliding)).toBe(count);
+  });
+});
