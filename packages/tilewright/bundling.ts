@@ -29,6 +29,7 @@ export async function bundleCommand(outdir: string): Promise<void> {
   rmSync(outdir, { recursive: true, force: true });
   const entryPoints = {
     tilewright: nearby("src/cli/main.ts"),
+    "tw-layout": nearby("src/cli/tw-layout.ts"),
     "module-hooks": nearby("src/cli/module-hooks.ts"),
     index: nearby("src/index.ts"),
   };

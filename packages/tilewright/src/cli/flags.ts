@@ -27,6 +27,13 @@ export function positiveInteger(text: string): number {
   return Number(text);
 }
 
+/** Extents, as in 64x128. */
+export function extents(text: string): number[] {
+  if (!/^[1-9]\d{0,5}(x[1-9]\d{0,5}){0,7}$/.test(text))
+    throw new InvalidArgumentError("Write up to 8 extents from 1 to 999999, as in 64x128.");
+  return text.split("x").map(Number);
+}
+
 /** Gathers the repeats of a flag whose argument is NAME=VALUE. */
 function collector<Value>(read: (text: string) => Value) {
   return (text: string, earlier: ReadonlyMap<string, Value> = new Map()): ReadonlyMap<string, Value> => {

@@ -1,9 +1,8 @@
 /** The command line's grammar. Each command is imported when it runs, so that `--help` does not load the compiler. */
-import { Command, CommanderError, Option } from "commander";
+import { Command, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { failed, runToExit } from "./exit-status.ts";
 import { collectDimension, collectInput, positiveInteger, stages } from "./flags.ts";
-
-const [failed, wrongUsage] = [1, 2];
 
 /** A command takes its operand and its flags, and gives `false` if a check failed. */
 type Action<Operand, Flags> = (operand: Operand, flags: Flags) => Promise<boolean>;
@@ -72,18 +71,4 @@ program
   .description("say what this machine can do")
   .action(lazily(async () => (await import("./commands/doctor.ts")).doctor));
 
-// Both a kernel's locations and the stack of a fault of ours are read from frames, which must name source lines.
-process.setSourceMapsEnabled(true);
-
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 ? 0 : wrongUsage;
-  } else {
-    const [{ Refusal }, { SimulationFault }] = await Promise.all([import("@core/ir"), import("@backend/cpu")]);
-    // These two speak of the user's lines already. For anything else, the stack is the best clue there is.
-    console.error(error instanceof Refusal || error instanceof SimulationFault ? `error: ${error.message}` : error);
-    process.exitCode = failed;
-  }
-}
+await runToExit(program);
