@@ -1,9 +1,12 @@
 import { arithmeticCases } from "./arithmetic.ts";
+import { atomicCases } from "./atomics.ts";
 import type { Case } from "./case.ts";
+import { combiningCases } from "./combining.ts";
 import { controlCases } from "./control.ts";
 import { fusedCases } from "./fused.ts";
 import { kernelCases } from "./kernels.ts";
 import { matmulCases } from "./matmul.ts";
+import { reorderingCases } from "./reordering.ts";
 import { scheduleCases } from "./schedules.ts";
 import { shapeCases } from "./shapes.ts";
 
@@ -16,5 +19,8 @@ export const caseLists: Readonly<Record<string, readonly Case[]>> = {
   arithmetic: arithmeticCases,
   shapes: shapeCases,
   control: controlCases,
+  combining: combiningCases,
+  reordering: reorderingCases,
+  atomics: atomicCases,
   schedules: scheduleCases,
 };

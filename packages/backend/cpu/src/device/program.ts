@@ -12,10 +12,11 @@ import {
   type Value,
 } from "@core/ir";
 import { type Argument, sizeLimit } from "@core/runtime";
-import { block } from "@dialect/gpu-layout";
+import { block, product } from "@dialect/gpu-layout";
 import { MemoryEmitter } from "./memory.ts";
 import { productOf } from "./product.ts";
-import { Script } from "./script.ts";
+import { emitScatter } from "./scatter.ts";
+import { nest, Script } from "./script.ts";
 import { emitBroadcast, emitElementwise, emitIota, emitPermute, emitReduce, emitSlice } from "./tiles.ts";
 
 interface Context {
@@ -69,6 +70,11 @@ const emitters = new Map([
   rule(block.Store, ({ value, window }, { script, memory }) => memory.store(script.name(value), window)),
   rule(block.Copy, ({ source, target, fill }, { memory }) => memory.store(memory.load(source, fill), target)),
   rule(block.Gather, (op, { memory }) => memory.gather(op)),
+  rule(block.Scatter, (op, { script }) => emitScatter(script, op)),
+  rule(block.Atomic, (op, { script }) => emitScatter(script, op)),
+  rule(block.Fold, emitCombining),
+  rule(block.Scan, emitCombining),
+  rule(block.Reshape, ({ source, result }, { script }) => script.assign(result, script.name(source))),
   rule(block.Iota, (op, { script }) => emitIota(script, op)),
   rule(block.Broadcast, (op, { script }) => emitBroadcast(script, op)),
   rule(block.Permute, (op, { script }) => emitPermute(script, op)),
@@ -127,6 +133,34 @@ function emitIf({ condition, whenTrue, whenFalse, results }: flow.IfOp, context:
   emitRegion(whenTrue, results, context);
   script.line("} else {");
   emitRegion(whenFalse, results, context);
+  script.line("}");
+}
+
+/** From the first element of each row to its last. A fold keeps writing its one element, and so ends with the total. */
+function emitCombining(op: block.FoldOp | block.ScanOp, context: Context): void {
+  const { script } = context;
+  const { sources, axis, combiner, results } = op;
+  const { shape } = block.tileType(sources[0]);
+  const [outer, length, inner] = [product(shape.slice(0, axis)), shape[axis], product(shape.slice(axis + 1))];
+  const [left, right] = [combiner.arguments.slice(0, sources.length), combiner.arguments.slice(sources.length)];
+  const from = `(i0 * ${length} + i2) * ${inner} + i1`;
+  const to = op.is(block.Scan) ? from : `i0 * ${inner} + i1`;
+  declareAll(script, combiner.arguments);
+  script.line(
+    nest(
+      [outer, inner, length].map((extent) => [0, extent]),
+      "{",
+    ),
+  );
+  for (const [at, source] of sources.entries()) script.assign(right[at], `${script.name(source)}[${from}]`);
+  script.line("if (i2 > 0) {");
+  for (const step of combiner.operations.slice(0, -1)) emit(step, context);
+  const combined = combiner.terminator.operands.map((value) => script.let(script.name(value)));
+  for (const [at, name] of combined.entries()) script.assign(right[at], name);
+  script.line("}");
+  assignAll(script, left, right);
+  for (const [at, result] of results.entries())
+    script.line(`${script.name(result)}[${to}] = ${script.name(left[at])};`);
   script.line("}");
 }
 

@@ -1,6 +1,6 @@
 /** What the thread level's own ops do, on any target. */
-import { bitsOf, convertScalar, elementOf, type Operation, type Scalar, type Value } from "@core/ir";
-import { thread } from "@dialect/gpu-layout";
+import { bitsOf, convertScalar, elementOf, fromBits, type Operation, type Scalar, type Value } from "@core/ir";
+import { block, thread } from "@dialect/gpu-layout";
 import { type Addressing, addressing } from "./addressing.ts";
 import { type Instruction, instruction, type Operands } from "./instruction-set.ts";
 import { absent, attached, type Block, type Future, type Step, type Warp } from "./machine.ts";
@@ -57,6 +57,20 @@ const shuffle = instruction(thread.Shuffle, (op, operands) => {
   };
 });
 
+const shuffleFrom = instruction(thread.ShuffleFrom, (op, operands) => {
+  const [source, result] = [firstByte(operands, op.source), firstByte(operands, op.result)];
+  const [bytes, named] = [bytesOf(op.source.type), operands.registers(op.lane)];
+  return (warp) => {
+    warp.requireAllLanes();
+    const { u8, i32 } = warp.registers;
+    for (const lane of warp.lanes) {
+      const other = i32[named + lane];
+      if (other < 0 || other >= warp.size) warp.fault("illegal", `a warp of ${warp.size} has no lane ${other}`);
+      u8.copyWithin(result + lane * bytes, source + other * bytes, source + (other + 1) * bytes);
+    }
+  };
+});
+
 function load(op: Operation & { readonly fill?: Scalar }, operands: Operands, access: Addressing): Step {
   const [result, bytes] = [firstByte(operands, op.result), bytesOf(op.result.type)];
   const element = elementOf(op.result.type);
@@ -105,6 +119,40 @@ const accesses = [
     store(op.value, at, addressing(at, { offset: op.address }, shapeOf(op.value, op.mask))),
   ),
 ];
+
+/** To the checker every atomic writes the same thing, so that they race with ordinary accesses and not with each other. */
+const atomicContent = 0x61746f6d;
+
+const atomic = instruction(thread.Atomic, (op, operands) => {
+  const dtype = elementOf(op.value.type);
+  const bytes = bytesOf(dtype);
+  const access = addressing(operands, op, shapeOf(op.value, op.mask));
+  const update = block.atomicUpdate(op.kind, op.value);
+  const [value, expected, result] = [op.value, op.expected ?? op.value, op.result].map((each) =>
+    firstByte(operands, each),
+  );
+  const get = ({ u8 }: Cells, at: number): Scalar =>
+    fromBits(
+      u8.subarray(at, at + bytes).reduceRight((bits, byte) => (bits << 8n) | BigInt(byte), 0n),
+      dtype,
+    );
+  return (warp) => {
+    const memory = access.resolve(warp);
+    const { registers } = warp;
+    for (const lane of warp.lanes) {
+      const [address, own] = [access.addresses[lane], lane * bytes];
+      registers.u8.fill(0, result + own, result + own + bytes);
+      if (address === absent) continue;
+      warp.observer?.access(warp, lane, "write", "thread", atomicContent).touch(memory, address, bytes);
+      const bits = bitsOf(
+        update(get(memory.cells, address), get(registers, value + own), get(registers, expected + own)),
+        dtype,
+      );
+      copyBytes(registers, result + own, memory.cells, address, bytes);
+      for (let at = 0; at < bytes; at++) memory.cells.u8[address + at] = Number((bits >> BigInt(8 * at)) & 0xffn);
+    }
+  };
+});
 
 /** One use of a barrier, from the first warp's arrival to the last one's. */
 interface Meeting {
@@ -170,6 +218,6 @@ const reclaim = instruction(thread.Reclaim, (op, operands) => {
 });
 
 export const threadInstructions: readonly Instruction[] = [
-  ...[pick, shuffle, ...accesses],
+  ...[pick, shuffle, shuffleFrom, atomic, ...accesses],
   ...[barrier, syncWarp, lend, reclaim],
 ];

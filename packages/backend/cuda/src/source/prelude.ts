@@ -25,6 +25,8 @@ const at = (offset: string): string => `"r"(shared_address(${offset}))`;
 export const cudaPrelude: Prelude = {
   minimum: extreme("minimum", "min", "<"),
   maximum: extreme("maximum", "max", ">"),
+  compare_and_swap:
+    "template <typename T> INLINE T compare_and_swap(T* at, T expected, T value) { return atomicCAS(at, expected, value); }",
   f16_pair: pair("f16"),
   bf16_pair: pair("bf16"),
   f16_to_float: `INLINE float f16_to_float(f16 value) {

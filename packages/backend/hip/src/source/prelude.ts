@@ -24,6 +24,10 @@ const mfma = (type: string, item: string, suffix: string): string =>
 export const hipPrelude: Prelude = {
   minimum: extreme("minimum", "fmin", "<"),
   maximum: extreme("maximum", "fmax", ">"),
+  compare_and_swap: `template <typename T> INLINE T compare_and_swap(T* at, T expected, T value) {
+  __hip_atomic_compare_exchange_strong(at, &expected, value, __ATOMIC_RELAXED, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  return expected;
+}`,
   f16_to_float: "INLINE float f16_to_float(f16 value) { return bits_as<_Float16>(value); }",
   f16_pair: `// One at a time, since the packed conversion rounds toward zero.
 INLINE unsigned f16_pair(float low, float high) {
@@ -39,12 +43,13 @@ INLINE unsigned bf16_bits(float value) {
   lane_id: `INLINE int lane_id() { return __builtin_amdgcn_workitem_id_x() % ${waveSize}; }`,
   wave_id: `// Reading one lane's keeps the number, and all that follows from it, in scalar registers.
 INLINE int wave_id() { return __builtin_amdgcn_readfirstlane(__builtin_amdgcn_workitem_id_x() / ${waveSize}); }`,
-  shuffle_xor: `// ds_bpermute moves one word, from the lane that it is given as a byte address.
-template <typename T> INLINE T shuffle_xor(T value, int mask) {
+  shuffle_from: `// ds_bpermute moves one word, from the lane that it is given as a byte address.
+template <typename T> INLINE T shuffle_from(T value, int lane) {
   auto words = bits_as<Vector<int, sizeof(T) / 4>>(value);
-  FOR_EACH(i, sizeof(T) / 4) words[i] = __builtin_amdgcn_ds_bpermute(4 * (lane_id() ^ mask), words[i]);
+  FOR_EACH(i, sizeof(T) / 4) words[i] = __builtin_amdgcn_ds_bpermute(4 * lane, words[i]);
   return bits_as<T>(words);
-}
+}`,
+  shuffle_xor: `template <typename T> INLINE T shuffle_xor(T value, int mask) { return shuffle_from(value, lane_id() ^ mask); }
 INLINE bool shuffle_xor(bool value, int mask) { return shuffle_xor((int)value, mask); }`,
   sync_group: fenced("sync_group", "s_barrier", "workgroup"),
   sync_wave: fenced("sync_wave", "wave_barrier", "wavefront"),

@@ -1,20 +1,24 @@
 import { arith, type Dialect, flow, parse, Refusal } from "@core/ir";
+import { Fold, Scan } from "./combining.ts";
 import { Allocate, Copy, Gather, Load, Store, Window } from "./memory.ts";
 import { Grid, Program, type ProgramOp, Require, Stride } from "./program.ts";
-import { Broadcast, ConvertLayout, Dot, Iota, Item, Permute, Reduce, Slice } from "./tiles.ts";
+import { Atomic, Scatter } from "./scatter.ts";
+import { Broadcast, ConvertLayout, Dot, Iota, Item, Permute, Reduce, Reshape, Slice } from "./tiles.ts";
 import { blockTerms } from "./types.ts";
 
+export * from "./combining.ts";
 export * from "./memory.ts";
 export * from "./pipelining.ts";
 export * from "./program.ts";
+export * from "./scatter.ts";
 export * from "./tiles.ts";
 export * from "./types.ts";
 
 export const blockDialect: Dialect = {
   ops: [
     ...[Program, Require, Stride, Grid],
-    ...[Allocate, Window, Load, Store, Copy, Gather],
-    ...[Iota, Broadcast, Permute, Slice, Item, Reduce, Dot, ConvertLayout],
+    ...[Allocate, Window, Load, Store, Copy, Gather, Scatter, Atomic],
+    ...[Iota, Broadcast, Permute, Reshape, Slice, Item, Reduce, Fold, Scan, Dot, ConvertLayout],
   ],
   terms: blockTerms,
 };

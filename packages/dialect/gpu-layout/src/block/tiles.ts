@@ -14,6 +14,7 @@ import {
   type OpOf,
   type Value,
 } from "@core/ir";
+import { binaryPart, product } from "../layout/extent.ts";
 import { isGlobal, reads } from "./memory.ts";
 import { isTile, matrixType, TileType, tileType } from "./types.ts";
 
@@ -68,6 +69,20 @@ export const Permute = defineOp("block.permute", {
       axis === -1 || (hasAxis(source, axis) && order.indexOf(axis) === at);
     const keepsAll = tileType(source).shape.every((extent, axis) => extent === 1 || order.includes(axis));
     return !(order.length > 0 && order.every(isOnce) && keepsAll) && "its order names each axis longer than 1 once";
+  },
+  fact: sourceFact,
+});
+
+/** The same elements, read row by row, in another shape. Their number is a power of two. */
+export const Reshape = defineOp("block.reshape", {
+  operands: { source: "one" },
+  results: "stated",
+  verify({ source, result }) {
+    const [from, to] = [source, result].map((tile) => product(tileType(tile).shape));
+    return (
+      !(from === to && binaryPart(from) === from && sameElement(source, result)) &&
+      "it keeps the elements, whose number is a power of two"
+    );
   },
   fact: sourceFact,
 });

@@ -1,5 +1,6 @@
 /** Making windows, for passes. */
 import { arithmetic, type Builder, constantOf, index, type Operand, type Value } from "@core/ir";
+import type { Layout } from "../layout/layout.ts";
 import { Allocate, Store, Window, type WindowOp, windowOf } from "./memory.ts";
 import { SharedType, sharedType, tileType, WindowType, windowType } from "./types.ts";
 
@@ -47,9 +48,10 @@ export function isWhole({ base, origin, start, end, axes, result }: WindowOp): b
 }
 
 /** Stores a tile in a fresh shared buffer, and gives the window on that. */
-export function throughShared(builder: Builder, tile: Value): Value {
+export function throughShared(builder: Builder, tile: Value, layout?: Layout): Value {
   const { element, shape } = tileType(tile);
-  const window = wholeWindow(builder, builder.value(Allocate, {}, new SharedType(element, shape)).named(tile.name));
+  const buffer = builder.value(Allocate, {}, new SharedType(element, shape, layout));
+  const window = wholeWindow(builder, buffer.named(tile.name));
   builder.create(Store, { value: tile, window });
   return window;
 }

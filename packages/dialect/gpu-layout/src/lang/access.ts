@@ -69,7 +69,7 @@ export function checkWritable(placement: Placement): void {
   if (mayCollide(placement)) {
     refuse(
       "this write may reach one element more than once",
-      "index it by all of T.parallel's variables, each used once, with at most a scalar added",
+      "index it by all of T.parallel's variables, each used once, with at most a scalar added; or use T.scatter",
     );
   }
   if (base.type instanceof block.TensorType) {
@@ -139,15 +139,27 @@ function staticBox({ base, bounds, axes, indices }: Placement): Box | undefined 
   return isInside ? { origin, extents } : undefined;
 }
 
-function gather(placement: Placement, fill: Scalar | undefined): Value {
-  const { base, bounds } = placement;
+/** For each element of a view, which has `shape`: its coordinates in the base, and whether it is inside. */
+export function coordinatesOf(placement: Placement, shape: Shape): { indices: Value[]; mask: Value } {
+  const { base, bounds, axes } = placement;
   const { sizes } = describeBase(base);
-  const spread = (coordinate: Coordinate): Value => conform(coordinate, index, shapeOfPlacement(placement));
-  const { all, less, lessEqual } = arithmetic(here());
-  const indices = bounds.map(({ origin }) => spread(origin));
+  const spread = (coordinate: Coordinate): Value => conform(coordinate, index, shape);
+  const { add, all, less, lessEqual } = arithmetic(here());
+  const indices = bounds.map(({ origin }, along) => {
+    const axis = axes.findIndex((candidate) => candidate.along === along);
+    return axis < 0 ? spread(origin) : add(spread(origin), here().value(block.Iota, { axis }, typeFor(index, shape)));
+  });
   const checks = bounds.flatMap(({ start, end }, axis) => [
     lessEqual(spread(greatest(start ?? 0, 0)), indices[axis]),
     less(indices[axis], spread(end === undefined ? sizes[axis] : least(end, sizes[axis]))),
   ]);
-  return here().value(block.Gather, { base, mask: all(checks), indices, fill });
+  return { indices, mask: all(checks) };
+}
+
+function gather(placement: Placement, fill: Scalar | undefined): Value {
+  return here().value(block.Gather, {
+    base: placement.base,
+    ...coordinatesOf(placement, shapeOfPlacement(placement)),
+    fill,
+  });
 }

@@ -6,7 +6,7 @@ import { callerLocation, onBehalfOf, refuse } from "./caller.ts";
 
 export interface Scope {
   readonly region: Region;
-  readonly kind: "kernel" | "grid" | "loop" | "branch";
+  readonly kind: "kernel" | "grid" | "loop" | "branch" | "combining function";
   /** Set on a loop's second pass, to the region of its first. */
   readonly repeats?: Region;
   /** Set on a loop whose iterations all run at once, to its extents. */

@@ -1,14 +1,18 @@
 /** The part of `T` that every kernel language has. */
-import { type DType, index } from "@core/ir";
+import type { DType } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
-import { Iota, TileType } from "../block/index.ts";
 import { entryPoints } from "./caller.ts";
+import { argmax, argmin, cumsum, reduce, scan } from "./combining.ts";
 import { branch, grid, requirement, serial } from "./control.ts";
 import { conform, select } from "./elementwise.ts";
+import { iota } from "./iota.ts";
 import { declarations } from "./parameters.ts";
 import { checkDType } from "./promotion.ts";
-import { checkAxis, checkShape, type Shape } from "./shapes.ts";
-import { currentTrace, here } from "./trace.ts";
+import { normal, randomBits, uniform } from "./random.ts";
+import { gather, join, reshape, sort, split } from "./reordering.ts";
+import { atomics, scatter } from "./scatter.ts";
+import { checkShape, type Shape } from "./shapes.ts";
+import { currentTrace } from "./trace.ts";
 import { type Operand, Tile, termOf } from "./traced.ts";
 
 const sharedWords = {
@@ -18,11 +22,11 @@ const sharedWords = {
   if: branch,
   require: requirement,
 
-  /** A tile of `index` in which each element is its own coordinate along `axis`, which is by default the last. */
-  iota(shape: Shape, axis = -1): Tile {
-    const type = new TileType(index, checkShape(shape));
-    return new Tile(here().value(Iota, { axis: checkAxis(axis, shape.length) }, type));
-  },
+  iota,
+  ...{ reduce, scan, cumsum, argmax, argmin },
+  ...{ reshape, join, split, gather, sort },
+  ...{ scatter, ...atomics },
+  ...{ randomBits, uniform, normal },
 
   /** A scalar of a stated type. */
   constant: (dtype: DType, value: Operand): Tile => new Tile(conform(termOf(value), checkDType(dtype), [])),

@@ -22,6 +22,7 @@ import { channelRules, initialiseBarriers } from "./channel-rules.ts";
 import { Context, type Rule, rule, threadType } from "./context.ts";
 import { memoryRules } from "./memory-rules.ts";
 import { productRules } from "./product-rules.ts";
+import { scatterRules } from "./scatter-rules.ts";
 import { tileRules } from "./tile-rules.ts";
 
 /** Gives each of `values` its share of `parts`, as many as its counterpart in `like` has. */
@@ -100,10 +101,9 @@ const controlRules: readonly Rule[] = [
 ];
 
 const rules = new Map(
-  [...controlRules, ...memoryRules, ...tileRules, ...productRules, ...channelRules, ...bulkRules].map((entry) => [
-    entry.root,
-    entry,
-  ]),
+  [...controlRules, ...memoryRules, ...scatterRules, ...tileRules, ...productRules, ...channelRules, ...bulkRules].map(
+    (entry) => [entry.root, entry],
+  ),
 );
 
 function lowerWork(builder: Builder, context: Context, operations: readonly Operation[]): void {

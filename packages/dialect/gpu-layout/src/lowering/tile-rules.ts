@@ -1,13 +1,15 @@
 /** The ops that move elements only among a thread's registers, or a warp's lanes. */
-import { arithmetic, type Builder, elementOf, type Value } from "@core/ir";
-import { Broadcast, ConvertLayout, Iota, Item, Permute, Reduce, type ReductionKind, Slice } from "../block/tiles.ts";
+import { arith, arithmetic, type Builder, bool, elementOf, type Value, withElement } from "@core/ir";
+import { Broadcast, Iota, Item, Permute, Reduce, type ReductionKind, Reshape, Slice } from "../block/tiles.ts";
 import { layoutOf, tileType } from "../block/types.ts";
 import { range } from "../layout/extent.ts";
 import type { Coordinates } from "../layout/layout.ts";
 import { registerCoordinates, registerFinder } from "../layout/slicing.ts";
-import { ReduceInWarps } from "../scheduled/ops.ts";
+import { widened } from "../passes/widen-arithmetic.ts";
+import { ReduceInWarps, Stretch, Unzip } from "../scheduled/ops.ts";
 import { lengthOf, Shuffle } from "../thread/ops.ts";
 import { type Context, pick, pickScalar, type Rule, rule } from "./context.ts";
+import { conversionRule } from "./conversions.ts";
 import { threadCoordinate } from "./digits.ts";
 
 /** Each register of the result is the one of the source that holds the element which `from` names. */
@@ -52,6 +54,29 @@ function reduceInWarp(
   return partial;
 }
 
+const lowerUnzip = rule(Unzip, ({ source, axis, step, results }, builder, context) => {
+  const layout = layoutOf(source);
+  const digit = layout.placed("register", "lane").find(({ basis }) => basis[axis] === step);
+  const { and, cast, equal, select } = arithmetic(builder);
+  if (digit?.input === "lane") {
+    const element = elementOf(source.type);
+    const own = cast(context.get(source), widened(element));
+    const other = builder.value(Shuffle, { source: own, mask: digit.place });
+    const isLow = builder.value(
+      arith.Splat,
+      { scalar: equal(and(context.lane, digit.place), 0) },
+      withElement(own.type, bool),
+    );
+    context.set(results[0], [cast(select(isLow, own, other), element)]);
+    context.set(results[1], [cast(select(isLow, other, own), element)]);
+    return;
+  }
+  for (const [value, result] of results.entries()) {
+    const restored = (at: number): number => (Math.floor(at / step) * results.length + value) * step + (at % step);
+    context.set(result, [rename(builder, context, { source, result }, (at) => at.with(axis, restored(at[axis])))]);
+  }
+});
+
 export const tileRules: readonly Rule[] = [
   rule(Iota, ({ axis, result }, builder, context) => {
     const { add, cast } = arithmetic(builder);
@@ -75,7 +100,13 @@ export const tileRules: readonly Rule[] = [
   rule(Slice, (op, builder, context) =>
     rename(builder, context, op, (at) => at.map((coordinate, axis) => coordinate + op.origin[axis])),
   ),
-  rule(ConvertLayout, (op, builder, context) => rename(builder, context, op, (at) => at)),
+  conversionRule,
+  lowerUnzip,
+  rule(Stretch, (op, builder, context) => {
+    const repeats = tileType(op.result).shape[op.axis] / tileType(op.source).shape[op.axis];
+    return rename(builder, context, op, (at) => at.with(op.axis, Math.floor(at[op.axis] / repeats)));
+  }),
+  rule(Reshape, ({ source }, _, context) => context.get(source)),
   rule(Permute, ({ source }, _, context) => context.get(source)),
   rule(Item, ({ source }, builder, context) => pickScalar(builder, context.get(source), 0)),
   rule(Reduce, reduceInWarp),

@@ -1,17 +1,21 @@
 /**
- * Gives every tile a layout. A few ops care: a product first, then the largest access to global memory. Each in turn
+ * Gives every tile a layout. What the author states is kept. A few ops care:
+ * a product first, then the largest access to global memory. Each in turn
  * states its wish, which floods through the ops that keep a layout or derive one, as far as the tiles that have one
  * already. Where an operand then has the wrong layout it is converted; but a tile made from nothing, such as a mask from
  * iotas, takes no part, and is computed again in each layout that is asked of it.
  */
-import { arith, Builder, carriedBy, flow, type Operation, type Value } from "@core/ir";
+import { arith, Builder, carriedBy, flow, type Operation, Refusal, type Value } from "@core/ir";
+import { Fold, Scan } from "../block/combining.ts";
 import { Gather, isGlobal, Load, Store, windowOf } from "../block/memory.ts";
 import type { GridOp } from "../block/program.ts";
-import { Broadcast, ConvertLayout, Dot, Iota, Permute, Reduce, Slice } from "../block/tiles.ts";
+import { Atomic, Scatter } from "../block/scatter.ts";
+import { Broadcast, ConvertLayout, Dot, Iota, Permute, Reduce, Reshape, Slice } from "../block/tiles.ts";
 import { isTile, layoutOf, tileType } from "../block/types.ts";
-import { coalescedLayout, type Threads } from "../layout/distributed.ts";
+import { coalescedLayout, type Threads, whyUnfit } from "../layout/distributed.ts";
 import { product } from "../layout/extent.ts";
 import type { Layout } from "../layout/layout.ts";
+import { reshapedLayout } from "../layout/reshaping.ts";
 import { slicedLayout } from "../layout/slicing.ts";
 import type { Target } from "../target.ts";
 import { globalRun } from "./analyse-windows.ts";
@@ -39,9 +43,10 @@ function demands(op: Operation): readonly (Link | undefined)[] {
     if (!isTile(to)) return undefined;
     if (op.is(flow.Yield)) return { from: owner.results[position], to, derive: same };
     if (op.is(flow.For)) return { from: op.results[position - 3], to, derive: same };
-    if (op.definition.elementwise || op.is(Gather) || (op.is(Dot) && position === 2))
+    if (op.definition.elementwise || op.is(Gather) || op.is(Atomic) || (op.is(Dot) && position === 2))
       return { from: op.result, to, derive: same };
     if (op.is(Broadcast)) return { from: op.result, to, derive: (layout) => layout.collapse(shapeOf(to)) };
+    if (op.is(Reshape)) return { from: op.result, to, derive: (layout) => reshapedLayout(layout, shapeOf(to)) };
     if (op.is(Permute)) {
       return {
         from: op.result,
@@ -53,22 +58,31 @@ function demands(op: Operation): readonly (Link | undefined)[] {
   });
 }
 
-/** The layout of an op's result, where that follows from its operand's alone. */
-function consequence(op: Operation): Link | undefined {
-  const link = (derive: Link["derive"]): Link => ({ from: op.operands[0], to: op.result, derive });
-  if (op.is(Reduce)) return link((layout) => layout.collapse(shapeOf(op.result)));
-  if (op.is(Permute)) return link((layout) => layout.permute(op.order));
-  return op.is(Slice) ? link((layout) => slicedLayout(layout, op.origin, shapeOf(op.result))) : undefined;
+/** The tiles that an op takes in one layout, whichever that is. */
+const peersOf = (op: Operation): Value[] =>
+  op.is(Fold) || op.is(Scan) || op.is(Scatter) ? op.operands.filter(isTile) : [];
+
+/** The layouts of an op's results, where they follow from its first operand's alone. */
+function consequences(op: Operation): Link[] {
+  const links = (derive: Link["derive"]): Link[] => op.results.map((to) => ({ from: op.operands[0], to, derive }));
+  const shape = (): readonly number[] => shapeOf(op.results[0]);
+  if (op.is(Reduce) || op.is(Fold)) return links((layout) => layout.collapse(shape()));
+  if (op.is(Scan)) return links(same);
+  if (op.is(Permute)) return links((layout) => layout.permute(op.order));
+  if (op.is(Reshape)) return links((layout) => reshapedLayout(layout, shape()));
+  return op.is(Slice) ? links((layout) => slicedLayout(layout, op.origin, shape())) : [];
 }
 
 function linksOf(op: Operation): Link[] {
-  const links = demands(op).flatMap((link) => (!link ? [] : link.derive === same ? equal(link.from, link.to) : [link]));
+  const links = [...demands(op), ...consequences(op)].flatMap((link) =>
+    !link ? [] : link.derive === same ? equal(link.from, link.to) : [link],
+  );
   const carried = op.is(flow.For) ? carriedBy(op).filter(({ result }) => isTile(result)) : [];
-  const derived = consequence(op);
+  const peers = peersOf(op);
   return [
     ...links,
     ...carried.flatMap(({ argument, result }) => equal(argument, result)),
-    ...(derived ? [derived] : []),
+    ...peers.flatMap((peer, at) => peers.slice(0, at).flatMap((other) => equal(peer, other))),
   ];
 }
 
@@ -93,7 +107,12 @@ class Assignment {
     const operations = this.#grid.nested;
     for (const op of operations) {
       const isDerived =
-        op.definition.elementwise || op.is(arith.Splat) || op.is(Iota) || op.is(Broadcast) || op.is(Permute);
+        op.definition.elementwise ||
+        op.is(arith.Splat) ||
+        op.is(Iota) ||
+        op.is(Broadcast) ||
+        op.is(Permute) ||
+        op.is(Reshape);
       if (
         isDerived &&
         isTile(op.result) &&
@@ -110,6 +129,13 @@ class Assignment {
   }
 
   #grantWishes(operations: readonly Operation[]): void {
+    for (const { result, location } of operations.filter((op) => op.is(ConvertLayout))) {
+      const stated = tileType(result).layout;
+      if (!stated) continue;
+      const fault = whyUnfit(stated, this.#threads);
+      if (fault) throw new Refusal(`this layout ${fault}`, { location });
+      this.#layouts.set(result, stated);
+    }
     for (const dot of operations.filter((op) => op.is(Dot))) {
       const { result, a, b, width } = productLayouts(dot, unitNamed(dot.instruction, this.#target));
       dot.attributes = { ...dot.attributes, width };
@@ -163,18 +189,23 @@ class Assignment {
   #satisfy(op: Operation): void {
     const builder = Builder.before(op);
     const needs = demands(op).map((link) => link?.derive(layoutOf(link.from)));
+    const peers = peersOf(op);
+    const common =
+      peers.map((peer) => tileType(peer).layout).find(Boolean) ?? (peers[0] && this.#plainLayout(peers[0]));
     for (const [position, operand] of op.operands.entries()) {
       if (!isTile(operand)) continue;
-      const stated = needs[position] ?? this.#operandLayouts.get(op)?.[position];
+      const stated = needs[position] ?? common ?? this.#operandLayouts.get(op)?.[position];
       const wanted =
         stated ?? tileType(operand).layout ?? this.#plainLayout(operand, op.is(Store) ? op.window : undefined);
       op.setOperand(position, this.#inLayout(builder, operand, wanted));
     }
-    const natural = op.is(Reduce) || op.is(Slice) ? consequence(op)?.derive(layoutOf(op.source)) : undefined;
-    if (!natural || natural.equals(layoutOf(op.result))) return;
-    const converted = Builder.after(op).create(ConvertLayout, { source: op.result }, [op.result.type]);
-    op.result.replaceUsesWith(converted.result, (user) => user !== converted);
-    op.result.type = tileType(op.result).withLayout(natural);
+    for (const { from, to: result, derive } of consequences(op)) {
+      const natural = derive(layoutOf(from));
+      if (!natural || natural.equals(layoutOf(result))) continue;
+      const converted = Builder.after(op).create(ConvertLayout, { source: result }, [result.type]);
+      result.replaceUsesWith(converted.result, (user) => user !== converted);
+      result.type = tileType(result).withLayout(natural);
+    }
   }
 
   #inLayout(builder: Builder, value: Value, layout: Layout, made = new Map<string, Value>()): Value {

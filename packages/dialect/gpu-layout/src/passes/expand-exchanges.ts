@@ -1,13 +1,16 @@
-/** Whatever moves elements between warps or lanes becomes a store to shared memory and a load, for later passes to place and guard. */
-import { applyPatterns, pattern } from "@core/ir";
+/** Whatever moves elements where shuffles cannot, or would cost more, becomes a store to shared memory and a load, for later passes to place and guard. */
+import { applyPatterns, Builder, type Pattern, pattern } from "@core/ir";
 import { Load } from "../block/memory.ts";
+import { Atomic, type AtomicOp } from "../block/scatter.ts";
 import { ConvertLayout, Reduce, Slice } from "../block/tiles.ts";
 import { layoutOf, tileType } from "../block/types.ts";
 import { subWindow, throughShared } from "../block/windows.ts";
 import { product } from "../layout/extent.ts";
-import type { Digit, Layout } from "../layout/layout.ts";
+import { type Digit, isCopy, type Layout } from "../layout/layout.ts";
+import { describeRoute, routeBetween } from "../layout/route.ts";
 import { slicedLayout } from "../layout/slicing.ts";
 import { ReduceInWarps } from "../scheduled/ops.ts";
+import type { Target } from "../target.ts";
 import { note, type ProgramPass } from "./compilation.ts";
 
 /** reduce(x) → reduce(convert(reduce in warps(x))), where each warp ends with every warp's part in its registers. */
@@ -31,11 +34,18 @@ const reduceAcrossWarps = pattern(Reduce, (op, rewrite) => {
   rewrite.replace(op, rewrite.value(Reduce, { source: all, kind, axis }));
 });
 
-const convertThroughShared = pattern(ConvertLayout, (op, rewrite) => {
-  if (layoutOf(op.source).sharesThreadsWith(layoutOf(op.result))) return;
-  note(op, `a ${tileType(op.source).shape.join("×")} tile changes its layout through shared memory`);
-  rewrite.replace(op, rewrite.value(Load, { window: throughShared(rewrite, op.source) }, op.result.type));
-});
+/** A conversion stays if its cheapest route keeps within each warp. */
+const routeConversion = ({ matrixMoves }: Target): Pattern =>
+  pattern(ConvertLayout, (op, rewrite) => {
+    const [from, to] = [layoutOf(op.source), layoutOf(op.result)];
+    if (from.equals(to)) return;
+    const { shape, element } = tileType(op.source);
+    const route = routeBetween(from, to, element, matrixMoves);
+    note(op, `a ${shape.join("×")} tile changes its layout ${describeRoute(route)}`);
+    if (route.kind !== "shared") return;
+    const window = throughShared(rewrite, op.source, route.buffer);
+    rewrite.replace(op, rewrite.value(Load, { window }, op.result.type));
+  });
 
 const sliceThroughShared = pattern(Slice, (op, rewrite) => {
   const { shape } = tileType(op.result);
@@ -44,7 +54,21 @@ const sliceThroughShared = pattern(Slice, (op, rewrite) => {
   rewrite.replace(op, rewrite.value(Load, { window }, op.result.type));
 });
 
+/** Of the threads that hold one element, only the first updates it, so the others must be told what it found. */
+function shareOldValues(atomic: AtomicOp): void {
+  const { result } = atomic;
+  const readers = new Set(result.users);
+  if (readers.size === 0 || !layoutOf(result).placed("lane", "warp").some(isCopy)) return;
+  const builder = Builder.after(atomic);
+  result.replaceUsesWith(builder.value(Load, { window: throughShared(builder, result) }, result.type), (user) =>
+    readers.has(user),
+  );
+}
+
 export const expandExchanges: ProgramPass = {
   name: "expand-exchanges",
-  run: (program) => applyPatterns(program, [reduceAcrossWarps, convertThroughShared, sliceThroughShared]),
+  run(program, { target }) {
+    for (const atomic of program.findAll(Atomic)) shareOldValues(atomic);
+    applyPatterns(program, [reduceAcrossWarps, routeConversion(target), sliceThroughShared]);
+  },
 };

@@ -6,6 +6,7 @@
 import { Builder, flow, type IntegerFacts, type Operation, type Region, type Value } from "@core/ir";
 import { Load, Store, windowOf } from "../block/memory.ts";
 import { factsOf } from "../block/program.ts";
+import { Atomic, acquires, releases } from "../block/scatter.ts";
 import { isTile, layoutOf, TensorType } from "../block/types.ts";
 import { isCopy } from "../layout/layout.ts";
 import { Acquire, Barrier, BulkStore, CopyAsync, channelOf, Fence, Ring, storageOf, Wait } from "../scheduled/ops.ts";
@@ -133,11 +134,20 @@ function insertFences(launch: Operation): void {
   }
 }
 
+/** An atomic's order speaks for the whole block, whose other threads meet the one that issues it at a barrier. */
+function orderAtomics(launch: Operation): void {
+  for (const atomic of launch.findAll(Atomic)) {
+    if (releases(atomic.order)) Builder.before(atomic).create(Barrier, {});
+    if (acquires(atomic.order)) Builder.after(atomic).create(Barrier, {});
+  }
+}
+
 export const insertBarriers: ProgramPass = {
   name: "insert-barriers",
   run(program, { target }) {
     for (const launch of launchesOf(program)) {
       insertFences(launch);
+      orderAtomics(launch);
       new Synchroniser(target, factsOf(program)).walk(launch.body, new Set());
     }
   },

@@ -14,7 +14,9 @@ import {
   type Scalar,
   type Value,
 } from "@core/ir";
+import { Fold, type FoldOp, Scan } from "../block/combining.ts";
 import { Copy, Gather, Load, Store, Window, windowOf } from "../block/memory.ts";
+import { Atomic, Scatter } from "../block/scatter.ts";
 import { Dot, Iota, Reduce, type ReductionKind, Slice } from "../block/tiles.ts";
 import { isTile, TileType, tileType, WindowType, windowType } from "../block/types.ts";
 import { subWindow, throughShared } from "../block/windows.ts";
@@ -65,6 +67,23 @@ function padWindow(builder: Builder, window: Value): Value {
   );
 }
 
+/** An author's function has no known identity to pad with, but a scan reaches the last real element before any padding. */
+function foldByScanning(fold: FoldOp): void {
+  const builder = Builder.before(fold);
+  const { sources, axis, combiner } = fold;
+  const scan = builder.create(
+    Scan,
+    { sources, axis },
+    sources.map(({ type }) => type),
+  );
+  const mapping = new Map(combiner.arguments.map((argument) => [argument, scan.combiner.addArgument(argument.type)]));
+  for (const op of combiner.operations) scan.combiner.insert(op.clone(mapping));
+  const origin = tileType(sources[0]).shape.map((extent, at) => (at === axis ? extent - 1 : 0));
+  fold.replaceWith(
+    ...scan.results.map((source, at) => builder.value(Slice, { source, origin }, fold.results[at].type)),
+  );
+}
+
 function guard(op: Operation): void {
   const builder = Builder.before(op);
   if (op.is(Load) || op.is(Store)) {
@@ -73,7 +92,7 @@ function guard(op: Operation): void {
     op.setOperands(op.operands.map((window) => padWindow(builder, window)));
   } else if (op.is(Reduce)) {
     op.setOperand(0, fillPadding(builder, op.source, op.axis, identityOf(op.kind, elementOf(op.source.type))));
-  } else if (op.is(Gather)) {
+  } else if (op.is(Gather) || op.is(Scatter) || op.is(Atomic)) {
     const axes = [...tileType(op.mask).shape.keys()];
     op.setOperand(
       1,
@@ -89,6 +108,9 @@ function guard(op: Operation): void {
 export const padExtents: ProgramPass = {
   name: "pad-extents",
   run(program) {
+    for (const fold of program.findAll(Fold)) {
+      if (needsPadding([tileType(fold.sources[0]).shape[fold.axis]])) foldByScanning(fold);
+    }
     // A padded slice might reach past its source, which a window may and a slice may not.
     for (const slice of program.findAll(Slice)) {
       const type = tileType(slice.result);

@@ -10,6 +10,7 @@ import { chooseDepths } from "./choose-depths.ts";
 import { chooseInstructions } from "./choose-instructions.ts";
 import type { ProgramPass } from "./compilation.ts";
 import { countWaits } from "./count-waits.ts";
+import { expandCombiners } from "./expand-combiners.ts";
 import { expandExchanges } from "./expand-exchanges.ts";
 import { insertBarriers } from "./insert-barriers.ts";
 import { launchGrids } from "./launch-grids.ts";
@@ -42,6 +43,8 @@ const stages = {
     simplify,
     analyseWindows,
     assignLayouts,
+    expandCombiners,
+    widenArithmetic,
     planStores,
     expandExchanges,
     simplify,

@@ -7,6 +7,7 @@ import { arithmetic, Builder, counterOf, flow, type IntegerFacts, i32, type Oper
 import { Copy, type CopyOp, Window, windowOf } from "../block/memory.ts";
 import { requestedStages, type Stages } from "../block/pipelining.ts";
 import { factsOf, type GridOp } from "../block/program.ts";
+import { Atomic } from "../block/scatter.ts";
 import { layoutOf, sharedType } from "../block/types.ts";
 import { isWhole } from "../block/windows.ts";
 import * as schedule from "../scheduled/ops.ts";
@@ -133,6 +134,8 @@ class Planner {
     const [layout, { element }] = [layoutOf(buffer), sharedType(buffer)];
     const [source, engine] = [windowOf(copy.source), this.#target.bulkCopies];
     const part = cluster > 1 ? multicastPart(layout, element, cluster)?.part : undefined;
+    // A block that only stands in for a missing neighbour can skip a store, but not an atomic whose result it needs.
+    if (this.#grid.findAll(Atomic).length > 0) return false;
     if (!part || !engine || inputsOfAccess(copy, copy.source, this.#grid).has(body.arguments[0])) return false;
     return (
       cutIntoBoxes({ layout, element, part }, source, tensorAxesOf(source, windowOf(copy.target)), engine) !== undefined

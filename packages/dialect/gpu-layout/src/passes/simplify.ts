@@ -15,7 +15,7 @@ import {
 } from "@core/ir";
 import { Window } from "../block/memory.ts";
 import { describeTensor, factsOf, type ProgramOp, Stride } from "../block/program.ts";
-import { Broadcast, ConvertLayout, Item, Permute, Slice } from "../block/tiles.ts";
+import { Broadcast, ConvertLayout, Item, Permute, Reshape, Slice } from "../block/tiles.ts";
 import type { ProgramPass } from "./compilation.ts";
 
 /** stride(x, its unit axis) → 1 */
@@ -24,7 +24,7 @@ const unitStride = pattern(Stride, (op, rewrite) => {
 });
 
 /** However a splat is moved about, it is a splat. */
-const movedSplat = pattern<Operation>([Broadcast, Permute, Slice, ConvertLayout, Item], (op, rewrite) => {
+const movedSplat = pattern<Operation>([Broadcast, Permute, Reshape, Slice, ConvertLayout, Item], (op, rewrite) => {
   const scalar = op.operands[0].definedBy(arith.Splat)?.scalar;
   if (scalar) rewrite.replace(op, op.is(Item) ? scalar : rewrite.value(arith.Splat, { scalar }, op.result.type));
 });

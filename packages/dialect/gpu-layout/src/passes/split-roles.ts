@@ -1,5 +1,5 @@
 /** Gives the producer's ops to warps of their own: each role gets a copy of the kernel, and keeps its share. */
-import { Builder, effectsOf, flow, type Operation, Refusal } from "@core/ir";
+import { Builder, effectsOf, eliminateDeadCode, flow, type Operation, Refusal } from "@core/ir";
 import type { KernelOptions } from "../block/program.ts";
 import { roundUp } from "../layout/extent.ts";
 import { Channel, CopyAsync, Ring, Role, Staging } from "../scheduled/ops.ts";
@@ -112,5 +112,6 @@ export const splitRoles: ProgramPass = {
       if (target.bulkCopies && hasRoles(launch)) splitLaunch(launch, target, target.bulkCopies.handOver, options);
       if (options.maxRegisters) capRegisters(launch, target, options.maxRegisters);
     }
+    eliminateDeadCode(program);
   },
 };

@@ -191,6 +191,20 @@ export const ReduceInWarps = defineOp("schedule.reduce_in_warps", {
   results: "stated",
 });
 
+/** Takes a tile apart by the register or lane digit that moves `step` along `axis`: one result for each of its values. */
+export const Unzip = defineOp("schedule.unzip", {
+  operands: { source: "one" },
+  attributes: { axis: integer, step: count },
+  results: "stated",
+});
+
+/** Repeats each element along `axis`, in a layout in which each thread has the one that it needs already. */
+export const Stretch = defineOp("schedule.stretch", {
+  operands: { source: "one" },
+  attributes: { axis: integer },
+  results: "stated",
+});
+
 /** All of the role's warps meet, and see each other's ordinary accesses. */
 export const Barrier = defineOp("schedule.barrier", { effects: ordered });
 
@@ -200,7 +214,7 @@ export const Fence = defineOp("schedule.fence", { effects: ordered });
 export const scheduleDialect: Dialect = {
   ops: [
     ...[Bounded, Role, Channel, Ring, Slot, Advance, Acquire, Commit, Wait, Release, CopyAsync],
-    ...[Ready, StartDot, Await, Staging, BulkStore, ReduceInWarps, Barrier, Fence],
+    ...[Ready, StartDot, Await, Staging, BulkStore, ReduceInWarps, Unzip, Stretch, Barrier, Fence],
   ],
   terms: { channel: () => new ChannelType() },
 };

@@ -30,6 +30,7 @@ import {
   StoreShared,
 } from "../thread/ops.ts";
 import { floatFunctions, writeArithmetic } from "./arithmetic.ts";
+import { atomicFunctions, atomicSpelling } from "./atomics.ts";
 import { commonPrelude, cppKeywords, definitionsFor, identifiersIn, type Prelude } from "./prelude.ts";
 import { type Spelling, spelling } from "./spelling.ts";
 import { cppType, filled, scalarType, Writer, wordsIn } from "./writer.ts";
@@ -103,6 +104,7 @@ const commonSpellings: readonly Spelling[] = [
   spelling(arith.Constant, () => {}),
   spelling(arith.Splat, () => {}),
   writePick,
+  atomicSpelling,
   spelling(LoadGlobal, (op, writer) => writeLoad(writer, op, `${writer.of(op.tensor)} + ${writer.operand(op.offset)}`)),
   spelling(StoreGlobal, (op, writer) =>
     writeStore(writer, op, `${writer.of(op.tensor)} + ${writer.operand(op.offset)}`),
@@ -125,7 +127,7 @@ class KernelPrinter {
     this.#spellings = new Map([...commonSpellings, ...language.spellings].map((entry) => [entry.root, entry]));
     this.#facts = facts;
     this.#prelude = prelude;
-    this.#writer = new Writer([...cppKeywords, ...functions, ...Object.keys(prelude)]);
+    this.#writer = new Writer([...cppKeywords, ...functions, ...atomicFunctions, ...Object.keys(prelude)]);
   }
 
   print(launch: LaunchOp): string {

@@ -1,6 +1,6 @@
 /**
  * The definitions that emitted kernels share, for any vendor. Each is keyed by the name that it defines, and a source
- * gets only those that it mentions. A back end adds its own, and must define `f16_to_float`, `f16_pair`, `bf16_pair`,
+ * gets only those that it mentions. A back end adds its own, and must define `f16_to_float`, `f16_pair`, `bf16_pair`, `compare_and_swap`,
  * and `minimum` and `maximum` with their overloads for floats.
  */
 export type Prelude = Readonly<Record<string, string>>;

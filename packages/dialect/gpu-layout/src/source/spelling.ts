@@ -1,6 +1,6 @@
 /** How ops are written in source, and the shapes of spelling that every vendor's C++ needs. */
 import type { AnyOpDefinition, OpDefinition, Operation, Value } from "@core/ir";
-import { Id, lengthOf, Shuffle } from "../thread/ops.ts";
+import { Id, lengthOf, Shuffle, ShuffleFrom } from "../thread/ops.ts";
 import type { Writer } from "./writer.ts";
 
 /** A definition for the prelude, of a helper that comes in many forms. */
@@ -43,4 +43,11 @@ export const shuffleSpelling = (exchange: (element: string, mask: number) => str
   spelling(Shuffle, ({ source, mask, result }, writer) => {
     const name = writer.variable(result);
     writer.each(lengthOf(result.type), (i) => `${name}[${i}] = ${exchange(writer.element(source, i), mask)}`);
+  });
+
+/** `read` gives the expression that takes one element from a lane. */
+export const shuffleFromSpelling = (read: (element: string, lane: string) => string): Spelling =>
+  spelling(ShuffleFrom, ({ source, lane, result }, writer) => {
+    const name = writer.variable(result);
+    writer.each(lengthOf(result.type), (i) => `${name}[${i}] = ${read(writer.element(source, i), writer.of(lane))}`);
   });

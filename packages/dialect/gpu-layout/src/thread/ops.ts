@@ -25,6 +25,7 @@ import {
   type Value,
 } from "@core/ir";
 import { sizeLimit } from "@core/runtime";
+import { atomicAttributes } from "../block/scatter.ts";
 import { TensorType } from "../block/types.ts";
 
 const { boolean, count, integer, integers, listOf, oneOf, optional, scalar, string } = attribute;
@@ -143,6 +144,15 @@ export const Shuffle = defineOp("thread.shuffle", {
   effects: () => [{ kind: "read" }],
 });
 
+/** The value of the lane that each lane names, for each element. All lanes take part. */
+export const ShuffleFrom = defineOp("thread.shuffle_from", {
+  operands: { source: "one", lane: "one" },
+  results: ({ source }) => [source.type],
+  verify: ({ source, lane }) =>
+    !(elementOf(source.type).bits >= 32 && lane.type === i32) && "it moves whole words, from a lane that is an i32",
+  effects: () => [{ kind: "read" }],
+});
+
 function checkAccess(type: Type, mask: Value | undefined): string | false {
   if (![1, 2, 4, 8, 16].includes(bytesOf(type)) || elementOf(type) === bool)
     return `${typeText(type)} is no one access`;
@@ -172,6 +182,15 @@ export const LoadGlobal = defineOp("thread.load_global", {
 
 export const StoreGlobal = defineOp("thread.store_global", {
   operands: { tensor: "one", offset: "one", value: "one", mask: "optional" },
+  verify: (op) => checkGlobal(op.tensor, op.offset) || checkAccess(op.value.type, op.mask),
+  effects: ({ tensor }) => [{ kind: "write", buffer: tensor }],
+});
+
+/** `block.atomic`, for one element. An order holds for this thread's own accesses. */
+export const Atomic = defineOp("thread.atomic", {
+  operands: { tensor: "one", offset: "one", mask: "one", value: "one", expected: "optional" },
+  attributes: atomicAttributes,
+  results: ({ value }) => [value.type],
   verify: (op) => checkGlobal(op.tensor, op.offset) || checkAccess(op.value.type, op.mask),
   effects: ({ tensor }) => [{ kind: "write", buffer: tensor }],
 });
@@ -218,8 +237,10 @@ export const threadDialect: Dialect = {
     Descriptor,
     Pick,
     Shuffle,
+    ShuffleFrom,
     LoadGlobal,
     StoreGlobal,
+    Atomic,
     LoadShared,
     StoreShared,
     Barrier,

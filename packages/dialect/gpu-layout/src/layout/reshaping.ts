@@ -1,0 +1,35 @@
+/** Layouts of the same elements under other coordinates. Nothing moves between threads. */
+import type { Coordinates, Layout, PlacedDigit } from "./layout.ts";
+
+/** The layout of a tile read row by row into another shape. Every extent is a power of two. */
+export function reshapedLayout(layout: Layout, shape: readonly number[]): Layout {
+  return layout.mapBases(shape, (basis): Coordinates => {
+    let flat = basis.reduce((total, step, axis) => total * layout.shape[axis] + step, 0);
+    const coordinates = shape.map(() => 0);
+    for (let axis = shape.length - 1; axis >= 0; flat = Math.floor(flat / shape[axis--]))
+      coordinates[axis] = flat % shape[axis];
+    return coordinates;
+  });
+}
+
+/** The digits that move along an axis, from the least significant of its coordinate. */
+export const digitsAlong = (layout: Layout, axis: number): PlacedDigit[] =>
+  layout
+    .placed("register", "lane", "warp")
+    .filter(({ basis }) => basis[axis] > 0)
+    .sort((a, b) => a.basis[axis] - b.basis[axis]);
+
+/** What is left when one digit is taken out of a coordinate, and the digits above it move down. */
+export function withoutDigit(layout: Layout, axis: number, { radix, basis: removed }: PlacedDigit): Layout {
+  const shorter = layout.shape.with(axis, layout.shape[axis] / radix);
+  const moved = (step: number): number => (step < removed[axis] ? step : step === removed[axis] ? 0 : step / radix);
+  return layout.mapBases(shorter, (basis) => basis.with(axis, moved(basis[axis]))).withoutRegisterCopies();
+}
+
+/** The layout in which each warp also holds what the warps that differ from it in `digits` did. */
+export function gatheredAcrossWarps(layout: Layout, digits: readonly PlacedDigit[]): Layout {
+  const warps = layout
+    .placed("warp")
+    .map((digit) => (digits.includes(digit) ? { ...digit, basis: digit.basis.map(() => 0) } : digit));
+  return layout.withDigits("warp", warps).withDigits("register", [...layout.digits("register"), ...digits]);
+}
