@@ -77,13 +77,15 @@ function linksOf(op: Operation): Link[] {
   const links = [...demands(op), ...consequences(op)].flatMap((link) =>
     !link ? [] : link.derive === same ? equal(link.from, link.to) : [link],
   );
-  const carried = op.is(flow.For) ? carriedBy(op).filter(({ result }) => isTile(result)) : [];
   const peers = peersOf(op);
-  return [
-    ...links,
-    ...carried.flatMap(({ argument, result }) => equal(argument, result)),
-    ...peers.flatMap((peer, at) => peers.slice(0, at).flatMap((other) => equal(peer, other))),
-  ];
+  return [...links, ...peers.flatMap((peer, at) => peers.slice(0, at).flatMap((other) => equal(peer, other)))];
+}
+
+/** A loop's carried argument and its result are one variable, between which nothing could convert. */
+function withTwin(value: Value): Value[] {
+  const loop = value.producer ?? value.region.owner;
+  const pairs = loop.is(flow.For) ? carriedBy(loop).map(({ argument, result }) => [argument, result]) : [];
+  return pairs.find((pair) => pair.includes(value)) ?? [value];
 }
 
 class Assignment {
@@ -169,8 +171,14 @@ class Assignment {
 
   #wish(value: Value, layout: () => Layout): void {
     if (!isTile(value) || this.#layouts.has(value) || this.#free.has(value)) return;
-    this.#layouts.set(value, layout());
-    this.#flood([value]);
+    this.#flood(this.#settle(value, layout()));
+  }
+
+  /** Returns the tiles that get their layout by this. */
+  #settle(value: Value, layout: Layout): Value[] {
+    const settled = withTwin(value);
+    for (const tile of settled) this.#layouts.set(tile, layout);
+    return settled;
   }
 
   #flood(queue: Value[]): void {
@@ -178,9 +186,7 @@ class Assignment {
       for (const { to, derive } of this.#links.get(value) ?? []) {
         const layout =
           this.#layouts.has(to) || this.#free.has(to) ? undefined : derive(this.#layouts.get(value) as Layout);
-        if (!layout) continue;
-        this.#layouts.set(to, layout);
-        queue.push(to);
+        if (layout) queue.push(...this.#settle(to, layout));
       }
     }
   }
