@@ -1,8 +1,10 @@
 import { arithmeticCases } from "./arithmetic.ts";
 import { atomicCases } from "./atomics.ts";
+import { pointerCases } from "./pointers.ts";
 import type { Case } from "./case.ts";
 import { combiningCases } from "./combining.ts";
 import { controlCases } from "./control.ts";
+import { conversionCases } from "./conversions.ts";
 import { fusedCases } from "./fused.ts";
 import { kernelCases } from "./kernels.ts";
 import { matmulCases } from "./matmul.ts";
@@ -22,5 +24,7 @@ export const caseLists: Readonly<Record<string, readonly Case[]>> = {
   combining: combiningCases,
   reordering: reorderingCases,
   atomics: atomicCases,
+pointers: pointerCases,
   schedules: scheduleCases,
+  conversions: conversionCases,
 };

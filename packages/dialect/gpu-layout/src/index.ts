@@ -1,8 +1,10 @@
 export * as block from "./block/index.ts";
 export { type Generate, generatorFor } from "./generate.ts";
+export type { Traffic } from "./layout/banks.ts";
 export * from "./layout/distributed.ts";
 export * from "./layout/extent.ts";
 export * from "./layout/layout.ts";
+export { describeRoute, type Route, routeBetween } from "./layout/route.ts";
 export * from "./layout/spread.ts";
 export { type Lowered, type LoweringOptions, lower, type Stage } from "./passes/pipeline.ts";
 export * as schedule from "./scheduled/ops.ts";

@@ -37,7 +37,7 @@ interface Matrix {
   operand(side: "a" | "b", run: number): Layout;
 }
 
-const [row, column] = [0, 1];
+const [row, column] = [0, 1] as const;
 
 const count = z
   .int()
@@ -49,9 +49,9 @@ const matrixFields = { warpsPerCTA: z.tuple([count, count]), CGALayout: clusterO
 const parent = z.instanceof(TritonAttribute, { error: "expected a layout" });
 
 function fieldsOf<Fields extends z.ZodRawShape>({ kind, fields }: TritonAttribute, expected: Fields) {
-  const { data, error } = z.strictObject(expected).safeParse(fields);
-  if (data) return data;
-  const [{ path, message }] = error.issues;
+  const parsed = z.strictObject(expected).safeParse(fields);
+  if (parsed.success) return parsed.data;
+  const [{ path, message }] = parsed.error.issues;
   throw new Refusal(`#ttg.${kind} has a bad field${path.length > 0 ? ` ${String(path[0])}` : ""}: ${message}`);
 }
 

@@ -6,6 +6,7 @@ import {
   idSpelling,
   type SourceLanguage,
   type Spelling,
+  shuffleFromSpelling,
   shuffleSpelling,
   spelling,
   thread,
@@ -17,6 +18,7 @@ import { cudaPrelude } from "./prelude.ts";
 const spellings: readonly Spelling[] = [
   idSpelling({ lane: "threadIdx.x % 32", warp: "warp_id()", block: "blockIdx.x", blocks: "gridDim.x" }),
   shuffleSpelling((element, mask) => `__shfl_xor_sync(0xffffffffu, ${element}, ${mask})`),
+  shuffleFromSpelling((element, lane) => `__shfl_sync(0xffffffffu, ${element}, ${lane})`),
   call(thread.Barrier, ({ id, warps }) => `barrier_sync<${id}, ${32 * warps}>`),
   call(thread.SyncWarp, "__syncwarp"),
   spelling(thread.Lend, ({ source, result }, writer) =>
@@ -32,7 +34,7 @@ const spellings: readonly Spelling[] = [
   }),
   call(cuda.CpAsyncCommit, "cp_async_commit"),
   call(cuda.CpAsyncWait, ({ pending }) => `cp_async_wait<${pending}>`),
-  call(cuda.Ldmatrix, ({ matrices, transposed }) => families.ldmatrix(matrices, transposed)),
+  call(cuda.Ldmatrix, ({ matrices, transposed, element }) => families.ldmatrix(matrices, transposed, element)),
   call(cuda.Stmatrix, ({ value, transposed }) => families.stmatrix(thread.lengthOf(value.type) / 2, transposed)),
   call(cuda.Mma, ({ a }) => families.mma(elementOf(a.type))),
 

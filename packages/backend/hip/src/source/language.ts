@@ -1,6 +1,13 @@
 /** How AMD's instructions, and the thread level's that differ by vendor, are spelt in HIP C++. */
 import { elementOf } from "@core/ir";
-import { call, idSpelling, type SourceLanguage, shuffleSpelling, thread } from "@dialect/gpu-layout";
+import {
+  call,
+  idSpelling,
+  type SourceLanguage,
+  shuffleFromSpelling,
+  shuffleSpelling,
+  thread,
+} from "@dialect/gpu-layout";
 import { Mfma } from "../instructions/ops.ts";
 import { waveSize } from "../target.ts";
 import { hipPrelude } from "./prelude.ts";
@@ -23,6 +30,7 @@ export const hipLanguage: SourceLanguage = {
   spellings: [
     idSpelling({ lane: "lane_id()", warp: "wave_id()", block: "blockIdx.x", blocks: "gridDim.x" }),
     shuffleSpelling((element, mask) => `shuffle_xor(${element}, ${mask})`),
+    shuffleFromSpelling((element, lane) => `shuffle_from(${element}, ${lane})`),
     call(thread.Barrier, (op) => wholeGroupBarrier(op, op.enclosing(thread.Launch))),
     call(thread.SyncWarp, "sync_wave"),
     call(Mfma, ({ a }) => `mfma_${elementOf(a.type).name}`),

@@ -1,6 +1,7 @@
 /** Constructors of layouts over threads. Each order lists axes from the fastest to the slowest. */
+import { isPlain } from "./bases.ts";
 import { binaryPart } from "./extent.ts";
-import type { Layout } from "./layout.ts";
+import { isCopy, type Layout } from "./layout.ts";
 import { Spread } from "./spread.ts";
 
 export interface Blocking {
@@ -22,6 +23,16 @@ export function blockedLayout(shape: readonly number[], { perThread, lanes, warp
 export interface Threads {
   readonly waveSize: number;
   readonly warps: number;
+}
+
+/** Why these threads cannot hold a tile in a layout that someone has stated, if they cannot. */
+export function whyUnfit(layout: Layout, { waveSize, warps }: Threads): string | undefined {
+  if (layout.size("offset") > 1) return "is one of shared memory, not of registers";
+  if (layout.size("block") > 1) return "splits its tile among blocks, and each block must have a tile of its own";
+  if (layout.size("lane") !== waveSize) return `has ${layout.size("lane")} lanes, and a warp has ${waveSize}`;
+  if (layout.size("warp") !== warps) return `is for ${layout.size("warp")} warps, and the block has ${warps}`;
+  if (layout.digits("register").some(isCopy)) return "holds an element in two registers of one thread";
+  return isPlain(layout) ? undefined : "has a basis that is repeated, or that moves more than one bit";
 }
 
 /** Neighbouring lanes hold neighbouring runs of up to `run` elements along `axis`, as global memory likes. */

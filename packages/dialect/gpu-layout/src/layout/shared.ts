@@ -16,8 +16,9 @@ export const swizzleWidths = [128, 64, 32] as const;
 export type SwizzleBytes = 0 | (typeof swizzleWidths)[number];
 
 export const pieceBytes = 16;
+export const bankBytes = 4;
 /** All the banks once. The pieces are permuted by the address's bits above this. */
-const bankCycleBytes = 128;
+export const bankCycleBytes = 128;
 /** Every swizzle repeats after this many rows. */
 export const swizzleRows = 8;
 

@@ -4,7 +4,8 @@
  */
 import { arithmetic, type Builder, i32, type Operand, type Value } from "@core/ir";
 import { layoutOf, sharedType } from "../block/types.ts";
-import { log2, range } from "../layout/extent.ts";
+import { longestVector } from "../layout/banks.ts";
+import { log2 } from "../layout/extent.ts";
 import type { Coordinates, Layout, PlacedDigit } from "../layout/layout.ts";
 import { type OffsetMap, offsetMap, pieceBytes } from "../layout/shared.ts";
 import { accessOf } from "../passes/analyse-windows.ts";
@@ -76,15 +77,20 @@ export function addressesFrom(builder: Builder, buffer: Buffer, terms: readonly 
   return (offset) => add(swizzle(offset & swizzled), (offset & ~swizzled) * buffer.elementBytes);
 }
 
-/** Whether adding a coordinate of the place to its origin can never carry within the swizzle. */
-export function isAligned(buffer: Buffer, place: Place): boolean {
+/** Whether adding the origin's, the thread's and the register's coordinates can never carry within the swizzle. */
+export function isAligned(buffer: Buffer, place: Place, layout: Layout): boolean {
   const extents = inBase(place, place.shape);
   const fits = buffer.offsets.axes.every(
     ({ period }, axis) => place.multiples[axis] >= Math.min(period, extents[axis]),
   );
   // Past the buffer's edges its layout says nothing, though the arithmetic for single coordinates still holds.
   const staysWithin = extents.every((extent, axis) => extent <= sharedType(place.window.base).shape[axis]);
-  return fits && staysWithin && accessOf(place.window).checkStart.length === 0;
+  // An odd digit multiplies its offset, which is right only in whole periods.
+  const stepsEvenly = layout
+    .placed("lane", "warp")
+    .filter(({ radix }) => radix > 2)
+    .every(({ basis }) => inBase(place, basis).every((step, axis) => step % buffer.offsets.axes[axis].period === 0));
+  return fits && staysWithin && stepsEvenly && accessOf(place.window).checkStart.length === 0;
 }
 
 /** The greatest power of two, up to `most`, that divides the offset of every origin that the place may have. */
@@ -110,7 +116,7 @@ export function sharedAddresses(
   place: Place,
   layout: Layout,
 ): SharedAddresses {
-  if (!isAligned(buffer, place)) {
+  if (!isAligned(buffer, place, layout)) {
     const first = firstElement(builder, context, place, layout);
     const moved = (step: Coordinates): Value[] =>
       inBase(place, step).map((distance, axis) => arithmetic(builder).add(first[axis], distance));
@@ -121,20 +127,8 @@ export function sharedAddresses(
     };
   }
   const offsetOf = (step: Coordinates): number => buffer.offsets.of(inBase(place, step));
-  const digits = layout
-    .placed("register", "lane", "warp")
-    .map(({ input, basis }) => ({ input, basis, offset: offsetOf(basis) }));
-  const axis = digits.find(({ offset }) => offset === 1)?.basis.indexOf(1) ?? 0;
-  const allows = (length: number): boolean =>
-    length <= layout.run(axis) &&
-    digits.every(({ basis, offset }) =>
-      basis[axis] > 0 && basis[axis] < length ? offset === basis[axis] : offset % length === 0,
-    );
   const longest = originAlignment(buffer, place, pieceBytes / buffer.elementBytes);
-  const length =
-    range(log2(longest) + 1)
-      .map((bits) => 2 ** bits)
-      .findLast(allows) ?? 1;
+  const { axis, length } = longestVector(layout, offsetOf, longest);
   const terms = [
     ...coordinateTerms(builder, buffer, place.origin),
     threadTerms(builder, context, buffer, layout, ({ basis }) => offsetOf(basis)),

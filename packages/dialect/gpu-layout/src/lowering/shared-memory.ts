@@ -1,10 +1,11 @@
 /** Loads and stores of tiles in shared memory: by matrix moves where the two layouts allow, and else by vectors. */
 import type { Builder, Value } from "@core/ir";
+import { digitAt, storingMoves, suitsMove } from "../layout/banks.ts";
 import { log2, range } from "../layout/extent.ts";
-import { type Coordinates, isCopy, type Layout } from "../layout/layout.ts";
+import type { Coordinates, Layout } from "../layout/layout.ts";
 import { registerCoordinates } from "../layout/slicing.ts";
 import { hasEdges } from "../passes/analyse-windows.ts";
-import type { HardwareBit, MatrixMove } from "../target.ts";
+import type { MatrixMove } from "../target.ts";
 import { LoadShared, StoreShared } from "../thread/ops.ts";
 import { type Context, concatenate, pick } from "./context.ts";
 import { isFirstCopy } from "./digits.ts";
@@ -55,27 +56,21 @@ function planMoves(
   { buffer, place, layout, shift }: Site,
   moves: readonly MatrixMove[],
 ): Moves | undefined {
-  if (hasEdges(place.window) || !isAligned(buffer, place)) return undefined;
+  if (hasEdges(place.window) || !isAligned(buffer, place, layout)) return undefined;
   const offsetOf = (step: Coordinates): number => buffer.offsets.of(inBase(place, step));
-  const digitAt = ([input, bit]: HardwareBit) =>
-    layout.placed(input).find(({ place, radix }) => place === 2 ** bit && radix === 2);
-  const move = moves.find(({ elementBits, alongRow, acrossRows }) => {
-    const row = alongRow.map(digitAt);
-    const length = 2 ** row.length;
-    const others = layout.placed("register", "lane", "warp").filter((digit) => !row.includes(digit));
+  const move = moves.find((candidate) => {
+    const length = 2 ** candidate.alongRow.length;
     return (
-      elementBits === place.element.bits &&
-      acrossRows.every(digitAt) &&
-      row.every((digit, bit) => digit && offsetOf(digit.basis) === 2 ** bit) &&
-      others.every(({ basis }) => offsetOf(basis) % length === 0) &&
+      candidate.elementBits === place.element.bits &&
+      suitsMove(layout, offsetOf, candidate) &&
       originAlignment(buffer, place, length) === length
     );
   });
   if (!move) return undefined;
   const ownBits = [...move.alongRow, ...move.acrossRows].filter(([input]) => input === "register").length;
-  const next = range(log2(move.mostMatrices)).map((bit) => digitAt(["register", ownBits + bit]));
+  const next = range(log2(move.mostMatrices)).map((bit) => digitAt(layout, ["register", ownBits + bit]));
   const counting = next.slice(0, next.includes(undefined) ? next.indexOf(undefined) : undefined);
-  const rowOfLane = [...move.acrossRows.map(digitAt), ...counting];
+  const rowOfLane = [...move.acrossRows.map((bit) => digitAt(layout, bit)), ...counting];
   const thread = threadTerms(builder, context, buffer, layout, (digit) => {
     const basis = digit.input === "lane" ? rowOfLane[log2(digit.place)]?.basis : digit.basis;
     return basis ? offsetOf(basis) : 0;
@@ -125,8 +120,7 @@ export function sharedAccessor(
     },
     store(tile) {
       const stored = recast(builder, tile, storedAs(place.element));
-      const hasCopies = layout.placed("lane", "warp").some(isCopy);
-      const moves = planMoves(builder, context, site, hasCopies ? [] : matrixMoves.filter((move) => move.store));
+      const moves = planMoves(builder, context, site, storingMoves(layout, matrixMoves));
       if (moves) {
         for (const [at, address] of moves.addresses.entries()) {
           moves.move.store?.(

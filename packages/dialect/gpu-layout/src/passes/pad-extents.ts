@@ -11,6 +11,7 @@ import {
   integerLimits,
   isFloat,
   type Operation,
+  Refusal,
   type Scalar,
   type Value,
 } from "@core/ir";
@@ -122,7 +123,11 @@ export const padExtents: ProgramPass = {
     for (const op of program.nested) guard(op);
     for (const op of program.nested) {
       for (const value of [...op.results, ...op.regions.flatMap((region) => region.arguments)].filter(isTile)) {
-        const { element, shape } = tileType(value);
+        const { element, shape, layout } = tileType(value);
+        if (layout && needsPadding(shape))
+          throw new Refusal(`this layout has an extent whose odd part is above ${greatestOddPart}`, {
+            location: op.location,
+          });
         if (needsPadding(shape)) value.type = new TileType(element, shape.map(paddedExtent));
       }
     }

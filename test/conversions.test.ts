@@ -1,0 +1,130 @@
+/** Conversions between random layouts, on the checking device, whose banks know nothing of how a route is chosen. */
+import { checkingDevice } from "@backend/cpu";
+import { cudaTarget } from "@backend/cuda";
+import { cudaInstructionSet } from "@backend/cuda/sim";
+import { hipTarget } from "@backend/hip";
+import { hipInstructionSet } from "@backend/hip/sim";
+import { alignedVariant } from "@core/runtime";
+import {
+  type Digit,
+  isCopy,
+  Layout,
+  log2,
+  lower,
+  primeFactors,
+  range,
+  routeBetween,
+  thread,
+} from "@dialect/gpu-layout";
+import { kernelFromProgram } from "@dialect/gpu-layout/lang";
+import fc from "fast-check";
+import { device, f16, f32, f64 } from "tilewright";
+import { describe, expect, test } from "vitest";
+import { assertConverts, conversionLine, conversionProgram } from "./cases/conversions.ts";
+
+/** Every digit of a tile whose extents have these numbers of bits, and these odd parts. */
+function digitsOf(bits: readonly number[], odd: readonly number[]): Digit[] {
+  return bits.flatMap((count, axis) => {
+    const along = (radix: number, step: number): Digit => ({ radix, basis: [0, 0].with(axis, step) });
+    return [...range(count).map((bit) => along(2, 2 ** bit)), ...(odd[axis] > 1 ? [along(odd[axis], 2 ** count)] : [])];
+  });
+}
+
+/** Lanes and warps each take the first digit of `deck` that has their radix, or else copy. Registers take the rest. */
+function deal(shape: readonly number[], deck: readonly Digit[], waveSize: number, warps: number): Layout {
+  const rest = [...deck];
+  const draw = (radix: number): Digit => {
+    const at = rest.findIndex((digit) => digit.radix === radix);
+    return at < 0 ? { radix, basis: [0, 0] } : rest.splice(at, 1)[0];
+  };
+  const [warp, lane] = [warps, waveSize].map((count) => primeFactors(count).map(draw));
+  return new Layout(shape, { warp, lane, register: rest.filter((digit) => !isCopy(digit)) });
+}
+
+/**
+ * Two layouts of one tile. Wholly independent ones would nearly always differ in their warps, so the second keeps the
+ * top of the first one's deck, to a random depth. Some low bits are sent to the bottom, which makes vectors.
+ */
+function layoutPairs(waveSize: number): fc.Arbitrary<readonly [Layout, Layout]> {
+  const tiles = fc.record({
+    bits: fc.tuple(fc.integer({ min: 1, max: 5 }), fc.integer({ min: log2(waveSize) - 2, max: 6 })),
+    odd: fc.constantFrom([1, 1], [1, 1], [3, 1], [1, 3], [1, 5]),
+    warps: fc.constantFrom(1, 2, 3, 4, 6),
+    copies: fc.constantFrom(0, 0, 1, 3),
+    vectors: fc.tuple(fc.constantFrom(1, 2, 8), fc.constantFrom(1, 4, 8)),
+    kept: fc.constantFrom(0, 0, 2, 4, 8),
+  });
+  const shuffled = (deck: Digit[]) => fc.shuffledSubarray(deck, { minLength: deck.length });
+  return tiles.chain(({ bits, odd, warps, copies, vectors, kept }) => {
+    const shape = bits.map((count, axis) => 2 ** count * odd[axis]);
+    const digits = [...digitsOf(bits, odd), ...range(copies).map(() => ({ radix: 2, basis: [0, 0] }))];
+    const layoutOf = (deck: Digit[], vector: number): Layout => {
+      const isInVector = ({ basis: [, step] }: Digit): number => +(step > 0 && step < vector);
+      return deal(
+        shape,
+        deck.toSorted((a, b) => isInVector(a) - isInVector(b)),
+        waveSize,
+        warps,
+      );
+    };
+    return shuffled(digits).chain((first) =>
+      shuffled(first.slice(kept)).map(
+        (rest) => [layoutOf(first, vectors[0]), layoutOf([...first.slice(0, kept), ...rest], vectors[1])] as const,
+      ),
+    );
+  });
+}
+
+describe.each(["sm_80", "sm_90a", "gfx942"])("on %s", (name) => {
+  const target = name === "gfx942" ? hipTarget(name) : cudaTarget(name);
+  const instructions = name === "gfx942" ? hipInstructionSet : cudaInstructionSet(target);
+
+  test("every element arrives, by each route, with no race and no bank conflict that the route did not count", () => {
+    const routes = new Set<string>();
+    const arrives = fc.property(layoutPairs(target.waveSize), fc.constantFrom(f16, f32, f64), ([from, to], element) => {
+      fc.pre(from.shape[0] * from.shape[1] * element.bits <= 8 * 24 * 1024);
+      const checking = checkingDevice(target, instructions);
+      assertConverts(from, to, element, checking);
+      const { findings, bankConflicts } = checking.results;
+      expect(findings).toEqual([]);
+      const route = routeBetween(from, to, element, target.matrixMoves);
+      const counted = route.kind === "shared" ? route.store.conflicts + route.load.conflicts : 0;
+      expect(bankConflicts.some(({ location }) => location?.line === conversionLine)).toBe(counted > 0);
+      routes.add(route.kind);
+    });
+    fc.assert(arrives, { seed: 2026, numRuns: 100, endOnFailure: true });
+    expect([...routes].sort()).toEqual(["registers", "shared", "shuffles"]);
+  });
+});
+
+describe("a stated layout", () => {
+  const target = cudaTarget("sm_80");
+  const lane = [1, 2, 4, 8, 16].map((step) => ({ radix: 2, basis: [0, step] }));
+  const row = new Layout([1, 32], { lane });
+
+  test("is kept, and the report names the line and the route of its conversion", () => {
+    const program = conversionProgram(row, row.withDigits("lane", lane.toReversed()), f32);
+    const lowered = lower(program, alignedVariant(kernelFromProgram(program).signature), target).program;
+    expect(lowered.findAll(thread.ShuffleFrom)).toHaveLength(1);
+    expect(lowered.findAll(thread.Launch)[0].notes).toEqual([
+      `<text>:${conversionLine}:7: a 1×32 tile changes its layout within each warp, by 1 shuffle and no selects`,
+    ]);
+  });
+
+  test("is refused on a tile that would be padded", () => {
+    const eleven = new Layout([11, 32], { lane, register: [{ radix: 11, basis: [1, 0] }] });
+    expect(() => assertConverts(eleven, eleven, f32, device("sim:sm_80"))).toThrow("odd part is above 9");
+  });
+
+  const copy = { radix: 2, basis: [0, 0] };
+  test.each([
+    ["has 64 lanes, and a warp has 32", row.withDigits("lane", [...lane, copy])],
+    ["is for 2 warps, and the block has 1", row.withDigits("warp", [copy])],
+    ["splits its tile among blocks", row.withDigits("block", [copy])],
+    ["is one of shared memory", new Layout([1, 32], { offset: lane })],
+    ["holds an element in two registers", row.withDigits("register", [copy])],
+    ["has a basis that is repeated, or that moves", row.withDigits("lane", lane.with(1, { radix: 2, basis: [0, 3] }))],
+  ])("is refused if it %s", (cause, layout) => {
+    expect(() => assertConverts(row, layout, f32, device("sim:sm_80"))).toThrow(`this layout ${cause}`);
+  });
+});
