@@ -1,4 +1,4 @@
-/** Loops and stores that look like those which the compiler reorders or hands to a copy engine, but for one detail. */
+/** Programs that look like those which take a fast path in the compiler, but for one detail. */
 import { f16, f32, i32, index, kernel, T, type Tile, type Traced } from "tilewright";
 import { assertValues, type Case, type Formula, sumOver, tensorOf } from "./case.ts";
 
@@ -75,6 +75,50 @@ const helperNames = kernel(
   },
 );
 
+/** Three warps divide the part's 12 rows, 4 each, and the buffer's swizzle has a period of 8. */
+const oddWarps = kernel("odd_warps", { x: T.input(f16, [32, 64]), out: T.output(f16, [12, 64]) }, ({ x, out }) => {
+  for (const _ of T.grid([1], { warps: 3 })) T.copy(T.shared(x).tile([0, 0], [12, 64]), out);
+});
+
+const twoSplits = kernel(
+  "two_splits",
+  { a: T.input(f16, square), b: T.input(f16, ["S", side, side]), out: T.output(f32, square) },
+  ({ a, b, out }, { S }) => {
+    for (const _ of T.grid([1], { warps: 2 })) {
+      const left = T.shared(a);
+      const sum = T.fragment(T.gemm(left, b.at(0), { split: "rows" }));
+      for (const step of T.serial([1, S])) sum.set(T.gemm(left, b.at(step), { add: sum, split: "columns" }));
+      T.copy(sum, out);
+    }
+  },
+);
+
+/** Each point's rows of the buffer overlap the point before's, whose readers only the sum's barrier has met. */
+const slidingPart = kernel(
+  "sliding_part",
+  { x: T.input(f32, [8, side]), out: T.output(f32, [24, 8, side]) },
+  ({ x, out }) => {
+    for (const [point] of T.grid([24], { persistent: true })) {
+      const part = T.shared(f32, [56, side]).tileAt([point.mul(2), 0], [8, side]);
+      part.set(x.add(point));
+      const columns = x.sum(0);
+      T.copy(part.add(columns), out.at(point));
+    }
+  },
+);
+
+const addInClusters = kernel(
+  "add_in_clusters",
+  { a: T.input(f16, ["B", side, side]), b: T.input(f16, ["S", side, side]), c: T.inout(f32, ["B", side, side]) },
+  ({ a, b, c }, { B, S }) => {
+    for (const [point] of T.grid([B], { cluster: 2 })) {
+      const [left, sum] = [T.shared(a.at(point)), T.fragment(f32, square, 0)];
+      for (const step of T.pipelined(S, { stages: 2 })) sum.set(T.gemm(left, T.shared(b.at(step)), { add: sum }));
+      c.at(point).set(sum.add(c.at(point)));
+    }
+  },
+);
+
 export const scheduleCases: readonly Case[] = [
   chainCase(
     "one stage, with the second product's operand copied first",
@@ -120,6 +164,38 @@ export const scheduleCases: readonly Case[] = [
       },
     }),
   ),
+  {
+    name: "an odd number of warps reads a part of a swizzled buffer",
+    run(device) {
+      const position: Formula = (i, j) => 64 * i + j;
+      assertValues(oddWarps({ x: tensorOf(f16, [32, 64], position, device) }).out, position);
+    },
+  },
+  {
+    name: "a sum enters its loop in one product's layout, and is carried in another's",
+    run(device) {
+      const [a, b] = [tensorOf(f16, square, qAt, device), tensorOf(f16, [steps, side, side], keyAt, device)];
+      assertValues(twoSplits({ a, b }).out, (i, j) => sumOver(steps, (step) => scoreAt(step, i, j)));
+    },
+  },
+  {
+    name: "a persistent block's points use overlapping parts of a buffer",
+    run(device) {
+      const { out } = slidingPart({ x: tensorOf(f32, [8, side], (i) => i, device) });
+      assertValues(out, (point, i) => i + point + 28);
+    },
+  },
+  {
+    name: "three points in clusters of two add to their output in place",
+    run(device) {
+      const a = tensorOf(f16, [3, side, side], (_, i, j) => qAt(i, j), device);
+      const [b, c] = [
+        tensorOf(f16, [steps, side, side], keyAt, device),
+        tensorOf(f32, [3, side, side], (at) => at, device),
+      ];
+      assertValues(addInClusters({ a, b, c }).c, (at, i, j) => at + sumOver(steps, (step) => scoreAt(step, i, j)));
+    },
+  },
   {
     name: "values named like the emitted helpers",
     run(device) {

@@ -118,7 +118,10 @@ class Synchroniser {
     const window = windowOf(earlier.is(Load) ? earlier.window : earlier.operands[1]);
     const loop = window.enclosing(flow.For);
     const isInOrder = earlier.region === later.region && earlier.precedes(later) && earlier.region === window.region;
-    return loop !== undefined && !loop.annotations.independent && !(isInOrder && movesOn(window, loop, this.#facts));
+    if (!loop || (isInOrder && movesOn(window, loop, this.#facts))) return false;
+    // A grid's points have their own elements of a tensor, but one block's points all have the same shared memory.
+    const isFixed = window.origin.every((at) => !at.isDefinedInside(loop));
+    return !(loop.annotations.independent && (isFixed || window.base.type instanceof TensorType));
   }
 }
 

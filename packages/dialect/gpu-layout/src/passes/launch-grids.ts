@@ -7,7 +7,7 @@ import { TensorType } from "../block/types.ts";
 import { Bounded, Channel, CopyAsync, Ring, Staging } from "../scheduled/ops.ts";
 import { Id, Launch } from "../thread/ops.ts";
 import { gridsOf, note, notesOf, type ProgramPass } from "./compilation.ts";
-import { backwardSlice } from "./dependence.ts";
+import { backwardSlice, buffersWrittenBy } from "./dependence.ts";
 
 /** How many steps along the first axis are taken before one along the second, where both share operands. */
 const groupRows = 16;
@@ -52,13 +52,23 @@ function outlastsPoint(op: Operation): boolean {
   return isPosition || op.is(Staging) || (op.is(Channel) && op.transport === "barriers");
 }
 
-/** The last cluster along the first axis may have a block to spare. It repeats its neighbour's point, and writes nothing. */
-function guardWrites(grid: GridOp, isReal: Value): void {
-  for (const op of grid.nested) {
-    const writesTensor =
-      op.regions.length === 0 &&
-      effectsOf(op).some(({ kind, buffer }) => kind === "write" && buffer?.type instanceof TensorType);
-    if (writesTensor) buildIf(Builder.before(op), isReal, (inner) => void inner.insert(op));
+/**
+ * The last cluster along the first axis may have a block to spare. It repeats its neighbour's point, but leaves alone
+ * the tensors that the neighbour writes, and takes zeros for what it would have read there.
+ */
+function guardOutputs(grid: GridOp, isReal: Value): void {
+  const written = buffersWrittenBy(grid);
+  const touchesOutput = (op: Operation): boolean =>
+    op.regions.length === 0 &&
+    effectsOf(op).some(({ buffer }) => buffer?.type instanceof TensorType && written.has(buffer));
+  for (const op of grid.nested.filter(touchesOutput)) {
+    const guarded = buildIf(
+      Builder.before(op),
+      isReal,
+      (inner) => inner.clone(op).results,
+      (inner) => op.results.map(({ type }) => arithmetic(inner).number(0, type)),
+    );
+    op.replaceWith(...guarded.results);
   }
 }
 
@@ -98,7 +108,7 @@ function launchGrid(grid: GridOp, symbol: string): void {
     if (cluster > 1) {
       const [extent] = grid.extents;
       const wanted = add(mul(point[0], cluster), rank);
-      guardWrites(grid, less(wanted, extent));
+      guardOutputs(grid, less(wanted, extent));
       point[0] = inner.value(Bounded, { value: min(wanted, sub(extent, 1)), bound: extent });
     }
     for (const [axis, argument] of grid.body.arguments.entries())
