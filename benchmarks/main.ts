@@ -5,13 +5,20 @@ import { cudaDevice } from "@backend/cuda";
 import { cacheFlusher, flushBytes } from "../packages/tilewright/src/flush.ts";
 import type { OptionSet, Row } from "./benchmark.ts";
 import { attentionBenchmarks } from "./cases/attention.ts";
+import { blockBenchmarks } from "./cases/block-language.ts";
 import { chunkScanBenchmark } from "./cases/chunk-scan.ts";
 import { hostBenchmarks } from "./cases/host.ts";
 import { matmulBenchmarks } from "./cases/matmul.ts";
 import { Peer } from "./peer.ts";
 import { formatRow, heading } from "./table.ts";
 
-const benchmarks = [...matmulBenchmarks, ...attentionBenchmarks, chunkScanBenchmark, ...hostBenchmarks];
+const benchmarks = [
+  ...matmulBenchmarks,
+  ...attentionBenchmarks,
+  chunkScanBenchmark,
+  ...blockBenchmarks,
+  ...hostBenchmarks,
+];
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,

@@ -15,7 +15,7 @@ interface Requests {
 
 /** A key of `WORKLOADS` in `peers.py`, with that function's arguments. */
 export interface Workload {
-  readonly workload: "matmul" | "attention" | "chunk scan";
+  readonly workload: string;
   readonly [argument: string]: string | number | boolean;
 }
 

@@ -17,6 +17,8 @@ import triton.language as tl
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+import triton_examples
+
 DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16}
 
 
@@ -88,6 +90,7 @@ def triton_chunk_scan(batch, length, heads, Q, P, N):
 
 
 WORKLOADS = {"matmul": cublas_matmul, "attention": cudnn_attention, "chunk scan": triton_chunk_scan}
+WORKLOADS.update(triton_examples.WORKLOADS)
 
 
 def tma_matmul(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, SMS: tl.constexpr):

@@ -15,11 +15,12 @@ const [folder] = process.argv.slice(2);
 if (!folder) throw new Error("usage: tsx scripts/bundle.ts FOLDER");
 
 await bundle({ cases: inProject("test/cases/run.ts"), benchmark: inProject("benchmarks/main.ts") }, folder);
-copyFileSync(inProject("benchmarks/peers.py"), join(folder, "peers.py"));
+for (const file of ["peers.py", "triton_examples.py"])
+  copyFileSync(inProject(`benchmarks/${file}`), join(folder, file));
 await bundleCommand(join(folder, "command"));
 await build({
   ...forNode,
-  entryPoints: [inProject("examples/*.ts")],
+  entryPoints: [inProject("examples/*.ts"), inProject("examples/block/*.ts")],
   outdir: join(folder, "examples"),
   packages: "external",
 });

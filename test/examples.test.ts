@@ -11,8 +11,11 @@ import { matmul } from "../examples/matmul.ts";
 
 type Sizes = Readonly<Record<string, number>>;
 
-const files = readdirSync(new URL("../examples", import.meta.url)).filter((file) => /^[\w-]+\.ts$/.test(file));
-const modules: object[] = await Promise.all(files.map((file) => import(`../examples/${file.slice(0, -3)}.ts`)));
+const folder = new URL("../examples/", import.meta.url);
+const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((file) =>
+  /^(block\/)?[\w-]+\.ts$/.test(file),
+);
+const modules: object[] = await Promise.all(files.map((file) => import(new URL(file, folder).href)));
 const examples = modules.flatMap(Object.entries).flatMap(([name, exported]) => {
   const made: unknown = typeof exported === "function" && !isKernel(exported) ? exported() : exported;
   return isKernel(made) ? [{ name, example: made, examples: (made.options.examples ?? []) as readonly Sizes[] }] : [];

@@ -1,7 +1,7 @@
-import { f16, Tensor } from "tilewright";
+import { type Device, f16, Tensor } from "tilewright";
 import { attention } from "../../examples/attention.ts";
 import type { Benchmark } from "../benchmark.ts";
-import { kernelBenchmark } from "../kernel-benchmark.ts";
+import { kernelBenchmark, type Problem } from "../kernel-benchmark.ts";
 import { dot, PeriodicTensor } from "../periodic.ts";
 
 const shapes = [
@@ -9,6 +9,38 @@ const shapes = [
   [4, 32, 4096, 64],
   [1, 16, 16384, 128],
 ];
+
+/** `factory` is an attention example, in either language. */
+export function poseAttention(
+  factory: (options: { causal: boolean }) => ReturnType<typeof attention>,
+  shape: readonly number[],
+  causal: boolean,
+  device: Device,
+): Problem {
+  const [, , length, size] = shape;
+  const [q, k, v] = [1, 2, 3].map((seed) => new PeriodicTensor(f16, shape, device, seed));
+  const args = { q: q.tensor, k: k.tensor, v: v.tensor, out: Tensor.empty(f16, shape, device) };
+  return {
+    tensors: Object.values(args),
+    output: args.out,
+    expectedRow([b, h, i]) {
+      const sum = new Float64Array(size);
+      let total = 0;
+      for (let j = 0; j < (causal ? i + 1 : length); j++) {
+        // Scores of normal values are far too small to overflow a double, so no maximum is subtracted.
+        const weight = Math.exp(dot(q.row(b, h, i), k.row(b, h, j)) / Math.sqrt(size));
+        const values = v.row(b, h, j);
+        for (let column = 0; column < size; column++) sum[column] += weight * values[column];
+        total += weight;
+      }
+      return (column) => sum[column] / total;
+    },
+    build(options) {
+      const kernel = factory({ ...options, causal });
+      return { report: kernel.executable(args).report, run: () => kernel(args) };
+    },
+  };
+}
 
 export const attentionBenchmarks: readonly Benchmark[] = shapes.flatMap((shape) =>
   [false, true].map((causal) => {
@@ -19,30 +51,7 @@ export const attentionBenchmarks: readonly Benchmark[] = shapes.flatMap((shape) 
       peer: "cuDNN",
       workload: { workload: "attention", batch, heads, length, size, causal },
       tolerance: 3e-3,
-      pose(device) {
-        const [q, k, v] = [1, 2, 3].map((seed) => new PeriodicTensor(f16, shape, device, seed));
-        const args = { q: q.tensor, k: k.tensor, v: v.tensor, out: Tensor.empty(f16, shape, device) };
-        return {
-          tensors: Object.values(args),
-          output: args.out,
-          expectedRow([b, h, i]) {
-            const sum = new Float64Array(size);
-            let total = 0;
-            for (let j = 0; j < (causal ? i + 1 : length); j++) {
-              // Scores of normal values are far too small to overflow a double, so no maximum is subtracted.
-              const weight = Math.exp(dot(q.row(b, h, i), k.row(b, h, j)) / Math.sqrt(size));
-              const values = v.row(b, h, j);
-              for (let column = 0; column < size; column++) sum[column] += weight * values[column];
-              total += weight;
-            }
-            return (column) => sum[column] / total;
-          },
-          build(options) {
-            const kernel = attention({ ...options, causal });
-            return { report: kernel.executable(args).report, run: () => kernel(args) };
-          },
-        };
-      },
+      pose: (device) => poseAttention(attention, shape, causal, device),
     });
   }),
 );

@@ -1,6 +1,5 @@
 import { arithmeticCases } from "./arithmetic.ts";
 import { atomicCases } from "./atomics.ts";
-import { pointerCases } from "./pointers.ts";
 import type { Case } from "./case.ts";
 import { combiningCases } from "./combining.ts";
 import { controlCases } from "./control.ts";
@@ -8,6 +7,7 @@ import { conversionCases } from "./conversions.ts";
 import { fusedCases } from "./fused.ts";
 import { kernelCases } from "./kernels.ts";
 import { matmulCases } from "./matmul.ts";
+import { pointerCases } from "./pointers.ts";
 import { reorderingCases } from "./reordering.ts";
 import { scheduleCases } from "./schedules.ts";
 import { shapeCases } from "./shapes.ts";
@@ -24,7 +24,7 @@ export const caseLists: Readonly<Record<string, readonly Case[]>> = {
   combining: combiningCases,
   reordering: reorderingCases,
   atomics: atomicCases,
-pointers: pointerCases,
+  pointers: pointerCases,
   schedules: scheduleCases,
   conversions: conversionCases,
 };

@@ -1,5 +1,5 @@
-/** The two things that a kernel can change on chip, shared buffers and fragments, and copies between any places. */
-import { type DType, flow } from "@core/ir";
+/** Shared buffers, and copies between any places. */
+import type { DType } from "@core/ir";
 import {
   allocateShared,
   buildWindow,
@@ -7,7 +7,6 @@ import {
   checkOptions,
   checkShape,
   checkWritable,
-  conform,
   fillFor,
   hasWindow,
   here,
@@ -18,7 +17,6 @@ import {
   type Shape,
   sameShape,
   Traced,
-  termOf,
   View,
   whole,
   write,
@@ -65,14 +63,4 @@ export function shared(first: Traced | DType, second?: ReadOptions | Shape, init
   if (isCopy) copy(first, buffer, second as ReadOptions | undefined);
   else if (initial !== undefined) buffer.set(initial);
   return buffer;
-}
-
-/** A variable in registers that starts as a copy of `initial`. */
-export function fragment(initial: Traced): View;
-/** A variable in registers. With the shape [] it is a scalar. */
-export function fragment(dtype: DType, shape: Shape, initial?: Operand): View;
-export function fragment(first: Traced | DType, shape: Shape = [], given: Operand = 0): View {
-  const initial =
-    first instanceof Traced ? first.toValue() : conform(termOf(given), checkDType(first), checkShape(shape));
-  return new View(whole(here().value(flow.Variable, { initial }).named("fragment")));
 }

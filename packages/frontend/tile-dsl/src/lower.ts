@@ -6,7 +6,6 @@ import {
   constant,
   eliminateCommonSubexpressions,
   eliminateDeadCode,
-  index,
   type Pass,
   pattern,
   promoteVariables,
@@ -38,15 +37,7 @@ const lowerCopy = pattern(Copy, (copy, rewrite) => {
 
 /** Matrix instructions read registers and shared memory, so a factor that lies in a tensor is copied in first. */
 function onChip(builder: Builder, factor: Value): Value {
-  if (block.isTile(factor) || !block.isGlobal(factor)) return factor;
-  const { element, shape } = block.windowType(factor);
-  const base = builder.value(block.Allocate, {}, new block.SharedType(element, shape));
-  base.named(`${block.windowOf(factor).base.name}_shared`);
-  const origin = shape.map(() => constant(builder, 0, index));
-  const end = shape.map((extent) => constant(builder, extent, index));
-  const target = builder.value(block.Window, { base, origin, start: origin, end, axes: [0, 1] }, factor.type);
-  builder.create(block.Copy, { source: factor, target });
-  return target;
+  return block.isTile(factor) || !block.isGlobal(factor) ? factor : block.copyToShared(builder, factor);
 }
 
 const lowerGemm = pattern(Gemm, (gemm, rewrite) => {

@@ -15,7 +15,7 @@ import { type Argument, sizeLimit } from "@core/runtime";
 import { block, product } from "@dialect/gpu-layout";
 import { MemoryEmitter } from "./memory.ts";
 import { productOf } from "./product.ts";
-import { emitScatter } from "./scatter.ts";
+import { emitPointerLoad, emitScatter } from "./scatter.ts";
 import { nest, Script } from "./script.ts";
 import { emitBroadcast, emitElementwise, emitIota, emitPermute, emitReduce, emitSlice } from "./tiles.ts";
 
@@ -69,7 +69,7 @@ const emitters = new Map([
   }),
   rule(block.Store, ({ value, window }, { script, memory }) => memory.store(script.name(value), window)),
   rule(block.Copy, ({ source, target, fill }, { memory }) => memory.store(memory.load(source, fill), target)),
-  rule(block.Gather, (op, { memory }) => memory.gather(op)),
+  rule(block.Gather, (op, { script, memory }) => (op.flat ? emitPointerLoad(script, op) : memory.gather(op))),
   rule(block.Scatter, (op, { script }) => emitScatter(script, op)),
   rule(block.Atomic, (op, { script }) => emitScatter(script, op)),
   rule(block.Fold, emitCombining),

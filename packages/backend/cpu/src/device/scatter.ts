@@ -1,5 +1,13 @@
-/** Scatters and atomics, an element at a time in row-major order. */
-import { convertScalar, type FloatFormat, floatFormats, type OpOf, Refusal, type Scalar } from "@core/ir";
+/** Scatters, atomics and loads through pointers, an element at a time in row-major order. */
+import {
+  convertScalar,
+  type FloatFormat,
+  floatFormats,
+  type Operation,
+  type OpOf,
+  Refusal,
+  type Scalar,
+} from "@core/ir";
 import { hostElements, type Tensor } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import type { Script } from "./script.ts";
@@ -8,8 +16,50 @@ type Elements = Record<number, Scalar> & { readonly length: number };
 
 const formats: Partial<Record<string, FloatFormat>> = floatFormats;
 
+function refuseOutside({ location }: Operation): never {
+  throw new Refusal("this reaches outside its tensor, where its mask is true", { location });
+}
+
+function byCoordinates(
+  { offset, shape, strides }: Tensor,
+  coordinates: readonly Elements[],
+  at: number,
+  op: Operation,
+): number {
+  return coordinates.reduce((sum, along, axis) => {
+    const position = Number(along[at]);
+    return position >= 0 && position < shape[axis] ? sum + position * strides[axis] : refuseOutside(op);
+  }, offset);
+}
+
+/** A pointer may go anywhere from the tensor's lowest element to its highest. */
+function byOffset({ offset, shape, strides, size }: Tensor, distance: number, op: Operation): number {
+  let [lowest, highest] = [0, 0];
+  for (let axis = 0; axis < shape.length; axis++) {
+    const reach = (shape[axis] - 1) * strides[axis];
+    if (reach < 0) lowest += reach;
+    else highest += reach;
+  }
+  return size > 0 && distance >= lowest && distance <= highest ? offset + distance : refuseOutside(op);
+}
+
+export function emitPointerLoad(script: Script, op: OpOf<typeof block.Gather>): void {
+  const { element } = block.memoryType(op.base);
+  const [format, fill] = [formats[element.name], op.fill ?? convertScalar(0, element)];
+
+  function run(tensor: Tensor, active: Elements, offsets: Elements, values: Elements): void {
+    const cells = hostElements(tensor) as Elements;
+    for (let at = 0; at < active.length; at++) {
+      const held = active[at] ? cells[byOffset(tensor, Number(offsets[at]), op)] : undefined;
+      values[at] = held === undefined ? fill : format ? format.decode(Number(held)) : held;
+    }
+  }
+
+  script.line(`${script.import(run)}(${[...op.operands, op.result].map((value) => script.name(value))});`);
+}
+
 export function emitScatter(script: Script, op: block.AtomicOp | OpOf<typeof block.Scatter>): void {
-  const { base, mask, value, indices, location } = op;
+  const { base, mask, value, indices, flat } = op;
   const { element } = block.memoryType(base);
   const update = block.atomicUpdate(op.is(block.Atomic) ? op.kind : "exchange", value);
   const [format, zero] = [formats[element.name], convertScalar(0, element)];
@@ -26,13 +76,9 @@ export function emitScatter(script: Script, op: block.AtomicOp | OpOf<typeof blo
     for (let at = 0; at < active.length; at++) {
       if (old) old[at] = zero;
       if (!active[at]) continue;
-      let offset = tensor.offset;
-      for (const [axis, along] of coordinates.entries()) {
-        const position = Number(along[at]);
-        if (position < 0 || position >= tensor.shape[axis])
-          throw new Refusal("this writes outside its tensor, where its mask is true", { location });
-        offset += position * tensor.strides[axis];
-      }
+      const offset = flat
+        ? byOffset(tensor, Number(coordinates[0][at]), op)
+        : byCoordinates(tensor, coordinates, at, op);
       const held = format ? format.decode(Number(cells[offset])) : cells[offset];
       const next = update(held, values[at], expected?.[at]);
       cells[offset] = format ? format.encode(Number(next)) : next;

@@ -1,6 +1,6 @@
 /** The helpers of emitted CUDA that come in many forms. Each function gives one form's name and text. */
 import type { DType } from "@core/ir";
-import { type Helper, range } from "@dialect/gpu-layout";
+import { cppType, type Helper, range, thread } from "@dialect/gpu-layout";
 import { instruction } from "./prelude.ts";
 
 /** `%3, %4, %5` */
@@ -31,12 +31,13 @@ export function cpAsync(bytes: number): Helper {
   ];
 }
 
-export function ldmatrix(matrices: number, transposed: boolean): Helper {
-  const name = `ldmatrix_x${matrices}${transposed ? "_trans" : ""}`;
+export function ldmatrix(matrices: number, transposed: boolean, element: DType): Helper {
+  const name = `ldmatrix_x${matrices}${transposed ? "_trans" : ""}_${element.name}`;
+  const type = cppType(new thread.VectorType(element, 2 * matrices));
   return [
     name,
-    `INLINE Packed<unsigned short, ${2 * matrices}> ${name}(int row) {
-  Packed<unsigned short, ${2 * matrices}> out;
+    `INLINE ${type} ${name}(int row) {
+  ${type} out;
   asm volatile("ldmatrix.sync.aligned.m8n8.x${matrices}${transposed ? ".trans" : ""}.shared.b16 {${numbered(0, matrices)}}, [%${matrices}];"
                : ${bound("=r", matrices, (at) => `out.word[${at}]`)} : "r"(shared_address(row)) : "memory");
   return out;

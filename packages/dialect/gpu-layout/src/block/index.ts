@@ -13,6 +13,7 @@ export * from "./program.ts";
 export * from "./scatter.ts";
 export * from "./tiles.ts";
 export * from "./types.ts";
+export { copyToShared } from "./windows.ts";
 
 export const blockDialect: Dialect = {
   ops: [

@@ -154,18 +154,30 @@ export const Copy = defineOp("block.copy", {
 });
 export type CopyOp = OpOf<typeof Copy>;
 
+/** The attributes of the ops that tiles of indices address. */
+export const indexing = {
+  /** The one tile of indices holds offsets from a tensor's first element, in place of coordinates. */
+  flat: optional(boolean),
+  /** What `findRuns` proved: along `axis`, each aligned `run` of elements are neighbours in memory, masked alike. */
+  runs: optional(record({ axis: integer, run: count })),
+};
+
+/** How many tiles of indices an op takes. Only a tensor has offsets. */
+export const indexCount = (base: Value, flat: boolean | undefined): number =>
+  flat && base.type instanceof TensorType ? 1 : flat ? -1 : memoryType(base).rank;
+
 /**
  * The elements of `base` at the coordinates that `indices` hold, one tile of them for each axis. Where `mask` is false
  * the result is the fill. Where it is true, the coordinates must lie within the base.
  */
 export const Gather = defineOp("block.gather", {
   operands: { base: "one", mask: "one", indices: "many" },
-  attributes: { fill: optional(scalar) },
+  attributes: { fill: optional(scalar), ...indexing },
   results: ({ base, mask }) => [tileType(mask).withElement(memoryType(base).element)],
-  verify({ base, mask, indices, fill }) {
+  verify({ base, mask, indices, fill, flat }) {
     const isIndexTile = (value: Value): boolean =>
       isInteger(tileType(value).element) && tileType(value).withElement(bool).equals(tileType(mask));
-    const { rank, element } = memoryType(base);
+    const [rank, { element }] = [indexCount(base, flat), memoryType(base)];
     return (
       (!(indices.length === rank && indices.every(isIndexTile)) &&
         `it takes a mask and ${rank} tiles of integers, all of one shape`) ||

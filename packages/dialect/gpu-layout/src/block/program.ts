@@ -134,14 +134,20 @@ export const Require = defineOp("block.require", {
   effects: ordered,
 });
 
-/** A tensor's stride along an axis, in elements. */
+/** A tensor's stride along an axis, in elements. That of an axis of length 1 is not specified. */
 export const Stride = defineOp("block.stride", {
   operands: { tensor: "one" },
   attributes: { axis: integer },
   results: () => [index],
   verify: ({ tensor, axis }) =>
     !(tensor.type instanceof TensorType && axis >= 0 && axis < tensor.type.rank) && "it takes an axis of a tensor",
-  fact: ({ tensor, axis }) => (describeTensor(tensor).facts?.unitAxis === axis ? exactly(1) : undefined),
+  fact({ tensor, axis }) {
+    const { facts, parameter } = describeTensor(tensor);
+    if (!facts) return undefined;
+    if (facts.unitAxis === axis) return exactly(1);
+    const limit = Number.MAX_SAFE_INTEGER;
+    return between(-limit, limit, (facts.alignment * 8) / parameter.dtype.bits);
+  },
 });
 
 /**

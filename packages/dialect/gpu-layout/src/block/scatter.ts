@@ -14,6 +14,7 @@ import {
   type Scalar,
   Value,
 } from "@core/ir";
+import { indexCount, indexing } from "./memory.ts";
 import { describeTensor } from "./program.ts";
 import { memoryType, TensorType, tileType } from "./types.ts";
 
@@ -24,10 +25,11 @@ interface Scattering {
   readonly mask: Value;
   readonly value: Value;
   readonly indices: readonly Value[];
+  readonly flat?: boolean;
 }
 
-function checkScattering({ base, mask, value, indices }: Scattering): string | false {
-  const { element, rank } = memoryType(base);
+function checkScattering({ base, mask, value, indices, flat }: Scattering): string | false {
+  const [rank, { element }] = [indexCount(base, flat), memoryType(base)];
   const isLikeMask = (tile: Value): boolean => tileType(tile).withElement(bool).equals(tileType(mask));
   const areIndices =
     indices.length === rank && indices.every((tile) => isLikeMask(tile) && isInteger(tileType(tile).element));
@@ -42,6 +44,7 @@ function checkScattering({ base, mask, value, indices }: Scattering): string | f
 /** Stores where `mask` is true, and there the coordinates must lie within the tensor. Of two stores to one place, either wins. */
 export const Scatter = defineOp("block.scatter", {
   operands: { base: "one", mask: "one", value: "one", indices: "many" },
+  attributes: indexing,
   verify: checkScattering,
   effects: ({ base }) => [{ kind: "write", buffer: base }],
 });
@@ -75,7 +78,7 @@ export function supportsAtomic(kind: AtomicKind, dtype: DType): boolean {
  */
 export const Atomic = defineOp("block.atomic", {
   operands: { base: "one", mask: "one", value: "one", expected: "optional", indices: "many" },
-  attributes: atomicAttributes,
+  attributes: { ...atomicAttributes, flat: indexing.flat },
   results: ({ value }) => [value.type],
   verify: (op) =>
     checkScattering(op) ||

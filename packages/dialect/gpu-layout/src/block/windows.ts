@@ -1,7 +1,7 @@
 /** Making windows, for passes. */
-import { arithmetic, type Builder, constantOf, index, type Operand, type Value } from "@core/ir";
+import { arithmetic, type Builder, constantOf, index, type Operand, type Scalar, type Value } from "@core/ir";
 import type { Layout } from "../layout/layout.ts";
-import { Allocate, Store, Window, type WindowOp, windowOf } from "./memory.ts";
+import { Allocate, Copy, Store, Window, type WindowOp, windowOf } from "./memory.ts";
 import { SharedType, sharedType, tileType, WindowType, windowType } from "./types.ts";
 
 export function wholeWindow(builder: Builder, buffer: Value): Value {
@@ -54,4 +54,13 @@ export function throughShared(builder: Builder, tile: Value, layout?: Layout): V
   const window = wholeWindow(builder, buffer.named(tile.name));
   builder.create(Store, { value: tile, window });
   return window;
+}
+
+/** Copies a window of a tensor to a fresh shared buffer, and gives the window on that. */
+export function copyToShared(builder: Builder, source: Value, fill?: Scalar): Value {
+  const { element, shape } = windowType(source);
+  const buffer = builder.value(Allocate, {}, new SharedType(element, shape));
+  const target = wholeWindow(builder, buffer.named(`${windowOf(source).base.name}_shared`));
+  builder.create(Copy, { source, target, fill });
+  return target;
 }

@@ -1,7 +1,7 @@
 /** Grids, loops, branches and requirements. */
 import { flow, index, type Region, type Value } from "@core/ir";
 import { z } from "zod";
-import { Grid, Require } from "../block/index.ts";
+import { Grid, Require, requestPipelining } from "../block/index.ts";
 import { onBehalfOf, refuse } from "./caller.ts";
 import { indexValue, toCoordinate } from "./coordinate.ts";
 import { checkPredicate } from "./elementwise.ts";
@@ -47,15 +47,14 @@ export function grid<const Extents extends readonly Index[]>(
 /** A count, or the first value and the limit, which is not reached. */
 export type Range = Index | readonly [start: Index, end: Index];
 
-export const serialOptions = z.strictObject({
+const serialOptions = z.strictObject({
   step: z.int().positive().default(1),
   /** How many copies of the body the generated loop holds. */
   unroll: z.int().positive().optional(),
 });
 export type SerialOptions = z.input<typeof serialOptions>;
 
-/** A `flow.for`, on which a language may leave its requests. */
-export function countedLoop(
+function countedLoop(
   range: Range,
   { step, unroll }: z.output<typeof serialOptions>,
   annotate?: (loop: flow.ForOp) => void,
@@ -79,6 +78,18 @@ export function countedLoop(
 /** A loop whose iterations run in order. */
 export function serial(range: Range, options: SerialOptions = {}): Iterable<Tile> {
   return countedLoop(range, checkOptions(serialOptions, options, "a loop"));
+}
+
+const pipelinedOptions = serialOptions.extend({
+  /** How many iterations' copies are in flight. Left out, it is the most that fit. */
+  stages: z.int().positive().optional(),
+});
+export type PipelinedOptions = z.input<typeof pipelinedOptions>;
+
+/** Means what a serial loop does, but its copies to shared memory run ahead of the iterations that use them. */
+export function pipelined(range: Range, options: PipelinedOptions = {}): Iterable<Tile> {
+  const { stages, ...counting } = checkOptions(pipelinedOptions, options, "a pipelined loop");
+  return countedLoop(range, counting, (loop) => requestPipelining(loop, stages ?? "most"));
 }
 
 function conditionOf(condition: Traced): Value {

@@ -2,10 +2,11 @@
 
 // What a language is made of.
 export { allocateShared, buildWindow, checkWritable, fillFor, hasWindow, read, write } from "./access.ts";
+export { B, blockKernel } from "./block-language.ts";
 export { refuse } from "./caller.ts";
 // What a language passes on to its users.
 export type { GridOptions, Range, SerialOptions, VariablesFor } from "./control.ts";
-export { countedLoop, serialOptions } from "./control.ts";
+export { pipelined } from "./control.ts";
 export { conform } from "./elementwise.ts";
 export { isKernel, type Kernel, type KernelMaker, kernelFromProgram, kernelMaker } from "./kernel.ts";
 export type { HostArray, KernelOptions } from "./kernel-options.ts";
@@ -13,9 +14,12 @@ export { tracedLoop } from "./loop.ts";
 export { checkOptions } from "./options.ts";
 export type { Arguments, Declarations, KernelSignature, Outputs } from "./parameters.ts";
 export { whole } from "./placement.ts";
+export type { Descriptor, Pointer } from "./pointer.ts";
+export { type ProductOptions, productOperands } from "./product.ts";
 export { checkDType, promote } from "./promotion.ts";
 export { compareWithReference, exampleArguments, sizesIn, toleranceOf } from "./reference.ts";
 export { checkShape, formatShape, type Shape, sameShape } from "./shapes.ts";
 export { here } from "./trace.ts";
 export { type Index, type Operand, type ReadOptions, Tile, Traced, termOf, View } from "./traced.ts";
+export { variable } from "./variable.ts";
 export { type Vocabulary, vocabulary } from "./vocabulary.ts";

@@ -16,6 +16,7 @@ import { refuse } from "./caller.ts";
 import { checkPredicate, conform } from "./elementwise.ts";
 import { checkOptions } from "./options.ts";
 import { shapeOfPlacement } from "./placement.ts";
+import { flatOperands, Pointer } from "./pointer.ts";
 import { broadcast, rearrange, shapeOf } from "./shapes.ts";
 import { here } from "./trace.ts";
 import { type Operand, Tile, termOf, View } from "./traced.ts";
@@ -32,35 +33,39 @@ const atomicOptions = scatterOptions.extend({
 });
 export type AtomicOptions = z.input<typeof atomicOptions>;
 
-/** The operands that both ops have. One element counts as a tile of one. */
-function operandsFor(
-  target: View,
-  value: Operand,
-  onlyWhere: Operand | undefined,
-): { base: Value; mask: Value; value: Value; indices: Value[] } {
+type Target = View | Pointer;
+type Addresses = Omit<ReturnType<typeof flatOperands>, "flat"> & { readonly flat?: true };
+
+function addressesIn(target: View, onlyWhere: Operand | undefined): Addresses {
   const placement = target instanceof View ? target.toPlacement() : undefined;
-  if (!(placement?.base.type instanceof TensorType)) return refuse("this writes to a view of a tensor");
-  const { base } = placement;
-  const { name, role } = describeTensor(base).parameter;
-  if (role === "input") refuse(`${name} is an input, and cannot be written`, "declare it with T.inout or T.output");
+  if (!(placement?.base.type instanceof TensorType))
+    return refuse("this writes to a view of a tensor, or through a pointer");
   const own = shapeOfPlacement(placement);
   const shape = own.length > 0 ? own : [1];
   const { indices, mask } = coordinatesOf(placement, shape);
   const asked = onlyWhere === undefined ? undefined : broadcast(checkPredicate(termOf(onlyWhere)), shape);
   return {
-    base,
+    base: placement.base,
     indices,
     mask: arithmetic(here()).all([broadcast(mask, shape), asked]),
-    value: conform(termOf(value), target.dtype, shape),
+    isScalar: own.length === 0,
   };
 }
 
-/** Like `target.set(value)`, for a view by any indices. Of two writes to one element, either wins. */
-export function scatter(target: View, value: Operand, options: ScatterOptions = {}): void {
-  here().create(Scatter, operandsFor(target, value, checkOptions(scatterOptions, options, "T.scatter").mask));
+/** The operands that both ops have. One element counts as a tile of one. */
+function operandsFor(target: Target, value: Operand, onlyWhere: Operand | undefined): Addresses & { value: Value } {
+  const addresses = target instanceof Pointer ? flatOperands(target, onlyWhere) : addressesIn(target, onlyWhere);
+  const { name, role } = describeTensor(addresses.base).parameter;
+  if (role === "input") refuse(`${name} is an input, and cannot be written`, "declare it with T.inout or T.output");
+  return { ...addresses, value: conform(termOf(value), target.dtype, shapeOf(addresses.mask)) };
 }
 
-function atomic(kind: AtomicKind, target: View, value: Operand, options: AtomicOptions = {}, over?: Operand): Tile {
+/** Writes through a pointer, or to a view by any indices. Of two writes to one element, either wins. */
+export function scatter(target: Target, value: Operand, options: ScatterOptions = {}): void {
+  here().create(Scatter, operandsFor(target, value, checkOptions(scatterOptions, options, "a store").mask));
+}
+
+function atomic(kind: AtomicKind, target: Target, value: Operand, options: AtomicOptions = {}, over?: Operand): Tile {
   const { mask, ...ordering } = checkOptions(atomicOptions, options, "an atomic");
   const operands = operandsFor(target, value, mask);
   if (!supportsAtomic(kind, target.dtype)) {
@@ -71,12 +76,12 @@ function atomic(kind: AtomicKind, target: View, value: Operand, options: AtomicO
   }
   const expected = over === undefined ? undefined : conform(termOf(over), target.dtype, shapeOf(operands.value));
   const old = here().value(Atomic, { ...operands, ...ordering, kind, expected });
-  return new Tile(target.shape.length > 0 ? old : rearrange(old, []), { mayGoUnused: true });
+  return new Tile(operands.isScalar ? rearrange(old, []) : old, { mayGoUnused: true });
 }
 
 const updating =
   (kind: AtomicKind) =>
-  (target: View, value: Operand, options?: AtomicOptions): Tile =>
+  (target: Target, value: Operand, options?: AtomicOptions): Tile =>
     atomic(kind, target, value, options);
 
 /** Each gives what the elements held before, and zero for those left out. */
@@ -89,6 +94,6 @@ export const atomics = {
   atomicXor: updating("xor"),
   atomicExchange: updating("exchange"),
   /** Stores `value` only where the element is `expected`. */
-  atomicCompareExchange: (target: View, expected: Operand, value: Operand, options?: AtomicOptions): Tile =>
+  atomicCompareExchange: (target: Target, expected: Operand, value: Operand, options?: AtomicOptions): Tile =>
     atomic("compare_exchange", target, value, options, expected),
 };

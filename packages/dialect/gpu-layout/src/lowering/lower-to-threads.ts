@@ -20,9 +20,9 @@ import { Barrier, Descriptor, Id, type LaunchOp } from "../thread/ops.ts";
 import { bulkEngine, bulkRules, inOneLane } from "./bulk-rules.ts";
 import { channelRules, initialiseBarriers } from "./channel-rules.ts";
 import { Context, type Rule, rule, threadType } from "./context.ts";
+import { indexedRules } from "./indexed-rules.ts";
 import { memoryRules } from "./memory-rules.ts";
 import { productRules } from "./product-rules.ts";
-import { scatterRules } from "./scatter-rules.ts";
 import { tileRules } from "./tile-rules.ts";
 
 /** Gives each of `values` its share of `parts`, as many as its counterpart in `like` has. */
@@ -101,7 +101,7 @@ const controlRules: readonly Rule[] = [
 ];
 
 const rules = new Map(
-  [...controlRules, ...memoryRules, ...scatterRules, ...tileRules, ...productRules, ...channelRules, ...bulkRules].map(
+  [...controlRules, ...memoryRules, ...indexedRules, ...tileRules, ...productRules, ...channelRules, ...bulkRules].map(
     (entry) => [entry.root, entry],
   ),
 );

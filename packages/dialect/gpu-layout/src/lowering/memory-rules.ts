@@ -1,19 +1,18 @@
-/** Loads, stores, gathers, and the copies that threads make themselves. */
+/** Loads, stores, and the copies that threads make themselves. */
 import { arithmetic, type Builder, buildFor, buildIf, i32, type Scalar, type Value } from "@core/ir";
-import { Allocate, Copy, Gather, isGlobal, Load, Store, Window } from "../block/memory.ts";
-import { isTile, layoutOf, memoryType, TensorType } from "../block/types.ts";
+import { Allocate, Copy, isGlobal, Load, Store, Window } from "../block/memory.ts";
+import { isTile, layoutOf } from "../block/types.ts";
 import { coalescedLayout } from "../layout/distributed.ts";
-import { primeFactors, range } from "../layout/extent.ts";
+import { primeFactors } from "../layout/extent.ts";
 import type { Layout } from "../layout/layout.ts";
 import { Spread } from "../layout/spread.ts";
 import { globalRun } from "../passes/analyse-windows.ts";
 import type { ThreadCopies } from "../target.ts";
-import { LoadGlobal, LoadShared } from "../thread/ops.ts";
-import { type Context, concatenate, pickScalar, type Rule, rule } from "./context.ts";
+import { type Context, pickScalar, type Rule, rule } from "./context.ts";
 import { isFirstCopy } from "./digits.ts";
-import { globalAccessor, globalAddresses, tensorOffset } from "./global-memory.ts";
-import { type Accessor, type Place, placeOf, recast, runsOf, slabOf, storedAs } from "./places.ts";
-import { addressesFrom, bufferOf, coordinateTerms, sharedAddresses } from "./shared-addresses.ts";
+import { globalAccessor, globalAddresses } from "./global-memory.ts";
+import { type Accessor, type Place, placeOf, runsOf, slabOf } from "./places.ts";
+import { bufferOf, sharedAddresses } from "./shared-addresses.ts";
 import { sharedAccessor } from "./shared-memory.ts";
 
 /** A scalar is a tile with no axes, of which every thread has a copy. */
@@ -115,25 +114,5 @@ export const memoryRules: readonly Rule[] = [
 
   rule(Copy, ({ source, target, fill }, builder, context) => {
     copyPlainly(builder, context, placeOf(context, source), placeOf(context, target), fill);
-  }),
-
-  rule(Gather, ({ base, mask, indices, fill, result }, builder, context) => {
-    const { element } = memoryType(base);
-    const loaded = range(layoutOf(result).size("register")).map((register) => {
-      const [isInside, ...coordinates] = [mask, ...indices].map((tile) =>
-        pickScalar(builder, context.get(tile), register),
-      );
-      if (base.type instanceof TensorType) {
-        return builder.value(
-          LoadGlobal,
-          { tensor: base, offset: tensorOffset(builder, context, base, coordinates), mask: isInside, fill },
-          storedAs(element),
-        );
-      }
-      const buffer = bufferOf(context, base);
-      const address = addressesFrom(builder, buffer, coordinateTerms(builder, buffer, coordinates))(0);
-      return builder.value(LoadShared, { address, mask: isInside, fill }, storedAs(element));
-    });
-    return recast(builder, concatenate(builder, loaded), element);
   }),
 ];

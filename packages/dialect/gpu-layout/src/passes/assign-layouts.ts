@@ -88,6 +88,22 @@ function withTwin(value: Value): Value[] {
   return pairs.find((pair) => pair.includes(value)) ?? [value];
 }
 
+type Runs = ReturnType<typeof globalRun>;
+
+/** The tile that an op moves to or from a tensor, and how its elements lie there. */
+function globalAccessOf(op: Operation): { readonly tile: Value; readonly runs: Runs } | undefined {
+  if (op.is(Load) || op.is(Store)) {
+    return isGlobal(op.window)
+      ? { tile: op.is(Store) ? op.value : op.result, runs: globalRun(windowOf(op.window)) }
+      : undefined;
+  }
+  if (!(op.is(Gather) || op.is(Scatter)) || !op.flat) return undefined;
+  return {
+    tile: op.is(Scatter) ? op.value : op.result,
+    runs: op.runs ?? { axis: shapeOf(op.mask).length - 1, run: 1 },
+  };
+}
+
 class Assignment {
   readonly #grid: GridOp;
   readonly #target: Target;
@@ -149,23 +165,18 @@ class Assignment {
     for (const [dot, layouts] of this.#operandLayouts) {
       for (const [side, layout] of layouts.entries()) if (layout) this.#wish(dot.operands[side], () => layout);
     }
-    const accesses = operations.flatMap((op) =>
-      (op.is(Load) || op.is(Store)) && isGlobal(op.window)
-        ? [{ tile: op.is(Store) ? op.value : op.result, window: op.window }]
-        : [],
-    );
-    const others = operations.flatMap((op) => op.results).map((tile) => ({ tile, window: undefined }));
+    const accesses = operations.flatMap((op) => globalAccessOf(op) ?? []);
+    const others = operations.flatMap((op) => op.results).map((tile) => ({ tile, runs: undefined }));
     const wishes = [...accesses, ...others].filter(({ tile }) => isTile(tile));
-    for (const { tile, window } of wishes.sort((a, b) => product(shapeOf(b.tile)) - product(shapeOf(a.tile)))) {
-      this.#wish(tile, () => this.#plainLayout(tile, window));
+    for (const { tile, runs } of wishes.sort((a, b) => product(shapeOf(b.tile)) - product(shapeOf(a.tile)))) {
+      this.#wish(tile, () => this.#plainLayout(tile, runs));
     }
   }
 
-  /** The layout for a tile that goes to or from `window`, or that nothing cares about. */
-  #plainLayout(tile: Value, window?: Value): Layout {
+  /** The layout for a tile that goes to or from global memory in `runs`, or that nothing cares about. */
+  #plainLayout(tile: Value, runs?: Runs): Layout {
     const { shape, element } = tileType(tile);
-    const widest = { axis: shape.length - 1, run: 128 / Math.max(32, element.bits) };
-    const { axis, run } = window && isGlobal(window) ? globalRun(windowOf(window)) : widest;
+    const { axis, run } = runs ?? { axis: shape.length - 1, run: 128 / Math.max(32, element.bits) };
     return coalescedLayout(shape, axis, run, this.#threads);
   }
 
@@ -197,12 +208,12 @@ class Assignment {
     const needs = demands(op).map((link) => link?.derive(layoutOf(link.from)));
     const peers = peersOf(op);
     const common =
-      peers.map((peer) => tileType(peer).layout).find(Boolean) ?? (peers[0] && this.#plainLayout(peers[0]));
+      peers.map((peer) => tileType(peer).layout).find(Boolean) ??
+      (peers[0] && this.#plainLayout(peers[0], globalAccessOf(op)?.runs));
     for (const [position, operand] of op.operands.entries()) {
       if (!isTile(operand)) continue;
       const stated = needs[position] ?? common ?? this.#operandLayouts.get(op)?.[position];
-      const wanted =
-        stated ?? tileType(operand).layout ?? this.#plainLayout(operand, op.is(Store) ? op.window : undefined);
+      const wanted = stated ?? tileType(operand).layout ?? this.#plainLayout(operand, globalAccessOf(op)?.runs);
       op.setOperand(position, this.#inLayout(builder, operand, wanted));
     }
     for (const { from, to: result, derive } of consequences(op)) {

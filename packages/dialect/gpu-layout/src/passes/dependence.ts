@@ -9,8 +9,8 @@ import {
   type Operation,
   type Value,
 } from "@core/ir";
-import { extentsInBase, Load, type WindowOp, windowOf } from "../block/memory.ts";
-import { isTile } from "../block/types.ts";
+import { extentsInBase, type WindowOp } from "../block/memory.ts";
+import { isTile, tileType } from "../block/types.ts";
 
 /** The bounds or the condition of a loop or a branch. */
 export const controlOf = (op: Operation): readonly Value[] =>
@@ -46,8 +46,10 @@ export const buffersWrittenBy = (op: Operation): Set<Value | undefined> =>
 /** Whether another warp, or the same one earlier, would get the same value by repeating the op that defines it. */
 export function isRepeatable(value: Value, written: ReadonlySet<Value | undefined>): boolean {
   const op = value.producer;
-  if (isTile(value)) return false;
-  return !op || op.regions.length > 0 || isPure(op) || (op.is(Load) && !written.has(windowOf(op.window).base));
+  // Every thread has a copy of a tile of one element, as of a scalar.
+  if (isTile(value) && tileType(value).shape.some((extent) => extent > 1)) return false;
+  if (!op || op.regions.length > 0 || isPure(op)) return true;
+  return effectsOf(op).every(({ kind, buffer }) => kind === "read" && !written.has(buffer));
 }
 
 /** Whether each iteration of the loop puts the window where no other does. */

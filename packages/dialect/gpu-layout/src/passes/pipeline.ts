@@ -12,6 +12,8 @@ import type { ProgramPass } from "./compilation.ts";
 import { countWaits } from "./count-waits.ts";
 import { expandCombiners } from "./expand-combiners.ts";
 import { expandExchanges } from "./expand-exchanges.ts";
+import { feedProducts } from "./feed-products.ts";
+import { findRuns } from "./find-runs.ts";
 import { insertBarriers } from "./insert-barriers.ts";
 import { launchGrids } from "./launch-grids.ts";
 import { layOutShared } from "./lay-out-shared.ts";
@@ -36,12 +38,14 @@ const stages = {
     specialise,
     promote,
     simplify,
+    feedProducts,
     padExtents,
     analyseWindows,
     chooseInstructions,
     widenArithmetic,
     simplify,
     analyseWindows,
+    findRuns,
     assignLayouts,
     expandCombiners,
     widenArithmetic,

@@ -1,0 +1,126 @@
+/** The block language, in the manner of Triton: the tracer's own words, on pointers and descriptors. */
+import {
+  Builder,
+  constant,
+  eliminateCommonSubexpressions,
+  eliminateDeadCode,
+  flow,
+  promoteVariables,
+  type Value,
+} from "@core/ir";
+import {
+  copyToShared,
+  Dot,
+  Grid,
+  type GridOp,
+  isGlobal,
+  isTile,
+  Load,
+  Permute,
+  type ProgramOp,
+  requestedStages,
+} from "../block/index.ts";
+import { entryPoint, refuse } from "./caller.ts";
+import { pipelined } from "./control.ts";
+import { iota } from "./iota.ts";
+import { type Kernel, kernelMaker } from "./kernel.ts";
+import type { KernelOptions } from "./kernel-options.ts";
+import type { Body, Declarations } from "./parameters.ts";
+import { Descriptor, load, Pointer } from "./pointer.ts";
+import { type ProductOptions, productOperands } from "./product.ts";
+import { scatter } from "./scatter.ts";
+import { checkAxis, type Shape, typeFor } from "./shapes.ts";
+import { currentTrace, here } from "./trace.ts";
+import { Tile, type Traced, View } from "./traced.ts";
+import { variable } from "./variable.ts";
+import { vocabulary } from "./vocabulary.ts";
+
+function currentGrid(): GridOp {
+  const { owner } = currentTrace().scope.region;
+  return (
+    (owner.is(Grid) ? owner : owner.enclosing(Grid)) ??
+    refuse("only a program has an id", "move this into a loop over B.grid(…)")
+  );
+}
+
+/** a · b + add, summed in f32 (in f64 for f64, and in i32 for integers). */
+function dot(a: Traced, b: Traced, options: ProductOptions = {}): Tile {
+  const { addend, dtype, ...fields } = productOperands(a, b, options, "B.dot", (factor) => factor.toValue());
+  const accumulator = addend ?? constant(here(), 0, typeFor(dtype, [a.shape[0], b.shape[1]]));
+  return new Tile(here().value(Dot, { ...fields, accumulator }));
+}
+
+/** The words of the block language. */
+export const B = vocabulary({
+  programId(axis: number): Tile {
+    const { body } = currentGrid();
+    return new Tile(body.arguments[checkAxis(axis, body.arguments.length)]);
+  },
+  numPrograms(axis: number): Tile {
+    const { extents } = currentGrid();
+    return new Tile(extents[checkAxis(axis, extents.length)]);
+  },
+  /** start, start + 1, … below `end`, as a tile of `index`. */
+  arange: (start: number, end: number): Tile => iota([end - start]).add(start),
+  descriptor: (tensor: Pointer, block: Shape): Descriptor => new Descriptor(tensor, block),
+  range: pipelined,
+  store: scatter,
+  load,
+  dot,
+  variable,
+});
+
+type BlockBody<P extends Declarations> = (
+  parameters: { readonly [Name in keyof P]: P[Name]["role"] extends "scalar" ? Tile : Pointer },
+  sizes: Parameters<Body<P>>[1],
+) => void;
+
+/** In a loop that states its stages, each block that a descriptor loads comes through shared memory, and so can run ahead. */
+function stageLoads(program: ProgramOp): void {
+  for (const load of program.findAll(Load)) {
+    const stages = load.parent?.is(flow.For) ? requestedStages(load.parent) : undefined;
+    if (
+      typeof stages !== "number" ||
+      stages === 1 ||
+      !isTile(load.result) ||
+      !isGlobal(load.window) ||
+      isFactor(load.result)
+    )
+      continue;
+    const builder = Builder.before(load);
+    load.replaceWith(builder.value(Load, { window: copyToShared(builder, load.window, load.fill) }, load.result.type));
+  }
+}
+
+/** The passes stage a product's factors in any loop. */
+const isFactor = (tile: Value): boolean =>
+  [...tile.users].every((user) => user.is(Dot) || (user.is(Permute) && isFactor(user.result)));
+
+const kernelOfViews = kernelMaker((program) => {
+  stageLoads(program);
+  promoteVariables(program);
+  eliminateCommonSubexpressions(program);
+  eliminateDeadCode(program);
+});
+
+/** Defines a kernel in the block language. Its body is given a pointer to the first element of each tensor. */
+export const blockKernel: <const P extends Declarations>(
+  name: string,
+  parameters: P,
+  body: BlockBody<NoInfer<P>>,
+  options?: KernelOptions<NoInfer<P>>,
+) => Kernel<P> = entryPoint((name, parameters, body, options) => {
+  if (typeof body !== "function") refuse("write blockKernel(name, parameters, body)");
+  return kernelOfViews(
+    name,
+    parameters,
+    (given, sizes) => {
+      const entries = Object.entries(given).map(([key, value]) => [
+        key,
+        value instanceof View ? new Pointer(value) : value,
+      ]);
+      return body(Object.fromEntries(entries), sizes);
+    },
+    options,
+  );
+});

@@ -1,0 +1,116 @@
+/** Pointers and descriptors: the two ways in which a block program reaches a tensor. */
+import { type DType, index, isInteger, type Value } from "@core/ir";
+import { z } from "zod";
+import { Gather } from "../block/index.ts";
+import { fillFor } from "./access.ts";
+import { entryPoints, refuse } from "./caller.ts";
+import { checkPredicate, conform, select } from "./elementwise.ts";
+import { checkOptions } from "./options.ts";
+import { commonType } from "./promotion.ts";
+import { broadcast, checkShape, commonShape, rearrange, type Shape, shapeOf } from "./shapes.ts";
+import { here } from "./trace.ts";
+import { type Index, type Operand, Tile, Traced, termOf, type View } from "./traced.ts";
+
+/** One element of a tensor, or a tile of them, by their distance in elements from its first. */
+export class Pointer {
+  readonly dtype: DType;
+  /** For those who build a language. */
+  readonly tensor: View;
+  readonly offsets: Tile | number;
+
+  constructor(tensor: View, offsets: Tile | number = 0) {
+    this.dtype = tensor.dtype;
+    this.tensor = tensor;
+    this.offsets = offsets;
+  }
+
+  get shape(): Shape {
+    return typeof this.offsets === "number" ? [] : this.offsets.shape;
+  }
+
+  /** Offsets are summed as `index`, and so never wrap. */
+  add(step: Index): Pointer {
+    if (!isInteger(commonType([termOf(step)]))) refuse(`a pointer moves by integers, not by ${step}`);
+    if (typeof step !== "number") return new Pointer(this.tensor, step.to(index).add(this.offsets));
+    return new Pointer(this.tensor, typeof this.offsets === "number" ? this.offsets + step : this.offsets.add(step));
+  }
+
+  /** The tensor's stride along an axis, in elements. */
+  stride(axis: number): Tile {
+    return this.tensor.stride(axis);
+  }
+
+  [Symbol.toPrimitive](hint: string): string {
+    return hint === "string"
+      ? `a pointer into ${this.tensor}`
+      : refuse("JavaScript's operators do not work on a pointer", "write p.add(n)");
+  }
+}
+
+/** The operands of an access through a pointer, whose shape is that of it and `mask` together. */
+export function flatOperands(
+  pointer: Pointer,
+  mask: Operand = true,
+): { base: Value; mask: Value; indices: Value[]; flat: true; isScalar: boolean } {
+  const own = commonShape([pointer.shape, mask instanceof Traced ? mask.shape : []]);
+  const shape = own.length > 0 ? own : [1];
+  return {
+    base: pointer.tensor.toPlacement().base,
+    mask: broadcast(checkPredicate(termOf(mask)), shape),
+    indices: [conform(termOf(pointer.offsets), index, shape)],
+    flat: true,
+    isScalar: own.length === 0,
+  };
+}
+
+const loadOptions = z.strictObject({
+  /** Only where this is true is memory read. There the pointer must lie within its tensor. */
+  mask: z.custom<Operand>().optional(),
+  /** What stands for the other elements. It is 0 if left out. */
+  other: z.custom<Operand>().optional(),
+});
+export type LoadOptions = z.input<typeof loadOptions>;
+
+export function load(pointer: Pointer, options: LoadOptions = {}): Tile {
+  if (!(pointer instanceof Pointer)) refuse("B.load takes a pointer", "a descriptor has a load of its own");
+  const { mask, other } = checkOptions(loadOptions, options, "B.load");
+  const { isScalar, ...operands } = flatOperands(pointer, mask);
+  const fill = other instanceof Traced ? undefined : fillFor(pointer.tensor.toPlacement(), other);
+  const loaded = here()
+    .value(Gather, { ...operands, fill })
+    .named(`${operands.base.name}_value`);
+  const merged =
+    other instanceof Traced
+      ? select(operands.mask, loaded, conform(other.toValue(), pointer.dtype, shapeOf(loaded)))
+      : loaded;
+  return new Tile(isScalar ? rearrange(merged, []) : merged);
+}
+
+/** Moves blocks of one shape in and out of a tensor. Past the tensor's edges it reads zeros, and writes nothing. */
+export class Descriptor {
+  readonly #tensor: View;
+  readonly #block: Shape;
+
+  constructor(pointer: Pointer, block: Shape) {
+    if (!(pointer instanceof Pointer && pointer.offsets === 0))
+      refuse("a descriptor describes a whole tensor parameter");
+    this.#tensor = pointer.tensor;
+    this.#block = checkShape(block);
+  }
+
+  /** The block whose first element is at `origin`. A block with fewer axes than the tensor lies along its last. */
+  load(origin: readonly Index[]): Tile {
+    return this.#at(origin).load();
+  }
+
+  store(origin: readonly Index[], value: Operand): void {
+    this.#at(origin).set(value);
+  }
+
+  #at(origin: readonly Index[]): View {
+    const fixed = Math.max(0, origin.length - this.#block.length);
+    return this.#tensor.at(...origin.slice(0, fixed)).tileAt(origin.slice(fixed), this.#block);
+  }
+}
+
+for (const { prototype } of [Pointer, Descriptor]) entryPoints(prototype);

@@ -1,0 +1,58 @@
+/** What a matrix product asks of its operands, in any language. */
+import { bool, type DType, isFloat, type Value } from "@core/ir";
+import { z } from "zod";
+import { accumulatorFor } from "../block/index.ts";
+import { refuse } from "./caller.ts";
+import { conform } from "./elementwise.ts";
+import { checkOptions } from "./options.ts";
+import { promote } from "./promotion.ts";
+import { type Operand, Traced, termOf } from "./traced.ts";
+
+const productOptions = z.strictObject({
+  /** What the product is added to. It is broadcast to the product's shape. */
+  add: z.custom<Operand>().optional(),
+  /** How the warps divide the result. */
+  split: z.enum(["rows", "columns"]).optional(),
+});
+export type ProductOptions = z.input<typeof productOptions>;
+
+function checkFactors(a: Traced, b: Traced, word: string): void {
+  if (!(a instanceof Traced && b instanceof Traced)) refuse(`${word} multiplies two traced matrices`);
+  if (a.shape.length !== 2 || b.shape.length !== 2 || a.shape[1] !== b.shape[0]) {
+    refuse(`${a} cannot be multiplied by ${b}`, "the shapes are [m, k] and [k, n]; x.transposed swaps two axes");
+  }
+  if (a.dtype !== b.dtype) {
+    refuse(`the factors are ${a} and ${b}, but must have one type`, `convert one, as in a.to(${b.dtype.name})`);
+  }
+  if (a.dtype === bool || (!isFloat(a.dtype) && a.dtype.bits > 32)) {
+    refuse(`${word} cannot multiply ${a.dtype.name}`, "it takes floats, and integers of up to 32 bits");
+  }
+}
+
+interface ProductOperands {
+  readonly a: Value;
+  readonly b: Value;
+  /** The sum's type. */
+  readonly dtype: DType;
+  readonly addend: Value | undefined;
+  readonly split: ProductOptions["split"];
+}
+
+/** `word` is what the language calls the product, and `factorOf` how it takes a factor. */
+export function productOperands(
+  a: Traced,
+  b: Traced,
+  options: ProductOptions,
+  word: string,
+  factorOf: (factor: Traced) => Value,
+): ProductOperands {
+  const { add, split } = checkOptions(productOptions, options, word);
+  checkFactors(a, b, word);
+  const dtype = accumulatorFor(a.dtype);
+  if (add instanceof Traced && promote(add.dtype, dtype) !== dtype) {
+    refuse(`products of ${a.dtype.name} are summed in ${dtype.name}, which cannot hold ${add}`, "add it afterwards");
+  }
+  const factors = { a: factorOf(a), b: factorOf(b) };
+  const addend = add === undefined ? undefined : conform(termOf(add), dtype, [a.shape[0], b.shape[1]]);
+  return { ...factors, dtype, addend, split };
+}

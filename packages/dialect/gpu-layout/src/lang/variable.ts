@@ -1,0 +1,17 @@
+import { type DType, flow } from "@core/ir";
+import { conform } from "./elementwise.ts";
+import { whole } from "./placement.ts";
+import { checkDType } from "./promotion.ts";
+import { checkShape, type Shape } from "./shapes.ts";
+import { here } from "./trace.ts";
+import { type Operand, Traced, termOf, View } from "./traced.ts";
+
+/** A variable in registers that starts as a copy of `initial`. */
+export function variable(initial: Traced): View;
+/** A variable in registers. With the shape [] it is a scalar. */
+export function variable(dtype: DType, shape: Shape, initial?: Operand): View;
+export function variable(first: Traced | DType, shape: Shape = [], given: Operand = 0): View {
+  const initial =
+    first instanceof Traced ? first.toValue() : conform(termOf(given), checkDType(first), checkShape(shape));
+  return new View(whole(here().value(flow.Variable, { initial }).named("fragment")));
+}
