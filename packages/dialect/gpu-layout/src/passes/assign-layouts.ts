@@ -88,6 +88,9 @@ function withTwin(value: Value): Value[] {
   return pairs.find((pair) => pair.includes(value)) ?? [value];
 }
 
+/** A larger tile is not worth the shared memory that converting it for an atomic would take. */
+const mostAtomicConversionBytes = 16 * 1024;
+
 type Runs = ReturnType<typeof globalRun>;
 
 /** The tile that an op moves to or from a tensor, and how its elements lie there. */
@@ -164,6 +167,12 @@ class Assignment {
     this.#flood([...this.#layouts.keys()]);
     for (const [dot, layouts] of this.#operandLayouts) {
       for (const [side, layout] of layouts.entries()) if (layout) this.#wish(dot.operands[side], () => layout);
+    }
+    // An atomic moves no vectors, so its lanes should be neighbours. That wish goes no further: all else is better off with runs.
+    for (const { result } of operations.filter((op) => op.is(Atomic))) {
+      const { shape, element } = tileType(result);
+      if (this.#layouts.has(result) || (product(shape) * element.bits) / 8 > mostAtomicConversionBytes) continue;
+      this.#layouts.set(result, this.#plainLayout(result, { axis: shape.length - 1, run: 1 }));
     }
     const accesses = operations.flatMap((op) => globalAccessOf(op) ?? []);
     const others = operations.flatMap((op) => op.results).map((tile) => ({ tile, runs: undefined }));
