@@ -6,6 +6,7 @@ import { hipTarget } from "@backend/hip";
 import { hipInstructionSet } from "@backend/hip/sim";
 import { alignedVariant } from "@core/runtime";
 import {
+  block,
   type Digit,
   isCopy,
   Layout,
@@ -18,8 +19,9 @@ import {
 } from "@dialect/gpu-layout";
 import { kernelFromProgram } from "@dialect/gpu-layout/lang";
 import fc from "fast-check";
-import { device, f16, f32, f64 } from "tilewright";
+import { device, f16, f32, f64, i32, kernel, T } from "tilewright";
 import { describe, expect, test } from "vitest";
+import { assertValues, tensorOf } from "./cases/case.ts";
 import { assertConverts, conversionLine, conversionProgram } from "./cases/conversions.ts";
 
 /** Every digit of a tile whose extents have these numbers of bits, and these odd parts. */
@@ -95,6 +97,37 @@ describe.each(["sm_80", "sm_90a", "gfx942"])("on %s", (name) => {
     fc.assert(arrives, { seed: 2026, numRuns: 100, endOnFailure: true });
     expect([...routes].sort()).toEqual(["registers", "shared", "shuffles"]);
   });
+
+  test("sums, folds and scans are right along each axis of any layout", () => {
+    const areRight = fc.property(layoutPairs(target.waveSize), fc.constantFrom(0, 1), ([layout], axis) => {
+      const { shape } = layout;
+      fc.pre(shape[0] * shape[1] <= 2048);
+      const [output, reduced] = [T.output(i32, shape), T.output(i32, shape.with(axis, 1))];
+      const parameters = { x: T.input(i32, shape), sum: reduced, mixed: reduced, latest: output };
+      const combine = kernel("combine", parameters, ({ x, sum, mixed, latest }) => {
+        for (const _ of T.grid([1], { warps: layout.size("warp") })) {
+          const held = T.convertLayout(x, layout.text);
+          sum.set(held.sum(axis));
+          mixed.set(T.reduce(held, axis, (left, right) => left.xor(right)));
+          latest.set(T.scan(held, axis, (left, right) => right.rem(3).eq(0).select(right, left)));
+        }
+      });
+      const checking = checkingDevice(target, instructions);
+      const value = (i: number, j: number): number => Math.imul(i * 4099 + j + 1, 0x9e3779b1) >>> 14;
+      const line = (i: number, j: number): number[] =>
+        range(shape[axis]).map((at) => (axis === 0 ? value(at, j) : value(i, at)));
+      const { sum, mixed, latest } = combine({ x: tensorOf(i32, shape, value, checking) });
+      assertValues(sum, (i, j) => line(i, j).reduce((left, right) => left + right));
+      assertValues(mixed, (i, j) => line(i, j).reduce((left, right) => left ^ right));
+      assertValues(latest, (i, j) =>
+        line(i, j)
+          .slice(0, [i, j][axis] + 1)
+          .reduce((left, right) => (right % 3 ? left : right)),
+      );
+      expect(checking.results.findings).toEqual([]);
+    });
+    fc.assert(areRight, { seed: 2026, numRuns: 25, endOnFailure: true });
+  });
 });
 
 describe("a stated layout", () => {
@@ -109,6 +142,27 @@ describe("a stated layout", () => {
     expect(lowered.findAll(thread.Launch)[0].notes).toEqual([
       `<text>:${conversionLine}:7: a 1×32 tile changes its layout within each warp, by 1 shuffle and no selects`,
     ]);
+  });
+
+  const stating = (text: string) =>
+    kernel("stating", { x: T.input(f32, [1, 32]), y: T.output(f32, [1, 32]) }, ({ x, y }) => {
+      for (const _ of T.grid([1], { warps: 1 })) y.set(T.convertLayout(x.mul(2), text).add(x));
+    });
+
+  test("in a kernel is taken up by the tiles around it, so that nothing is converted", () => {
+    const reversed = row.withDigits("lane", lane.toReversed());
+    const stated = stating(reversed.text);
+    const { program } = lower(stated.program(target), alignedVariant(stated.signature), target, { until: "layout" });
+    expect(program.findAll(block.ConvertLayout)).toEqual([]);
+    expect(program.findAll(block.Store).map(({ value }) => block.layoutOf(value).text)).toEqual([reversed.text]);
+  });
+
+  test.each([
+    ["layout<[1, 32], lane = [[0, 1]>", 'this is no layout: expected "]", at its column 31'],
+    ["f32", "this is no layout"],
+    ["layout<[1, 32], lane = [[0, 1]]>", "does not hold each element of f32[1, 32]"],
+  ])("in a kernel is refused as %s", (text, cause) => {
+    expect(() => stating(text).program(target)).toThrow(cause);
   });
 
   test("is refused on a tile that would be padded", () => {

@@ -3,7 +3,7 @@ import type { DType } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { entryPoints } from "./caller.ts";
 import { argmax, argmin, cumsum, reduce, scan } from "./combining.ts";
-import { branch, grid, requirement, serial } from "./control.ts";
+import { branch, grid, requirement, serial, whileLoop } from "./control.ts";
 import { conform, select } from "./elementwise.ts";
 import { iota } from "./iota.ts";
 import { declarations } from "./parameters.ts";
@@ -12,6 +12,7 @@ import { normal, randomBits, uniform } from "./random.ts";
 import { gather, join, reshape, sort, split } from "./reordering.ts";
 import { atomics, scatter } from "./scatter.ts";
 import { checkShape, type Shape } from "./shapes.ts";
+import { convertLayout } from "./stated-layout.ts";
 import { currentTrace } from "./trace.ts";
 import { type Operand, Tile, termOf } from "./traced.ts";
 
@@ -19,12 +20,13 @@ const sharedWords = {
   ...declarations,
   grid,
   serial,
+  while: whileLoop,
   if: branch,
   require: requirement,
 
   iota,
   ...{ reduce, scan, cumsum, argmax, argmin },
-  ...{ reshape, join, split, gather, sort },
+  ...{ reshape, join, split, gather, sort, convertLayout },
   ...{ scatter, ...atomics },
   ...{ randomBits, uniform, normal },
 

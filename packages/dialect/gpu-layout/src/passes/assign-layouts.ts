@@ -78,6 +78,8 @@ function linksOf(op: Operation): Link[] {
     !link ? [] : link.derive === same ? equal(link.from, link.to) : [link],
   );
   const peers = peersOf(op);
+  // A conversion is only a wish for the same layout on both sides, since it can always be done.
+  if (op.is(ConvertLayout)) return equal(op.source, op.result);
   return [...links, ...peers.flatMap((peer, at) => peers.slice(0, at).flatMap((other) => equal(peer, other)))];
 }
 

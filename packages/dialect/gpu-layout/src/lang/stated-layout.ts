@@ -1,0 +1,31 @@
+import { Parser, Refusal } from "@core/ir";
+import { blockDialect, ConvertLayout, TileType } from "../block/index.ts";
+import { Layout } from "../layout/layout.ts";
+import { refuse } from "./caller.ts";
+import { sameShape } from "./shapes.ts";
+import { here } from "./trace.ts";
+import { Tile, type Traced } from "./traced.ts";
+
+function parseLayout(text: string): Layout {
+  const advice = "write it as tw-layout prints it, such as layout<[32], lane = [[1], [2], [4], [8], [16]]>";
+  try {
+    const parser = new Parser(String(text), [blockDialect], "<layout>");
+    const layout = parser.attribute();
+    if (layout instanceof Layout && parser.atEnd) return layout;
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    refuse(`this is no layout: ${error.reason}, at its column ${error.location?.column}`, advice);
+  }
+  return refuse("this is no layout", advice);
+}
+
+/** The same tile, held as `layout` says. That is kept, and the layouts of the tiles around it are inferred to suit. */
+export function convertLayout(source: Traced, layout: string): Tile {
+  const stated = parseLayout(layout);
+  if (!sameShape(stated.shape, source.shape) || !stated.coversTile)
+    refuse(`this layout does not hold each element of ${source}`);
+  const type = new TileType(source.dtype, source.shape);
+  const held = here().value(ConvertLayout, { source: source.toValue() }, type.withLayout(stated));
+  // Tiles meet in arithmetic only if their types are equal, so the result's type says no more than theirs do.
+  return new Tile(here().value(ConvertLayout, { source: held }, type));
+}
