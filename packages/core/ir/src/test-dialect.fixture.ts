@@ -73,7 +73,8 @@ export function interpret(
     if (op.is(For)) {
       const [lower, upper, stride] = operands.map(Number);
       let carried = operands.slice(3);
-      for (let counter = lower; counter < upper; counter += stride) carried = enter(op.body, [counter, ...carried]);
+      for (let counter = lower; counter < upper && (!op.guarded || carried[0]); counter += stride)
+        carried = enter(op.body, [counter, ...carried]);
       return carried;
     }
     if (op.is(Bounded) || op.is(Variable) || op.is(Read)) return operands;

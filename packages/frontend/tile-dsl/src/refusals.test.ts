@@ -89,6 +89,25 @@ describe("the traps of tracing", () => {
   refuses("return", /break and return cannot leave this loop/, () => {
     for (const _ of T.parallel([4])) return; // here
   });
+  refuses("a while loop given a value", /T.while takes a function/, ({ out, N }) => {
+    // @ts-expect-error: plain JavaScript can make this mistake
+    for (const i of T.while(N.gt(0))) out.set(i); // here
+  });
+  refuses("a while loop on a JavaScript bool", /a traced bool, not a JavaScript one/, ({ out }) => {
+    // @ts-expect-error: plain JavaScript can make this mistake
+    for (const i of T.while(() => true)) out.set(i); // here
+  });
+  refuses("a while loop on a tile", /takes one bool, not a tile/, ({ x, out }) => {
+    for (const i of T.while(() => x.gt(0))) out.set(i); // here
+  });
+  refuses("a while loop on a condition from before it", /never changes/, ({ out, N }) => {
+    const isPositive = N.gt(0);
+    for (const i of T.while(() => isPositive)) out.set(i); // here
+  });
+  refuses("a JavaScript counter in a while loop's condition", /differs from one iteration/, ({ out, N }) => {
+    let count = 0;
+    for (const i of T.while(() => N.gt(count++))) out.set(i); // here
+  });
   refuses("a value after its loop", /outside the loop that made it/, ({ x, out }) => {
     let last: Traced = x;
     for (const k of T.serial(4)) last = k;

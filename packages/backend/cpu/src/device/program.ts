@@ -114,13 +114,14 @@ function assignAll(script: Script, targets: readonly Value[], sources: readonly 
 }
 
 /** Carried values wait in the results between iterations, so a body may yield its own arguments in any order. */
-function emitFor({ lower, upper, step, initial, body, results }: flow.ForOp, context: Context): void {
+function emitFor({ lower, upper, step, initial, guarded, body, results }: flow.ForOp, context: Context): void {
   const { script } = context;
   const [counter, ...carried] = body.arguments;
   const [i, from, to, by] = [counter, lower, upper, step].map((value) => script.name(value));
   declareAll(script, [...results, ...carried]);
   assignAll(script, results, initial);
-  script.line(`for (let ${i} = ${from}; ${i} < ${to}; ${i} += ${by}) {`);
+  const guard = guarded ? `${script.name(results[0])} && ` : "";
+  script.line(`for (let ${i} = ${from}; ${guard}${i} < ${to}; ${i} += ${by}) {`);
   assignAll(script, carried, results);
   emitRegion(body, results, context);
   script.line("}");

@@ -173,7 +173,7 @@ class Writer implements Operands {
 
   #for(op: flow.ForOp): void {
     const [counter, ...carried] = op.body.arguments;
-    const [lower, upper, step] = [op.lower, op.upper, op.step].map((bound) => this.#bound(op, bound));
+    const [lower, upper, step] = [op.lower, op.upper, op.step].map((bound) => this.#agreed(op, bound, "bounds"));
     carried.forEach((argument, at) => {
       this.#homes.set(op.results[at], this.#home(argument));
       this.#copy(this.#home(argument), this.#home(op.initial[at]), argument.type);
@@ -184,6 +184,7 @@ class Writer implements Operands {
       `if (${step} <= 0) { warp.op = ${this.#import(op)}; warp.fault("illegal", "a loop's step is not positive"); }`,
       `for (${name} = ${lower}; ${name} < ${upper}; ${name} += ${step}) {`,
     );
+    if (op.guarded) this.#lines.push(`if (!${this.#agreed(op, carried[0], "condition")}) break;`);
     this.#region(op.body);
     // One carried value may be yielded as another, so those are set aside before any is overwritten.
     const overwritten = new Set(carried.map((argument) => this.#home(argument)));
@@ -198,11 +199,12 @@ class Writer implements Operands {
     this.#lines.push("}");
   }
 
-  #bound(loop: Operation, bound: Value): string {
-    const home = this.#home(bound);
+  /** A value that steers a loop, on which a warp's lanes must agree. */
+  #agreed(loop: Operation, value: Value, what: "bounds" | "condition"): string {
+    const home = this.#home(value);
     if (home.kind === "uniform") return home.name;
     const name = this.#variable();
-    const agreed = `warp.agreed(${cellsOf(elementOf(bound.type))}, ${this.#first(home)}, "a loop's bounds")`;
+    const agreed = `warp.agreed(${cellsOf(elementOf(value.type))}, ${this.#first(home)}, "a loop's ${what}")`;
     this.#lines.push(`warp.op = ${this.#import(loop)}; ${name} = ${agreed};`);
     return name;
   }

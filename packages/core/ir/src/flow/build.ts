@@ -10,6 +10,7 @@ export interface LoopBounds {
   readonly step?: Operand;
   readonly initial?: readonly Value[];
   readonly unroll?: number;
+  readonly guarded?: boolean;
 }
 
 /** Fills a region, and returns the values that it yields, if any. */
@@ -26,13 +27,13 @@ function fillRegion(builder: Builder, region: Region, fill: (inner: Builder) => 
 
 /** A loop whose counter has the type of whichever bound is a value, or else `index`. */
 export function buildFor(builder: Builder, bounds: LoopBounds, body: Fill<[counter: Value, carried: Value[]]>): ForOp {
-  const { initial = [], unroll } = bounds;
+  const { initial = [], unroll, guarded } = bounds;
   const given = [bounds.lower ?? 0, bounds.upper, bounds.step ?? 1];
   const type = given.find((bound) => typeof bound !== "number")?.type ?? index;
   const [lower, upper, step] = given.map((bound) =>
     typeof bound === "number" ? constant(builder, bound, type) : bound,
   );
-  const loop = builder.create(For, { lower, upper, step, initial, unroll });
+  const loop = builder.create(For, { lower, upper, step, initial, unroll, guarded });
   const counter = loop.body.addArgument(type);
   const carried = initial.map((value) => loop.body.addArgument(value.type, value.name));
   fillRegion(builder, loop.body, (inner) => body(inner, counter, carried));
@@ -65,6 +66,9 @@ export function carriedBy(loop: ForOp): Carried[] {
   }));
 }
 
+/** The bool that must be true for an iteration to run, if the loop has one. */
+export const guardOf = (loop: ForOp): Carried | undefined => (loop.guarded ? carriedBy(loop)[0] : undefined);
+
 export function appendYield(region: Region, value: Value): void {
   region.terminator.setTrailingOperands([...region.terminator.operands, value]);
 }
@@ -76,7 +80,10 @@ export function addCarried(loop: ForOp, initial: Value, next: (argument: Value) 
   return loop.addResult(initial.type).named(initial.name);
 }
 
-/** Removes one result of a loop or a branch, with all that only served it. Nothing that stays may use them. */
+/**
+ * Removes one result of a loop or a branch, with all that only served it. Nothing that stays may use them, and a loop
+ * uses its guard.
+ */
 export function removeResult(op: ForOp | IfOp, position: number): void {
   op.results.splice(position, 1);
   for (const { terminator } of op.regions) terminator.setTrailingOperands(terminator.operands.toSpliced(position, 1));

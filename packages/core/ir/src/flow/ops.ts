@@ -19,22 +19,30 @@ function checkYield(region: Region, expected: readonly Value[]): string | false 
 /**
  * Runs its body for `lower`, `lower + step`, … while below `upper`. The step is positive. The body's arguments are the
  * counter and then the carried values, which start as `initial` and end as the results.
+ *
+ * A `guarded` loop also ends as soon as its first carried value, a bool, is false. A while loop is one whose upper bound
+ * is `endless`. So whatever holds of a loop however often it runs holds of it too, and only a pass that takes the count
+ * from the bounds has to ask.
  */
 export const For = defineOp("flow.for", {
   operands: { lower: "one", upper: "one", step: "one", initial: "many" },
-  attributes: { unroll: attribute.optional(attribute.count) },
+  attributes: { unroll: attribute.optional(attribute.count), guarded: attribute.optional(attribute.boolean) },
   regions: ["body"],
   results: ({ initial }) => initial.map((value) => value.type),
-  verify({ lower, upper, step, initial, body }) {
+  verify({ lower, upper, step, initial, guarded, body }) {
     const counter = lower.type;
     if (counter.kind !== "scalar" || !isInteger(counter) || upper.type !== counter || step.type !== counter) {
       return "its bounds and step are integers of one type";
     }
+    if (guarded && initial[0]?.type !== bool) return "its guard, the first value that it carries, is one bool";
     const expected = typesOf([lower, ...initial]);
     return typesOf(body.arguments) === expected ? checkYield(body, initial) : `its body takes (${expected})`;
   },
 });
 export type ForOp = OpOf<typeof For>;
+
+/** An upper bound that no counter reaches. */
+export const endless = Number.MAX_SAFE_INTEGER;
 
 export const If = defineOp("flow.if", {
   operands: { condition: "one" },

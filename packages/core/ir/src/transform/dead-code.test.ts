@@ -15,6 +15,20 @@ test("an unused chain and an unused read go, and a write stays", () => {
   );
 });
 
+test("a loop's guard stays though nothing uses it, with the values that it is computed from", () => {
+  prunes(
+    "%x: i32, %n: i32",
+    `%one = arith.constant {value = 1} : i32
+     %first = arith.less %one, %n : bool
+     %last, %sum, %count = flow.for %one, %n, %one, [%first, %x, %one] {guarded = true} : bool, i32, i32 do (%k: i32, %running: bool, %a: i32, %b: i32) {
+       %c = arith.add %a, %k : i32
+       %again = arith.less %c, %n : bool
+       flow.yield [%again, %c, %k]
+     }
+     test.emit [%count]`,
+  );
+});
+
 test("a value that only feeds itself around a loop goes", () => {
   prunes(
     "%x: i32, %n: i32",

@@ -16,6 +16,7 @@ export function eliminateDeadCode(root: Operation): void {
     if (!op || liveOps.has(op)) return;
     liveOps.add(op);
     for (const operand of op.is(For) ? [op.lower, op.upper, op.step] : op.operands) liveValues.add(operand);
+    if (op.is(For) && op.guarded) liveValues.add(op.results[0]);
     if (!carriesValues(op)) keepTerminators(op);
     keep(op.parent);
   }

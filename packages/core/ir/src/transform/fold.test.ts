@@ -132,6 +132,32 @@ describe("control flow", () => {
     );
   });
 
+  test("a guarded loop that may run once is not its body, and keeps a guard that never changes", () => {
+    folds(
+      "%x: i32",
+      `%one = arith.constant {value = 1} : i32
+       %two = arith.constant {value = 2} : i32
+       %isSmall = arith.less %x, %two : bool
+       %last = flow.for %one, %two, %one, [%isSmall] {guarded = true} : bool do (%k: i32, %running: bool) {
+         test.emit [%x]
+         flow.yield [%running]
+       }`,
+    );
+  });
+
+  test("a loop whose guard is false from the start is its initial values", () => {
+    folds(
+      "%x: i32, %n: i32",
+      `%one = arith.constant {value = 1} : i32
+       %no = arith.constant {value = 0} : bool
+       %last, %y = flow.for %one, %n, %one, [%no, %x] {guarded = true} : bool, i32 do (%k: i32, %running: bool, %a: i32) {
+         flow.yield [%running, %k]
+       }
+       test.emit [%y]`,
+      "test.emit [%x]",
+    );
+  });
+
   test("a value that a loop never changes is not carried", () => {
     folds(
       "%x: i32, %n: i32",

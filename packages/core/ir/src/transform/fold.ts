@@ -115,16 +115,19 @@ const knownBranch = pattern(If, (op, rewrite) => {
 /** A loop that runs no times is its initial values, and one that runs once is its body. */
 const shortLoop = pattern(For, (loop, rewrite) => {
   const [lower, upper, step] = [loop.lower, loop.upper, loop.step].map((bound) => Number(constantOf(bound)));
-  if (lower >= upper) rewrite.replace(loop, ...loop.initial);
+  const isBarred = loop.guarded && Number(constantOf(loop.initial[0])) === 0;
+  if (lower >= upper || isBarred) rewrite.replace(loop, ...loop.initial);
   // An annotated loop still has something to say to a later pass.
-  else if (lower + step >= upper && Object.keys(loop.annotations).length === 0) {
+  else if (lower + step >= upper && !loop.guarded && Object.keys(loop.annotations).length === 0) {
     inline(loop, loop.body, [loop.lower, ...loop.initial], rewrite);
   }
 });
 
-/** A value that a loop carries and never changes need not be carried. */
+/** A value that a loop carries and never changes need not be carried, unless it is the guard. */
 const unchangedCarry = pattern(For, (loop, rewrite) => {
-  for (const { initial, argument, yielded, result } of carriedBy(loop).reverse()) {
+  for (const { initial, argument, yielded, result } of carriedBy(loop)
+    .slice(loop.guarded ? 1 : 0)
+    .reverse()) {
     if (yielded !== argument && yielded !== initial) continue;
     rewrite.replaceUses(argument, initial);
     rewrite.replaceUses(result, initial);

@@ -1,8 +1,8 @@
 /** Grids, loops, branches and requirements. */
-import { flow, index, type Region, type Value } from "@core/ir";
+import { bool, flow, index, type Region, type Value } from "@core/ir";
 import { z } from "zod";
 import { Grid, Require, requestPipelining } from "../block/index.ts";
-import { onBehalfOf, refuse } from "./caller.ts";
+import { callerLocation, onBehalfOf, refuse } from "./caller.ts";
 import { indexValue, toCoordinate } from "./coordinate.ts";
 import { checkPredicate } from "./elementwise.ts";
 import { tracedLoop } from "./loop.ts";
@@ -22,7 +22,7 @@ const gridOptions = z.strictObject({
   /** Launches only as many blocks as the card holds at once, each of which loops over points. */
   persistent: z.boolean().optional(),
   /** How many blocks, neighbours along the first axis, share the copies that they have in common. */
-  cluster: z.literal([1, 2]).optional(),
+  cluster: z.literal([1, 2, 4]).optional(),
 });
 export type GridOptions = z.input<typeof gridOptions>;
 
@@ -99,6 +99,49 @@ function conditionOf(condition: Traced): Value {
     `this takes one bool, not a tile of shape ${formatShape(shapeOf(value))}`,
     "to choose element by element, write condition.select(a, b)",
   );
+}
+
+/** Traces a while loop's condition once more, where the trace now stands. */
+function retrace(condition: () => Traced): Value {
+  const traced: unknown = onBehalfOf(undefined, condition);
+  if (traced instanceof Traced) return conditionOf(traced);
+  return refuse(
+    `the condition of T.while must give a traced bool, not ${typeof traced === "boolean" ? "a JavaScript one" : typeof traced}`,
+    "return a comparison, as in T.while(() => count.lt(limit))",
+  );
+}
+
+function guardedLoop(condition: () => Traced): Iterable<Tile> {
+  // The first test stands outside both passes over the body, since it may have effects.
+  const initial = [retrace(condition)];
+  const [lower, upper, step] = [0, flow.endless, 1].map((bound) => indexValue(bound));
+  return tracedLoop({
+    kind: "loop",
+    create: () => here().create(flow.For, { lower, upper, step, initial, guarded: true }).body,
+    begin(body) {
+      const counter = body.addArgument(index, "i");
+      body.addArgument(bool, "running");
+      return new Tile(counter);
+    },
+    end() {
+      const next = retrace(condition);
+      if (next.region !== currentTrace().scope.region) {
+        refuse(
+          "this condition was computed before the loop, and so never changes",
+          "compute it in the function, from fragments or memory: T.while(() => count.lt(limit))",
+        );
+      }
+      here().create(flow.Yield, { values: [next] });
+    },
+  });
+}
+
+/** A loop that runs while `condition` holds, which is tested before each iteration. Its variable counts from 0. */
+export function whileLoop(condition: () => Traced): Iterable<Tile> {
+  if (typeof condition !== "function")
+    refuse("T.while takes a function, to test before each iteration", "write T.while(() => count.lt(limit))");
+  const location = callerLocation();
+  return { [Symbol.iterator]: () => onBehalfOf(location, () => guardedLoop(condition))[Symbol.iterator]() };
 }
 
 /** Results leave a branch through fragments. */

@@ -72,7 +72,7 @@ const controlRules: readonly Rule[] = [
     const counts = initial.map(({ length }) => length);
     const lowered = buildFor(
       builder,
-      { lower, upper, step, initial: initial.flat(), unroll: loop.unroll },
+      { lower, upper, step, initial: initial.flat(), unroll: loop.unroll, guarded: loop.guarded },
       (inner, counter, carried) => {
         context.set(counterOf(loop), [counter]);
         distribute(context, loop.body.arguments.slice(1), carried, counts);

@@ -3,6 +3,7 @@ import {
   counterOf,
   effectsOf,
   flow,
+  guardOf,
   type IntegerFacts,
   isPure,
   linearForm,
@@ -12,9 +13,12 @@ import {
 import { extentsInBase, type WindowOp } from "../block/memory.ts";
 import { isTile, tileType } from "../block/types.ts";
 
-/** The bounds or the condition of a loop or a branch. */
-export const controlOf = (op: Operation): readonly Value[] =>
-  op.is(flow.For) ? [op.lower, op.upper, op.step] : op.is(flow.If) ? [op.condition] : [];
+/** What decides how often a loop runs, or which way a branch goes. */
+export function controlOf(op: Operation): readonly Value[] {
+  if (!op.is(flow.For)) return op.is(flow.If) ? [op.condition] : [];
+  const guard = guardOf(op);
+  return [op.lower, op.upper, op.step, ...(guard ? [guard.initial, guard.yielded] : [])];
+}
 
 /** The loops and branches between `op` and `outer`, from the inside out. */
 export function controlAround(op: Operation, outer: Operation): Operation[] {

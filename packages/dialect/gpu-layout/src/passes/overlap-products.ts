@@ -116,6 +116,8 @@ function overlap(loop: flow.ForOp, target: Target): void {
 export const overlapProducts: ProgramPass = {
   name: "overlap-products",
   run(program, { target }) {
-    for (const loop of program.findAll(flow.For)) if (loop.findAll(flow.For).length === 0) overlap(loop, target);
+    // Rotation peels off a first iteration and a last, which the bounds of a guarded loop do not promise.
+    for (const loop of program.findAll(flow.For))
+      if (!loop.guarded && loop.findAll(flow.For).length === 0) overlap(loop, target);
   },
 };

@@ -15,7 +15,7 @@ import { copiesAsynchronously, type Target } from "../target.ts";
 import { globalRun } from "./analyse-windows.ts";
 import { cutIntoBoxes, multicastPart, suitsBulkEngine, tensorAxesOf } from "./bulk-boxes.ts";
 import { gridsOf, note, type ProgramPass } from "./compilation.ts";
-import { backwardSlice, buffersWrittenBy, inputsOfAccess, isRepeatable } from "./dependence.ts";
+import { backwardSlice, buffersWrittenBy, controlOf, inputsOfAccess, isRepeatable } from "./dependence.ts";
 
 export const isProducers = (op: Operation): boolean => op.annotations.role === "producer";
 export const hasRoles = (kernel: Operation): boolean =>
@@ -108,7 +108,7 @@ class Planner {
       return [...inputsOfAccess(copy, copy.source, this.#grid)].every((value) => isRepeatable(value, this.#written));
     }
     // The same warps issue it some iterations early, when only the loop's counter can be foreseen.
-    if (!loop?.is(flow.For) || copy.parent !== loop) return false;
+    if (!loop?.is(flow.For) || loop.guarded || copy.parent !== loop) return false;
     const isForeseen = (value: Value): boolean =>
       !value.isDefinedInside(loop) ||
       value === counterOf(loop) ||
@@ -136,6 +136,9 @@ class Planner {
     const part = cluster > 1 ? multicastPart(layout, element, cluster)?.part : undefined;
     // A block that only stands in for a missing neighbour can skip a store, but not an atomic whose result it needs.
     if (this.#grid.findAll(Atomic).length > 0) return false;
+    // It also reads zeros for what its neighbour writes, on which a while loop might never end.
+    const conditions = this.#grid.findAll(flow.For).flatMap((loop) => (loop.guarded ? controlOf(loop) : []));
+    if (![...backwardSlice(conditions, this.#grid)].every((value) => isRepeatable(value, this.#written))) return false;
     if (!part || !engine || inputsOfAccess(copy, copy.source, this.#grid).has(body.arguments[0])) return false;
     return (
       cutIntoBoxes({ layout, element, part }, source, tensorAxesOf(source, windowOf(copy.target)), engine) !== undefined

@@ -4,6 +4,7 @@ import {
   type AnyOpDefinition,
   arith,
   carriedBy,
+  constantOf,
   counterOf,
   elementOf,
   flow,
@@ -186,10 +187,20 @@ class KernelPrinter {
       writer.alias(result, writer.takeOver(argument, initial, loop));
       return writer.of(argument);
     });
-    const counter = writer.declare(counterOf(loop));
     writer.line(`#pragma unroll ${loop.unroll ?? 1}`);
-    const header = `for (${cppType(loop.lower.type)} ${counter} = ${writer.of(loop.lower)}; ${counter} < ${writer.operand(loop.upper)}; ${counter} += ${writer.of(loop.step)})`;
-    writer.block(header, () => this.#region(loop.body, variables));
+    writer.block(this.#loopHeader(loop, loop.guarded ? variables[0] : undefined), () =>
+      this.#region(loop.body, variables),
+    );
+  }
+
+  #loopHeader(loop: flow.ForOp, guard: string | undefined): string {
+    const writer = this.#writer;
+    const isEndless = Number(constantOf(loop.upper)) === flow.endless;
+    if (guard && isEndless && counterOf(loop).users.size === 0) return `while (${guard})`;
+    const counter = writer.declare(counterOf(loop));
+    const inBounds = `${counter} < ${writer.operand(loop.upper)}`;
+    const test = !guard ? inBounds : isEndless ? guard : `${guard} && ${inBounds}`;
+    return `for (${cppType(loop.lower.type)} ${counter} = ${writer.of(loop.lower)}; ${test}; ${counter} += ${writer.of(loop.step)})`;
   }
 
   #branch({ condition, whenTrue, whenFalse, results }: flow.IfOp): void {
