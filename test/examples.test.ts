@@ -110,7 +110,7 @@ describe.skipIf(cuda.whyNoNvrtc())("in NVRTC", () => {
     expectClean(compiled);
     expect(compiled.source).toContain("#define INLINE __device__ __forceinline__");
     expect(compiled.source).toMatch(
-      new RegExp(`^INLINE .* ldmatrix_x${matrices}${transposed ? "_trans" : ""}\\(`, "m"),
+      new RegExp(`^INLINE .* ldmatrix_x${matrices}${transposed ? "_trans" : ""}_f16\\(`, "m"),
     );
     expect(compiled.ptx).toContain(`ldmatrix.sync.aligned.m8n8.x${matrices}${transposed ? ".trans" : ""}.shared`);
   });

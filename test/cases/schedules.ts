@@ -33,8 +33,10 @@ function chainCase(name: string, stages: number, body: (step: Step) => void, exp
       const query = T.shared(q);
       const [sum, other] = [T.fragment(f32, square, 0), T.fragment(f32, square, 0)];
       for (const step of T.pipelined(S, { stages })) {
-        const value = T.shared(v.at(step));
-        body({ step, query, value, key: T.shared(k.at(step)), sum, other });
+        // With one stage the order that can hang is values first. With more, that order would hide a race on the keys.
+        const early = stages === 1 ? T.shared(v.at(step)) : undefined;
+        const key = T.shared(k.at(step));
+        body({ step, query, key, value: early ?? T.shared(v.at(step)), sum, other });
       }
       T.copy(sum, out.at(0));
       T.copy(other, out.at(1));
@@ -65,7 +67,7 @@ const helperNames = kernel(
   { a: T.input(f16, ["M", side]), out: T.output(f32, square) },
   ({ a, out }, { M }) => {
     for (const _ of T.grid([1])) {
-      const sum = T.fragment(f32, square, 0).named("ldmatrix_x4");
+      const sum = T.fragment(f32, square, 0).named("ldmatrix_x4_f16");
       for (const step of T.pipelined(M.ceilDiv(side).named("tma_load_2d"), { stages: 2 })) {
         const tile = T.shared(a.tile([step.named("cp_async_16"), 0], square)).named("register");
         sum.set(T.gemm(tile, tile, { add: sum }));
