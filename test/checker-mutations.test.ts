@@ -40,7 +40,10 @@ const onHopper = {
 const releasedBeforeLevels =
   "the producer has just acquired the slot of dA for this head, which is released after this one";
 const oneTurn = "cb and C fill their slot once in a block's life, so no one waits for it to empty";
+const afterProductWait = "wgmma.wait_group is warp-wide, and every lane read dA and dt before it";
 const scanOnHopper = {
+  "thread.sync_warp 1": afterProductWait,
+  "thread.sync_warp 2": afterProductWait,
   "cuda.mbarrier_wait 1": oneTurn,
   "cuda.mbarrier_arrive 12": oneTurn,
   "cuda.mbarrier_wait 3": releasedBeforeLevels,
@@ -48,10 +51,6 @@ const scanOnHopper = {
 };
 const scanOnAmpere = {
   "cuda.cp_async_commit 2": "the first commit of the loop over steps takes the next head's copies into its own group",
-};
-const attentionOnAmpere = {
-  "thread.barrier 1":
-    "each thread copies its queries over the very bytes that it read itself for the last point's store",
 };
 
 const subjects: readonly Subject[] = [
@@ -64,7 +63,7 @@ const subjects: readonly Subject[] = [
     sizes: product,
     redundant: onHopper,
   },
-  { name: "attention", target: "sm_80", kernel: attention(heads), sizes: sequence, redundant: attentionOnAmpere },
+  { name: "attention", target: "sm_80", kernel: attention(heads), sizes: sequence },
   { name: "attention", target: "sm_90a", kernel: attention(heads), sizes: sequence },
   { name: "chunk scan", target: "sm_80", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnAmpere },
   { name: "chunk scan", target: "sm_90a", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnHopper },

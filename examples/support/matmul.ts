@@ -11,7 +11,7 @@ export interface MatmulOptions<D extends Element> {
   readonly warps?: number;
   readonly stages?: number;
   readonly persistent?: boolean;
-  readonly cluster?: 1 | 2;
+  readonly cluster?: 1 | 2 | 4;
   /** Takes a as [K, M]. */
   readonly transposeA?: boolean;
   /** Takes b as [N, K]. */

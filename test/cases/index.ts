@@ -8,9 +8,11 @@ import { fusedCases } from "./fused.ts";
 import { kernelCases } from "./kernels.ts";
 import { matmulCases } from "./matmul.ts";
 import { pointerCases } from "./pointers.ts";
+import { productMatrix } from "./product-matrix.ts";
 import { reorderingCases } from "./reordering.ts";
 import { scheduleCases } from "./schedules.ts";
 import { shapeCases } from "./shapes.ts";
+import { whileCases } from "./while.ts";
 
 export type { Case };
 
@@ -21,10 +23,13 @@ export const caseLists: Readonly<Record<string, readonly Case[]>> = {
   arithmetic: arithmeticCases,
   shapes: shapeCases,
   control: controlCases,
+  while: whileCases,
   combining: combiningCases,
   reordering: reorderingCases,
   atomics: atomicCases,
   pointers: pointerCases,
+  // A card has the time for more of the matrix than a simulator does.
+  matrix: productMatrix(Number(process.env.PRODUCT_COMBINATIONS ?? 8)),
   schedules: scheduleCases,
   conversions: conversionCases,
 };

@@ -163,7 +163,7 @@ export const Grid = defineOp("block.grid", {
     /** Launches only as many blocks as the card holds at once, each of which loops over points. */
     persistent: optional(boolean),
     /** How many blocks, neighbours along the first axis, share the copies that they have in common. */
-    cluster: optional(oneOf(1, 2)),
+    cluster: optional(oneOf(1, 2, 4)),
   },
   regions: ["body"],
   verify: (op) =>

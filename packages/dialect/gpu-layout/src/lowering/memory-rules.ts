@@ -35,9 +35,8 @@ function copyLayout(context: Context, { window, shape }: Place): Layout {
   return coalescedLayout(shape, axis, run, context);
 }
 
-/** More loads in flight than this would take more registers than a warp that only copies has. */
-const mostLoads = 8;
-const mostWords = 16;
+/** For the loads in flight, which are all that hides their latency. More would not fit in a warp that only copies. */
+const mostRegisters = 32;
 
 /** Loads and stores, in a loop over slabs if one pass would hold too much. */
 export function copyPlainly(
@@ -50,7 +49,7 @@ export function copyPlainly(
   const { axis, run } = globalRun(source.window);
   const isLight = (shape: readonly number[]): boolean => {
     const elements = copyLayout(context, { ...source, shape }).size("register");
-    return elements <= mostLoads * run && elements * source.element.bits <= mostWords * 32;
+    return (elements / run) * Math.ceil((run * source.element.bits) / 32) <= mostRegisters;
   };
   const cut = [...source.shape.keys()].find((other) => other !== axis && source.shape[other] > 1) ?? axis;
   if (isLight(source.shape)) {

@@ -77,7 +77,8 @@ function launchGrid(grid: GridOp, symbol: string): void {
   const { mul, max, ceilDiv, lessEqual, number } = arithmetic(host);
   const cluster = Math.max(1, ...grid.findAll(Channel).map(({ blocks }) => blocks));
   if (cluster > 1) note(grid, `clusters of ${cluster} blocks share copies by multicast`);
-  else if (grid.cluster === 2) note(grid, "blocks run alone, since no copy of theirs can be multicast on this target");
+  else if ((grid.cluster ?? 1) > 1)
+    note(grid, "blocks run alone, since no copy of theirs can be multicast on this target");
   const extents = grid.extents.map((extent, axis) => ceilDiv(max(extent, 0), axis === 0 ? cluster : 1));
   const blocks = mul(
     extents.reduce((total, extent) => mul(total, extent), number(1, index)),

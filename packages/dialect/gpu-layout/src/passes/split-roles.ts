@@ -11,7 +11,7 @@ import { hasRoles, isProducers } from "./plan-channels.ts";
 import { planSharedMemory } from "./shared-memory.ts";
 
 /** What a producer needs: little to issue bulk copies, and more to move the data itself. */
-const producerRegisters = { bulk: 24, plain: 40 };
+const producerRegisters = { bulk: 24, plain: 72 };
 /** A second block is worth having on a multiprocessor only if it leaves the consumers this many. */
 const ampleRegisters = 208;
 

@@ -72,7 +72,8 @@ export function afterWrite({ writes, reads, overwritten }: History, attempt: Att
   const isTwin =
     mark.content !== undefined && writes.some((write) => write.content === mark.content && !follows(attempt, write));
   const earlier = isTwin ? overwritten : [...writes, ...reads];
-  for (const other of earlier) if (!follows(attempt, other)) unordered(attempt, other);
+  const isRepeated = (other: Mark): boolean => isTwin && other.content === mark.content;
+  for (const other of earlier) if (!follows(attempt, other) && !isRepeated(other)) unordered(attempt, other);
   if (isTwin)
     return {
       writes: [...writes.filter((write, at) => at === 0 || write.ordering === mark.ordering), mark],
