@@ -25,7 +25,7 @@ import { memoryRules } from "./memory-rules.ts";
 import { productRules } from "./product-rules.ts";
 import { tileRules } from "./tile-rules.ts";
 
-/** Gives each of `values` its share of `parts`, as many as its counterpart in `like` has. */
+/** Gives each of `values` its share of `parts`, as many as `counts` says. */
 function distribute(
   context: Context,
   values: readonly Value[],

@@ -47,8 +47,8 @@ const composePermutes = pattern(Permute, (outer, rewrite) => {
 
 const tilePatterns: readonly Pattern[] = [unitStride, movedSplat, idleMove, composePermutes];
 
-export function simplifyProgram(program: ProgramOp, more: readonly Pattern[] = []): void {
-  const plain = [...foldingPatterns, ...tilePatterns, ...more];
+function simplifyProgram(program: ProgramOp): void {
+  const plain = [...foldingPatterns, ...tilePatterns];
   const withRanges = [...plain, ...rangePatterns(factsOf(program))];
   // Ranges rest on the requirements, so they must not be used on the host, where those are checked.
   for (const op of program.body.operations) if (op.definition.boundary) applyPatterns(op, withRanges);
@@ -59,4 +59,4 @@ export function simplifyProgram(program: ProgramOp, more: readonly Pattern[] = [
   eliminateDeadCode(program);
 }
 
-export const simplify: ProgramPass = { name: "simplify", run: (program) => simplifyProgram(program) };
+export const simplify: ProgramPass = { name: "simplify", run: simplifyProgram };
