@@ -8,6 +8,8 @@ export default defineConfig({
     // Tests neither read nor fill the user's own cache.
     env: { TILEWRIGHT_CACHE: fileURLToPath(new URL("node_modules/.cache/tilewright", import.meta.url)) },
     // A simulated kernel may take seconds on a busy machine. This is here to end a hang, not to judge speed.
-    testTimeout: 120_000,
+    testTimeout: 240_000,
+    // By default one core is left idle, which on two doubles the time.
+    maxWorkers: "100%",
   },
 });
