@@ -2,9 +2,9 @@
 import { f16, f32 } from "@core/ir";
 import type { HostArray, Tile, View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
+import { fitted } from "./extents.ts";
 import { type Half, type HalfOptions, roundings } from "./halves.ts";
 import { elementsOf, sumOver, tabulate } from "./reference.ts";
-import { fitted } from "./tiling.ts";
 
 export interface NormOptions<D extends Half> extends HalfOptions<D> {
   /** What is added to the mean square, 1e-5 by default. */

@@ -1,8 +1,8 @@
 import { f16, f32 } from "@core/ir";
 import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
+import { padded } from "../extents.ts";
 import type { Half } from "../halves.ts";
-import { padded } from "../tiling.ts";
 import { backwardChecks } from "./checks.ts";
 import { backwardTiles, type MaskOptions, type ScaleOptions } from "./options.ts";
 

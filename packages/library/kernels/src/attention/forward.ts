@@ -1,9 +1,9 @@
 import { f16, f32, i32 } from "@core/ir";
 import { adaptive, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
-import { placeOf, positions } from "../graph/matmul.ts";
+import { isRoomy, padded } from "../extents.ts";
 import type { Half } from "../halves.ts";
-import { isRoomy, padded } from "../tiling.ts";
+import { placeOf, positions } from "../positions.ts";
 import { forwardChecks, raggedChecks } from "./checks.ts";
 import { type AttentionOptions, forwardTiles } from "./options.ts";
 import { inPairs, inTurn } from "./order.ts";

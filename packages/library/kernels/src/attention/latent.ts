@@ -1,8 +1,8 @@
 import { f16, i32 } from "@core/ir";
 import { adaptive } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
+import { isRoomy, padded } from "../extents.ts";
 import type { Half } from "../halves.ts";
-import { isRoomy, padded } from "../tiling.ts";
 import { latentChecks } from "./decoding-checks.ts";
 import type { DecodingOptions } from "./paged.ts";
 import { RunningSoftmax } from "./running-softmax.ts";

@@ -1,8 +1,8 @@
 /** What the attention kernels may be told, and the tiles that they take where they are not. */
 import type { Tile, TilePlace } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import { isRoomy } from "../extents.ts";
 import type { Half, HalfOptions } from "../halves.ts";
-import { isRoomy } from "../tiling.ts";
 
 /** A block holds bm queries, and bn keys. */
 export interface Tiles {

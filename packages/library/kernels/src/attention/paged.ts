@@ -1,9 +1,9 @@
 import { f16, i32 } from "@core/ir";
 import { adaptive } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
-import { positions } from "../graph/matmul.ts";
+import { padded } from "../extents.ts";
 import type { Half } from "../halves.ts";
-import { padded } from "../tiling.ts";
+import { positions } from "../positions.ts";
 import { pagedChecks } from "./decoding-checks.ts";
 import type { ScaleOptions } from "./options.ts";
 import { RunningSoftmax } from "./running-softmax.ts";

@@ -3,7 +3,7 @@ import { f32 } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
-import { fitted, padded } from "../tiling.ts";
+import { fitted, padded } from "../extents.ts";
 import type { RunningSoftmax } from "./running-softmax.ts";
 
 const [mostSplits, fewestKeys] = [64, 128];

@@ -2,8 +2,8 @@ import { f16, index } from "@core/ir";
 import type { AttentionProblem } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
 import { RunningSoftmax } from "../attention/running-softmax.ts";
-import { type AttentionTiling, attentionTiling } from "../tiling.ts";
-import { placeOf, positions } from "./matmul.ts";
+import { placeOf, positions } from "../positions.ts";
+import { type AttentionTiling, attentionTiling } from "./attention-tiling.ts";
 
 /** Flash attention: each block walks along the keys for its queries. */
 export function attention(problem: AttentionProblem, stated?: Partial<AttentionTiling>): void {

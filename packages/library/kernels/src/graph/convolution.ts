@@ -1,7 +1,8 @@
 import type { ConvolutionProblem, Tile, View } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
-import { statedTiling, type Tiling } from "../tiling.ts";
-import { placeOf, positions, sumProducts } from "./matmul.ts";
+import { placeOf, positions } from "../positions.ts";
+import { sumProducts } from "../products/sum.ts";
+import { statedTiling, type Tiling } from "../products/tiling.ts";
 
 /** The three digits of a number, given the bases of the last two. */
 const digits = (number: Tile, middle: number, last: number): Tile[] => [

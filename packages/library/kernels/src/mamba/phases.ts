@@ -5,8 +5,8 @@
 import { f32 } from "@core/ir";
 import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
-import { positions } from "../graph/matmul.ts";
-import { fitted, isRoomy } from "../tiling.ts";
+import { fitted, isRoomy } from "../extents.ts";
+import { positions } from "../positions.ts";
 
 type Views<Name extends string> = Readonly<Record<Name, View>>;
 export type Sizes = Readonly<Record<"batch" | "chunks" | "G" | "H" | "L", Tile> & Record<"Q" | "P" | "N", number>>;

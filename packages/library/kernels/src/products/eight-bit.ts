@@ -2,8 +2,8 @@
 import { f8e4m3, type f8e4m3fnuz, type f8e5m2, type f8e5m2fnuz, f16, f32, i8, i32 } from "@core/ir";
 import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
+import { isRoomy } from "../extents.ts";
 import type { Half, HalfOptions } from "../halves.ts";
-import { isRoomy } from "../tiling.ts";
 import { blockScaledChecks, scaledChecks } from "./checks.ts";
 
 export type Byte = typeof f8e4m3 | typeof f8e5m2 | typeof f8e4m3fnuz | typeof f8e5m2fnuz | typeof i8;

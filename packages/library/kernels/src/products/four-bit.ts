@@ -6,8 +6,8 @@
 import { bf16, f16, f32, i32, u16 } from "@core/ir";
 import { adaptive, type Tile } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
+import { fitted, isRoomy } from "../extents.ts";
 import type { Half, HalfOptions } from "../halves.ts";
-import { fitted, isRoomy } from "../tiling.ts";
 import { fourBitChecks, quantiseChecks } from "./checks.ts";
 
 const [group, words] = [128, 32];

@@ -1,10 +1,10 @@
 import { f16, i32, index } from "@core/ir";
 import { adaptive, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
-import { sumProducts } from "../graph/matmul.ts";
 import type { Half, HalfOptions } from "../halves.ts";
-import { productTiling, statedTiling, type Tiling } from "../tiling.ts";
 import { groupedChecks } from "./checks.ts";
+import { sumProducts } from "./sum.ts";
+import { overruled, productTiling, statedTiling, type Tiling } from "./tiling.ts";
 
 /** With each group's rows cut into tiles of bm: the group of the tile with that number, its first row, and the group's end. */
 function locate(tile: Tile, ends: View, bm: number): Tile[] {
@@ -64,5 +64,5 @@ export const groupedMatmul = <D extends Half = typeof f16>({
   adaptive(
     ({ M, N, K, G }, target) =>
       productTiling({ dtype, batches: G, sizes: [Math.ceil(M / G), N, K], rights: 1, copies: "windows" }, target),
-    (chosen?: Tiling) => tiledGroups(dtype, { ...chosen, ...stated }),
+    (chosen?: Tiling) => tiledGroups(dtype, overruled(chosen, stated)),
   );

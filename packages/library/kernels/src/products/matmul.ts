@@ -2,8 +2,8 @@ import { f16, f32 } from "@core/ir";
 import { adaptive } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import type { Half, HalfOptions } from "../halves.ts";
-import { productTiling, type SplitTiling, splitTiling } from "../tiling.ts";
 import { matmulChecks } from "./checks.ts";
+import { overruled, productTiling, type SplitTiling, splitTiling } from "./tiling.ts";
 
 /** The blocks of a `cluster` split each tile, and share what they copy. */
 type Tiles = Partial<SplitTiling> & { readonly cluster?: 1 | 2 | 4 };
@@ -51,5 +51,5 @@ function tiledMatmul<D extends Half>(dtype: D, stated: Tiles) {
 export const matmul = <D extends Half = typeof f16>({ dtype = f16 as D, ...stated }: MatmulOptions<D> = {}) =>
   adaptive(
     ({ M, N, K }, target) => splitTiling(dtype, [M, N, K], target),
-    (chosen?: SplitTiling) => tiledMatmul(dtype, { ...chosen, ...stated }),
+    (chosen?: SplitTiling) => tiledMatmul(dtype, overruled(chosen, stated)),
   );

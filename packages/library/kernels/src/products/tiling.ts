@@ -1,9 +1,9 @@
-/** Chooses tiles from the sizes of a problem and the limits of the target. */
+/** Chooses a product's tiles from the sizes of a problem and the limits of the target. */
 
 import type { DType } from "@core/ir";
-import type { Configuration, TargetInfo } from "@core/runtime";
-import type { AttentionProblem } from "@dialect/gpu-layout/lang";
+import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
+import { fitted, isRoomy } from "../extents.ts";
 
 export interface Tiling {
   readonly bm: number;
@@ -26,15 +26,8 @@ export interface Products {
   readonly preparedFrom?: DType;
 }
 
-/** The least power of two that holds `size`, within bounds. */
-export const fitted = (size: number, least: number, most: number): number =>
-  Math.min(most, Math.max(least, 2 ** Math.ceil(Math.log2(size))));
-
-/** Hopper and its like, where a multiprocessor holds the stages of the largest tiles. */
-export const isRoomy = (target: TargetInfo = T.target): boolean => target.sharedBytes > 200_000;
-
 /** The larger first, which wins a tie. */
-const shapes = [
+export const productShapes = [
   [192, 192],
   [128, 256],
   [128, 192],
@@ -80,7 +73,7 @@ const fits = (products: Products, [bm, bn]: readonly number[], target: TargetInf
   Math.max(bm, 128) * bn * products.rights <= mostSums(products, target);
 
 const cheapestShape = (products: Products, target: TargetInfo): readonly number[] =>
-  shapes
+  productShapes
     .filter((shape) => fits(products, shape, target))
     .map(([bm, bn]) => [fitted(products.sizes[0], 16, bm), bn])
     .reduce((best, shape) => (costOf(products, shape, target) < costOf(products, best, target) ? shape : best));
@@ -151,60 +144,6 @@ export function splitTiling(dtype: DType, [M, N, K]: Products["sizes"], target: 
   return candidates.reduce((best, candidate) => (candidate.cost < best.cost ? candidate : best)).tiling;
 }
 
-export interface AttentionTiling {
-  readonly bm: number;
-  readonly bn: number;
-  /** D and E, padded. */
-  readonly bd: number;
-  readonly be: number;
-  readonly warps: number;
-  readonly stages: number;
-}
-
-/** The extents that layouts take with no padding of their own. */
-const extents = [16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256];
-export const padded = (size: number): number => extents.find((extent) => extent >= size) ?? size;
-
-/** Queries and keys at a time, and stages: the fastest first. */
-const attentionShapes = [
-  [128, 128, 2],
-  [64, 128, 2],
-  [128, 64, 2],
-  [64, 64, 2],
-  [64, 32, 2],
-  [32, 32, 2],
-  [32, 16, 2],
-  [32, 16, 1],
-  [16, 16, 1],
-];
-
-export function attentionTiling(
-  { batches, sizes: [L, S, D, E], score, causal }: AttentionProblem,
-  { bits }: DType,
-  stated: Partial<AttentionTiling> = {},
-): AttentionTiling {
-  const [bd, be] = [padded(D), padded(E)];
-  // With small heads, two small blocks share a multiprocessor, and one's softmax runs beside the other's products.
-  const isTall = bits === 16 && bd + be > 128 && batches * Math.ceil(L / 128) >= T.target.multiprocessors;
-  const suits = ([bm, bn, stages]: readonly number[]): boolean => {
-    const bytes = ((bm * (bd + bn) + stages * bn * (bd + be)) * bits) / 8;
-    // Each thread's sums and scores. Without a matrix unit that reads shared memory, its factors need as much again.
-    const registers = (Math.min(bm, 64) * (be + (score ? 2.25 : 1.5) * bn)) / 128;
-    return (
-      (isTall || bm <= 64 || stated.bm !== undefined) &&
-      bytes <= 0.9 * T.target.sharedBytes &&
-      registers <= (bits === 16 ? 176 : 96)
-    );
-  };
-  const shapes = stated.bm && stated.bn ? [[stated.bm, stated.bn, 2]] : attentionShapes;
-  T.require(shapes.length > 1 || suits(shapes[0]), `a block cannot hold ${stated.bm} queries and ${stated.bn} keys`);
-  const [rows, columns, stages] = shapes.find(suits) ?? shapes[shapes.length - 1];
-  const bm = fitted(L, 16, rows);
-  // Keys are dealt evenly to the steps, unless the steps should end where the blocks of queries do.
-  const bn = causal ? fitted(S, 16, columns) : padded(S / Math.ceil(S / columns));
-  return { bm, bn, bd, be, warps: stated.warps ?? Math.max(4, bm / 16), stages: stated.stages ?? stages };
-}
-
-const asTilings = (list: readonly number[][]): Configuration[] => [{}, ...list.map(([bm, bn]) => ({ bm, bn }))];
-
-export const tilingsToTry = { product: asTilings(shapes), attention: asTilings(attentionShapes.slice(0, 4)) };
+/** A stated side voids the choice, whose other fields suit another tile. */
+export const overruled = <Stated extends Partial<Tiling>>(chosen: Tiling | undefined, stated: Stated): Stated =>
+  stated.bm || stated.bn ? stated : { ...chosen, ...stated };

@@ -1,0 +1,55 @@
+/** Chooses a graph's attention tiles from its sizes and the limits of the target. */
+import type { DType } from "@core/ir";
+import type { AttentionProblem } from "@dialect/gpu-layout/lang";
+import { T } from "@frontend/tile-dsl";
+import { fitted, padded } from "../extents.ts";
+
+export interface AttentionTiling {
+  readonly bm: number;
+  readonly bn: number;
+  /** D and E, padded. */
+  readonly bd: number;
+  readonly be: number;
+  readonly warps: number;
+  readonly stages: number;
+}
+
+/** Queries and keys at a time, and stages: the fastest first. */
+export const attentionShapes = [
+  [128, 128, 2],
+  [64, 128, 2],
+  [128, 64, 2],
+  [64, 64, 2],
+  [64, 32, 2],
+  [32, 32, 2],
+  [32, 16, 2],
+  [32, 16, 1],
+  [16, 16, 1],
+];
+
+export function attentionTiling(
+  { batches, sizes: [L, S, D, E], score, causal }: AttentionProblem,
+  { bits }: DType,
+  stated: Partial<AttentionTiling> = {},
+): AttentionTiling {
+  const [bd, be] = [padded(D), padded(E)];
+  // With small heads, two small blocks share a multiprocessor, and one's softmax runs beside the other's products.
+  const isTall = bits === 16 && bd + be > 128 && batches * Math.ceil(L / 128) >= T.target.multiprocessors;
+  const suits = ([bm, bn, stages]: readonly number[]): boolean => {
+    const bytes = ((bm * (bd + bn) + stages * bn * (bd + be)) * bits) / 8;
+    // Each thread's sums and scores. Without a matrix unit that reads shared memory, its factors need as much again.
+    const registers = (Math.min(bm, 64) * (be + (score ? 2.25 : 1.5) * bn)) / 128;
+    return (
+      (isTall || bm <= 64 || stated.bm !== undefined) &&
+      bytes <= 0.9 * T.target.sharedBytes &&
+      registers <= (bits === 16 ? 176 : 96)
+    );
+  };
+  const shapes = stated.bm && stated.bn ? [[stated.bm, stated.bn, 2]] : attentionShapes;
+  T.require(shapes.length > 1 || suits(shapes[0]), `a block cannot hold ${stated.bm} queries and ${stated.bn} keys`);
+  const [rows, columns, stages] = shapes.find(suits) ?? shapes[shapes.length - 1];
+  const bm = fitted(L, 16, rows);
+  // Keys are dealt evenly to the steps, unless the steps should end where the blocks of queries do.
+  const bn = causal ? fitted(S, 16, columns) : padded(S / Math.ceil(S / columns));
+  return { bm, bn, bd, be, warps: stated.warps ?? Math.max(4, bm / 16), stages: stated.stages ?? stages };
+}
