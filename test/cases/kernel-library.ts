@@ -43,7 +43,22 @@ const variations: readonly Subject[] = [
     N: 264,
     K: 72,
   }),
-  subject("persistent groupedMatmul", kernels.groupedMatmul({ persistent: true }), { M: 300, N: 72, K: 136, G: 4 }),
+  subject(
+    "matmul in clusters, transposed and in two parts",
+    kernels.matmul({ bm: 256, bn: 144, bk: 64, warps: 8, cluster: 2, transposed: true, splits: 2 }),
+    { M: 150, N: 264, K: 72 },
+  ),
+  subject(
+    "matmul with hints for the cache",
+    kernels.matmul().withOptions({ evictFirst: ["b", "c"], evictLast: ["a"] }),
+    { M: 70, N: 72, K: 136 },
+  ),
+  subject("groupedMatmul of whole tiles", kernels.groupedMatmul({ bm: 64, bn: 64, warps: 4 }), {
+    M: 300,
+    N: 72,
+    K: 136,
+    G: 4,
+  }),
   subject("scaledMatmul of f8e5m2", kernels.scaledMatmul({ factors: f8e5m2 })),
   subject("scaledMatmul of f8e4m3fnuz", kernels.scaledMatmul({ factors: f8e4m3fnuz })),
   subject(

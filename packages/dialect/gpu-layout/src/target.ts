@@ -1,6 +1,8 @@
 /** All that the passes know of a GPU. A back end describes its limits and instructions, and emits their ops on request. */
+
 import type { Builder, DType, Pattern, Value } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
+import type { Eviction } from "./block/program.ts";
 import type { Input, Layout } from "./layout/layout.ts";
 
 export interface Target extends TargetInfo {
@@ -146,9 +148,17 @@ export interface BulkCopies {
     address: Value,
     barrier: Value,
     ranks: Value | undefined,
+    eviction?: Eviction,
   ): void;
   /** Starts a store, or an atomic addition of f32, as a group of its own. */
-  store(builder: Builder, descriptor: Value, coordinates: readonly Value[], address: Value, adds: boolean): void;
+  store(
+    builder: Builder,
+    descriptor: Value,
+    coordinates: readonly Value[],
+    address: Value,
+    adds: boolean,
+    eviction?: Eviction,
+  ): void;
   /** Waits until at most `pending` of this thread's stores may still read shared memory. */
   waitForStores(builder: Builder, pending: number): void;
   /** Makes this thread's ordinary writes to shared memory visible to the engine and to asynchronous products. */

@@ -18,10 +18,10 @@ export const tensorMemoryAccelerator: BulkCopies = {
   longestBoxSide: 256,
   elect: (builder) => builder.value(cuda.Elect, {}),
   prefetch: (builder, descriptor) => builder.create(cuda.TmaPrefetch, { descriptor }),
-  load: (builder, descriptor, coordinates, address, barrier, ranks) =>
-    builder.create(cuda.TmaLoad, { descriptor, address, barrier, coordinates, ranks }),
-  store(builder, descriptor, coordinates, address, adds) {
-    builder.create(cuda.TmaStore, { descriptor, address, coordinates, adds: adds || undefined });
+  load: (builder, descriptor, coordinates, address, barrier, ranks, eviction) =>
+    builder.create(cuda.TmaLoad, { descriptor, address, barrier, coordinates, ranks, eviction }),
+  store(builder, descriptor, coordinates, address, adds, eviction) {
+    builder.create(cuda.TmaStore, { descriptor, address, coordinates, adds: adds || undefined, eviction });
     builder.create(cuda.BulkCommit, {});
   },
   waitForStores: (builder, pending) => builder.create(cuda.BulkWaitRead, { pending }),

@@ -99,6 +99,9 @@ export const WgmmaWait = defineOp("cuda.wgmma_wait", { attributes: { pending: in
 /** elect.sync, over the whole warp. */
 export const Elect = defineOp("cuda.elect", { results: () => [bool], effects: readsShared });
 
+/** The priority of a copy's .L2::cache_hint. */
+const eviction = attribute.optional(oneOf("first", "last"));
+
 /** prefetch.tensormap */
 export const TmaPrefetch = defineOp("cuda.tma_prefetch", { operands: { descriptor: "one" }, effects: ordered });
 
@@ -107,6 +110,7 @@ export const TmaPrefetch = defineOp("cuda.tma_prefetch", { operands: { descripto
  * are innermost first. `ranks` is the ctaMask of .multicast::cluster.
  */
 export const TmaLoad = defineOp("cuda.tma_load", {
+  attributes: { eviction },
   operands: { descriptor: "one", address: "one", barrier: "one", coordinates: "many", ranks: "optional" },
   verify: (op) => checkAddress(op.address) || checkAddress(op.barrier),
   effects: ordered,
@@ -114,7 +118,7 @@ export const TmaLoad = defineOp("cuda.tma_load", {
 
 /** cp.async.bulk.tensor, from shared to global memory, in a bulk group. If it `adds`, cp.reduce.async.bulk.tensor on f32. */
 export const TmaStore = defineOp("cuda.tma_store", {
-  attributes: { adds: attribute.optional(attribute.boolean) },
+  attributes: { adds: attribute.optional(attribute.boolean), eviction },
   operands: { descriptor: "one", address: "one", coordinates: "many" },
   verify: (op) => checkAddress(op.address),
   effects: ordered,

@@ -130,31 +130,37 @@ const coordinates = (rank: number): string =>
     .join(", ");
 const boundCoordinates = (rank: number): string => bound("r", rank, (axis) => `x${axis}`);
 
-export function tmaLoad(rank: number, multicast: boolean): Helper {
-  const name = `tma_load_${rank}d${multicast ? "_multicast" : ""}`;
+/** What a hint for the L2 cache adds to a copy's name, instruction, operands and inputs. Its operand has that `number`. */
+const cacheHint = (eviction: block.Eviction | undefined, number: number): readonly string[] =>
+  eviction ? [`_evict_${eviction}`, ".L2::cache_hint", `, %${number}`, `, "l"(evict_${eviction}())`] : ["", "", "", ""];
+
+export function tmaLoad(rank: number, multicast: boolean, eviction?: block.Eviction): Helper {
+  const [ending, hint, policy, policyInput] = cacheHint(eviction, 3 + rank + Number(multicast));
+  const name = `tma_load_${rank}d${multicast ? "_multicast" : ""}${ending}`;
   const suffix = multicast ? ".multicast::cluster" : "";
-  const operands = `[%0], [%1, {${numbered(3, rank)}}], [%2]${multicast ? `, %${3 + rank}` : ""}`;
-  const ptx = `cp.async.bulk.tensor.${rank}d.shared::cluster.global.mbarrier::complete_tx::bytes${suffix} ${operands};`;
+  const operands = `[%0], [%1, {${numbered(3, rank)}}], [%2]${multicast ? `, %${3 + rank}` : ""}${policy}`;
+  const ptx = `cp.async.bulk.tensor.${rank}d.shared::cluster.global.mbarrier::complete_tx::bytes${suffix}${hint} ${operands};`;
   const inputs = `"r"(shared_address(to)), "l"(&map), "r"(shared_address(barrier)), ${boundCoordinates(rank)}${multicast ? `, "h"((unsigned short)ranks)` : ""}`;
   return [
     name,
     instruction(
       `${name}(const TensorMap& map, int to, int barrier, ${coordinates(rank)}${multicast ? ", int ranks" : ""})`,
       ptx,
-      inputs,
+      inputs + policyInput,
     ),
   ];
 }
 
-export function tmaStore(rank: number, adds = false): Helper {
-  const name = `tma_${adds ? "add" : "store"}_${rank}d`;
-  const ptx = `cp${adds ? ".reduce" : ""}.async.bulk.tensor.${rank}d.global.shared::cta${adds ? ".add" : ""}.bulk_group [%0, {${numbered(2, rank)}}], [%1];`;
+export function tmaStore(rank: number, adds = false, eviction?: block.Eviction): Helper {
+  const [ending, hint, policy, policyInput] = cacheHint(eviction, 2 + rank);
+  const name = `tma_${adds ? "add" : "store"}_${rank}d${ending}`;
+  const ptx = `cp${adds ? ".reduce" : ""}.async.bulk.tensor.${rank}d.global.shared::cta${adds ? ".add" : ""}.bulk_group${hint} [%0, {${numbered(2, rank)}}], [%1]${policy};`;
   return [
     name,
     instruction(
       `${name}(const TensorMap& map, int from, ${coordinates(rank)})`,
       ptx,
-      `"l"(&map), "r"(shared_address(from)), ${boundCoordinates(rank)}`,
+      `"l"(&map), "r"(shared_address(from)), ${boundCoordinates(rank)}${policyInput}`,
     ),
   ];
 }

@@ -60,8 +60,10 @@ const spellings: readonly Spelling[] = [
 
   call(cuda.Elect, "elect_one"),
   call(cuda.TmaPrefetch, "tma_prefetch"),
-  call(cuda.TmaLoad, ({ coordinates, ranks }) => families.tmaLoad(coordinates.length, ranks !== undefined)),
-  call(cuda.TmaStore, ({ coordinates, adds }) => families.tmaStore(coordinates.length, adds)),
+  call(cuda.TmaLoad, ({ coordinates, ranks, eviction }) =>
+    families.tmaLoad(coordinates.length, ranks !== undefined, eviction),
+  ),
+  call(cuda.TmaStore, ({ coordinates, adds, eviction }) => families.tmaStore(coordinates.length, adds, eviction)),
   call(cuda.NamedBarrier, ({ warps, waits }) => `${waits ? "meet_at" : "arrive_at"}<${32 * warps}>`),
   call(cuda.KeepOrder, "keep_order"),
   call(cuda.BulkCommit, "bulk_commit"),

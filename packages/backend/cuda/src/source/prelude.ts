@@ -20,6 +20,12 @@ const pair = (type: string): string => `INLINE unsigned ${type}_pair(float low, 
   return word;
 }`;
 
+const policy = (name: string): string => `INLINE unsigned long long ${name}() {
+  unsigned long long policy;
+  asm("createpolicy.fractional.L2::${name}.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}`;
+
 const at = (offset: string): string => `"r"(shared_address(${offset}))`;
 
 export const cudaPrelude: Prelude = {
@@ -27,6 +33,8 @@ export const cudaPrelude: Prelude = {
   maximum: extreme("maximum", "max", ">"),
   compare_and_swap:
     "template <typename T> INLINE T compare_and_swap(T* at, T expected, T value) { return atomicCAS(at, expected, value); }",
+  evict_first: policy("evict_first"),
+  evict_last: policy("evict_last"),
   f16_pair: pair("f16"),
   bf16_pair: pair("bf16"),
   ...f8Pairs(

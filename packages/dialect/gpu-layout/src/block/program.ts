@@ -62,6 +62,9 @@ const kernelOptions = record({
   takeTurns: optional(boolean),
   /** Where the target can, blocks are launched and set up while the launch before still runs. They touch no tensor until it ends. */
   earlyLaunch: optional(boolean),
+  /** The names of tensors that the L2 cache should give up first, and last, where a copy engine moves them. */
+  evictFirst: optional(listOf(string)),
+  evictLast: optional(listOf(string)),
 });
 export type KernelOptions = Guarded<typeof kernelOptions>;
 
@@ -214,24 +217,32 @@ export function isHostOp(op: Operation): boolean {
   return isScalar || describesTensor || op.is(Require);
 }
 
+export type Eviction = "first" | "last";
+
 export interface TensorDescription {
   readonly parameter: TensorParameter;
   /** Each axis's size: a number, or the program's argument for a named size. */
   readonly sizes: readonly (Value | number)[];
   /** Undefined until the program is specialised. */
   readonly facts: TensorFacts | undefined;
+  readonly eviction: Eviction | undefined;
 }
 
 export function describeTensor(tensor: Value): TensorDescription {
   const program = tensor.region.owner;
   const parameter = program.is(Program) && !tensor.producer ? program.parameters[tensor.position] : undefined;
   if (parameter?.kind !== "tensor" || !program.is(Program)) throw new TypeError("expected a tensor parameter");
-  const { parameters, sizes, variant, body } = program;
+  const { parameters, sizes, variant, body, options } = program;
   const sizeOf = (name: string): Value => body.arguments[parameters.length + sizes.indexOf(name)];
   return {
     parameter,
     sizes: parameter.shape.map((extent) => (typeof extent === "number" ? extent : sizeOf(extent))),
     facts: variant?.[parameters.filter(({ kind }) => kind === "tensor").indexOf(parameter)],
+    eviction: options?.evictFirst?.includes(parameter.name)
+      ? "first"
+      : options?.evictLast?.includes(parameter.name)
+        ? "last"
+        : undefined,
   };
 }
 

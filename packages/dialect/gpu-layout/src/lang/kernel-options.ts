@@ -1,6 +1,6 @@
 /** What a kernel carries besides its body: how to compile it, and how to check and time it. */
 import type { DType, Scalar } from "@core/ir";
-import type { Device, Tolerance, Values } from "@core/runtime";
+import type { Device, Signature, Tolerance, Values } from "@core/runtime";
 import { z } from "zod";
 import type * as block from "../block/index.ts";
 import { checkOptions } from "./options.ts";
@@ -44,26 +44,32 @@ export interface KernelOptions<P extends Declarations = Declarations> extends bl
 const callback = z.custom((value) => typeof value === "function", "expected a function").optional();
 const margin = z.number().nonnegative().optional();
 
-const schema = z.strictObject({
-  fastMath: z.boolean().optional(),
-  maxRegisters: z.int().min(16).max(512).optional(),
-  registerHandOver: z.boolean().optional(),
-  takeTurns: z.boolean().optional(),
-  earlyLaunch: z.boolean().optional(),
-  reference: callback,
-  examples: z.array(z.record(z.string(), z.int().nonnegative())).optional(),
-  inputs: callback,
-  tolerance: z.strictObject({ rtol: margin, atol: margin }).optional(),
-  flops: callback,
-});
+function schemaFor({ parameters }: Signature) {
+  const tensors = z
+    .array(z.enum(parameters.filter(({ kind }) => kind === "tensor").map(({ name }) => name)))
+    .optional();
+  return z.strictObject({
+    fastMath: z.boolean().optional(),
+    maxRegisters: z.int().min(16).max(512).optional(),
+    registerHandOver: z.boolean().optional(),
+    takeTurns: z.boolean().optional(),
+    earlyLaunch: z.boolean().optional(),
+    evictFirst: tensors,
+    evictLast: tensors,
+    reference: callback,
+    examples: z.array(z.record(z.string(), z.int().nonnegative())).optional(),
+    inputs: callback,
+    tolerance: z.strictObject({ rtol: margin, atol: margin }).optional(),
+    flops: callback,
+  });
+}
 
 /** Checks all the options, and returns those that the compiler reads, if any is set. */
-export function compilerOptions(options: unknown): block.KernelOptions | undefined {
-  const { fastMath, maxRegisters, registerHandOver, takeTurns, earlyLaunch } = checkOptions(
-    schema,
+export function compilerOptions(options: unknown, signature: Signature): block.KernelOptions | undefined {
+  const { reference, examples, inputs, tolerance, flops, ...read } = checkOptions(
+    schemaFor(signature),
     options,
     "a kernel",
   );
-  const read = { fastMath, maxRegisters, registerHandOver, takeTurns, earlyLaunch };
   return Object.values(read).some((value) => value !== undefined) ? read : undefined;
 }

@@ -153,7 +153,7 @@ class Compilations {
 
   constructor(source: Source, options: unknown) {
     this.#source = source;
-    this.#options = compilerOptions(options);
+    this.#options = compilerOptions(options, source.signature);
     this.#staticCount = source.signature.staticSizes.length;
   }
 

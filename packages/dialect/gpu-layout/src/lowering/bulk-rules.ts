@@ -1,6 +1,7 @@
 /** Copies by the bulk engine, which one lane issues, a box at a time. */
 
 import { arith, arithmetic, type Builder, buildIf, i32, type Value } from "@core/ir";
+import { describeTensor } from "../block/program.ts";
 import { layoutOf, sharedType } from "../block/types.ts";
 import { binaryPart } from "../layout/extent.ts";
 import { type Coordinates, type Digit, Layout } from "../layout/layout.ts";
@@ -105,6 +106,7 @@ export function copyInBulk(
       add(address, buffer.offsets.of(origin) * buffer.elementBytes),
       barrier,
       ranks,
+      describeTensor(source.window.base).eviction,
     );
   }
 }
@@ -149,7 +151,14 @@ const lowerBulkStore = rule(BulkStore, ({ value, window, through, adds = false }
           accessOf(place.window).checkStart.includes(axes[position]) ? pastEndIfNegative(inner, at) : at,
         );
         const offset = bufferOf(context, staging, address).offsets.of(step) * (element.bits / 8);
-        engine.store(inner, descriptor, coordinates, arithmetic(inner).add(address, offset), adds);
+        engine.store(
+          inner,
+          descriptor,
+          coordinates,
+          arithmetic(inner).add(address, offset),
+          adds,
+          describeTensor(place.window.base).eviction,
+        );
       }
     });
   }

@@ -16,6 +16,8 @@ export interface EightBitOptions<D extends Half, F extends Byte> extends HalfOpt
   readonly panels?: number;
   readonly warps?: number;
   readonly stages?: number;
+  /** The blocks of a cluster split each tile, and share what they copy. */
+  readonly cluster?: 1 | 2 | 4;
 }
 
 /** The side of a block of scales, and so of a panel and of a step along K. */
@@ -37,9 +39,10 @@ function multiply(
   [M, N, K]: readonly Tile[],
   options: EightBitOptions<Half, Byte>,
 ): void {
-  const { bm = isRoomy() ? 128 : 64, panels = isRoomy() ? 2 : 1, warps = isRoomy() ? bm / 16 : 8, stages } = options;
+  const { bm = isRoomy() ? 128 : 64, panels = isRoomy() ? 2 : 1, stages, cluster } = options;
+  const { warps = isRoomy() ? bm / 16 / (cluster ?? 1) : 8 } = options;
   const isExact = a.dtype === i8 && !stepScales;
-  for (const [m, n] of T.grid([M.ceilDiv(bm), N.ceilDiv(panels * side)], { warps, persistent: true })) {
+  for (const [m, n] of T.grid([M.ceilDiv(bm), N.ceilDiv(panels * side)], { warps, persistent: true, cluster })) {
     const row = m.mul(bm);
     const columns = Array.from({ length: panels }, (_, at) => n.mul(panels).add(at).mul(side));
     const sums = columns.map(() => T.fragment(isExact ? i32 : f32, [bm, side]).named("sum"));

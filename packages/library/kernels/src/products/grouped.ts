@@ -4,7 +4,7 @@ import { kernel, T } from "@frontend/tile-dsl";
 import type { Half, HalfOptions } from "../halves.ts";
 import { groupedChecks } from "./checks.ts";
 import { sumProducts } from "./sum.ts";
-import { overruled, productTiling, statedTiling, type Tiling } from "./tiling.ts";
+import { overruled, productTiling, type Tiling } from "./tiling.ts";
 
 /** With each group's rows cut into tiles of bm: the group of the tile with that number, its first row, and the group's end. */
 function locate(tile: Tile, ends: View, bm: number): Tile[] {
@@ -22,9 +22,9 @@ function locate(tile: Tile, ends: View, bm: number): Tile[] {
   return [group, first, end].map((fragment) => fragment.load());
 }
 
-type GroupedOptions = Partial<Tiling> & { readonly persistent?: boolean };
+type GroupedOptions = Partial<Tiling> & { readonly persistent?: boolean; readonly cluster?: 1 | 2 };
 
-function tiledGroups<D extends Half>(dtype: D, { persistent = false, ...stated }: GroupedOptions) {
+function tiledGroups<D extends Half>(dtype: D, { persistent = true, cluster, ...stated }: GroupedOptions) {
   const parameters = {
     a: T.input(dtype, ["M", "K"]),
     b: T.input(dtype, ["G", "N", "K"]),
@@ -32,11 +32,14 @@ function tiledGroups<D extends Half>(dtype: D, { persistent = false, ...stated }
     c: T.output(dtype, ["M", "N"]),
   };
   return kernel("grouped_matmul", parameters, ({ a, b, ends, c }, { M, N, K, G }) => {
-    const tiling = statedTiling({ dtype, batches: 8, sizes: [512, 4096, 4096], rights: 1, copies: "windows" }, stated);
+    const tiling = {
+      ...productTiling({ dtype, batches: 8, sizes: [512, 4096, 4096], rights: 1, copies: "windows" }, T.target),
+      ...stated,
+    };
     const { bm, bn, bk, warps } = tiling;
     // Each group adds at most one partial tile. A persistent grid takes the tiles that turn out empty last.
     const [tiles, panels] = [M.div(bm).add(G), N.ceilDiv(bn)];
-    for (const point of T.grid(persistent ? [panels, tiles] : [tiles, panels], { warps, persistent })) {
+    for (const point of T.grid(persistent ? [panels, tiles] : [tiles, panels], { warps, persistent, cluster })) {
       const [tile, n] = persistent ? point.toReversed() : point;
       const [group, first, end] = locate(tile, ends, bm);
       T.if(first.lt(end), () => {

@@ -3,16 +3,15 @@ import { adaptive } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import type { Half, HalfOptions } from "../halves.ts";
 import { matmulChecks } from "./checks.ts";
-import { overruled, productTiling, type SplitTiling, splitTiling } from "./tiling.ts";
+import { type MatmulTiling, matmulTiling } from "./matmul-tiling.ts";
+import { overruled, productTiling } from "./tiling.ts";
 
-/** The blocks of a `cluster` split each tile, and share what they copy. */
-type Tiles = Partial<SplitTiling> & { readonly cluster?: 1 | 2 | 4 };
-export type MatmulOptions<D extends Half> = HalfOptions<D> & Tiles;
+export type MatmulOptions<D extends Half> = HalfOptions<D> & Partial<MatmulTiling>;
 
 const large = [4096, 4096, 4096] as const;
 
-function tiledMatmul<D extends Half>(dtype: D, stated: Tiles) {
-  const { splits = 1, cluster } = stated;
+function tiledMatmul<D extends Half>(dtype: D, stated: Partial<MatmulTiling>) {
+  const { splits = 1, cluster, transposed } = stated;
   const parameters = {
     a: T.input(dtype, ["M", "K"]),
     b: T.input(dtype, ["N", "K"]),
@@ -25,21 +24,36 @@ function tiledMatmul<D extends Half>(dtype: D, stated: Tiles) {
     const steps = K.ceilDiv(bk);
     const share = steps.ceilDiv(splits);
 
-    for (const [m, n, split] of T.grid([M.ceilDiv(bm), N.ceilDiv(bn), splits], { warps, persistent: true, cluster })) {
+    const [[first, rows], [second, columns]] = transposed
+      ? ([
+          [b, N],
+          [a, M],
+        ] as const)
+      : ([
+          [a, M],
+          [b, N],
+        ] as const);
+
+    for (const [m, n, split] of T.grid([rows.ceilDiv(bm), columns.ceilDiv(bn), splits], {
+      warps,
+      persistent: true,
+      cluster,
+    })) {
       const sum = T.fragment(f32, [bm, bn]).named("sum");
-      const first = split.mul(share);
-      for (const k of T.pipelined(splits > 1 ? [first, first.add(share).minimum(steps)] : steps, { stages })) {
-        const [left, right] = [T.shared(a.tile([m, k], [bm, bk])), T.shared(b.tile([n, k], [bn, bk]))];
+      const start = split.mul(share);
+      for (const k of T.pipelined(splits > 1 ? [start, start.add(share).minimum(steps)] : steps, { stages })) {
+        const [left, right] = [T.shared(first.tile([m, k], [bm, bk])), T.shared(second.tile([n, k], [bn, bk]))];
         sum.set(T.gemm(left, right.transposed, { add: sum }));
       }
-      T.copy(sum, (splits > 1 ? parts.at(split) : c).tile([m, n], [bm, bn]));
+      const out = splits > 1 ? parts.at(split) : c;
+      T.copy(sum, (transposed ? out.transposed : out).tile([m, n], [bm, bn]));
     }
     if (splits === 1) return;
 
-    const [rows, columns] = [4, 128];
-    for (const point of T.grid([M.ceilDiv(rows), N.ceilDiv(columns)])) {
-      const terms = Array.from({ length: splits }, (_, split) => parts.at(split).tile(point, [rows, columns]).load());
-      c.tile(point, [rows, columns]).set(terms.reduce((sum, term) => sum.add(term)));
+    const strip = [4, 128];
+    for (const point of T.grid([M.ceilDiv(strip[0]), N.ceilDiv(strip[1])])) {
+      const terms = Array.from({ length: splits }, (_, split) => parts.at(split).tile(point, strip).load());
+      c.tile(point, strip).set(terms.reduce((sum, term) => sum.add(term)));
     }
   }).withOptions({ earlyLaunch: true, ...matmulChecks(dtype) });
 }
@@ -50,6 +64,6 @@ function tiledMatmul<D extends Half>(dtype: D, stated: Tiles) {
  */
 export const matmul = <D extends Half = typeof f16>({ dtype = f16 as D, ...stated }: MatmulOptions<D> = {}) =>
   adaptive(
-    ({ M, N, K }, target) => splitTiling(dtype, [M, N, K], target),
-    (chosen?: SplitTiling) => tiledMatmul(dtype, overruled(chosen, stated)),
+    ({ M, N, K }, target) => matmulTiling(dtype, [M, N, K], target),
+    (chosen?: MatmulTiling) => tiledMatmul(dtype, overruled(chosen, stated)),
   );

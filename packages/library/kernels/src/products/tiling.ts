@@ -18,6 +18,8 @@ export interface Products {
   readonly dtype: DType;
   readonly batches: number;
   readonly sizes: readonly [M: number, N: number, K: number];
+  /** How far apart the rows of the factors lie, if that is not K. */
+  readonly pitch?: number;
   /** How many right factors share the left one. */
   readonly rights: number;
   /** How the factors reach shared memory: whole, or gathered by the warps that compute, in vectors or one by one. */
@@ -54,20 +56,30 @@ function mostSums({ dtype, sizes: [, N, K], copies }: Products, target: TargetIn
   return K < 512 || N % 8 !== 0 || K % 8 !== 0 ? 128 * 192 : 192 * 192;
 }
 
+/** A copy engine is slower where rows start within a line of the cache, and far slower within a sector. */
+function rowCost({ dtype, sizes: [, , K], pitch = K }: Products): number {
+  const bytes = (pitch * dtype.bits) / 8;
+  return bytes % 128 === 0 ? 0 : bytes % 32 === 0 ? 224 : 320;
+}
+
 const wavesOf = (
   { batches, sizes: [M, N] }: Products,
   bm: number,
   bn: number,
   { multiprocessors }: TargetInfo,
-): number => Math.ceil((batches * Math.ceil(M / bm) * Math.ceil(N / bn)) / multiprocessors);
+  cluster = 1,
+): number => Math.ceil((batches * Math.ceil(M / bm) * Math.ceil(N / bn)) / Math.floor(multiprocessors / cluster));
 
-/** What the busiest multiprocessor has to do for each term of the sums. */
-const costOf = (products: Products, [bm, bn]: readonly number[], target: TargetInfo): number =>
-  wavesOf(products, bm, bn, target) *
-  Math.max(
-    bm * bn * products.rights + fetchCost * (bm + bn * products.rights) + stepCost,
-    leastCost * bm * bn * products.rights,
+/** What the busiest multiprocessor has to do for each term of the sums. A cluster's blocks share the sums and the copies. */
+export function costOf(products: Products, [bm, bn, cluster = 1]: readonly number[], target: TargetInfo): number {
+  const [sums, rows] = [(bm * bn * products.rights) / cluster, (bm + bn * products.rights) / cluster];
+  const landed = bm / cluster + bn * products.rights;
+  const copying = target.largestCluster > 1 && products.copies === "windows" ? rowCost(products) * rows : 0;
+  return (
+    wavesOf(products, bm, bn, target, cluster) *
+    Math.max(sums + (fetchCost * (rows + landed)) / 2 + stepCost, leastCost * sums, copying)
   );
+}
 
 const fits = (products: Products, [bm, bn]: readonly number[], target: TargetInfo): boolean =>
   Math.max(bm, 128) * bn * products.rights <= mostSums(products, target);
@@ -115,33 +127,6 @@ export function productTiling(
   // An eighth of the room is left for the result on its way out.
   const fitting = Math.floor((7 * room) / (rows * bk * bits));
   return { bm, bn, bk, warps, stages: Math.max(2, Math.min(fitting, 4)) };
-}
-
-export interface SplitTiling extends Tiling {
-  /** Into how many parts K is cut. */
-  readonly splits: number;
-}
-
-/** In the same units: the launch that adds the parts, and writing and reading one element of a part. */
-const [launchCost, partCost] = [30e6, 20];
-
-export function splitTiling(dtype: DType, [M, N, K]: Products["sizes"], target: TargetInfo): SplitTiling {
-  const candidates = [1, 2, 3, 4, 6, 8, 16].map((splits) => {
-    const products: Products = {
-      dtype,
-      batches: splits,
-      sizes: [M, N, Math.ceil(K / splits)],
-      rights: 1,
-      copies: "windows",
-    };
-    const tiling = productTiling(products, target);
-    const adding = splits > 1 ? launchCost + partCost * splits * M * N : 0;
-    return {
-      tiling: { ...tiling, splits },
-      cost: costOf(products, [tiling.bm, tiling.bn], target) * (K / splits) + adding,
-    };
-  });
-  return candidates.reduce((best, candidate) => (candidate.cost < best.cost ? candidate : best)).tiling;
 }
 
 /** A stated side voids the choice, whose other fields suit another tile. */
