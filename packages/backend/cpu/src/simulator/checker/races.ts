@@ -15,16 +15,24 @@ export interface Mark {
   readonly ends: Event[];
 }
 
+/** A list that shares its tail, since hundreds of threads may read one word. The latest comes first. */
+interface Reads {
+  readonly mark: Mark;
+  readonly earlier: Reads | undefined;
+  /** How many more may join before the list is thinned. */
+  readonly room: number;
+}
+
 export interface History {
   /** The last write, or several that put the same bytes there in any order. */
   readonly writes: readonly Mark[];
-  /** The reads since, but for those that a later one of them implies. */
-  readonly reads: readonly Mark[];
+  /** The reads since. One that a later one implies may be left out. */
+  readonly reads: Reads | undefined;
   /** What the writes came after. Another write of the same bytes must come after it too. */
   readonly overwritten: readonly Mark[];
 }
 
-export const untouched: History = { writes: [], reads: [], overwritten: [] };
+export const untouched: History = { writes: [], reads: undefined, overwritten: [] };
 
 /** An access as it is issued. */
 export interface Attempt {
@@ -48,12 +56,29 @@ const sees = ({ mark, warp, lane }: Attempt, write: Mark): boolean =>
 const unordered = (attempt: Attempt, earlier: Mark): void =>
   attempt.conflict(earlier.ends.length === 0 ? "in flight" : "race", earlier);
 
-/** Adds the attempt to some marks. Those that it follows are implied by it, and one from another cluster stands for all. */
-function joined(marks: readonly Mark[], attempt: Attempt): Mark[] {
-  const { ordering } = attempt.mark;
-  const kept = marks.filter((mark, at) => (mark.ordering === ordering ? !follows(attempt, mark) : at === 0));
-  kept.push(attempt.mark);
-  return kept;
+function oldestFirst(reads: Reads | undefined): Mark[] {
+  const marks: Mark[] = [];
+  for (let each = reads; each; each = each.earlier) marks.push(each.mark);
+  return marks.reverse();
+}
+
+/** Without those that the attempt or a later read by the same thread implies. One from another cluster stands for all. */
+function thinned(marks: readonly Mark[], attempt: Attempt): Mark[] {
+  const readerOf = (mark: Mark): number | Mark => (mark.path === "thread" ? mark.ends[0].agent : mark);
+  const own = marks.filter((mark) => mark.ordering === attempt.mark.ordering && !follows(attempt, mark));
+  const foreign = marks.slice(0, 1).filter((mark) => mark.ordering !== attempt.mark.ordering);
+  return [...foreign, ...new Map(own.map((mark) => [readerOf(mark), mark])).values()];
+}
+
+/** A list is thinned each time that it has tripled, so a read takes constant time. */
+function joined(reads: Reads | undefined, attempt: Attempt): Reads {
+  const { mark } = attempt;
+  if (!reads) return { mark, earlier: undefined, room: 0 };
+  if (reads.room > 0) return { mark, earlier: reads, room: reads.room - 1 };
+  const kept = thinned(oldestFirst(reads), attempt);
+  let earlier: Reads | undefined;
+  for (const each of kept) earlier = { mark: each, earlier, room: 0 };
+  return { mark, earlier, room: 2 * kept.length };
 }
 
 /** A read must follow one of the writes, which all gave the same bytes. */
@@ -71,7 +96,7 @@ export function afterWrite({ writes, reads, overwritten }: History, attempt: Att
   const { mark } = attempt;
   const isTwin =
     mark.content !== undefined && writes.some((write) => write.content === mark.content && !follows(attempt, write));
-  const earlier = isTwin ? overwritten : [...writes, ...reads];
+  const earlier = isTwin ? overwritten : [...writes, ...oldestFirst(reads)];
   const isRepeated = (other: Mark): boolean => isTwin && other.content === mark.content;
   for (const other of earlier) if (!follows(attempt, other) && !isRepeated(other)) unordered(attempt, other);
   if (isTwin)
@@ -82,5 +107,5 @@ export function afterWrite({ writes, reads, overwritten }: History, attempt: Att
     };
   for (const write of writes)
     if (follows(attempt, write) && !sees(attempt, write)) attempt.conflict("missing fence", write);
-  return { writes: [mark], reads: [], overwritten: earlier };
+  return { writes: [mark], reads: undefined, overwritten: earlier };
 }
