@@ -50,6 +50,7 @@ export interface KernelShape {
 export interface Driver {
   info(): DeviceInfo;
 
+  freeBytes(): number;
   allocate(byteLength: number): number;
   free(address: number): void;
   write(stream: Handle<"stream">, address: number, bytes: Uint8Array): void;

@@ -28,6 +28,7 @@ Napi::Value openDriver(const Napi::CallbackInfo& call) {
   const std::uint32_t ordinal = fromJs(call[2], To<std::uint32_t>{});
   return Exposed(call.Env(), vendorNamed(call[0]).openDriver(fromJs(call[1], To<Strings>{}), ordinal))
       .method("info", &Driver::info)
+      .method("freeBytes", &Driver::freeBytes)
       .method("allocate", &Driver::allocate)
       .method("free", &Driver::free)
       .method("write", &Driver::write)

@@ -72,7 +72,10 @@ class Driver {
   virtual ~Driver() = default;
   virtual DeviceInfo info() = 0;
 
-  // Aligned to 256 bytes. Gives 0 if the card has no room, which the caller may be able to make.
+  // What no process has allocated.
+  virtual std::uint64_t freeBytes() = 0;
+  // Aligned to 256 bytes. Gives 0 if the card has no room, which the caller may be able to make. What is not freed
+  // lasts as long as this object.
   virtual Address allocate(std::uint64_t byteLength) = 0;
   virtual void free(Address) = 0;
   // These two wait for the copy, since JavaScript may free the bytes as soon as they return.

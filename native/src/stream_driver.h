@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <stdexcept>
+#include <unordered_set>
 #include <utility>
 
 #include "driver.h"
@@ -66,15 +67,32 @@ class StreamDriver : public Driver {
  public:
   explicit StreamDriver(std::shared_ptr<Context> context) : context_(std::move(context)) {}
 
+  // A worker thread's collector does not run when the thread ends, and the process goes on using the card.
+  ~StreamDriver() override {
+    const Api* api = context_->tryEnter();
+    if (!api) return;
+    for (const Address address : allocated_) api->memFree.unchecked(raw(address));
+  }
+
+  std::uint64_t freeBytes() final {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    api().memGetInfo(&free, &total);
+    return free;
+  }
+
   Address allocate(std::uint64_t byteLength) final {
     typename Api::Pointer address{};
     const int status = api().memAlloc.unchecked(&address, byteLength);
     if (status == Api::outOfMemory) return 0;
     api().memAlloc.check(status);
-    return std::bit_cast<Address>(address);
+    return *allocated_.insert(std::bit_cast<Address>(address)).first;
   }
 
-  void free(Address address) final { api().memFree(raw(address)); }
+  void free(Address address) final {
+    allocated_.erase(address);
+    api().memFree(raw(address));
+  }
 
   void write(Handle<Stream> stream, Address address, Bytes bytes) final {
     api().memcpyHtoDAsync(raw(address), bytes.data(), bytes.size(), raw(stream));
@@ -150,6 +168,9 @@ class StreamDriver : public Driver {
   static auto raw(const Handle<Graph>& graph) { return dynamic_cast<OwnedGraph&>(*graph).raw; }
 
   const std::shared_ptr<Context> context_;
+
+ private:
+  std::unordered_set<Address> allocated_;
 };
 
 }  // namespace tilewright

@@ -1,7 +1,9 @@
 /** The way from a call to the HIP runtime, against a stand-in for it that records what it is asked. No kernel runs. */
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { Worker } from "node:worker_threads";
 import { hipDevice, hiprtc, whyNoHip, whyNoHiprtc } from "@backend/hip";
 import { type PooledStorage, required } from "@core/runtime";
 import { f16, f32, graphModel, i64, kernel, T, Tensor, u8 } from "tilewright";
@@ -10,6 +12,7 @@ import { matmul } from "../../examples/matmul.ts";
 import { doubling, inProject, scaleModule, Workspace } from "../command/workspace.ts";
 
 const workspace = new Workspace({ "scale.ts": scaleModule(doubling) });
+const standIn = "rocm/lib64/libamdhip64.so.7";
 const log = workspace.path("calls");
 
 /** A ROCm of the real hipRTC and the stand-in, which is found first. */
@@ -20,7 +23,7 @@ function installStandIn(): void {
   mkdirSync(workspace.path("rocm/lib64"), { recursive: true });
   symlinkSync(real, workspace.path("rocm/lib"));
   execFileSync("cc", [
-    ...["-shared", "-fPIC", inProject("test/hip/stand-in.c"), "-o", workspace.path("rocm/lib64/libamdhip64.so.7")],
+    ...["-shared", "-fPIC", inProject("test/hip/stand-in.c"), "-o", workspace.path(standIn)],
     ...(checked ? ["-DHIP_HEADERS", "-D__HIP_PLATFORM_AMD__", "-I", headers] : []),
   ]);
   vi.stubEnv("ROCM_PATH", workspace.path("rocm"));
@@ -144,6 +147,31 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
     expect(() => perElement("absent")({ x })).toThrow(
       "hipModuleGetFunction failed: named symbol not found (hipErrorNotFound)",
     );
+  });
+
+  test("idle memory makes way for a kernel's code, and with none idle the kernel is refused until there is", () => {
+    const device = hipDevice();
+    const [x, y] = [1, 2].map(() => Tensor.empty(u8, [1], device));
+    device.memory.trim();
+    const held = [];
+    while (device.freeBytes > 0) held.push(Tensor.empty(u8, [2 ** Math.floor(Math.log2(device.freeBytes))], device));
+    const late = perElement("late");
+    expect(() => late({ x, y })).toThrow(/^the card is out of memory: hipModuleLoadData failed/);
+    for (const tensor of held) tensor.dispose();
+    expect(() => late({ x, y })).not.toThrow();
+  });
+
+  test("what a worker thread allocates is freed when it ends", async () => {
+    const before = hipDevice().freeBytes;
+    const source = `
+      const { parentPort, workerData: [addon, runtime] } = require("node:worker_threads");
+      globalThis.driver = require(addon).openDriver("hip", [runtime], 0);
+      driver.allocate(4096);
+      parentPort.postMessage(driver.freeBytes());`;
+    const workerData = [inProject("native/build/Release/tilewright.node"), workspace.path(standIn)];
+    const worker = new Worker(source, { eval: true, workerData });
+    const [[during]] = await Promise.all([once(worker, "message"), once(worker, "exit")]);
+    expect([during, hipDevice().freeBytes]).toEqual([before - 4096, before]);
   });
 
   test("a fork is ordered by events, and times are read from events", async () => {

@@ -55,7 +55,10 @@ static void* fresh(const char* kind) {
   return name;
 }
 
-const char* hipGetErrorName(hipError_t error) { return error == hipErrorNotFound ? "hipErrorNotFound" : "hipErrorUnknown"; }
+const char* hipGetErrorName(hipError_t error) {
+  return error == hipErrorNotFound ? "hipErrorNotFound" : error == hipErrorOutOfMemory ? "hipErrorOutOfMemory" : "hipErrorUnknown";
+}
+
 const char* hipGetErrorString(hipError_t error) { return error == hipErrorNotFound ? "named symbol not found" : "unknown"; }
 
 hipError_t hipGetDeviceCount(int* count) { return *count = 1, hipSuccess; }
@@ -71,13 +74,24 @@ hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600* card, int ordinal) 
   return RECORD("%d", ordinal);
 }
 
+static _Atomic size_t heldBytes = 0;
+
+hipError_t hipMemGetInfo(size_t* left, size_t* total) { return *left = memoryBytes - heldBytes, *total = memoryBytes, hipSuccess; }
+
+// A block's size lies 256 bytes before it.
 hipError_t hipMalloc(void** address, size_t bytes) {
-  if (bytes > memoryBytes) return hipErrorOutOfMemory;
-  *address = aligned_alloc(256, (bytes + 255) / 256 * 256);
+  if (heldBytes + bytes > memoryBytes) return hipErrorOutOfMemory;
+  size_t* header = aligned_alloc(256, (bytes + 511) / 256 * 256);
+  heldBytes += *header = bytes;
+  *address = (char*)header + 256;
   return RECORD("%zu", bytes);
 }
 
-hipError_t hipFree(void* address) { return free(address), hipSuccess; }
+hipError_t hipFree(void* address) {
+  size_t* header = (size_t*)((char*)address - 256);
+  heldBytes -= *header;
+  return free(header), hipSuccess;
+}
 
 hipError_t copyToCard(hipDeviceptr_t to, const void* from, size_t bytes, hipStream_t stream) __asm__("hipMemcpyHtoDAsync");
 hipError_t copyToCard(hipDeviceptr_t to, const void* from, size_t bytes, hipStream_t stream) {
@@ -102,6 +116,7 @@ hipError_t hipMemsetD8Async(hipDeviceptr_t to, unsigned char byte, size_t bytes,
 
 // 224 is EM_AMDGPU.
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+  if (heldBytes == memoryBytes) return hipErrorOutOfMemory;
   const int isCodeObject = memcmp(image, "\177ELF", 4) == 0 && ((const uint16_t*)image)[9] == 224;
   *module = fresh("module");
   return RECORD("%s", isCodeObject ? "code-object" : "other");

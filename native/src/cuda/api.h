@@ -100,6 +100,7 @@ struct Api {
   Call<CUcontext*, CUdevice> primaryCtxRetain{*this, "cuDevicePrimaryCtxRetain"};
   Call<CUcontext> ctxSetCurrent{*this, "cuCtxSetCurrent"};
 
+  Call<std::size_t*, std::size_t*> memGetInfo{*this, "cuMemGetInfo_v2"};
   Call<CUdeviceptr*, std::size_t> memAlloc{*this, "cuMemAlloc_v2"};
   Call<CUdeviceptr> memFree{*this, "cuMemFree_v2"};
   Call<CUdeviceptr, const void*, std::size_t, CUstream> memcpyHtoDAsync{*this, "cuMemcpyHtoDAsync_v2"};

@@ -64,6 +64,7 @@ struct Api {
   Call<int> setDevice{*this, "hipSetDevice"};
   Call<hipDeviceProp_tR0600*, int> getDeviceProperties{*this, "hipGetDevicePropertiesR0600"};
 
+  Call<std::size_t*, std::size_t*> memGetInfo{*this, "hipMemGetInfo"};
   Call<void**, std::size_t> memAlloc{*this, "hipMalloc"};
   Call<void*> memFree{*this, "hipFree"};
   Call<hipDeviceptr_t, const void*, std::size_t, hipStream_t> memcpyHtoDAsync{*this, "hipMemcpyHtoDAsync"};

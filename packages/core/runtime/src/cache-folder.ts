@@ -1,12 +1,15 @@
 /** The cache's files. They only save time, so one that cannot be read is a miss, and one that cannot be written is dropped. */
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
+import { devNull, homedir } from "node:os";
 import { dirname, join } from "node:path";
 
 export function cacheFolder(): string {
   const { TILEWRIGHT_CACHE, XDG_CACHE_HOME } = process.env;
-  return TILEWRIGHT_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "tilewright");
+  // A container's user may have no home. Nothing can be written under the null device, so there is then no cache.
+  return (
+    TILEWRIGHT_CACHE || join(XDG_CACHE_HOME || join(unlessTheDiskFails(homedir) ?? devNull, ".cache"), "tilewright")
+  );
 }
 
 function unlessTheDiskFails<T>(action: () => T): T | undefined {

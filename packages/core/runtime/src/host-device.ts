@@ -2,7 +2,7 @@ import { type Operation, Refusal } from "@core/ir";
 import type { Device, Executable, TargetInfo } from "./device.ts";
 import { type StoredElements, storedElements } from "./elements.ts";
 import type { Variant } from "./signature.ts";
-import { Storage } from "./storage.ts";
+import { OutOfMemory, Storage } from "./storage.ts";
 import type { Tensor } from "./tensor.ts";
 import { summarizeTimes, type Timing, type TimingOptions } from "./timing.ts";
 
@@ -45,7 +45,11 @@ export abstract class HostDevice implements Device {
   abstract load(program: Operation, variant: Variant): Executable;
 
   allocate(byteLength: number): HostStorage {
-    return new HostStorage(this, byteLength);
+    try {
+      return new HostStorage(this, byteLength);
+    } catch (error) {
+      throw error instanceof RangeError ? new OutOfMemory(this.name, `it has no room for ${byteLength} bytes`) : error;
+    }
   }
 
   write(storage: Storage, offset: number, bytes: Uint8Array): void {

@@ -5,9 +5,8 @@
  * behind them. That holds on one stream only, so a block that another stream has used waits for `settle`.
  */
 
-import { Refusal } from "@core/ir";
 import type { Device } from "./device.ts";
-import { Storage, storageAlignment } from "./storage.ts";
+import { OutOfMemory, Storage, storageAlignment } from "./storage.ts";
 
 export interface MemorySource {
   /** An address aligned to `storageAlignment`, or 0 if there is no room. */
@@ -105,6 +104,17 @@ export class MemoryPool {
     }
   }
 
+  /** For what the driver allocates by itself, such as a kernel's code: if that finds no room, idle blocks make way. */
+  makingRoomFor<Result>(work: () => Result): Result {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof OutOfMemory)) throw error;
+      this.trim();
+      return work();
+    }
+  }
+
   #reserve(byteLength: number): Block {
     let address = this.#source.allocate(byteLength);
     if (address === 0) {
@@ -113,9 +123,7 @@ export class MemoryPool {
     }
     if (address === 0) {
       const held = `tensors already hold ${this.#reservedBytes}`;
-      throw new Refusal(`${this.#device.name} is out of memory: it has no room for ${byteLength} bytes, and ${held}`, {
-        notes: ["dispose() frees a tensor at once; the collector can do so only between turns of the event loop"],
-      });
+      throw new OutOfMemory(this.#device.name, `it has no room for ${byteLength} bytes, and ${held}`);
     }
     this.#reservedBytes += byteLength;
     return { address, byteLength, recycle: this.#recycle, owners: 0, crossedStreams: false };

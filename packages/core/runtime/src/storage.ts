@@ -1,7 +1,17 @@
+import { Refusal } from "@core/ir";
 import type { Device } from "./device.ts";
 
 /** Every storage starts at a multiple of this many bytes, so a tensor's alignment follows from its offset. */
 export const storageAlignment = 256;
+
+/** Nothing was queued, and the device can still be used. */
+export class OutOfMemory extends Refusal {
+  constructor(device: string, detail: string) {
+    super(`${device} is out of memory: ${detail}`, {
+      notes: ["dispose() frees a tensor at once; the collector can do so only between turns of the event loop"],
+    });
+  }
+}
 
 /** A run of one device's memory, shared by a tensor and all its views. */
 export abstract class Storage {

@@ -50,6 +50,11 @@ export class CardDevice<Target extends TargetInfo> implements Device {
     });
   }
 
+  /** What no process holds of the card's memory. The pool's idle blocks are not part of it. */
+  get freeBytes(): number {
+    return this.#driver.freeBytes();
+  }
+
   allocate(byteLength: number): Storage {
     return this.memory.allocate(byteLength);
   }
@@ -82,14 +87,16 @@ export class CardDevice<Target extends TargetInfo> implements Device {
   /** As `load`, with the vendor's compiler running off the JavaScript thread. */
   async loadAsync(program: Operation, variant: Variant): Promise<Executable> {
     const generated = this.#toolchain.generate(program, variant, this.target);
-    const built = await this.#toolchain.buildAsync(generated, this.target);
-    return new CardExecutable(generated.plan, built, this, this.#driver, this.#queue);
+    return this.#loadBuilt(generated, await this.#toolchain.buildAsync(generated, this.target));
   }
 
   /** The second half of `load`, for source that has been generated already. */
   loadGenerated(generated: GeneratedProgram): Executable {
-    const built = this.#toolchain.build(generated, this.target);
-    return new CardExecutable(generated.plan, built, this, this.#driver, this.#queue);
+    return this.#loadBuilt(generated, this.#toolchain.build(generated, this.target));
+  }
+
+  #loadBuilt({ plan }: GeneratedProgram, built: BuiltProgram): Executable {
+    return this.memory.makingRoomFor(() => new CardExecutable(plan, built, this, this.#driver, this.#queue));
   }
 
   /** Waits for every stream. */

@@ -42,6 +42,16 @@ test("a graph's kernels are suspects once it is replayed, and not before", async
   await expect(driver.synchronizeAsync(stream)).rejects.toThrow(/^one of first, second faulted/);
 });
 
+test("work that was waited for off the thread is no suspect, and what was queued meanwhile is", async () => {
+  const { driver, stream, launch, fail } = scene();
+  launch("innocent");
+  const waiting = driver.synchronizeAsync(stream);
+  launch("guilty");
+  await waiting;
+  fail(illegal);
+  expect(() => driver.synchronize(stream)).toThrow(/^guilty faulted/);
+});
+
 test("another error passes as it is, and the card stays in use", () => {
   const { driver, stream, fail } = scene();
   fail("invalid argument (CUDA_ERROR_INVALID_VALUE)");

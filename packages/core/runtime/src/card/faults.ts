@@ -1,9 +1,12 @@
 /** A kernel's fault shows at whichever call of the driver comes next. So the kernels that may still be running are remembered. */
 import type { Driver } from "@native/addon";
+import { OutOfMemory } from "../storage.ts";
 
 /** The errors after which a process cannot use its card again: CUDA Driver API, "CUresult", and HIP's like-named ones. */
 const fatal =
   /CUDA_ERROR_(ILLEGAL_(ADDRESS|INSTRUCTION)|MISALIGNED_ADDRESS|INVALID_(ADDRESS_SPACE|PC)|HARDWARE_STACK_ERROR|LAUNCH_(FAILED|TIMEOUT)|ASSERT)\b|hipError(IllegalAddress|LaunchFailure|LaunchTimeOut|Assert)\b/;
+
+const exhausted = /CUDA_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory/;
 
 const mostNamed = 8;
 
@@ -23,25 +26,37 @@ export class DeviceFault extends Error {
   }
 }
 
-/** The same driver. Once a kernel has faulted, each call throws one `DeviceFault`, but for `free`, which has nothing left to do. */
+/** A kernel or a graph. */
+type Work = object;
+
+/**
+ * The same driver. Once a kernel has faulted, each call throws one `DeviceFault`, but for `free`, which has nothing left to do.
+ * Work is held until it has been waited for, so the collector cannot unload a kernel that still runs.
+ */
 export function watchingForFaults(driver: Driver): Driver {
-  /** For each stream, the kernels since it was last waited for. */
-  const names = new Map<object, Set<string>>();
-  /** For a kernel its name, and for a graph those of its kernels. */
-  const held = new WeakMap<object, readonly string[]>();
-  let captured: Set<string> | undefined;
+  /** For each stream, the work since it was last waited for. */
+  const running = new Map<object, Set<Work>>();
+  /** The work that is being waited for off this thread. */
+  const awaited = new Set<Set<Work>>();
+  /** For a kernel its name, and for a graph its kernels. */
+  const contents = new WeakMap<Work, string | Set<Work>>();
+  let captured: Set<Work> | undefined;
   let fault: DeviceFault | undefined;
 
-  function queued(stream: object, work: object): void {
-    const running = captured ?? names.get(stream) ?? new Set();
-    if (!captured) names.set(stream, running);
-    for (const name of held.get(work) ?? []) running.add(name);
+  function queued(stream: object, work: Work): void {
+    const known = captured ?? running.get(stream);
+    if (known) known.add(work);
+    else running.set(stream, new Set([work]));
   }
 
+  const namesIn = (work: string | Set<Work> = new Set()): string[] =>
+    typeof work === "string" ? [work] : [...work].flatMap((each) => namesIn(contents.get(each)));
+
   function explain(error: unknown): never {
-    if (error instanceof Error && fatal.test(error.message))
-      fault ??= new DeviceFault([...new Set([...names.values()].flatMap((set) => [...set]))], error);
-    throw fault ?? error;
+    if (!(error instanceof Error)) throw error;
+    if (fatal.test(error.message))
+      fault ??= new DeviceFault([...new Set([...awaited, ...running.values()].flatMap(namesIn))], error);
+    throw fault ?? (exhausted.test(error.message) ? new OutOfMemory("the card", error.message) : error);
   }
 
   const watching: Driver = {
@@ -49,7 +64,7 @@ export function watchingForFaults(driver: Driver): Driver {
     free: (address) => (fault ? undefined : driver.free(address)),
     loadKernel(module, shape) {
       const kernel = driver.loadKernel(module, shape);
-      held.set(kernel, [shape.name]);
+      contents.set(kernel, shape.name);
       return kernel;
     },
     launch(stream, kernel, blocks, parameters) {
@@ -65,22 +80,30 @@ export function watchingForFaults(driver: Driver): Driver {
       captured = new Set();
     },
     endCapture(stream) {
-      const inGraph = [...(captured ?? [])];
+      const kernels = captured ?? new Set();
       captured = undefined;
       const graph = driver.endCapture(stream);
-      held.set(graph, inGraph);
+      contents.set(graph, kernels);
       return graph;
     },
     synchronize(stream) {
       driver.synchronize(stream);
-      names.delete(stream);
+      running.delete(stream);
     },
     read(stream, address, bytes) {
       driver.read(stream, address, bytes);
-      names.delete(stream);
+      running.delete(stream);
     },
-    // More may be queued while this waits, so it clears no suspect.
-    synchronizeAsync: (stream) => driver.synchronizeAsync(stream).catch(explain),
+    synchronizeAsync(stream) {
+      // More may be queued while this waits.
+      const work = running.get(stream) ?? new Set();
+      running.delete(stream);
+      awaited.add(work);
+      return driver
+        .synchronizeAsync(stream)
+        .catch(explain)
+        .finally(() => awaited.delete(work));
+    },
   };
 
   const guarded = ([name, call]: [string, (...args: unknown[]) => unknown]): [string, unknown] => [

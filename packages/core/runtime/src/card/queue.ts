@@ -19,7 +19,6 @@ export type CardGraph = Recording & Disposable;
 interface Holdings {
   /** A second owner for each storage used, so that disposing of a tensor cannot pull it from under the graph. */
   readonly memory: Map<Storage, PooledStorage>;
-  readonly kernels: Set<Handle<"kernel">>;
   readonly journals: Set<Journal>;
 }
 
@@ -52,7 +51,6 @@ export class Queue {
   }
 
   launch(kernel: Handle<"kernel">, blocks: number, parameters: Uint8Array): void {
-    this.#capture?.kernels.add(kernel);
     this.#driver.launch(this.#current, kernel, blocks, parameters);
   }
 
@@ -122,7 +120,7 @@ export class Queue {
 
   capture(work: () => void): CardGraph {
     this.refuseInCapture("begin a capture");
-    const holdings: Holdings = { memory: new Map(), kernels: new Set(), journals: new Set() };
+    const holdings: Holdings = { memory: new Map(), journals: new Set() };
     this.#driver.beginCapture(this.#current);
     this.#capture = holdings;
     let graph: Handle<"graph">;
@@ -136,7 +134,7 @@ export class Queue {
     return this.#replayable(graph, holdings);
   }
 
-  #replayable(graph: Handle<"graph">, { memory, kernels, journals }: Holdings): CardGraph {
+  #replayable(graph: Handle<"graph">, { memory, journals }: Holdings): CardGraph {
     let disposed = false;
     const replay = (): void => {
       if (disposed) throw new Refusal("this graph has been disposed");
@@ -149,7 +147,6 @@ export class Queue {
       disposed = true;
       for (const storage of memory.values()) storage.dispose();
       memory.clear();
-      kernels.clear();
     };
     return { replay, dispose, [Symbol.dispose]: dispose };
   }
