@@ -18,6 +18,7 @@ await bundle(
   {
     cases: inProject("test/cases/run.ts"),
     fuzz: inProject("test/fuzz/run.ts"),
+    endurance: inProject("test/endurance/run.ts"),
     benchmark: inProject("benchmarks/main.ts"),
     models: inProject("benchmarks/models.ts"),
     "first-result": inProject("benchmarks/first-result.ts"),

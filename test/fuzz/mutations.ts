@@ -10,7 +10,7 @@ import { matmul } from "../../examples/matmul.ts";
 import { readLayout } from "../../packages/tilewright/src/layouts/read.ts";
 import { Dice } from "./dice.ts";
 
-interface Format {
+export interface Format {
   readonly name: string;
   /** A sound file. */
   readonly sample: Buffer;

@@ -1,17 +1,15 @@
 /**
  * Fuzzes for as long as it is asked to:
  *
- *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--files N] [--from SEED] [--verbose]
+ *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--files N] [--from SEED] [--spread] [--jobs N] [--verbose]
  *
- * A seed gives the same program everywhere, so `--from SEED --kernels 1 --graphs 0 --verbose` shows one failure in full.
+ * Each seed runs on every device, or with `--spread` on one of them in turn. A seed gives the same program everywhere, so
+ * `DEVICE --from SEED --kernels 1 --graphs 0 --verbose` shows one failure in full.
  */
-import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
-import type { Device } from "tilewright";
-import { assertRandomGraph } from "../graphs/agreement.ts";
-import { formats, mutated } from "./mutations.ts";
-import { randomKernel } from "./random-kernel.ts";
-import { trial } from "./trial.ts";
+import { targetNames } from "../../packages/tilewright/src/backends.ts";
+import { crew, serve } from "./crew.ts";
+import { attempt, fileFormats, type Task } from "./tasks.ts";
 
 const count = (usual: number) => ({ type: "string", default: `${usual}` }) as const;
 const { values, positionals } = parseArgs({
@@ -21,43 +19,38 @@ const { values, positionals } = parseArgs({
     graphs: count(2000),
     files: count(0),
     from: count(0),
+    jobs: count(1),
+    spread: { type: "boolean" },
     verbose: { type: "boolean" },
   },
 });
-const devices = positionals.length > 0 ? positionals : ["cpu", "sim:sm_90a", "sim:sm_80", "sim:gfx942"];
+const devices = positionals.length > 0 ? positionals : ["cpu", ...targetNames.map((name) => `sim:${name}`)];
 
-const kinds: Record<"kernels" | "graphs", (seed: number) => (device: Device) => unknown> = {
-  kernels: (seed) => randomKernel(seed).check,
-  graphs: (seed) => (device) => assertRandomGraph(seed, { device }),
-};
-
-for (const kind of ["kernels", "graphs"] as const) {
-  const tally = { passed: 0, refused: 0, failed: 0 };
-  for (let seed = Number(values.from); seed < Number(values.from) + Number(values[kind]); seed++) {
-    const check = kinds[kind](seed);
-    for (const name of devices) {
-      const outcome = await trial(name, check);
-      tally[outcome.kind]++;
-      if (outcome.kind === "passed") continue;
-      console.log(`${outcome.kind}: seed ${seed} of the ${kind} on ${name}: ${outcome.error.message.split("\n")[0]}`);
-      if (values.verbose) console.error(outcome.error);
-    }
-  }
-  console.log(`${kind}: ${tally.passed} passed, ${tally.refused} refused, ${tally.failed} failed`);
-  if (tally.failed > 0) process.exitCode = 1;
+function* tasksOf(kind: string, seeds: number, among: readonly string[]): Generator<Task> {
+  for (let seed = Number(values.from); seed < Number(values.from) + seeds; seed++)
+    for (const device of values.spread ? [among[seed % among.length]] : among) yield { kind, seed, device };
 }
 
-for (const format of Number(values.files) > 0 ? formats(readFileSync("examples/classifier.onnx")) : []) {
-  const tally = { passed: 0, refused: 0, failed: 0 };
-  for (let seed = Number(values.from); seed < Number(values.from) + Number(values.files); seed++) {
-    const outcome = await trial("cpu", () => format.read(mutated(format, seed)));
-    tally[outcome.kind]++;
-    if (outcome.kind === "failed")
-      console.log(
-        `failed: seed ${seed} of ${format.name}:`,
-        values.verbose ? outcome.error : outcome.error.message.split("\n")[0],
-      );
+async function lead(): Promise<void> {
+  const workers = crew(Number(values.jobs));
+  const fileKinds = Number(values.files) > 0 ? fileFormats().map(({ name }) => name) : [];
+  const batches = [
+    ...(["kernels", "graphs"] as const).map((kind) => ({ kind, seeds: Number(values[kind]), among: devices })),
+    ...fileKinds.map((kind) => ({ kind, seeds: Number(values.files), among: ["cpu"] })),
+  ];
+  for (const { kind, seeds, among } of batches.filter((batch) => batch.seeds > 0)) {
+    const tally = { passed: 0, refused: 0, failed: 0 };
+    await workers.share(tasksOf(kind, seeds, among), ({ seed, device }, { verdict, text }) => {
+      tally[verdict]++;
+      // To refuse a damaged file is right.
+      if (verdict === "passed" || (verdict === "refused" && fileKinds.includes(kind))) return;
+      console.log(`${verdict}: ${kind}, seed ${seed}, on ${device}: ${values.verbose ? text : text.split("\n")[0]}`);
+    });
+    console.log(`${kind}: ${tally.passed} passed, ${tally.refused} refused, ${tally.failed} failed`);
+    if (tally.failed > 0) process.exitCode = 1;
   }
-  console.log(`${format.name}: ${tally.passed} read, ${tally.refused} refused, ${tally.failed} failed`);
-  if (tally.failed > 0) process.exitCode = 1;
+  workers.dismiss();
 }
+
+if (process.send) serve(attempt);
+else await lead();

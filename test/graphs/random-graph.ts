@@ -3,8 +3,11 @@
 import { f32, type GraphBuilder, type GraphValue, i64 } from "tilewright";
 import { Dice } from "../fuzz/dice.ts";
 
+/** Some are matrices that are large enough for matrix units and bulk copies. */
 export const randomShape = (dice: Dice): number[] =>
-  Array.from({ length: 2 + dice.below(3) }, () => dice.pick([1, 2, 3, 4, 6, 8, 16, 5]));
+  dice.chance(25)
+    ? [dice.pick([1, 16, 33, 64]), dice.pick([24, 32, 50, 64])]
+    : Array.from({ length: 2 + dice.below(3) }, () => dice.pick([1, 2, 3, 4, 6, 8, 16, 5]));
 
 interface Scene {
   readonly x: GraphValue;
@@ -16,18 +19,34 @@ interface Scene {
   rows(count: number, among: number): GraphValue;
 }
 
-const moves: readonly ((scene: Scene) => GraphValue)[] = [
+type Move = (scene: Scene) => GraphValue;
+
+const views: readonly Move[] = [
+  ({ x, dice }) => x.permute(dice.shuffled([...x.shape.keys()])),
+  ({ x, dice }) => x.reshape(dice.shuffled(x.shape)),
+  ({ x }) => (x.shape.length > 2 ? x.reshape([...x.shape.slice(0, -2), -1]) : x.expand(0)),
+  ({ x, axis, dice }) => x.slice(axis, dice.below(x.shape[axis]), x.shape[axis], 1 + dice.below(2)),
+  ({ x, axis }) => x.flip(axis),
+];
+
+/** These round nothing, so they suit any type. */
+const exactMoves: readonly Move[] = [
+  ...views,
+  ({ x, axis }) => x.concat(axis, x.flip(axis)),
+  ({ x, axis, dice }) => x.pad(axis, dice.below(3), dice.below(3), 1),
+  ({ x, axis, rows }) => x.gather(axis, rows(3, x.shape[axis] + 1)),
+  ({ x, axis }) => x.max(axis),
+  ({ x, axis }) => x.lt(x.flip(axis)).select(x, 1),
+];
+
+const moves: readonly Move[] = [
+  ...views,
   ({ x, like }) => x.add(like(x.shape)),
   ({ x, like }) => x.mul(like(x.shape).tanh()),
   ({ x, weights }) => x.add(weights(x.shape.slice(-1))),
   ({ x, axis, weights }) => x.mul(weights(x.shape.map((extent, at) => (at === axis ? extent : 1)))),
   ({ x }) => x.maximum(0.25).mul(0.5),
   ({ x }) => x.mul(x.neg().exp().add(1).reciprocal()),
-  ({ x, dice }) => x.permute(dice.shuffled([...x.shape.keys()])),
-  ({ x, dice }) => x.reshape(dice.shuffled(x.shape)),
-  ({ x }) => (x.shape.length > 2 ? x.reshape([...x.shape.slice(0, -2), -1]) : x.expand(0)),
-  ({ x, axis, dice }) => x.slice(axis, dice.below(x.shape[axis]), x.shape[axis], 1 + dice.below(2)),
-  ({ x, axis }) => x.flip(axis),
   ({ x, axis, like }) => x.concat(axis, like(x.shape).neg()),
   ({ x, axis }) =>
     x
@@ -43,8 +62,8 @@ const moves: readonly ((scene: Scene) => GraphValue)[] = [
   ({ x, axis }) => x.cumsum(axis),
   ({ x, axis, rows }) => x.gather(axis, rows(3, x.shape[axis] + 1)),
   ({ x, like, rows }) => x.scatter(rows(3, x.shape[0]), like(x.shape.with(0, 3)), "add"),
-  ({ x, dice, weights }) => x.matmul(weights([x.shape.at(-1) ?? 1, dice.pick([4, 8, 7])])),
-  ({ x, like }) => x.matmul(like(x.shape).transposed).mul(0.25),
+  ({ x, dice, weights }) => x.matmul(weights([x.shape.at(-1) ?? 1, dice.pick([4, 8, 7, 32, 64])])),
+  ({ x, like }) => x.matmul(like(x.shape).transposed).div(x.shape.at(-1) ?? 1),
   ({ x, weights }) => {
     const [gate, up] = [0, 1].map(() => x.matmul(weights([x.shape.at(-1) ?? 1, 8])));
     return gate.tanh().mul(up);
@@ -63,7 +82,7 @@ const moves: readonly ((scene: Scene) => GraphValue)[] = [
   },
 ];
 
-/** The outputs of `length` random moves. The same seed and shapes give the same graph. */
+/** The outputs of `length` random moves, in f32. An input of another type first makes some in its own. The same seed and shapes give the same graph. */
 export function randomGraph(
   seed: number,
   length: number,
@@ -71,7 +90,7 @@ export function randomGraph(
   graph: GraphBuilder,
 ): Record<string, GraphValue> {
   const dice = new Dice(seed);
-  const values = [...inputs];
+  const values: GraphValue[] = [];
   const weights = (shape: readonly number[]): GraphValue =>
     graph.from(
       f32,
@@ -86,10 +105,12 @@ export function randomGraph(
       [count],
       Array.from({ length: count }, () => dice.below(among)),
     );
-  for (let made = 0; made < length; made++) {
-    const x = dice.below(4) ? values[values.length - 1] : dice.pick(values);
-    const next = dice.pick(moves)({ x, axis: dice.below(x.shape.length), dice, like, weights, rows });
-    if (next.size <= 4096 && next.shape.length <= 4) values.push(next);
-  }
+  const moved = (x: GraphValue, among: readonly Move[]): GraphValue => {
+    const next = dice.pick(among)({ x, axis: dice.below(x.shape.length), dice, like, weights, rows });
+    return next.size <= 4096 && next.shape.length <= 4 ? next : x;
+  };
+  for (const x of inputs) values.push(x.dtype === f32 ? x : moved(moved(x, exactMoves), exactMoves).to(f32));
+  for (let made = 0; made < length; made++)
+    values.push(moved(dice.below(4) ? values[values.length - 1] : dice.pick(values), moves));
   return { last: values[values.length - 1], other: dice.pick(values) };
 }
