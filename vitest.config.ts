@@ -1,12 +1,14 @@
-import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { inProject, libraryEntries } from "./packages/tilewright/bundling.ts";
 
 export default defineConfig({
+  // By the root manifest, `tilewright` is the built package. Tests take its source, as `paths` has `tsc` and `tsx` do.
+  resolve: { alias: { "tilewright/kernels": libraryEntries.kernels, tilewright: libraryEntries.index } },
   test: {
     include: ["{packages,native,examples,test}/**/*.test.ts"],
     globalSetup: "scripts/survey-machine.ts",
     // Tests neither read nor fill the user's own cache.
-    env: { TILEWRIGHT_CACHE: fileURLToPath(new URL("node_modules/.cache/tilewright", import.meta.url)) },
+    env: { TILEWRIGHT_CACHE: inProject("node_modules/.cache/tilewright") },
     // A simulated kernel may take seconds on a busy machine. This is here to end a hang, not to judge speed.
     testTimeout: 240_000,
     // By default one core is left idle, which on two doubles the time.

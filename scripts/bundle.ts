@@ -5,11 +5,8 @@
  */
 import { copyFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-import { bundle, bundleCommand, forNode } from "../packages/tilewright/bundling.ts";
-
-const inProject = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+import { bundle, bundleCommand, forNode, inProject } from "../packages/tilewright/bundling.ts";
 
 const [folder] = process.argv.slice(2);
 if (!folder) throw new Error("usage: tsx scripts/bundle.ts FOLDER");
@@ -33,4 +30,5 @@ await build({
   entryPoints: [inProject("examples/*.ts"), inProject("examples/block/*.ts")],
   outdir: join(folder, "examples"),
   packages: "external",
+  external: ["tilewright"],
 });

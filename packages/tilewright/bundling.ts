@@ -1,9 +1,15 @@
-import { copyFileSync, existsSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type BuildOptions, build } from "esbuild";
+import manifest from "./package.json" with { type: "json" };
 
-const nearby = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+export const inProject = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+const source = (path: string): string => inProject(`packages/tilewright/src/${path}.ts`);
+
+/** What users import. */
+export const libraryEntries = { index: source("index"), kernels: source("kernels") };
 
 export const forNode: BuildOptions = {
   bundle: true,
@@ -12,30 +18,41 @@ export const forNode: BuildOptions = {
   format: "esm",
   outExtension: { ".js": ".mjs" },
   sourcemap: true,
+  sourcesContent: false,
   logLevel: "warning",
 };
+
+/** The licence of each package that one of these files is from. */
+function notices(files: readonly string[]): string {
+  const folders = new Set(files.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []));
+  const notice = (folder: string): string => {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+    const texts = readdirSync(folder).filter((file) => /^licen[cs]e/i.test(file));
+    return [`${name} ${version}: ${license}`, ...texts.map((file) => readFileSync(join(folder, file)))].join("\n\n");
+  };
+  return [...folders].sort().map(notice).join("\n\n");
+}
 
 /** Bundles entry points, by their new names, into a folder that then needs no `node_modules`. */
 export async function bundle(entryPoints: Record<string, string>, outdir: string, splitting = false): Promise<void> {
   // Dependencies written as CommonJS `require` Node's own modules.
-  const js = 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);';
-  await build({ ...forNode, entryPoints, outdir, splitting, banner: { js }, external: ["esbuild"] });
-  const addon = nearby("../../native/build/Release/tilewright.node");
-  if (existsSync(addon)) copyFileSync(addon, join(outdir, "tilewright.node"));
+  const js = 'import { createRequire as requireAt } from "node:module"; var require = requireAt(import.meta.url);';
+  const options = { ...forNode, entryPoints, outdir, splitting, banner: { js }, external: ["esbuild"] };
+  const { metafile } = await build({ ...options, metafile: true });
+  writeFileSync(join(outdir, "NOTICES"), notices(Object.keys(metafile.inputs)));
+  const addon = inProject("native/build/Release/tilewright.node");
+  if (existsSync(addon)) copyFileSync(addon, join(outdir, basename(addon)));
 }
 
-/** Replaces `outdir` by the command. Its entry points share chunks, so the command and a user's module share classes. */
+/** Replaces `outdir` by the library and the commands. They share chunks, so a command and a user's module share classes. */
 export async function bundleCommand(outdir: string): Promise<void> {
   rmSync(outdir, { recursive: true, force: true });
+  const programs = [...Object.keys(manifest.bin), "module-hooks", "install-addon"];
   const entryPoints = {
-    tilewright: nearby("src/cli/main.ts"),
-    "tw-hip": nearby("src/cli/tw-hip.ts"),
-    "tw-layout": nearby("src/cli/tw-layout.ts"),
-    "tw-ir": nearby("src/cli/tw-ir.ts"),
-    "module-hooks": nearby("src/cli/module-hooks.ts"),
-    suite: nearby("../../test/cases/suite.ts"),
-    index: nearby("src/index.ts"),
-    kernels: nearby("src/kernels.ts"),
+    ...libraryEntries,
+    ...Object.fromEntries(programs.map((name) => [name, source(`cli/${name === "tilewright" ? "main" : name}`)])),
+    suite: inProject("test/cases/suite.ts"),
+    "build-addon": inProject("native/build.ts"),
   };
   await bundle(entryPoints, outdir, true);
 }

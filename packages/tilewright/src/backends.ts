@@ -5,7 +5,7 @@ import { cudaInstructionSet } from "@backend/cuda/sim";
 import * as hip from "@backend/hip";
 import { hipInstructionSet } from "@backend/hip/sim";
 import { type Dialect, type Operation, Refusal } from "@core/ir";
-import type { Device, GeneratedProgram, Report, Variant } from "@core/runtime";
+import type { BuiltProgram, Device, GeneratedProgram, Report, Variant } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
 
 export interface Backend {
@@ -16,6 +16,8 @@ export interface Backend {
   readonly dialect: Dialect;
   target(name: string): Target;
   generate(program: Operation, variant: Variant, target: Target): GeneratedProgram;
+  /** Has the vendor's compiler make a binary. */
+  build(generated: GeneratedProgram, target: Target): BuiltProgram;
   /** What its instructions do, for the simulator. */
   instructionSet(target: Target): InstructionSet;
   /** The vendor's run-time compiler, which needs no card. */
@@ -41,6 +43,7 @@ export const backends: readonly Backend[] = [
     dialect: cuda.cudaDialect,
     target: cuda.cudaTarget,
     generate: cuda.generateCuda,
+    build: cuda.cudaToolchain.build,
     instructionSet: cudaInstructionSet,
     compiler: {
       name: "NVRTC",
@@ -57,6 +60,7 @@ export const backends: readonly Backend[] = [
     dialect: hip.hipDialect,
     target: hip.hipTarget,
     generate: hip.generateHip,
+    build: hip.hipToolchain.build,
     instructionSet: hipInstructionSet,
     compiler: {
       name: "hipRTC",
@@ -80,3 +84,5 @@ export function backendFor(targetName: string): Backend {
     notes: [`the targets are ${targetNames.join(", ")}`],
   });
 }
+
+export const targetNamed = (name: string): Target => backendFor(name).target(name);

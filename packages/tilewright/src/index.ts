@@ -22,7 +22,18 @@ export {
   u64,
 } from "@core/ir";
 export { type Device, type Report, readNpy, readSafetensors, Tensor, writeNpy, writeSafetensors } from "@core/runtime";
-export type { HostArray, Index, Kernel, KernelOptions, Operand, Tile, Traced, View } from "@dialect/gpu-layout/lang";
+export type {
+  Declaration,
+  HostArray,
+  Index,
+  Kernel,
+  KernelOptions,
+  Operand,
+  StaticSize,
+  Tile,
+  Traced,
+  View,
+} from "@dialect/gpu-layout/lang";
 export {
   adaptive,
   B,

@@ -12,8 +12,9 @@ import {
   evaluateGraph,
   type GivenInput,
   type GraphBuilder,
+  GraphModel,
   type GraphValue,
-  Model,
+  type Model,
   type ModelOptions,
   type ModelSource,
   type NamedTensors,
@@ -24,6 +25,7 @@ import { graphKernels } from "@library/kernels";
 import { z } from "zod";
 import { device as deviceNamed } from "./devices.ts";
 
+/** The options of `loadModel` and `graphModel`. */
 export interface LoadOptions extends ModelOptions {
   /** A device or its name. By default it is a card if there is one, and else the cpu. */
   readonly device?: Device | string;
@@ -46,7 +48,7 @@ const loadOptions = z.strictObject({
 
 export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
   const { device, ...options } = checkOptions(loadOptions, given, "a model");
-  return new Model(source, typeof device === "object" ? device : deviceNamed(device), graphKernels, options);
+  return new GraphModel(source, typeof device === "object" ? device : deviceNamed(device), graphKernels, options);
 }
 
 /**

@@ -30,6 +30,7 @@ import { flushFor } from "./flush.ts";
 /** The options of every kernel that change its speed and not its results. A space may list them beside its factory's. */
 type CompilerSettings = Pick<KernelOptions, "maxRegisters" | "registerHandOver" | "takeTurns">;
 
+/** The options of `Tunable.tune`. */
 export interface TuneOptions {
   /** Needed only where no tensor is passed. */
   readonly device?: Device;
@@ -40,6 +41,7 @@ export interface TuneOptions {
   onProgress?(progress: Progress): void;
 }
 
+/** What a search found. */
 export interface Tuned<P extends Declarations> {
   readonly kernel: Kernel<P>;
   readonly configuration: Configuration;
@@ -56,6 +58,7 @@ export class Tunable<P extends Declarations = Declarations> {
   readonly #factory: (configuration: Configuration) => Kernel<P>;
   readonly #kernels = new Map<string, Kernel<P>>();
 
+  /** @internal */
   constructor(factory: (configuration: Configuration) => Kernel<P>, configurations: readonly Configuration[]) {
     this.#factory = factory;
     this.configurations = configurations;

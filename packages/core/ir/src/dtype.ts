@@ -22,6 +22,7 @@ export type DTypeName =
 
 export type DTypeClass = "bool" | "signed" | "unsigned" | "float";
 
+/** An element type. There is one object for each, so they compare with `===`. */
 export interface DType<Name extends DTypeName = DTypeName> {
   readonly kind: "scalar";
   readonly name: Name;
@@ -36,6 +37,7 @@ export type Scalar = number | bigint;
 const define = <Name extends DTypeName>(name: Name, category: DTypeClass, bits: number): DType<Name> =>
   Object.freeze({ kind: "scalar", name, class: category, bits });
 
+/** A byte that is 0 or 1. */
 export const bool = define("bool", "bool", 8);
 export const i8 = define("i8", "signed", 8);
 export const u8 = define("u8", "unsigned", 8);
@@ -51,7 +53,9 @@ export const f8e5m2 = define("f8e5m2", "float", 8);
 /** The 8-bit floats of CDNA 3. The same bits mean half as much, there is no infinity, and the code of −0 is the NaN. */
 export const f8e4m3fnuz = define("f8e4m3fnuz", "float", 8);
 export const f8e5m2fnuz = define("f8e5m2fnuz", "float", 8);
+/** IEEE 754's binary16. */
 export const f16 = define("f16", "float", 16);
+/** The upper half of an f32: its range, with 8 bits of precision. */
 export const bf16 = define("bf16", "float", 16);
 export const f32 = define("f32", "float", 32);
 export const f64 = define("f64", "float", 64);

@@ -25,7 +25,7 @@ export type Argument = Tensor | number | bigint;
 export interface Executable {
   readonly report: Report;
   /**
-   * Queues one run. `args` are in the order of the program's `Signature`, and are trusted to fit it and the variant:
+   * @internal Queues one run. `args` are in the order of the program's `Signature`, and are trusted to fit it and the variant:
    * `binder` makes such a list. Throws a `Refusal` if they break a requirement that the program states.
    */
   launch(args: readonly Argument[]): void;
@@ -39,7 +39,7 @@ export interface Recording {
 }
 
 /**
- * All that a back end implements: a place that holds tensors and runs block programs.
+ * A place that holds tensors and runs kernels. It is all that a back end implements.
  *
  * Work runs in the order in which it was asked for, though perhaps after the call has returned. Offsets and lengths
  * are in bytes, and `Tensor` has checked them.
@@ -51,19 +51,20 @@ export interface Device {
   /** Of a device that is a card: its name is the model's, such as `NVIDIA H100 80GB HBM3`. */
   readonly info?: { readonly name: string };
 
-  /** Memory with any contents. */
+  /** @internal Memory with any contents. */
   allocate(byteLength: number): Storage;
-  /** Copies from the host. The caller may change `bytes` as soon as this returns. */
+  /** @internal Copies from the host. The caller may change `bytes` as soon as this returns. */
   write(storage: Storage, offset: number, bytes: Uint8Array): void;
-  /** Copies to the host, after all the work so far. */
+  /** @internal Copies to the host, after all the work so far. */
   read(storage: Storage, offset: number, bytes: Uint8Array): void;
-  /** Copies within the device, between ranges that do not overlap. */
+  /** @internal Copies within the device, between ranges that do not overlap. */
   copy(to: Storage, toOffset: number, from: Storage, fromOffset: number, byteLength: number): void;
+  /** @internal */
   fill(storage: Storage, offset: number, byteLength: number, byte: number): void;
 
-  /** Compiles a block program, which it leaves unchanged, for tensors with the facts of `variant`. */
+  /** @internal Compiles a block program, which it leaves unchanged, for tensors with the facts of `variant`. */
   load(program: Operation, variant: Variant): Executable;
-  /** The same, of a device whose compiler can run off the JavaScript thread. */
+  /** @internal The same, of a device whose compiler can run off the JavaScript thread. */
   loadAsync?(program: Operation, variant: Variant): Promise<Executable>;
   /** Waits for all the work so far. By then at the latest, kernels have printed, and a failed assertion is thrown. */
   synchronize(): void;

@@ -18,6 +18,7 @@ export interface KernelReport {
   readonly notes: readonly string[];
 }
 
+/** What a kernel or a model costs on one target. */
 export interface Report {
   /** The target's name. */
   readonly target: string;

@@ -14,7 +14,6 @@ import {
   inStorageOrder,
   isRowMajor,
   rowMajorStrides,
-  type Strided,
 } from "./strides.ts";
 import { factsOf } from "./variant.ts";
 
@@ -35,7 +34,8 @@ export interface CopyOptions {
  * A strided view of one device's memory. The element at (i, j, …) lies `offset + i·strides[0] + j·strides[1] + …`
  * elements into the storage. Views share their storage, so disposing of one disposes of them all.
  */
-export class Tensor<D extends DType = DType> implements Strided, Disposable {
+export class Tensor<D extends DType = DType> implements Disposable {
+  /** @internal */
   readonly storage: Storage;
   readonly dtype: D;
   readonly shape: Shape;
@@ -47,7 +47,7 @@ export class Tensor<D extends DType = DType> implements Strided, Disposable {
   #facts?: TensorFacts;
   #overlapsItself?: boolean;
 
-  /** Any view that stays inside `storage`. Strides may be zero or negative. */
+  /** @internal Any view that stays inside `storage`. Strides may be zero or negative. */
   constructor(storage: Storage, dtype: D, shape: Shape, strides: Shape = rowMajorStrides(shape), offset = 0) {
     checkType(dtype, shape);
     this.storage = storage;
@@ -120,6 +120,7 @@ export class Tensor<D extends DType = DType> implements Strided, Disposable {
     return this.storage.disposed;
   }
 
+  /** @internal */
   get byteOffset(): number {
     return this.offset * elementBytes(this.dtype);
   }
@@ -129,13 +130,13 @@ export class Tensor<D extends DType = DType> implements Strided, Disposable {
     return isRowMajor(this);
   }
 
-  /** What a compiled variant may assume about this view. */
+  /** @internal What a compiled variant may assume about this view. */
   get facts(): TensorFacts {
     this.#facts ??= factsOf(this, elementBytes(this.dtype));
     return this.#facts;
   }
 
-  /** Whether two coordinates may name one element, as in a broadcast. */
+  /** @internal Whether two coordinates may name one element, as in a broadcast. */
   get overlapsItself(): boolean {
     this.#overlapsItself ??= overlapsItself(this);
     return this.#overlapsItself;

@@ -1,5 +1,5 @@
 /** The flags that several commands share, and how their text is read. This file loads nothing of the compiler. */
-import { InvalidArgumentError } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 
 export const stages = ["graph", "tile", "block", "layout", "schedule", "thread", "source", "ptx"] as const;
 export type Stage = (typeof stages)[number];
@@ -46,5 +46,11 @@ function collector<Value>(read: (text: string) => Value) {
   };
 }
 
-export const collectDimension = collector(wholeNumber);
 export const collectInput = collector(String);
+
+export const dimensionOption = (): Option =>
+  new Option("--dim <NAME=N>", "the value of a named size; may be repeated").argParser(collector(wholeNumber));
+export const fastMathOption = (): Option => new Option("--fast-math", "allow approximate arithmetic");
+export const halfOption = (): Option => new Option("--fp16", "round an f32 model's weights and activations to f16");
+/** Of a front end, whose defaults fit the target. */
+export const archOption = (): Option => new Option("--arch <arch>", "the target to choose tiles for").default("sm_90a");

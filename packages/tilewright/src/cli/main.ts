@@ -1,8 +1,7 @@
 /** The command line's grammar. Each command is imported when it runs, so that `--help` does not load the compiler. */
-import { Command, Option } from "commander";
-import manifest from "../../package.json" with { type: "json" };
-import { failed, runToExit } from "./exit-status.ts";
-import { collectDimension, collectInput, positiveInteger, stages } from "./flags.ts";
+import { type Command, Option } from "commander";
+import { collectInput, dimensionOption, fastMathOption, halfOption, positiveInteger, stages } from "./flags.ts";
+import { createProgram, failed, runToExit } from "./program.ts";
 
 /** A command takes its operand and its flags, and gives `false` if a check failed. */
 type Action<Operand, Flags> = (operand: Operand, flags: Flags) => Promise<boolean>;
@@ -14,11 +13,15 @@ function lazily<Operand, Flags>(load: () => Promise<Action<Operand, Flags>>) {
   };
 }
 
-const program = new Command("tilewright")
-  .description("Compiles, runs and checks GPU kernels that are written in TypeScript, and ONNX models.")
-  .version(manifest.version)
-  .showHelpAfterError("(add --help for the usage)")
-  .exitOverride();
+const program = createProgram(
+  "tilewright",
+  "Compiles, runs and checks GPU kernels that are written in TypeScript, and ONNX models.",
+  [
+    "tilewright verify matmul.ts --device sim:sm_90a",
+    "tilewright compile matmul.ts --target sm_90a --emit source",
+    "tilewright bench model.onnx --dim batch=1 --fp16",
+  ],
+);
 
 const file = "a .ts or .js module that exports kernels (FILE#name picks one), or IR text";
 
@@ -27,8 +30,8 @@ function kernelCommand(name: string, description: string, operand = "<file>", me
     .command(name)
     .description(description)
     .argument(operand, meaning)
-    .option("--dim <NAME=N>", "the value of a named size; may be repeated", collectDimension)
-    .option("--fast-math", "allow approximate arithmetic");
+    .addOption(dimensionOption())
+    .addOption(fastMathOption());
 }
 
 function modelCommand(name: string, description: string, operand?: string): Command {
@@ -37,7 +40,7 @@ function modelCommand(name: string, description: string, operand?: string): Comm
     description,
     operand,
     `${file}; or an .onnx model, or its folder in ONNX's test layout`,
-  ).option("--fp16", "round an f32 model's weights and activations to f16");
+  ).addOption(halfOption());
 }
 
 const tuneOption = (): Option => new Option("--tune", "find and store the fastest tiles for a model's products");

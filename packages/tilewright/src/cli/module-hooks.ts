@@ -27,6 +27,8 @@ export const load: LoadHook = async (url, context, next) => {
     write: false,
     bundle: true,
     packages: "external",
+    // Even where a tsconfig maps these to files.
+    external: [...entries.keys()],
     platform: "node",
     target: `node${process.versions.node}`,
     format: "esm",

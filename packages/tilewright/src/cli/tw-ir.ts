@@ -1,16 +1,17 @@
-/** The grammar of `tw-ir`. As in `tilewright`, each command is imported when it runs. */
-import { Command } from "commander";
-import manifest from "../../package.json" with { type: "json" };
-import { failed, runToExit } from "./exit-status.ts";
+import { createProgram, failed, runToExit } from "./program.ts";
 
-const program = new Command("tw-ir")
-  .description("Replays and shrinks the reproducer that an internal error leaves behind.")
-  .version(manifest.version)
-  .addHelpText("after", "\nExample:\n  tw-ir reduce plan-stores.ir > small.ir")
-  .showHelpAfterError("(add --help for the usage)")
-  .exitOverride();
+const program = createProgram("tw-ir", "Checks IR text, and replays and shrinks the reproducer of an internal error.", [
+  "tw-tile matmul.ts | tw-ir print",
+  "tw-ir reduce plan-stores.ir > small.ir",
+]);
 
 const commands = () => import("./commands/reproducer.ts");
+
+program
+  .command("print")
+  .description("parse and verify the text of any level, and print it again")
+  .argument("[file]", "- is standard input", "-")
+  .action(async (file: string) => (await commands()).reprint(file));
 
 program
   .command("replay")

@@ -1,16 +1,14 @@
-/** The grammar of `tw-layout`. As in `tilewright`, each command is imported when it runs. */
-import { Command, Option } from "commander";
-import manifest from "../../package.json" with { type: "json" };
+import { Option } from "commander";
 import type { ConvertFlags } from "./commands/convert-layout.ts";
 import type { ShowFlags } from "./commands/show-layout.ts";
-import { runToExit } from "./exit-status.ts";
 import { extents } from "./flags.ts";
+import { createProgram, runToExit } from "./program.ts";
 
-const program = new Command("tw-layout")
-  .description("Shows which thread holds which element of a tile, and what it costs to change that.")
-  .version(manifest.version)
-  .showHelpAfterError("(add --help for the usage)")
-  .exitOverride();
+const program = createProgram(
+  "tw-layout",
+  "Shows which thread holds which element of a tile, and what it costs to change that.",
+  ["tw-layout show 'layout<[2, 6], register = [3 * [0, 2]], lane = [[0, 1], [1, 0]]>'"],
+);
 
 const layout = "layout<…>, or an attribute from a Triton dump";
 const shapeOption = (): Option =>

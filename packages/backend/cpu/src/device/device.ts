@@ -1,5 +1,5 @@
 import { type Operation, Refusal } from "@core/ir";
-import { type Executable, HostDevice, type KernelReport, type Report } from "@core/runtime";
+import { type Device, type Executable, HostDevice, type KernelReport, type Report } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { compileProgram } from "./program.ts";
 
@@ -37,4 +37,5 @@ export class CpuDevice extends HostDevice {
   }
 }
 
-export const cpu: CpuDevice = new CpuDevice();
+/** The device that runs kernels as JavaScript, on any machine. It is exact and slow. */
+export const cpu: Device = new CpuDevice();

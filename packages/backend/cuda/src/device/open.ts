@@ -8,7 +8,7 @@ import { reportOf } from "./report.ts";
 
 export type CudaDevice = CardDevice<Target>;
 
-const toolchain: Toolchain<Target> = {
+export const cudaToolchain: Toolchain<Target> = {
   generate: generateCuda,
   build(generated, target) {
     const compiled = compileCuda(generated.source, target.name, optionsFor(generated));
@@ -28,7 +28,7 @@ const open: (ordinal: number) => Opened<CudaDevice> = once((ordinal: number) => 
   required(nvrtc.open());
   const { architecture, multiprocessors } = driver.info();
   const target = { ...cudaTarget(targetNames[architecture] ?? architecture), multiprocessors };
-  return new CardDevice(ordinal === 0 ? "cuda" : `cuda:${ordinal}`, target, driver, toolchain);
+  return new CardDevice(ordinal === 0 ? "cuda" : `cuda:${ordinal}`, target, driver, cudaToolchain);
 });
 
 /** The device of a card, always the same object. Refuses with the line that `whyNoCuda` gives. */
@@ -42,5 +42,5 @@ export function cudaDeviceImitating(architecture: string): CudaDevice {
   const { target } = cudaDevice();
   const older = cudaTarget(architecture);
   const imitation = { ...older, name: target.name, limits: target.limits };
-  return new CardDevice(`cuda as ${architecture}`, imitation, required(openDriver(0)), toolchain);
+  return new CardDevice(`cuda as ${architecture}`, imitation, required(openDriver(0)), cudaToolchain);
 }

@@ -28,7 +28,7 @@ function openDriver(ordinal: number): Driver {
   }
 }
 
-const toolchain: Toolchain<Target> = {
+export const hipToolchain: Toolchain<Target> = {
   generate: generateHip,
   build(generated, target) {
     const compiled = compileHip(generated, target.name);
@@ -51,7 +51,7 @@ const open: (ordinal: number) => Opened<CardDevice<Target>> = once((ordinal: num
   // An MI300A has six of the MI300X's eight chiplets, and a partition of either has fewer.
   const chiplets = known.chiplets && Math.ceil((known.chiplets * multiprocessors) / known.multiprocessors);
   const target = { ...known, multiprocessors, chiplets };
-  return new CardDevice(ordinal === 0 ? "hip" : `hip:${ordinal}`, target, driver, toolchain);
+  return new CardDevice(ordinal === 0 ? "hip" : `hip:${ordinal}`, target, driver, hipToolchain);
 });
 
 /** The device of a card, always the same object. Refuses with the line that `whyNoHip` gives. */

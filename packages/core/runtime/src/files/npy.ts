@@ -71,7 +71,7 @@ function parseHeader(text: string): Header {
   return { dtype, shape: extents.map(Number), isBigEndian: descriptor[1] === ">", isFortranOrder };
 }
 
-/** An array in Fortran order keeps that order, as a permuted view. */
+/** Reads a NumPy file. An array in Fortran order keeps that order, as a permuted view. */
 export function readNpy(path: string, device: Device): Tensor {
   return readTensorFile(path, (file) => {
     const { text, end } = readHeader(file);
@@ -84,6 +84,7 @@ export function readNpy(path: string, device: Device): Tensor {
   });
 }
 
+/** Writes a NumPy file, which cannot hold bf16 or the 8-bit floats. */
 export function writeNpy(path: string, tensor: Tensor): void {
   const { dtype, shape } = tensor;
   const code = typeCodes[dtype.name];

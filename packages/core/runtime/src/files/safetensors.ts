@@ -53,6 +53,7 @@ function readEntry(file: TensorFile, dataStart: number, name: string, json: unkn
   return Tensor.fromBytes(dtype, shape, file.read(dataStart + offsets[0], byteLength, name), device);
 }
 
+/** Reads every tensor of a `.safetensors` file, by its name. */
 export function readSafetensors(path: string, device: Device): Record<string, Tensor> {
   return readTensorFile(path, (file) => {
     const { entries, end } = readHeader(file);
@@ -61,6 +62,7 @@ export function readSafetensors(path: string, device: Device): Record<string, Te
   });
 }
 
+/** Writes a `.safetensors` file, which holds any element type. */
 export function writeSafetensors(path: string, tensors: Readonly<Record<string, Tensor>>): void {
   if (Object.hasOwn(tensors, metadataKey)) throw new Refusal(`${path}: the name ${metadataKey} is reserved`);
   // The format allows no gaps, so the widest elements go first to keep every tensor aligned.

@@ -8,8 +8,8 @@ export type Setting = number | boolean | string | undefined;
 export type Space<Options> = { readonly [Name in keyof Options]?: readonly Extract<Options[Name], Setting>[] };
 
 /** One point of a space. Options at their default are left out. */
+export type Configuration = Readonly<Record<string, NonNullable<Setting>>>;
 export const configurationSchema = z.record(z.string(), z.union([z.number(), z.boolean(), z.string()]));
-export type Configuration = Readonly<z.infer<typeof configurationSchema>>;
 
 const spaceSchema = z.record(z.string(), z.array(configurationSchema.valueType.optional()).min(1));
 

@@ -15,7 +15,7 @@ import {
   bool,
   defineOp,
   exactly,
-  type Guarded,
+  type Guard,
   IntegerFacts,
   index,
   type Location,
@@ -51,22 +51,31 @@ const tensorParameter = record({
 });
 const scalarParameter = record({ kind: oneOf("scalar"), name: string, dtype });
 
-const kernelOptions = record({
+export type CompilerOptions = {
   /** Allows approximate division and functions, flushing subnormals, and fusing a product with a sum. */
-  fastMath: optional(boolean),
+  readonly fastMath?: boolean;
   /** The most registers that a thread may use. */
-  maxRegisters: optional(count),
+  readonly maxRegisters?: number;
   /** Whether warps that only copy hand their registers to those that compute. On by default. */
-  registerHandOver: optional(boolean),
+  readonly registerHandOver?: boolean;
   /** Whether groups of warps start their products in turn, where arithmetic follows them. On by default. */
-  takeTurns: optional(boolean),
+  readonly takeTurns?: boolean;
   /** Where the target can, blocks are launched and set up while the launch before still runs. They touch no tensor until it ends. */
-  earlyLaunch: optional(boolean),
+  readonly earlyLaunch?: boolean;
   /** The names of tensors that the L2 cache should give up first, and last, where a copy engine moves them. */
+  readonly evictFirst?: readonly string[];
+  readonly evictLast?: readonly string[];
+};
+
+const kernelOptions: Guard<CompilerOptions> = record({
+  fastMath: optional(boolean),
+  maxRegisters: optional(count),
+  registerHandOver: optional(boolean),
+  takeTurns: optional(boolean),
+  earlyLaunch: optional(boolean),
   evictFirst: optional(listOf(string)),
   evictLast: optional(listOf(string)),
 });
-export type KernelOptions = Guarded<typeof kernelOptions>;
 
 const message = record({
   kind: oneOf("print", "assert"),
@@ -140,7 +149,7 @@ export function addTensorParameter(program: ProgramOp, parameter: TensorParamete
 /** A detached program with an empty body. */
 export function createProgram(
   { name, parameters, sizes }: Signature,
-  options?: KernelOptions,
+  options?: CompilerOptions,
   location?: Location,
 ): ProgramOp {
   const fields = { version: formatVersion, symbol: name, parameters, sizes, options } as const;

@@ -16,15 +16,20 @@ export type VariablesFor<Extents extends readonly unknown[]> = { -readonly [Axis
 
 const boundOf = (bound: Index): Value => indexValue(toCoordinate(termOf(bound)));
 
-const gridOptions = z.strictObject({
-  /** The warps that compute. The compiler may add others that copy. */
-  warps: z.int().min(1).max(32).default(4),
+export interface GridOptions {
+  /** The warps that compute, 4 by default. The compiler may add others that copy. */
+  readonly warps?: number;
   /** Launches only as many blocks as the card holds at once, each of which loops over points. */
-  persistent: z.boolean().optional(),
+  readonly persistent?: boolean;
   /** How many blocks share each point, splitting its tiles among them. */
+  readonly cluster?: 1 | 2 | 4;
+}
+
+const gridOptions = z.strictObject({
+  warps: z.int().min(1).max(32).default(4),
+  persistent: z.boolean().optional(),
   cluster: z.literal([1, 2, 4]).optional(),
 });
-export type GridOptions = z.input<typeof gridOptions>;
 
 /** One launch. The body runs once for each point, in any order and side by side. */
 export function grid<const Extents extends readonly Index[]>(
@@ -47,12 +52,13 @@ export function grid<const Extents extends readonly Index[]>(
 /** A count, or the first value and the limit, which is not reached. */
 export type Range = Index | readonly [start: Index, end: Index];
 
-const serialOptions = z.strictObject({
-  step: z.int().positive().default(1),
+export interface SerialOptions {
+  readonly step?: number;
   /** How many copies of the body the generated loop holds. */
-  unroll: z.int().positive().optional(),
-});
-export type SerialOptions = z.input<typeof serialOptions>;
+  readonly unroll?: number;
+}
+
+const serialOptions = z.strictObject({ step: z.int().positive().default(1), unroll: z.int().positive().optional() });
 
 function countedLoop(
   range: Range,
@@ -80,11 +86,12 @@ export function serial(range: Range, options: SerialOptions = {}): Iterable<Tile
   return countedLoop(range, checkOptions(serialOptions, options, "a loop"));
 }
 
-const pipelinedOptions = serialOptions.extend({
+export interface PipelinedOptions extends SerialOptions {
   /** How many iterations' copies are in flight. Left out, it is the most that fit. */
-  stages: z.int().positive().optional(),
-});
-export type PipelinedOptions = z.input<typeof pipelinedOptions>;
+  readonly stages?: number;
+}
+
+const pipelinedOptions = serialOptions.extend({ stages: z.int().positive().optional() });
 
 /** Means what a serial loop does, but its copies to shared memory run ahead of the iterations that use them. */
 export function pipelined(range: Range, options: PipelinedOptions = {}): Iterable<Tile> {

@@ -14,7 +14,7 @@ export type { HostArray, KernelOptions } from "./kernel-options.ts";
 export type * from "./library.ts";
 export { tracedLoop } from "./loop.ts";
 export { checkOptions } from "./options.ts";
-export type { Arguments, Declarations, KernelSignature, Outputs } from "./parameters.ts";
+export type { Arguments, Declaration, Declarations, KernelSignature, Outputs, StaticSize } from "./parameters.ts";
 export { whole } from "./placement.ts";
 export type { Descriptor, Pointer } from "./pointer.ts";
 export { type ProductOptions, productOperands } from "./product.ts";

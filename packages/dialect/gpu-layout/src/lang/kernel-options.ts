@@ -28,7 +28,8 @@ export type ReferenceOutputs<P extends Declarations> = {
 
 export type SizesOf<P extends Declarations> = string extends keyof P ? Readonly<Record<string, number>> : Sizes<P>;
 
-export interface KernelOptions<P extends Declarations = Declarations> extends block.KernelOptions {
+/** How to compile a kernel, and how `verify`, `check` and `bench` call it. */
+export interface KernelOptions<P extends Declarations = Declarations> extends block.CompilerOptions {
   /** What the kernel should give, computed in float64: each output's values in row-major order. */
   reference?(inputs: ReferenceInputs<P>, sizes: SizesOf<P>): ReferenceOutputs<P>;
   /** The sizes at which to check the kernel. */
@@ -65,7 +66,7 @@ function schemaFor({ parameters }: Signature) {
 }
 
 /** Checks all the options, and returns those that the compiler reads, if any is set. */
-export function compilerOptions(options: unknown, signature: Signature): block.KernelOptions | undefined {
+export function compilerOptions(options: unknown, signature: Signature): block.CompilerOptions | undefined {
   const { reference, examples, inputs, tolerance, flops, ...read } = checkOptions(
     schemaFor(signature),
     options,

@@ -19,14 +19,16 @@ import { Tile, View } from "./traced.ts";
 
 type NamedSizes = Readonly<Record<string, number>>;
 
+/** A function of named tensors. It is traced and compiled when it first meets a device, or tensors of a new alignment. */
 export interface Kernel<P extends Declarations = Declarations> {
   /** Queues one run on the tensors' device. `device` is needed only where no tensor is passed. */
   (args: Arguments<P>, device?: Device): Outputs<P>;
+  /** @internal */
   readonly signature: KernelSignature;
   readonly options: KernelOptions<P>;
-  /** The program as its language wrote it, before any lowering. */
+  /** @internal The program as its language wrote it, before any lowering. */
   trace(target: TargetInfo, staticSizes?: NamedSizes): ProgramOp;
-  /** The verified block-level program. It is the caller's to change. */
+  /** @internal The verified block-level program. It is the caller's to change. */
   program(target: TargetInfo, staticSizes?: NamedSizes): ProgramOp;
   /** The same kernel, with these options in place of those that it has. */
   withOptions(options: KernelOptions<P>): Kernel<P>;

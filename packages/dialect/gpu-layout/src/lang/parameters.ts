@@ -14,6 +14,7 @@ export type DeclaredShape = readonly (number | string | StaticSize)[];
 
 type Role = TensorRole | "scalar";
 
+/** One parameter of a kernel, as `T.input`, `T.output`, `T.inout`, `T.scratch` or `T.scalar` gives it. */
 export interface Declaration<
   R extends Role = Role,
   D extends DType = DType,
@@ -66,7 +67,7 @@ export type Body<P extends Declarations> = (
   sizes: { readonly [Name in SizeNames<P>]: Name extends StaticNames<P> ? number : Tile },
 ) => void;
 
-interface Clearing {
+export interface Clearing {
   /** Clears the tensor before the first launch. */
   readonly zeroed?: boolean;
 }

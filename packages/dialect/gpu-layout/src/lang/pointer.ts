@@ -15,10 +15,12 @@ import { variable } from "./variable.ts";
 /** One element of a tensor, or a tile of them, by their distance in elements from its first. */
 export class Pointer {
   readonly dtype: DType;
-  /** For those who build a language. */
+  /** @internal */
   readonly tensor: View;
+  /** @internal */
   readonly offsets: Traced | number;
 
+  /** @internal */
   constructor(tensor: View, offsets: Traced | number = 0) {
     this.dtype = tensor.dtype;
     this.tensor = tensor;
@@ -52,6 +54,7 @@ export class Pointer {
 export class PointerVariable extends Pointer {
   readonly #offsets: View;
 
+  /** @internal */
   constructor(initial: Pointer) {
     const offsets = variable(index, initial.shape, initial.offsets);
     super(initial.tensor, offsets);
@@ -81,15 +84,16 @@ export function flatOperands(
   };
 }
 
-const loadOptions = z.strictObject({
+export interface MaskedReadOptions {
   /** Only where this is true is memory read. There the pointer must lie within its tensor. */
-  mask: z.custom<Operand>().optional(),
+  readonly mask?: Operand;
   /** What stands for the other elements. It is 0 if left out. */
-  other: z.custom<Operand>().optional(),
-});
-export type LoadOptions = z.input<typeof loadOptions>;
+  readonly other?: Operand;
+}
 
-export function load(pointer: Pointer, options: LoadOptions = {}): Tile {
+const loadOptions = z.strictObject({ mask: z.custom<Operand>().optional(), other: z.custom<Operand>().optional() });
+
+export function load(pointer: Pointer, options: MaskedReadOptions = {}): Tile {
   if (!(pointer instanceof Pointer)) refuse("B.load takes a pointer", "a descriptor has a load of its own");
   const { mask, other } = checkOptions(loadOptions, options, "B.load");
   const { isScalar, ...operands } = flatOperands(pointer, mask);
@@ -109,6 +113,7 @@ export class Descriptor {
   readonly #tensor: View;
   readonly #block: Shape;
 
+  /** @internal */
   constructor(pointer: Pointer, block: Shape) {
     if (!(pointer instanceof Pointer && pointer.offsets === 0))
       refuse("a descriptor describes a whole tensor parameter");

@@ -8,15 +8,20 @@ import { checkOptions } from "./options.ts";
 import { promote } from "./promotion.ts";
 import { type Operand, Traced, termOf } from "./traced.ts";
 
-const productOptions = z.strictObject({
+export interface ProductOptions {
   /** What the product is added to. It is broadcast to the product's shape. */
-  add: z.custom<Operand>().optional(),
+  readonly add?: Operand;
   /** How the warps divide the result. */
-  split: z.enum(["rows", "columns"]).optional(),
+  readonly split?: "rows" | "columns";
   /** Lets a product of f32 use the matrix units, by cutting its factors to 10 bits of fraction. */
+  readonly precision?: "tf32";
+}
+
+const productOptions = z.strictObject({
+  add: z.custom<Operand>().optional(),
+  split: z.enum(["rows", "columns"]).optional(),
   precision: z.enum(["tf32"]).optional(),
 });
-export type ProductOptions = z.input<typeof productOptions>;
 
 function checkFactors(a: Traced, b: Traced, word: string): void {
   if (!(a instanceof Traced && b instanceof Traced)) refuse(`${word} multiplies two traced matrices`);

@@ -22,17 +22,23 @@ import { broadcast, rearrange, shapeOf } from "./shapes.ts";
 import { here } from "./trace.ts";
 import { type Operand, Tile, termOf, View } from "./traced.ts";
 
-const scatterOptions = z.strictObject({
+export interface ScatterOptions {
   /** Only where this is true. What lies past the view's edge is left out anyway. */
-  mask: z.custom<Operand>().optional(),
-});
-export type ScatterOptions = z.input<typeof scatterOptions>;
+  readonly mask?: Operand;
+}
 
+export interface AtomicOptions extends ScatterOptions {
+  /** `relaxed` by default. */
+  readonly order?: (typeof memoryOrders)[number];
+  /** `device` by default. */
+  readonly scope?: (typeof memoryScopes)[number];
+}
+
+const scatterOptions = z.strictObject({ mask: z.custom<Operand>().optional() });
 const atomicOptions = scatterOptions.extend({
   order: z.enum(memoryOrders).default("relaxed"),
   scope: z.enum(memoryScopes).default("device"),
 });
-export type AtomicOptions = z.input<typeof atomicOptions>;
 
 type Target = View | Pointer;
 type Addresses = Omit<ReturnType<typeof flatOperands>, "flat"> & { readonly flat?: true };

@@ -22,14 +22,16 @@ function requireOwnGrid(word: string): void {
   if (reason) refuse(`${word} cannot stand here: ${reason}`, "launch fewer programs, and loop over the tiles in each");
 }
 
-const roleOptions = z.strictObject({
-  warps: z.int().min(1).max(32),
+export interface RoleOptions {
+  readonly warps: number;
   /** For each thread. Left out, a role that only copies gets few, and the others share the rest. */
-  registers: z.int().positive().optional(),
-});
+  readonly registers?: number;
+}
+
+const roleOptions = z.strictObject({ warps: z.int().min(1).max(32), registers: z.int().positive().optional() });
 
 /** Has some warps of their own run `body`, beside the grid's other roles. */
-export function role(options: z.input<typeof roleOptions>, body: () => void): void {
+export function role(options: RoleOptions, body: () => void): void {
   const fields = checkOptions(roleOptions, options, "a role");
   if (typeof body !== "function") refuse("write B.role({ warps }, () => { … })");
   requireOwnGrid("a role");
@@ -52,7 +54,7 @@ export function checkRoles(program: block.ProgramOp): void {
 const sharedOptions = z.strictObject({ layout: z.string().optional() });
 
 /** A buffer in shared memory, with undefined contents. Unless its layout is stated, it gets one that suits its readers. */
-export function shared(dtype: DType, shape: Shape, options: z.input<typeof sharedOptions> = {}): View {
+export function shared(dtype: DType, shape: Shape, options: { readonly layout?: string } = {}): View {
   const { layout } = checkOptions(sharedOptions, options, "a shared buffer");
   if (checkShape(shape).length === 0) refuse("a shared buffer has at least one axis", "a variable can hold a scalar");
   const buffer = allocateShared(checkDType(dtype), shape);
@@ -64,6 +66,7 @@ export function shared(dtype: DType, shape: Shape, options: z.input<typeof share
 export class Barrier {
   readonly #barrier: Value;
 
+  /** @internal */
   constructor(barrier: Value) {
     this.#barrier = barrier;
   }
@@ -90,9 +93,11 @@ export class Barrier {
   }
 }
 
+/** A row of barriers in shared memory, such as one for each slot of a ring. */
 export class Barriers {
   readonly #barriers: Value;
 
+  /** @internal */
   constructor(barriers: Value) {
     this.#barriers = barriers;
   }

@@ -44,6 +44,7 @@ import { currentTrace, here } from "./trace.ts";
 
 /** A traced value, or a JavaScript one, which takes the type of what it meets. */
 export type Operand = Traced | Literal;
+/** An integer scalar of a kernel, or a JavaScript number. */
 export type Index = Traced | number;
 
 export function termOf(operand: Operand): Term {
@@ -57,12 +58,13 @@ const map = (definition: arith.UnaryDefinition, domain: Domain, x: Operand): Til
 const zip = (definition: arith.BinaryDefinition, domain: Domain, x: Operand, y: Operand): Tile =>
   new Tile(binary(definition, domain, termOf(x), termOf(y)));
 
+/** What tiles and views share: arithmetic, reductions, and the ways to take a view. Operands broadcast as in NumPy. */
 export abstract class Traced {
   abstract readonly dtype: DType;
   abstract readonly shape: Shape;
-  /** For those who build a language: the IR's value for the contents, as they are at this point of the trace. */
+  /** @internal The IR's value for the contents, as they are at this point of the trace. */
   abstract toValue(): Value;
-  /** For those who build a language: where the contents lie. */
+  /** @internal Where the contents lie. */
   abstract toPlacement(): Placement;
 
   add(other: Operand): Tile {
@@ -306,12 +308,13 @@ function part(traced: Traced, position: readonly Index[], shape: Shape, steps: S
   return new View(origin.reduce((view, offset, axis) => narrow(view, axis, offset, shape[axis]), placement));
 }
 
+/** An immutable array in a kernel, or with no axes a scalar. */
 export class Tile extends Traced {
   readonly dtype: DType;
   readonly shape: Shape;
   readonly #value: Value;
 
-  /** `if (p)` and a forgotten `set` leave no mark but a value that nothing uses, so that is an error by default. */
+  /** @internal `if (p)` and a forgotten `set` leave no mark but a value that nothing uses, so that is an error by default. */
   constructor(value: Value, { mayGoUnused = false } = {}) {
     super();
     this.dtype = elementOf(value.type);
@@ -327,6 +330,7 @@ export class Tile extends Traced {
     return this;
   }
 
+  /** @internal */
   toValue(): Value {
     const trace = currentTrace();
     trace.checkInScope(this.#value);
@@ -334,6 +338,7 @@ export class Tile extends Traced {
     return this.#value;
   }
 
+  /** @internal */
   toPlacement(): Placement {
     return whole(this.toValue());
   }
@@ -348,10 +353,12 @@ export interface ReadOptions {
   readonly fill?: Literal;
 }
 
+/** A part of a tensor, a shared buffer, a fragment or a tile. It is read each time that it is used. */
 export class View extends Traced {
   readonly dtype: DType;
   readonly #placement: Placement;
 
+  /** @internal */
   constructor(placement: Placement) {
     super();
     this.dtype = describeBase(placement.base).dtype;
@@ -393,10 +400,12 @@ export class View extends Traced {
     return this;
   }
 
+  /** @internal */
   toValue(): Value {
     return read(this.toPlacement());
   }
 
+  /** @internal */
   toPlacement(): Placement {
     const trace = currentTrace();
     trace.checkInScope(this.#placement.base);

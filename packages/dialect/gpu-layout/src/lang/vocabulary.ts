@@ -19,7 +19,6 @@ import { currentTrace } from "./trace.ts";
 import { type Operand, Tile, termOf } from "./traced.ts";
 
 const sharedWords = {
-  ...declarations,
   grid,
   serial,
   while: whileLoop,
@@ -30,7 +29,7 @@ const sharedWords = {
   iota,
   ...{ reduce, scan, cumsum, argmax, argmin },
   ...{ reshape, join, split, gather, sort, convertLayout },
-  ...{ scatter, accumulate, ...atomics },
+  ...{ scatter, accumulate },
   ...{ randomBits, uniform, normal },
 
   /** A scalar of a stated type. */
@@ -43,11 +42,16 @@ const sharedWords = {
     new Tile(select(termOf(condition), termOf(whenTrue), termOf(whenFalse))),
 };
 
-export type Vocabulary<Words> = typeof sharedWords & Words & { readonly target: TargetInfo };
+export type Vocabulary<Words> = typeof declarations &
+  typeof atomics &
+  typeof sharedWords &
+  Words & { readonly target: TargetInfo };
 
 /** A language's `T`: the shared words and its own, each of which notes its caller's line. */
 export function vocabulary<Words extends object>(words: Words): Vocabulary<Words> {
   return entryPoints({
+    ...declarations,
+    ...atomics,
     ...sharedWords,
     ...words,
     get target(): TargetInfo {

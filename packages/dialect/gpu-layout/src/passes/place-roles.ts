@@ -1,7 +1,7 @@
 /** Gives each role its warps of the block, and its share of the registers. */
 import { type Operation, Refusal } from "@core/ir";
 import { Copy } from "../block/memory.ts";
-import type { KernelOptions } from "../block/program.ts";
+import type { CompilerOptions } from "../block/program.ts";
 import { Role, type RoleOp } from "../block/roles.ts";
 import { Dot } from "../block/tiles.ts";
 import { isTile, tileType } from "../block/types.ts";
@@ -106,7 +106,7 @@ function describe(role: RoleOp, registers: number | undefined): string {
   return registers ? `${doing} with ${registers} registers` : doing;
 }
 
-function place(launch: LaunchOp, target: Target, handOver: RegisterHandOver, options: KernelOptions): void {
+function place(launch: LaunchOp, target: Target, handOver: RegisterHandOver, options: CompilerOptions): void {
   const roles = launch.findAll(Role);
   const { registerHandOver = true, maxRegisters = Number.POSITIVE_INFINITY } = options;
   const handsOver = registerHandOver || roles.some((role) => role.registers);

@@ -29,6 +29,7 @@ export abstract class GraphArithmetic<D extends DType> {
   readonly size: number;
   readonly #value: Value;
 
+  /** @internal */
   constructor(value: Value) {
     const { element, shape, size } = arrayType(value);
     this.dtype = element as D;
@@ -37,7 +38,7 @@ export abstract class GraphArithmetic<D extends DType> {
     this.#value = value;
   }
 
-  /** For those who build a front end: the IR's value. */
+  /** @internal The IR's value. */
   toValue(): Value {
     return this.#value;
   }
@@ -196,15 +197,16 @@ export abstract class GraphArithmetic<D extends DType> {
     );
   }
 
-  /** What `make` emits at the end of this value's graph. */
+  /** @internal What `make` emits at the end of this value's graph. */
   protected abstract derive<R extends DType = D>(make: (builder: Builder, own: Value) => Value): GraphValue<R>;
 
+  /** @internal */
   protected expect(domain: Domain, what: string): void {
     if (domains[domain](this.dtype)) return;
     refuse(`${what} takes ${domain}, not ${this.dtype.name}`, "convert it first, with .to(…)");
   }
 
-  /** An array of this graph and of that type, or a number as an array with no axes. */
+  /** @internal An array of this graph and of that type, or a number as an array with no axes. */
   protected operand(operand: GraphArithmetic<DType> | Literal, dtype: DType = this.dtype): Value {
     if (!(operand instanceof GraphArithmetic)) {
       if (!["number", "bigint", "boolean"].includes(typeof operand)) {

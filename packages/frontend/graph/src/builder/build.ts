@@ -47,6 +47,7 @@ function elementsOf(tensor: Tensor): Elements {
 export class GraphBuilder {
   readonly #body: Region;
 
+  /** @internal */
   constructor(body: Region) {
     this.#body = body;
   }

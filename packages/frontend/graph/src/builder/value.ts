@@ -238,6 +238,7 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
     return sums.to(to ?? this.dtype) as GraphValue<R>;
   }
 
+  /** @internal */
   protected derive<R extends DType = D>(make: (builder: Builder, own: Value) => Value): GraphValue<R> {
     const own = this.toValue();
     return new GraphValue(make(endOf(own.region), own));

@@ -1,5 +1,5 @@
 /** Checks what a caller passes against what a model declares. */
-import { Refusal } from "@core/ir";
+import { type DType, Refusal } from "@core/ir";
 import { formatShape, overlap, Tensor } from "@core/runtime";
 import type { GraphOp } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
@@ -21,7 +21,10 @@ function checkNames(given: object, known: readonly string[], what: "input" | "ou
 }
 
 /** The tensors in the order of the model's inputs. */
-export function checkInputs({ name: model, inputs }: ModelSource, given: NamedTensors): Tensor[] {
+export function checkInputs(
+  { name: model, inputs }: Pick<ModelSource, "name" | "inputs">,
+  given: NamedTensors,
+): Tensor[] {
   checkNames(
     given,
     inputs.map(({ name }) => name),
@@ -43,13 +46,29 @@ export function checkInputs({ name: model, inputs }: ModelSource, given: NamedTe
   });
 }
 
-/** For each of the graph's outputs in order, the tensor that is given for it, if any. */
-export function checkOutputs(model: string, { outputs, body }: GraphOp, given: NamedTensors): (Tensor | undefined)[] {
+export interface OutputInfo {
+  readonly name: string;
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+}
+
+export const outputsOf = ({ outputs, body }: GraphOp): OutputInfo[] =>
+  body.terminator.operands
+    .map(arrayType)
+    .map(({ element, shape }, at) => ({ name: outputs[at], dtype: element, shape }));
+
+/** For each output in order, the tensor that is given for it, if any. */
+export function checkOutputs(
+  model: string,
+  declared: readonly OutputInfo[],
+  given: NamedTensors,
+): (Tensor | undefined)[] {
+  const outputs = declared.map(({ name }) => name);
   checkNames(given, outputs, "output", model);
   const tensors = outputs.map((name) => (Object.hasOwn(given, name) ? given[name] : undefined));
   for (const [at, tensor] of tensors.entries()) {
     if (tensor === undefined) continue;
-    const { element, shape } = arrayType(body.terminator.operands[at]);
+    const { dtype: element, shape } = declared[at];
     const wanted = `the output ${quoted([outputs[at]])} of ${model} takes a contiguous ${element.name}${formatShape(shape)}`;
     if (
       !(tensor instanceof Tensor && tensor.isContiguous && tensor.dtype === element && `${tensor.shape}` === `${shape}`)

@@ -121,7 +121,7 @@ export class Instance {
 }
 
 /** The target is contiguous. */
-function copyInto(target: Tensor, source: Tensor): void {
+export function copyInto(target: Tensor, source: Tensor): void {
   const { device, storage, byteOffset } = target;
   if (source.device !== device || !source.isContiguous) device.write(storage, byteOffset, source.toBytes());
   else device.copy(storage, byteOffset, source.storage, source.byteOffset, (source.size * source.dtype.bits) / 8);

@@ -1,63 +1,20 @@
-import { type Operation, print, Refusal } from "@core/ir";
-import { alignedVariant, formatReport, type GeneratedProgram, type Report, type Variant } from "@core/runtime";
+import { print, Refusal } from "@core/ir";
+import { formatReport, type GeneratedProgram, type Report } from "@core/runtime";
 import { lower, type Target } from "@dialect/gpu-layout";
-import { graphText, optimiseGraph, planGraph } from "@frontend/graph";
-import { graphKernels } from "@library/kernels";
 import { backendFor } from "../../backends.ts";
 import type { Stage, TargetFlags } from "../flags.ts";
 import { loadKernels, loadOneKernel } from "../kernel-file.ts";
-import { type ModelFile, openModel } from "../model-file.ts";
-import { givenInputs } from "../model-inputs.ts";
-import { chosenSizes, configured } from "../settings.ts";
+import { openModel } from "../model-file.ts";
+import { blockText, launchesOf, type Subject, type Unit, unitOf } from "../units.ts";
 
 interface CompileFlags extends TargetFlags {
   readonly emit?: Stage;
   readonly json?: boolean;
 }
 
-/** One program, and the variant to compile it for. */
-interface Unit {
-  readonly variant: Variant;
-  block(): Operation;
-  /** As its language wrote it. */
-  traced?(): Operation;
-}
-
-interface Subject {
-  /** One for each launch. Equal ones are the same object. */
-  readonly units: readonly Unit[];
-  readonly scratchBytes: number;
-  graph?(): string;
-}
-
 async function kernelsIn(file: string, flags: CompileFlags, target: Target): Promise<Subject> {
   const exported = flags.emit ? [await loadOneKernel(file)] : await loadKernels(file);
-  const units = exported.map((each): Unit => {
-    const kernel = configured(each.kernel, flags);
-    const sizes = chosenSizes(kernel, flags, kernel.signature.staticSizes);
-    return {
-      variant: alignedVariant(kernel.signature),
-      block: () => kernel.program(target, sizes),
-      traced: () => kernel.trace(target, sizes),
-    };
-  });
-  return { units, scratchBytes: 0 };
-}
-
-function launchesOf(file: ModelFile, flags: CompileFlags, target: Target): Subject {
-  const specialise = () => file.source.specialise(givenInputs(file, flags));
-  const graph = optimiseGraph(specialise(), flags, specialise);
-  const plan = planGraph(graph, graphKernels, target, flags);
-  const units = new Map<string, Unit>();
-  for (const { key, lowered } of plan.steps) {
-    const { program, variant } = lowered();
-    units.set(key, { variant, block: () => program });
-  }
-  return {
-    units: plan.steps.map(({ key }) => units.get(key) as Unit),
-    scratchBytes: plan.scratchBytes,
-    graph: () => graphText(graph),
-  };
+  return { units: exported.map((each) => unitOf(each, flags, target)), scratchBytes: 0 };
 }
 
 export async function compile(file: string, flags: CompileFlags): Promise<boolean> {
@@ -75,7 +32,8 @@ export async function compile(file: string, flags: CompileFlags): Promise<boolea
     console.log(graph().trimEnd());
   } else if (emit) {
     const textOf = (unit: Unit): string => {
-      if (emit === "tile" || emit === "block") return print((emit === "tile" && unit.traced?.()) || unit.block());
+      if (emit === "tile" || emit === "block")
+        return emit === "tile" && unit.traced ? print(unit.traced()) : blockText(unit);
       if (emit === "source" || emit === "ptx")
         return emit === "ptx" ? backend.compiler.assemble(generated(unit), target) : generated(unit).source;
       return print(lower(unit.block(), unit.variant, target, { until: emit }).program);

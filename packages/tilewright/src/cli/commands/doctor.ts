@@ -1,7 +1,7 @@
 import { cacheFolder, type Device } from "@core/runtime";
-import manifest from "../../../package.json" with { type: "json" };
 import { type Backend, backends, targetNames } from "../../backends.ts";
 import { device } from "../../devices.ts";
+import { version } from "../../version.ts";
 import { type SelfTestFlags, selfTest } from "./self-test.ts";
 
 const describeCard = ({ info, target }: Device): string =>
@@ -25,7 +25,7 @@ function describeBackend(backend: Backend): [string, string][] {
 /** Something missing is an answer, and no failure. */
 export async function doctor(flags: SelfTestFlags): Promise<boolean> {
   const rows = [
-    ["version", manifest.version],
+    ["version", version],
     ["Node", `${process.versions.node} on ${process.platform} ${process.arch}`],
     ["cpu", "ready"],
     ["sim:ARCH", `ready, for ${targetNames.join(", ")}`],

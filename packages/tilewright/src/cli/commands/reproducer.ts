@@ -18,21 +18,28 @@ import { block, blockPasses, schedule, thread } from "@dialect/gpu-layout";
 import { graph, graphPasses } from "@frontend/graph";
 import { tile, tilePasses } from "@frontend/tile-dsl";
 import { z } from "zod";
-import { backendFor, backends } from "../../backends.ts";
+import { backends, targetNamed } from "../../backends.ts";
+import { piecesOf, readText, variantSchema } from "../units.ts";
 
 const dialects = [
   ...[arith.arithDialect, flow.flowDialect, graph.graphDialect, tile.tileDialect, block.blockDialect],
   ...[schedule.scheduleDialect, thread.threadDialect, ...backends.map(({ dialect }) => dialect)],
 ];
 
-const variant = z.array(
-  z.object({ unitAxis: z.int(), alignment: z.int(), wide: z.boolean(), long: z.boolean().optional() }),
-);
+export async function reprint(file: string): Promise<void> {
+  const { text, name } = await readText(file);
+  for (const piece of piecesOf(text)) {
+    // A comment before an op may state its variant.
+    const comments = piece.match(/^\/\/.*\n/gm) ?? [];
+    console.log(comments.join("") + print(parse(piece, dialects, name)).trimEnd());
+  }
+}
+
 const pass = z.string();
 const header = z.discriminatedUnion("pipeline", [
   z.object({ pipeline: z.literal("tile"), pass }),
   z.object({ pipeline: z.literal("graph"), pass, setting: z.object({ fp16: z.boolean().optional() }) }),
-  z.object({ pipeline: z.literal("block"), pass, setting: z.object({ target: z.string(), variant }) }),
+  z.object({ pipeline: z.literal("block"), pass, setting: z.object({ target: z.string(), variant: variantSchema }) }),
 ]);
 
 type Run = (root: Operation) => void;
@@ -48,7 +55,7 @@ function runnerFor(replay: z.output<typeof header>): Run | undefined {
   if (replay.pipeline === "tile") return among(tilePasses, undefined);
   if (replay.pipeline === "graph") return among(graphPasses, replay.setting);
   const { target, variant } = replay.setting;
-  return among(blockPasses, { target: backendFor(target).target(target), variant });
+  return among(blockPasses, { target: targetNamed(target), variant });
 }
 
 function headerOf(line: string): z.output<typeof header> | undefined {

@@ -1,0 +1,108 @@
+/** The block programs that a command compiles, and their text, in which they pass from one command to the next. */
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { text as readAll } from "node:stream/consumers";
+import { isDeepStrictEqual } from "node:util";
+import { type Operation, print, Refusal } from "@core/ir";
+import { alignedVariant, type Variant } from "@core/runtime";
+import { block, type Target } from "@dialect/gpu-layout";
+import { graphText, optimiseGraph, planGraph } from "@frontend/graph";
+import { graphKernels } from "@library/kernels";
+import { z } from "zod";
+import type { KernelFlags } from "./flags.ts";
+import type { ExportedKernel } from "./kernel-file.ts";
+import type { ModelFile } from "./model-file.ts";
+import { givenInputs } from "./model-inputs.ts";
+import { chosenSizes, configured } from "./settings.ts";
+
+/** One program, and the variant to compile it for. */
+export interface Unit {
+  readonly variant: Variant;
+  block(): block.ProgramOp;
+  /** As its language wrote it. */
+  traced?(): Operation;
+}
+
+export interface Subject {
+  /** One for each launch. Equal ones are the same object. */
+  readonly units: readonly Unit[];
+  readonly scratchBytes: number;
+  graph?(): string;
+}
+
+export function unitOf(exported: ExportedKernel, flags: KernelFlags, target: Target): Unit {
+  const kernel = configured(exported.kernel, flags);
+  const sizes = chosenSizes(kernel, flags, kernel.signature.staticSizes);
+  return {
+    variant: alignedVariant(kernel.signature),
+    block: () => kernel.program(target, sizes),
+    traced: () => kernel.trace(target, sizes),
+  };
+}
+
+export function launchesOf(file: ModelFile, flags: KernelFlags, target: Target): Subject {
+  const specialise = () => file.source.specialise(givenInputs(file, flags));
+  const graph = optimiseGraph(specialise(), flags, specialise);
+  const plan = planGraph(graph, graphKernels, target, flags);
+  const units = new Map<string, Unit>();
+  for (const { key, lowered } of plan.steps) {
+    const { program, variant } = lowered();
+    units.set(key, { variant, block: () => program });
+  }
+  return {
+    units: plan.steps.map(({ key }) => units.get(key) as Unit),
+    scratchBytes: plan.scratchBytes,
+    graph: () => graphText(graph),
+  };
+}
+
+export const variantSchema = z.array(
+  z.object({ unitAxis: z.int(), alignment: z.int(), wide: z.boolean(), long: z.boolean().optional() }),
+);
+
+const variantMark = "// variant ";
+
+/** A comment states the variant, unless it is the aligned one. */
+export function blockText({ block: build, variant }: Unit): string {
+  const program = build();
+  const isAligned = isDeepStrictEqual(variant, alignedVariant(block.signatureOf(program)));
+  return (isAligned ? "" : `${variantMark}${JSON.stringify(variant)}\n`) + print(program).trimEnd();
+}
+
+/** Node's own message names the file and the cause. */
+export function refuseFile({ message }: Error): never {
+  throw new Refusal(message);
+}
+
+/** `-` is standard input. */
+export const readText = async (file: string): Promise<{ text: string; name: string }> =>
+  file === "-"
+    ? { text: await readAll(process.stdin), name: "<stdin>" }
+    : { text: await readFile(file, "utf8").catch(refuseFile), name: resolve(file) };
+
+/** A piece for each outermost op, which ends at a brace in the first column. Blank lines keep its line numbers. */
+export function piecesOf(text: string): string[] {
+  const pieces = text.trimEnd().split(/(?<=^\}.*\r?\n)/m);
+  return pieces.map((piece, at) => pieces.slice(0, at).join("").replace(/[^\n]/g, "") + piece);
+}
+
+function statedVariant(piece: string, program: block.ProgramOp): Variant {
+  const aligned = alignedVariant(block.signatureOf(program));
+  const stated = piece.split("\n").find((line) => line.startsWith(variantMark));
+  if (stated === undefined) return aligned;
+  try {
+    return variantSchema.length(aligned.length).parse(JSON.parse(stated.slice(variantMark.length)));
+  } catch {
+    throw new Refusal(`the comment before ${program.symbol} states no variant of its ${aligned.length} tensors`, {
+      notes: ["without that comment, it is compiled for aligned, row-major tensors"],
+    });
+  }
+}
+
+export async function readUnits(file: string): Promise<Unit[]> {
+  const { text, name } = await readText(file);
+  return piecesOf(text).map((piece) => {
+    const program = block.parseProgram(piece, name);
+    return { variant: statedVariant(piece, program), block: () => program };
+  });
+}

@@ -1,0 +1,25 @@
+import { expect, test } from "vitest";
+import { declarations } from "../../packages/tilewright/declarations.ts";
+
+const files = await declarations();
+const text = [...files].map(([name, code]) => `// ${name}\n${code}`).join("\n");
+
+// After a deliberate change, `pnpm exec vitest run --update test/package` rewrites the report.
+test("the public API is the one in the report", async () => {
+  const report = text.replace(/^ *\/\*\*.*?\*\/\n/gms, "").replace(/\n+/g, "\n");
+  await expect(report).toMatchFileSnapshot("../../packages/tilewright/api-report.txt");
+});
+
+test("its types need no other package", () => {
+  expect(text.match(/(?:from|import) ?\(?['"][^.].*/g)).toBeNull();
+});
+
+test("each export has TSDoc, but for the element types whose names say it all", () => {
+  const lists = ["index.d.ts", "kernels.d.ts"].flatMap((name) =>
+    files.get(name)?.match(/(?<=^export .*\{ ).*(?= \})/gm),
+  );
+  const names = lists.flatMap((list) => list?.replaceAll("type ", "").split(", ") ?? []);
+  const isDocumented = (name: string): boolean => new RegExp(`\\*/\\n[a-z ]+ ${name}\\b`).test(text);
+  expect(names).toContain("loadModel");
+  expect(names.filter((name) => !isDocumented(name) && !/^[iuf]\d+$|^f8e5m2/.test(name))).toEqual([]);
+});
