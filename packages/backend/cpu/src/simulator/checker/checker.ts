@@ -1,7 +1,8 @@
 /** Watches one launch. Whether two accesses race is decided by what orders them, and not by how they fell in this run. */
+import type { Operation } from "@core/ir";
 import type { Storage } from "@core/runtime";
 import { thread } from "@dialect/gpu-layout";
-import type { Finding, FindingKind } from "../finding.ts";
+import type { Finding, FindingKind, Site } from "../finding.ts";
 import type { MemoryGeometry } from "../instruction-set.ts";
 import { attached, type Block, type Lanes, type Warp } from "../machine.ts";
 import type { Memory } from "../memory.ts";
@@ -9,7 +10,7 @@ import type { Access, Observer, Path } from "../observer.ts";
 import { Ordering } from "./ordering.ts";
 import { type Attempt, afterRead, afterWrite, type History, type Mark, precedes, untouched } from "./races.ts";
 import type { Ledger } from "./results.ts";
-import { Shadow } from "./shadow.ts";
+import { type Change, Shadow } from "./shadow.ts";
 import { bankCost, sectorCost } from "./traffic.ts";
 
 export interface CheckerContext {
@@ -36,25 +37,28 @@ const explanations: Partial<Record<FindingKind, string>> = {
   "missing fence": "by an engine, with no proxy fence after the ordinary write",
 };
 
-class CheckedAccess implements Access, Attempt {
+const siteOf = ({ site, lane }: Mark): Site => ({ ...site, lane });
+
+class CheckedAccess implements Access, Attempt, Change<History> {
   readonly mark: Mark;
   readonly warp: Warp;
-  readonly lane: number;
   readonly #isWrite: boolean;
   readonly #context: CheckerContext;
   readonly #cluster: Cluster;
   /** The last change of history that it made, which most of a large access's bytes repeat. */
   #before: History | undefined;
   #after = untouched;
-  #conflicts: [FindingKind, Mark][] = [];
+  /** Where that change was. */
+  #memory: Memory;
+  #address = 0;
 
-  constructor(mark: Mark, warp: Warp, lane: number, isWrite: boolean, context: CheckerContext, cluster: Cluster) {
+  constructor(mark: Mark, warp: Warp, isWrite: boolean, context: CheckerContext, cluster: Cluster) {
     this.mark = mark;
     this.warp = warp;
-    this.lane = lane;
     this.#isWrite = isWrite;
     this.#context = context;
     this.#cluster = cluster;
+    this.#memory = warp.block.shared.memory;
   }
 
   touch(memory: Memory, start: number, bytes: number): void {
@@ -66,27 +70,29 @@ class CheckedAccess implements Access, Attempt {
       const host = this.#cluster.blocks.find(({ shared }) => shared.memory === memory);
       if (host) this.#cluster.visits.set(this.mark, host);
     }
-    shadowOf(memory).update(start, bytes, (history, address) => {
-      if (history === this.#before) return this.#after;
-      if (!storage && !this.#isWrite && history.writes.length === 0) this.#reportUnwritten(memory, address);
-      this.#before = history;
-      this.#after = (this.#isWrite ? afterWrite : afterRead)(history, this);
-      for (const [kind, earlier] of this.#conflicts.splice(0)) {
-        const message = `byte ${address} of ${memory.name} is ${this.#isWrite ? "written" : "read"} ${explanations[kind]}`;
-        this.#context.ledger.add({ kind, message, sites: [this.mark.site, earlier.site] });
-      }
-      return this.#after;
-    });
+    this.#memory = memory;
+    shadowOf(memory).update(start, bytes, this);
+  }
+
+  next(history: History, address: number): History {
+    if (history === this.#before) return this.#after;
+    if (!this.#memory.storage && !this.#isWrite && history.writes.length === 0)
+      this.#reportUnwritten(this.#memory, address);
+    this.#before = history;
+    this.#address = address;
+    this.#after = this.#isWrite ? afterWrite(history, this) : afterRead(history, this);
+    return this.#after;
   }
 
   conflict(kind: FindingKind, earlier: Mark): void {
-    this.#conflicts.push([kind, earlier]);
+    const message = `byte ${this.#address} of ${this.#memory.name} is ${this.#isWrite ? "written" : "read"} ${explanations[kind]}`;
+    this.#context.ledger.add({ kind, message, sites: [this.mark, earlier].map(siteOf) });
   }
 
   finish(warp: Warp, lanes: Lanes = warp.lanes): void {
     const { ordering, ends } = this.mark;
-    if (lanes.length === warp.size) ends.push(ordering.event(warp));
-    else for (const lane of lanes) ends.push(ordering.event(warp, lane));
+    if (lanes.length === warp.size) ends?.push(ordering.event(warp));
+    else for (const lane of lanes) ends?.push(ordering.event(warp, lane));
   }
 
   precedes(warp: Warp, lane: number): boolean {
@@ -105,13 +111,15 @@ class CheckedAccess implements Access, Attempt {
 
   #reportUnwritten({ name }: Memory, address: number): void {
     const message = `byte ${address} of ${name} is read, and nothing has written it`;
-    this.#context.ledger.add({ kind: "uninitialised", message, sites: [this.mark.site] });
+    this.#context.ledger.add({ kind: "uninitialised", message, sites: [siteOf(this.mark)] });
   }
 }
 
 export class Checker implements Observer {
   readonly #context: CheckerContext;
   #current: Cluster | undefined;
+  /** The last instruction that made an access. Its lanes share one site. */
+  #issue: { readonly warp: Warp; readonly op: Operation; readonly site: Site } | undefined;
 
   constructor(context: CheckerContext) {
     this.#context = context;
@@ -129,7 +137,7 @@ export class Checker implements Observer {
       this.report({
         kind: "in flight",
         message: "a block may end while another uses its shared memory",
-        sites: [mark.site],
+        sites: [siteOf(mark)],
       });
     }
   }
@@ -140,9 +148,13 @@ export class Checker implements Observer {
 
   access(warp: Warp, lane: number, direction: "read" | "write", path: Path, content?: number): Access {
     const { ordering } = this.#cluster;
-    const site = warp.site(lane, direction === "read" ? "reads it" : "writes it");
-    const mark = { site, path, content, ordering, ends: path === "thread" ? [ordering.event(warp, lane)] : [] };
-    return new CheckedAccess(mark, warp, lane, direction === "write", this.#context, this.#cluster);
+    const action = direction === "read" ? "reads it" : "writes it";
+    if (this.#issue?.warp !== warp || this.#issue.op !== warp.op || this.#issue.site.action !== action)
+      this.#issue = { warp, op: warp.op, site: warp.site(undefined, action) };
+    const { agent, time } = ordering.event(warp, lane);
+    const ends = path === "thread" ? undefined : [];
+    const mark = { agent, time, site: this.#issue.site, lane, path, content, ordering, ends };
+    return new CheckedAccess(mark, warp, direction === "write", this.#context, this.#cluster);
   }
 
   request({ op }: Warp, { space }: Memory, addresses: Float64Array, bytes: number): void {

@@ -4,108 +4,118 @@ import type { Warp } from "../machine.ts";
 import type { Path } from "../observer.ts";
 import type { Event, Ordering } from "./ordering.ts";
 
-/** An access, as it is remembered. */
-export interface Mark {
+/** An access, as it is remembered. As an event, it is its issue. There are millions, so it is one flat object. */
+export interface Mark extends Event {
+  /** That of the whole warp's instruction. */
   readonly site: Site;
+  readonly lane: number;
   readonly path: Path;
   readonly content: number | undefined;
   /** Its cluster's. Nothing orders the accesses of two clusters. */
   readonly ordering: Ordering;
-  /** To know any one of these is to know that it has ended. There are none while it is in flight. */
-  readonly ends: Event[];
-}
-
-/** A list that shares its tail, since hundreds of threads may read one word. The latest comes first. */
-interface Reads {
-  readonly mark: Mark;
-  readonly earlier: Reads | undefined;
-  /** How many more may join before the list is thinned. */
-  readonly room: number;
+  /** Of one that goes on after its issue. To know any one of these is to know that it has ended. */
+  readonly ends: Event[] | undefined;
 }
 
 export interface History {
   /** The last write, or several that put the same bytes there in any order. */
   readonly writes: readonly Mark[];
-  /** The reads since. One that a later one implies may be left out. */
-  readonly reads: Reads | undefined;
   /** What the writes came after. Another write of the same bytes must come after it too. */
   readonly overwritten: readonly Mark[];
+  /** The last read since. Hundreds of threads may read one word, so the others are a list that shares its tail. */
+  readonly read?: Mark;
+  readonly beforeRead?: History;
+  /** How many more reads may join before those that others imply are dropped. */
+  readonly room: number;
 }
 
-export const untouched: History = { writes: [], reads: undefined, overwritten: [] };
+const history = (
+  writes: History["writes"],
+  overwritten: History["overwritten"],
+  read?: Mark,
+  beforeRead?: History,
+  room = 1,
+): History => ({ writes, overwritten, read, beforeRead, room });
+
+export const untouched: History = history([], []);
 
 /** An access as it is issued. */
 export interface Attempt {
   readonly mark: Mark;
   readonly warp: Warp;
-  readonly lane: number;
   conflict(kind: FindingKind, earlier: Mark): void;
 }
 
-export const precedes = (mark: Mark, ordering: Ordering, warp: Warp, lane: number): boolean =>
-  mark.ordering === ordering && mark.ends.some((end) => ordering.knows(warp, lane, end));
+export function precedes(mark: Mark, ordering: Ordering, warp: Warp, lane: number): boolean {
+  if (mark.ordering !== ordering) return false;
+  if (!mark.ends) return ordering.knows(warp, lane, mark);
+  for (const end of mark.ends) if (ordering.knows(warp, lane, end)) return true;
+  return false;
+}
 
-const follows = ({ mark, warp, lane }: Attempt, earlier: Mark): boolean => precedes(earlier, mark.ordering, warp, lane);
+const follows = ({ mark, warp }: Attempt, earlier: Mark): boolean => precedes(earlier, mark.ordering, warp, mark.lane);
 
 /** Whether a write that precedes the attempt is also visible on its path. */
-const sees = ({ mark, warp, lane }: Attempt, write: Mark): boolean =>
+const sees = ({ mark, warp }: Attempt, write: Mark): boolean =>
   mark.path !== "engine" ||
   write.path === "engine" ||
-  write.ends.some((end) => mark.ordering.knowsFenced(warp, lane, end));
+  (write.ends ?? [write]).some((end) => mark.ordering.knowsFenced(warp, mark.lane, end));
 
 const unordered = (attempt: Attempt, earlier: Mark): void =>
-  attempt.conflict(earlier.ends.length === 0 ? "in flight" : "race", earlier);
+  attempt.conflict(earlier.ends?.length === 0 ? "in flight" : "race", earlier);
 
-function oldestFirst(reads: Reads | undefined): Mark[] {
+/** The oldest first. */
+function readsOf(last: History): Mark[] {
   const marks: Mark[] = [];
-  for (let each = reads; each; each = each.earlier) marks.push(each.mark);
+  for (let each: History | undefined = last; each?.read; each = each.beforeRead) marks.push(each.read);
   return marks.reverse();
 }
 
-/** Without those that the attempt or a later read by the same thread implies. One from another cluster stands for all. */
-function thinned(marks: readonly Mark[], attempt: Attempt): Mark[] {
-  const readerOf = (mark: Mark): number | Mark => (mark.path === "thread" ? mark.ends[0].agent : mark);
-  const own = marks.filter((mark) => mark.ordering === attempt.mark.ordering && !follows(attempt, mark));
-  const foreign = marks.slice(0, 1).filter((mark) => mark.ordering !== attempt.mark.ordering);
-  return [...foreign, ...new Map(own.map((mark) => [readerOf(mark), mark])).values()];
-}
-
-/** A list is thinned each time that it has tripled, so a read takes constant time. */
-function joined(reads: Reads | undefined, attempt: Attempt): Reads {
-  const { mark } = attempt;
-  if (!reads) return { mark, earlier: undefined, room: 0 };
-  if (reads.room > 0) return { mark, earlier: reads, room: reads.room - 1 };
-  const kept = thinned(oldestFirst(reads), attempt);
-  let earlier: Reads | undefined;
-  for (const each of kept) earlier = { mark: each, earlier, room: 0 };
-  return { mark, earlier, room: 2 * kept.length };
+/**
+ * Without the reads that the attempt, or a later one by the same thread, implies. One from another cluster stands for all.
+ * It then has room to grow several times over, so a read takes constant time.
+ */
+function thinned(before: History, attempt: Attempt): History {
+  const { ordering } = attempt.mark;
+  const kept = new Map<number | Mark, Mark>();
+  for (const [at, read] of readsOf(before).entries()) {
+    if (read.ordering === ordering ? follows(attempt, read) : at > 0) continue;
+    kept.set(read.ends || read.ordering !== ordering ? read : read.agent, read);
+  }
+  const { writes, overwritten } = before;
+  let after = history(writes, overwritten);
+  for (const read of kept.values()) after = history(writes, overwritten, read, after, 8 * kept.size);
+  return after;
 }
 
 /** A read must follow one of the writes, which all gave the same bytes. */
-export function afterRead({ writes, reads, overwritten }: History, attempt: Attempt): History {
-  if (writes.length > 0 && !writes.some((write) => follows(attempt, write) && sees(attempt, write))) {
+export function afterRead(before: History, attempt: Attempt): History {
+  const { writes, overwritten } = before;
+  let isSafe = writes.length === 0;
+  for (const write of writes) isSafe ||= follows(attempt, write) && sees(attempt, write);
+  if (!isSafe) {
     const unfenced = writes.find((write) => follows(attempt, write));
     if (unfenced) attempt.conflict("missing fence", unfenced);
     else unordered(attempt, writes[0]);
   }
-  return { writes, reads: joined(reads, attempt), overwritten };
+  const earlier = before.room > 0 ? before : thinned(before, attempt);
+  return history(writes, overwritten, attempt.mark, earlier.read && earlier, earlier.room - 1);
 }
 
 /** A write must follow every access so far, unless it only repeats what another thread is writing. */
-export function afterWrite({ writes, reads, overwritten }: History, attempt: Attempt): History {
+export function afterWrite(before: History, attempt: Attempt): History {
+  const { writes, overwritten } = before;
   const { mark } = attempt;
   const isTwin =
     mark.content !== undefined && writes.some((write) => write.content === mark.content && !follows(attempt, write));
-  const earlier = isTwin ? overwritten : [...writes, ...oldestFirst(reads)];
-  const isRepeated = (other: Mark): boolean => isTwin && other.content === mark.content;
-  for (const other of earlier) if (!follows(attempt, other) && !isRepeated(other)) unordered(attempt, other);
-  if (isTwin)
-    return {
-      writes: [...writes.filter((write, at) => at === 0 || write.ordering === mark.ordering), mark],
-      reads,
-      overwritten,
-    };
+  const earlier = isTwin ? overwritten : before.read ? writes.concat(readsOf(before)) : writes;
+  for (const other of earlier)
+    if (!follows(attempt, other) && !(isTwin && other.content === mark.content)) unordered(attempt, other);
+  if (isTwin) {
+    const twins = writes.filter((write, at) => at === 0 || write.ordering === mark.ordering);
+    return history([...twins, mark], overwritten, before.read, before.beforeRead, before.room);
+  }
   for (const write of writes)
     if (follows(attempt, write) && !sees(attempt, write)) attempt.conflict("missing fence", write);
-  return { writes: [mark], reads: undefined, overwritten: earlier };
+  return history([mark], earlier);
 }
