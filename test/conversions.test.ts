@@ -200,8 +200,8 @@ describe("a stated layout", () => {
   });
 
   test("is refused on a tile that would be padded", () => {
-    const eleven = new Layout([11, 32], { lane, register: [{ radix: 11, basis: [1, 0] }] });
-    expect(() => assertConverts(eleven, eleven, f32, device("sim:sm_80"))).toThrow("odd part is above 9");
+    const prime = new Layout([17, 32], { lane, register: [{ radix: 17, basis: [1, 0] }] });
+    expect(() => assertConverts(prime, prime, f32, device("sim:sm_80"))).toThrow("odd part is above 15");
   });
 
   const copy = { radix: 2, basis: [0, 0] };

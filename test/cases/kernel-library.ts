@@ -49,6 +49,11 @@ const variations: readonly Subject[] = [
     { M: 150, N: 264, K: 72 },
   ),
   subject(
+    "matmul in clusters that halve 384 rows",
+    kernels.matmul({ bm: 384, bn: 176, bk: 64, warps: 12, cluster: 2 }),
+    { M: 400, N: 184, K: 72 },
+  ),
+  subject(
     "matmul with hints for the cache",
     kernels.matmul().withOptions({ evictFirst: ["b", "c"], evictLast: ["a"] }),
     { M: 70, N: 72, K: 136 },

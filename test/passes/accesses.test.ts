@@ -89,7 +89,7 @@ describe("padding", () => {
 
   test("grows any other, and keeps what it adds out of memory and out of a sum", () => {
     const program = rowSums(197);
-    expect(loadedShape(program)).toEqual([4, 224]);
+    expect(loadedShape(program)).toEqual([4, 208]);
     expect(block.windowOf(program.findAll(block.Load)[0].window).access?.checkEnd).toEqual([1]);
     expect(outline(program, /^(select|unzip)$/)).toMatch(/^select unzip/);
   });

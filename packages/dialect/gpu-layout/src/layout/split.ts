@@ -1,12 +1,13 @@
 /**
- * How a tile is split among a cluster's blocks: a layout with nothing but `block` digits. Each halves an axis whose extent
- * is a power of two, from the top, so that a block's part is a box. A digit that halves nothing makes copies.
+ * How a tile is split among a cluster's blocks: a layout with nothing but `block` digits. Each halves an axis, from the top,
+ * so that a block's part is a box. A digit that halves nothing makes copies. No two bases overlap, so they simply add, and
+ * an extent with an odd part can be halved too.
  *
  *   block = [[0, 32], [64, 0]]   on 128×64        0 | 1
  *                                                 2 | 3      ← the rank of the block that holds each 64×32 part
  */
 import { type Location, Refusal } from "@core/ir";
-import { binaryPart, log2, range } from "./extent.ts";
+import { isPowerOfTwo, log2, range } from "./extent.ts";
 import { type Digit, isCopy, Layout, type PlacedDigit } from "./layout.ts";
 
 /** The digits that cut an axis. */
@@ -42,9 +43,12 @@ export function splitOf(layout: Layout): Layout {
     const cuts = cutsAlong(split, axis).sort((a, b) => b.basis[axis] - a.basis[axis]);
     const halves = ({ basis }: Digit, at: number): boolean =>
       basis.every((step, along) => step === (along === axis ? extent / 2 ** (at + 1) : 0));
-    return binaryPart(extent) === extent && cuts.every(halves);
+    return cuts.every(halves);
   });
 }
+
+/** A half with an odd part must still be whole vectors. */
+const canHalve = (extent: number): boolean => (isPowerOfTwo(extent) ? extent > 1 : extent % 32 === 0);
 
 /** Halves a shape once for each bit of a rank, along the first axis that `choose` offers for the part so far. */
 export function halving(
@@ -54,7 +58,7 @@ export function halving(
 ): Layout {
   const part = [...shape];
   const block = range(log2(blocks)).map((): Digit => {
-    const cut = choose(part).find((axis) => part[axis] > 1 && binaryPart(part[axis]) === part[axis]);
+    const cut = choose(part).find((axis) => canHalve(part[axis]));
     if (cut !== undefined) part[cut] /= 2;
     return { radix: 2, basis: part.map((extent, axis) => (axis === cut ? extent : 0)) };
   });

@@ -4,7 +4,7 @@ import { Builder, type Operation } from "@core/ir";
 import { Store, windowOf } from "../block/memory.ts";
 import type { GridOp } from "../block/program.ts";
 import { range } from "../layout/extent.ts";
-import { BulkStore, Channel, type ChannelOp, Ring } from "../scheduled/ops.ts";
+import { BulkStore, Channel, type ChannelOp, Ring, Staging } from "../scheduled/ops.ts";
 import { copiesAsynchronously, type Target } from "../target.ts";
 import { gridsOf, note, type ProgramPass } from "./compilation.ts";
 import { controlAround } from "./dependence.ts";
@@ -15,6 +15,8 @@ import { kibibytes, planSharedMemory, refuseTooMuchMemory, strideOf } from "./sh
 const mostStages = 8;
 /** With fewer, no copy overlaps any reader. */
 const fewestUsefulStages = 2;
+/** Up to this many, one more stage is worth more than a second buffer for the results on their way out. */
+const enoughStages = 4;
 
 /** With a stage in registers, one slot overlaps copies with their readers, and leaves the most room for other blocks. */
 function statedDepth({ annotations: { stages }, inRegisters }: ChannelOp): number | undefined {
@@ -57,6 +59,16 @@ function chooseFor(grid: GridOp, target: Target): void {
   // A plain copy has ended before its warp goes on, so a second slot spares a barrier and a third gains nothing.
   const most = copiesAsynchronously(target) ? mostStages : fewestUsefulStages;
   const depths = range(most).map((fewer) => most - fewer);
+  const stagings = grid.findAll(Staging);
+  const stageWith = (buffers: number): void => {
+    for (const staging of stagings) staging.attributes = { ...staging.attributes, buffers };
+  };
+  if (!fitsAt(enoughStages) && stagings.length > 0) {
+    const [{ buffers }] = stagings;
+    const depth = depths.find(fitsAt);
+    stageWith(1);
+    if (depths.find(fitsAt) === depth) stageWith(buffers);
+  }
   if (depths.some(fitsAt)) {
     for (const channel of channels) {
       const { depth, inRegisters, annotations } = channel;

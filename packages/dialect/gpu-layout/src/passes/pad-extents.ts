@@ -1,5 +1,5 @@
 /**
- * A layout can spread only a small odd factor, so a tile of 197 elements becomes one of 224. What the padding
+ * A layout can spread only a small odd factor, so a tile of 197 elements becomes one of 208. What the padding
  * holds is unspecified: it is kept out of memory by the windows' edges, and out of sums by a select.
  */
 import { arithmetic, Builder, elementOf, index, type Operation, Refusal, type Scalar, type Value } from "@core/ir";
@@ -12,7 +12,7 @@ import { subWindow, throughShared } from "../block/windows.ts";
 import { oddPart, roundUp } from "../layout/extent.ts";
 import type { ProgramPass } from "./compilation.ts";
 
-const greatestOddPart = 9;
+const greatestOddPart = 15;
 /** Padding goes on to a multiple of this, which suits every matrix unit. */
 const paddingStep = 16;
 

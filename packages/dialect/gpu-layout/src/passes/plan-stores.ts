@@ -30,6 +30,7 @@ type StoreOp = OpOf<typeof Store>;
 const wantedSpanBytes = 64;
 /** While the engine reads one staging buffer, the warp fills the other. */
 const stagingBuffers = 2;
+const mostBoxBytes = 2048;
 const mostSliceBytes = 16 * 1024;
 
 function isScattered({ value, window }: StoreOp, { waveSize }: Target): boolean {
@@ -100,6 +101,7 @@ function stagingType({ value, window }: StoreOp): SharedType | undefined {
   const box = shape.map((_, at) => layout.run(at, ["register", "lane"]));
   box[axis] = Math.min(box[axis], (swizzleWidths[0] * 8) / element.bits);
   const order = [axis, 1 - axis];
+  if (shape.length === 2) box[1 - axis] = Math.min(box[1 - axis], (mostBoxBytes * 8) / element.bits / box[axis]);
   const swizzleBytes = shape.length === 2 ? widestSwizzle(box, order, box[axis], element) : 0;
   const fillsBox = layout.digits("lane").every(({ basis }) => basis.every((step, at) => step < box[at]));
   if (swizzleBytes === 0 || !fillsBox || layout.placed("lane", "warp").some(isCopy)) return undefined;

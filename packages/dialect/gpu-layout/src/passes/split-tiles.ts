@@ -20,12 +20,12 @@ import { factorSplit, keepParts } from "./keep-parts.ts";
 import { LayoutFlood } from "./layout-flood.ts";
 import { wantsWholeRows } from "./products.ts";
 
-/** Halves the longer side, which leaves the least to fetch, while one instruction of the fastest unit still fits. */
+/** Halves the longer side, which leaves the least to fetch, while the halves are whole instructions of the fastest unit. */
 function productSplit(dot: DotOp, blocks: number, { matrixUnits: [unit] }: Target): Layout {
   const least = [unit.m, unit.n.step];
   const prefersRows = wantsWholeRows(dot);
   return halving(tileType(dot.result).shape, blocks, (part) =>
-    (prefersRows || part[0] >= part[1] ? [0, 1] : [1, 0]).filter((axis) => part[axis] >= 2 * least[axis]),
+    (prefersRows || part[0] >= part[1] ? [0, 1] : [1, 0]).filter((axis) => part[axis] % (2 * least[axis]) === 0),
   );
 }
 

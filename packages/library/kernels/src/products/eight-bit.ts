@@ -51,6 +51,7 @@ function multiply(
     for (const k of T.pipelined(K.ceilDiv(side), { stages })) {
       const left = T.shared(a.tile([m, k], [bm, side]));
       const right = T.shared(b.tile([n, k], [panels * side, side]));
+
       const scales = ahead.slice(1).map((ofPanel) => ahead[0].mul(ofPanel));
       for (const [at, view] of stepScales?.(row, columns, k.add(1), bm).entries() ?? []) ahead[at].set(view);
       for (const [at, sum] of sums.entries()) {

@@ -12,11 +12,17 @@ export interface MatmulTiling extends Tiling {
   readonly transposed?: boolean;
 }
 
-/** In the units of `costOf`: the launch that adds the parts, writing and reading one element of a part, and starting in pairs. */
-const [launchCost, partCost, pairingCost] = [30e6, 20, 12e6];
+// These are in the units of `costOf`.
+/** The launch that adds the parts, and writing and reading one element of a part. */
+const [launchCost, partCost] = [30e6, 20];
+/** Starting in pairs, and what an element of the result costs more if it leaves in boxes with short rows. */
+const [pairingCost, narrowCost] = [12e6, 3];
 
-/** A pair's tile has 256 rows, and whichever of these widths leaves the fewest blocks idle in the last wave. */
-const pairedWidths = [256, 224, 192, 160, 144, 128];
+/** The tiles of a pair of blocks. Of so many, one leaves few blocks idle in the last wave. */
+const pairedShapes = [
+  ...[192, 176, 160, 144].map((bn) => ({ bm: 384, bn, warps: 12 })),
+  ...[320, 288, 256, 240, 224, 208, 192, 176, 160, 144, 128].map((bn) => ({ bm: 256, bn, warps: 8 })),
+];
 
 export function matmulTiling(dtype: DType, [M, N, K]: Products["sizes"], target: TargetInfo): MatmulTiling {
   const productsOf = ({ splits, transposed }: Pick<MatmulTiling, "splits" | "transposed">): Products => ({
@@ -31,15 +37,15 @@ export function matmulTiling(dtype: DType, [M, N, K]: Products["sizes"], target:
   const candidates = [1, 2, 3, 4, 6, 8, 16].flatMap((splits): MatmulTiling[] => [
     { ...productTiling(productsOf({ splits }), target), splits },
     ...(canPair ? [false, true] : []).flatMap((transposed) =>
-      pairedWidths.map((bn) => ({ bm: 256, bn, bk: 64, warps: 8, cluster: 2, splits, transposed }) as const),
+      pairedShapes.map((shape) => ({ ...shape, bk: 64, cluster: 2, splits, transposed }) as const),
     ),
   ]);
   const costs = candidates.map((tiling) => {
-    const { bm, bn, splits, cluster = 1 } = tiling;
+    const { bm, bn, splits, cluster = 1, transposed } = tiling;
+    const isNarrow = transposed || (bn > 256 ? bn / 2 : bn) % 64 !== 0;
     const adding = splits > 1 ? launchCost + partCost * splits * M * N : 0;
-    return (
-      costOf(productsOf(tiling), [bm, bn, cluster], target) * (K / splits) + adding + (cluster > 1 ? pairingCost : 0)
-    );
+    const pairing = cluster > 1 ? pairingCost + (isNarrow ? narrowCost * M * N : 0) : 0;
+    return costOf(productsOf(tiling), [bm, bn, cluster], target) * (K / splits) + adding + pairing;
   });
   return candidates[costs.indexOf(Math.min(...costs))];
 }

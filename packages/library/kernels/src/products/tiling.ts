@@ -45,8 +45,8 @@ export const productShapes = [
 /** What fetching an element costs, and a step of the loop, in multiply-adds. Fitted to times on an H100. */
 const [fetchCost, stepCost] = [128, 1024];
 
-/** For each multiply-add of a tile so large that the matrix unit alone sets the pace. */
-const leastCost = 2.53;
+/** Where the matrix unit sets the pace, the card's power does too: what a multiply-add costs then, and an element. */
+const [busyCost, busyFetchCost] = [2.2, 28];
 
 /** How many sums a block should hold at most. The largest tiles have a long epilogue, which only a long sum pays for. */
 function mostSums({ dtype, sizes: [, N, K], copies }: Products, target: TargetInfo): number {
@@ -59,7 +59,7 @@ function mostSums({ dtype, sizes: [, N, K], copies }: Products, target: TargetIn
 /** A copy engine is slower where rows start within a line of the cache, and far slower within a sector. */
 function rowCost({ dtype, sizes: [, , K], pitch = K }: Products): number {
   const bytes = (pitch * dtype.bits) / 8;
-  return bytes % 128 === 0 ? 0 : bytes % 32 === 0 ? 224 : 320;
+  return bytes % 128 === 0 ? 0 : bytes % 32 === 0 ? 232 : 345;
 }
 
 const wavesOf = (
@@ -73,11 +73,12 @@ const wavesOf = (
 /** What the busiest multiprocessor has to do for each term of the sums. A cluster's blocks share the sums and the copies. */
 export function costOf(products: Products, [bm, bn, cluster = 1]: readonly number[], target: TargetInfo): number {
   const [sums, rows] = [(bm * bn * products.rights) / cluster, (bm + bn * products.rights) / cluster];
-  const landed = bm / cluster + bn * products.rights;
+  // A row that a neighbour fetches still lands here.
+  const moved = (rows + bm / cluster + bn * products.rights) / 2;
   const copying = target.largestCluster > 1 && products.copies === "windows" ? rowCost(products) * rows : 0;
   return (
     wavesOf(products, bm, bn, target, cluster) *
-    Math.max(sums + (fetchCost * (rows + landed)) / 2 + stepCost, leastCost * sums, copying)
+    Math.max(sums + fetchCost * moved + stepCost, busyCost * sums + busyFetchCost * moved, copying)
   );
 }
 
