@@ -11,7 +11,7 @@ export { decodeElements, encodeElements, type StoredElements, storedElements, ty
 export { npyHolds, readNpy, writeNpy } from "./files/npy.ts";
 export { readingInParallel, type StartRead } from "./files/parallel-reads.ts";
 export { readSafetensors, writeSafetensors } from "./files/safetensors.ts";
-export { readTensorFile } from "./files/tensor-file.ts";
+export { readTensorFile, readTextFile } from "./files/tensor-file.ts";
 export { HostDevice, HostStorage, hostElements } from "./host-device.ts";
 export { Journal, type JournalPlan, journalLength, journalLogs, recordLength } from "./journal.ts";
 export { failedAssertion, type Message, printValues } from "./messages.ts";

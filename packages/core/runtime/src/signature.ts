@@ -61,3 +61,5 @@ export const narrowBytes = 2 ** 32 - 4096;
 
 /** The greatest size of any axis, and of any named size. */
 export const sizeLimit = 2 ** 31 - 1;
+/** The most axes of a tensor, a tile or an array. */
+export const rankLimit = 32;

@@ -3,7 +3,7 @@ import type { Device } from "./device.ts";
 import { decodeElements, elementBytes, encodeElements, type Values } from "./elements.ts";
 import { overlapsItself } from "./overlap.ts";
 import { normalSequence } from "./random.ts";
-import { sizeLimit, type TensorFacts } from "./signature.ts";
+import { rankLimit, sizeLimit, type TensorFacts } from "./signature.ts";
 import { type Storage, storageAlignment } from "./storage.ts";
 import {
   elementCount,
@@ -244,6 +244,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
 function checkType(dtype: DType, shape: Shape): void {
   if (dtype.name === "index") throw new Refusal("a tensor cannot hold index; use i32 or i64");
+  if (shape.length > rankLimit) throw new Refusal(`a tensor has at most ${rankLimit} axes, not ${shape.length}`);
   if (!shape.every((extent) => Number.isInteger(extent) && extent >= 0 && extent <= sizeLimit)) {
     throw new Refusal(`${formatShape(shape)} is not a shape: each extent is a whole number from 0 to ${sizeLimit}`);
   }

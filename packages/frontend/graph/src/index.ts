@@ -2,6 +2,7 @@ export * from "./builder/index.ts";
 export * as graph from "./dialect/ops.ts";
 export { ArrayType, arrayType, Elements } from "./dialect/types.ts";
 export { evaluateGraph } from "./evaluate.ts";
+export type { Fusion } from "./fusion/outline.ts";
 export type * from "./library.ts";
 export { checkInputs, describeInput, type NamedTensors } from "./model/arguments.ts";
 export { GraphModel, type ModelOptions } from "./model/model.ts";

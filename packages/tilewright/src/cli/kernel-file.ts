@@ -1,9 +1,10 @@
 /** Finds the kernels that a command's FILE names. */
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { register } from "node:module";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Refusal } from "@core/ir";
+import { readTextFile } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { isKernel, type Kernel, kernelFromProgram } from "@dialect/gpu-layout/lang";
 import type { BuildFailure } from "esbuild";
@@ -55,7 +56,7 @@ async function exportsOf(path: string): Promise<Readonly<Record<string, unknown>
     });
   if (!statSync(path).isFile()) throw new Refusal(`${path}: this is not a file`);
   if (/\.m?[jt]s$/.test(path)) return importModule(path);
-  const program = block.parseProgram(readFileSync(path, "utf8"), resolve(path));
+  const program = block.parseProgram(readTextFile(path), resolve(path));
   return { [program.symbol]: kernelFromProgram(program) };
 }
 

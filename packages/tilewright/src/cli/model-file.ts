@@ -1,7 +1,7 @@
 /** The models that a command's FILE may name. */
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import type { Device } from "@core/runtime";
+import { type Device, readTextFile } from "@core/runtime";
 import { type Model, type ModelSource, readOnnx, sourceFromText } from "@frontend/graph";
 import { modelOf } from "../models.ts";
 import type { KernelFlags } from "./flags.ts";
@@ -22,7 +22,7 @@ export async function openModel(path: string): Promise<ModelFile | undefined> {
   if (existsSync(inFolder)) return { title: path, source: await readOnnx(inFolder), folder: path, isTest: true };
   if (/\.onnx$/i.test(path)) return { title: path, source: await readOnnx(path), folder: dirname(path) };
   if (/\.m?[jt]s$/.test(path) || !existsSync(path) || !statSync(path).isFile()) return undefined;
-  const text = readFileSync(path, "utf8");
+  const text = readTextFile(path);
   const isGraph = /^(\s|\/\/.*\n)*graph\.graph\b/.test(text);
   return isGraph ? { title: path, source: sourceFromText(text, resolve(path)) } : undefined;
 }

@@ -1,5 +1,6 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { Refusal } from "@core/ir";
+import { bufferFor } from "./tensor-file.ts";
 
 const pieceBytes = 16 * 2 ** 20;
 
@@ -22,7 +23,7 @@ export async function readingInParallel<Result>(use: (start: StartRead) => Resul
   };
   try {
     const result = use((path, offset, byteLength) => {
-      const bytes = Buffer.allocUnsafe(byteLength);
+      const bytes = bufferFor("the tensor", byteLength);
       for (let at = 0; at < byteLength; at += pieceBytes)
         pieces.push(fill(path, bytes.subarray(at, at + pieceBytes), offset + at));
       return bytes;

@@ -5,6 +5,15 @@ import { Refusal } from "@core/ir";
 /** Node reads and writes less than 2 GiB in one call, and a file of weights may be larger. */
 const pieceBytes = 2 ** 30;
 
+/** The longest buffer of Node 20. */
+const mostTensorBytes = 2 ** 32;
+const mostTextBytes = 2 ** 28;
+
+export function bufferFor(what: string, byteLength: number): Buffer {
+  if (byteLength <= mostTensorBytes) return Buffer.allocUnsafe(byteLength);
+  throw new Refusal(`${what} has ${byteLength} bytes, and at most 4 GiB are read as one`);
+}
+
 /** A file that is read in parts, each checked against its length before any memory is taken for it. */
 export interface TensorFile {
   readonly byteLength: number;
@@ -36,7 +45,7 @@ export function readTensorFile<T>(path: string, parse: (file: TensorFile) => T):
       const cutOff = (): Refusal =>
         new Refusal(`the file is cut off: ${what} should end at byte ${offset + byteLength}, but it has ${size}`);
       if (offset + byteLength > size) throw cutOff();
-      const bytes = Buffer.allocUnsafe(byteLength);
+      const bytes = bufferFor(what, byteLength);
       for (let done = 0; done < byteLength; ) {
         const count = readSync(descriptor, bytes, done, Math.min(pieceBytes, byteLength - done), offset + done);
         if (count === 0) throw cutOff();
@@ -47,6 +56,12 @@ export function readTensorFile<T>(path: string, parse: (file: TensorFile) => T):
     return parse({ byteLength: size, read });
   });
 }
+
+export const readTextFile = (path: string): string =>
+  readTensorFile(path, ({ byteLength, read }) => {
+    if (byteLength > mostTextBytes) throw new Refusal(`this has ${byteLength} bytes, and IR text has at most 256 MiB`);
+    return read(0, byteLength, "the text").toString();
+  });
 
 export function writeTensorFile(path: string, parts: readonly Uint8Array[]): void {
   withFile(path, "w", (descriptor) => {

@@ -1,5 +1,6 @@
 import { arith, type Dialect, flow, parse, Refusal } from "@core/ir";
 import { Fold, Scan } from "./combining.ts";
+import { limitKeeper } from "./limits.ts";
 import { Allocate, Copy, Gather, Load, Store, Window } from "./memory.ts";
 import { Assert, Print } from "./messages.ts";
 import { Grid, Program, type ProgramOp, Require, Stride } from "./program.ts";
@@ -33,5 +34,7 @@ export const blockDialect: Dialect = {
 export function parseProgram(text: string, file?: string): ProgramOp {
   const root = parse(text, [arith.arithDialect, flow.flowDialect, blockDialect], file);
   if (!root.is(Program)) throw new Refusal(`expected block.program, not ${root.name}`, { location: root.location });
+  const keepLimits = limitKeeper();
+  for (const op of root.nested) keepLimits(op);
   return root;
 }

@@ -2,6 +2,7 @@
 import { Builder, type Location, Operation, Refusal, type Region, type Value } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { isHostOp, type ProgramOp } from "../block/index.ts";
+import { limitKeeper } from "../block/limits.ts";
 import { callerLocation, onBehalfOf, refuse } from "./caller.ts";
 
 export interface Scope {
@@ -44,13 +45,15 @@ class TraceBuilder extends Builder {
     if (this.#trace.scope.kind === "kernel" && !op.definition.boundary && !isHostOp(op)) {
       refuse("only scalar arithmetic can stand outside a grid", "move this into a loop over T.grid(…)");
     }
-    return super.insert(op);
+    this.#trace.keepLimits(super.insert(op));
+    return op;
   }
 }
 
 export class Trace {
   readonly program: ProgramOp;
   readonly target: TargetInfo;
+  readonly keepLimits: (op: Operation) => void = limitKeeper();
   readonly #open: Scope[];
   readonly #closed = new Map<Region, Scope>();
   readonly #unused = new Map<object, { readonly what: Usable; readonly location: Location | undefined }>();

@@ -10,8 +10,9 @@ import { type Context, type Rule, rule } from "./context.ts";
 
 /** Barrier 0 is the whole block's, and each role has the one after its number. */
 function meet(op: Operation, builder: Builder, { launch, warps }: Context): void {
-  const roles: readonly unknown[] = launch.body.operations.filter((other) => other.is(Role));
-  builder.create(thread.Barrier, { id: roles.indexOf(op.enclosing(Role)) + 1, warps });
+  const role = op.enclosing(Role);
+  const id = role ? launch.body.operations.filter((other) => other.is(Role)).indexOf(role) + 1 : 0;
+  builder.create(thread.Barrier, { id, warps });
 }
 
 function addressOf(builder: Builder, target: Target, barriers: Value, number: Value): Value {

@@ -7,7 +7,7 @@ import { Gather, Load, Store, windowOf } from "../block/memory.ts";
 import { type TeamOp, teamsOf } from "../block/roles.ts";
 import { Atomic, Scatter } from "../block/scatter.ts";
 import { ConvertLayout, Dot } from "../block/tiles.ts";
-import { tileType } from "../block/types.ts";
+import { isTile, tileType } from "../block/types.ts";
 import { coalescedLayout, whyUnfit } from "../layout/distributed.ts";
 import { product } from "../layout/extent.ts";
 import type { Layout } from "../layout/layout.ts";
@@ -29,6 +29,18 @@ function runsOf(tile: Value, access: Operation | undefined): ReturnType<typeof g
   if (access?.is(Load) || access?.is(Store)) return globalRun(windowOf(access.window));
   const proved = access?.is(Gather) || access?.is(Scatter) ? access.runs : undefined;
   return proved ?? { axis: shape.length - 1, run: access ? 1 : 128 / Math.max(32, element.bits) };
+}
+
+/** Sixteen times a thread's registers. A vendor's compiler would take many minutes over more. */
+const mostElementsHeld = 4096;
+
+function refuseCrowding({ results, location }: Operation): void {
+  for (const { layout, shape } of results.filter(isTile).map(tileType)) {
+    const held = layout?.size("register") ?? 0;
+    if (held <= mostElementsHeld) continue;
+    const reason = `each thread would hold ${held} elements of this [${shape.join(", ")}] tile, and may hold ${mostElementsHeld}`;
+    throw new Refusal(reason, { location, notes: ["use more warps, or loop over smaller tiles"] });
+  }
 }
 
 function assign(team: TeamOp, target: Target): void {
@@ -57,6 +69,7 @@ function assign(team: TeamOp, target: Target): void {
       flood.pin(atomic, plain(atomic.result, atomic));
   }
   flood.finish();
+  for (const op of team.nested) refuseCrowding(op);
 }
 
 export const assignLayouts: ProgramPass = {

@@ -19,6 +19,7 @@ import {
   widened,
   withElement,
 } from "@core/ir";
+import { tileLimit } from "../block/limits.ts";
 import { Store, Window } from "../block/memory.ts";
 import { factsOf, Stride } from "../block/program.ts";
 import { Iota } from "../block/tiles.ts";
@@ -45,9 +46,6 @@ const modular = new Set<unknown>([
   Iota,
 ]);
 
-/** A window's coordinates are its origin plus up to this much. */
-const longestTile = 2 ** 20;
-
 /** The type in which the op should take and give its indices. */
 function widthOf(op: Operation, facts: IntegerFacts): DType {
   const fit = (values: readonly Value[], margin = 0): boolean =>
@@ -55,7 +53,8 @@ function widthOf(op: Operation, facts: IntegerFacts): DType {
       .filter(isIndex)
       .every((value) => facts.of(value).least > -(2 ** 31) && facts.of(value).greatest + margin < 2 ** 31);
   if (op.is(flow.For)) return fit([op.lower, op.step]) && fit([op.upper], facts.of(op.step).greatest) ? i32 : i64;
-  if (op.is(Window)) return fit(op.origin, longestTile) && fit([...op.start, ...op.end]) ? i32 : i64;
+  // A window's coordinates are its origin plus up to a tile's length.
+  if (op.is(Window)) return fit(op.origin, tileLimit) && fit([...op.start, ...op.end]) ? i32 : i64;
   // In memory, and wherever control flow merges, an index keeps all its bits.
   if (op.is(flow.Yield) || op.is(flow.If) || op.is(Store)) return i64;
   if ((op.is(arith.ShiftLeft) || op.is(arith.ShiftRight)) && isIndex(op.right)) {

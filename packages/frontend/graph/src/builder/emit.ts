@@ -9,9 +9,15 @@ import * as graph from "../dialect/ops.ts";
 import { ArrayType, arrayType, type Shape } from "../dialect/types.ts";
 import { permuted, reshaped } from "../dialect/views.ts";
 
+const mostOps = 250_000;
+const opsBegun = new WeakMap<Region, number>();
+
 /** Ops note the user's line, unless their graph comes from no source file. */
 export function endOf(body: Region): Builder {
   if (body.last?.definition.terminator) refuse("this value's graph is finished", "use it inside the graph's function");
+  const count = (opsBegun.get(body) ?? 0) + 1;
+  if (count > mostOps) refuse(`this graph has more than ${mostOps} operations`, "split the model into several");
+  opsBegun.set(body, count);
   return new Builder(body, undefined, body.owner.location && callerLocation());
 }
 

@@ -1,5 +1,5 @@
 /** Checks on the shapes and axes that a graph's author states. */
-import { formatShape, sizeLimit } from "@core/runtime";
+import { elementCount, formatShape, rankLimit, sizeLimit } from "@core/runtime";
 import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import type { Shape } from "../dialect/types.ts";
 
@@ -8,9 +8,13 @@ export type Axes = number | readonly number[];
 
 export function checkShape(shape: Shape): Shape {
   const isExtent = (extent: number): boolean => Number.isInteger(extent) && extent >= 0 && extent <= sizeLimit;
-  if (Array.isArray(shape) && shape.every(isExtent)) return shape.map((extent) => extent + 0);
-  const given = Array.isArray(shape) ? formatShape(shape) : shape;
-  return refuse(`${given} is not a shape: each extent is a whole number from 0 to ${sizeLimit}`);
+  if (!Array.isArray(shape) || !shape.every(isExtent)) {
+    const given = Array.isArray(shape) ? formatShape(shape) : shape;
+    refuse(`${given} is not a shape: each extent is a whole number from 0 to ${sizeLimit}`);
+  }
+  if (shape.length > rankLimit) refuse(`an array has at most ${rankLimit} axes, not ${shape.length}`);
+  if (elementCount(shape) > Number.MAX_SAFE_INTEGER) refuse(`${formatShape(shape)} has more than 2⁵³ elements`);
+  return shape.map((extent) => extent + 0);
 }
 
 export function checkAxes(axes: Axes, rank: number): number[] {

@@ -28,6 +28,26 @@ import { isFree, readsOf, rowLength } from "./reads.ts";
 /** An op is computed once for each position at which it is read. */
 const mostRepeats = 4;
 
+/** Lowering recurses along a group's ops. */
+const mostMembers = 512;
+
+/** Why a value lies in memory, as a user is told. */
+const boundaries = {
+  output: "it is an output of the model",
+  factor: "a product or a convolution copies it from memory",
+  shared: "several kernels read it, and each would have to compute it",
+  weight: "it depends on no input, and so is computed once",
+  scheduled: "a running sum or a scatter ends its kernel",
+  secondLeader: "only arithmetic fuses between the two products of an attention",
+  repeated: `its reader takes it at more than ${mostRepeats} places, and would compute it for each`,
+  otherRows: "it follows from a reduction, and its reader does not work on the same rows",
+  rearranged: "it follows from a product, and its reader reduces, repeats or rearranges it",
+  occupied: "it follows from a product, and its reader has a product or a reduction of its own",
+  afterAttention: "an attention fuses only casts and views after it",
+  full: `its reader already has ${mostMembers} operations`,
+} as const;
+export type Boundary = (typeof boundaries)[keyof typeof boundaries];
+
 const sizeOf = (value: Value): number => arrayType(value).size;
 
 /** For each value that follows on from a product or a reduction, that op. It should stay out of a group that this cannot join. */
@@ -61,6 +81,8 @@ function leadersOf(graph: GraphOp, fixed: ReadonlySet<Value>): Map<Value, Operat
 
 export class Group {
   readonly root: Value;
+  /** Why the root did not join those that read it. */
+  readonly boundary: Boundary;
   readonly members = new Set<Operation>();
   readonly #destination: Destination;
   readonly #own: Position;
@@ -68,7 +90,8 @@ export class Group {
   /** The products, or one reduction that stands for all, or an op with a schedule of its own. */
   readonly #anchors: Operation[] = [];
 
-  constructor(root: Value) {
+  constructor(root: Value, boundary: Boundary) {
+    this.boundary = boundary;
     this.root = root;
     this.#destination = destinationOf(root);
     this.#own = Position.variable("i", sizeOf(root));
@@ -81,25 +104,23 @@ export class Group {
     return this.#destination.source;
   }
 
-  /** Whether it could take `leader`, which is `value` or leads to it. */
-  admits(value: Value, leader: Operation | undefined): boolean {
+  /** Why it could not take `leader`, which is `value` or leads to it, if it could not. */
+  objection(value: Value, leader: Operation | undefined): Boundary | undefined {
     const positions = this.#positionsOf(value);
     const op = value.producer as Operation;
-    if (op.is(Cumsum) || op.is(Scatter)) return value === this.root;
+    if (op.is(Cumsum) || op.is(Scatter)) return value === this.root ? undefined : boundaries.scheduled;
     // What lies between the two products of an attention has nowhere else to go.
     if (
       this.#anchors.length === 1 &&
       this.#anchors[0].is(Attend) &&
       positions.every(({ key }) => key === this.#score().key)
     )
-      return op.is(Matmul) || !(isProduct(op) || op.is(Reduce));
-    if (!leader) return positions.length <= mostRepeats;
-    if (leader.is(Reduce)) return this.#admitsRows(leader, sizeOf(value), positions);
-    return (
-      sizeOf(value) === sizeOf(this.root) &&
-      positions.every(({ key }) => key === this.#own.key) &&
-      this.#admitsProduct(leader)
-    );
+      return op.is(Matmul) || !(isProduct(op) || op.is(Reduce)) ? undefined : boundaries.secondLeader;
+    if (this.members.size >= mostMembers && !this.#anchors.some(isProduct)) return boundaries.full;
+    if (!leader) return positions.length <= mostRepeats ? undefined : boundaries.repeated;
+    if (leader.is(Reduce)) return this.#admitsRows(leader, sizeOf(value), positions) ? undefined : boundaries.otherRows;
+    const isInPlace = sizeOf(value) === sizeOf(this.root) && positions.every(({ key }) => key === this.#own.key);
+    return isInPlace ? this.#objectionTo(leader) : boundaries.rearranged;
   }
 
   /** Gives the values that it then reads, in passing and from memory. A product may compute its left factor from `source`. */
@@ -151,11 +172,13 @@ export class Group {
     );
   }
 
-  #admitsProduct(product: Operation): boolean {
+  #objectionTo(product: Operation): Boundary | undefined {
     const [sibling, ...more] = this.#anchors;
-    if (!outputOf(product, this.#destination)) return false;
-    if (product.is(Attend) && ![...this.members].every((op) => op.is(View) || op.is(arith.Cast))) return false;
-    return !sibling || (more.length === 0 && sibling.is(Matmul) && product.is(Matmul) && sibling.a === product.a);
+    if (!outputOf(product, this.#destination)) return boundaries.rearranged;
+    if (product.is(Attend) && ![...this.members].every((op) => op.is(View) || op.is(arith.Cast)))
+      return boundaries.afterAttention;
+    const isPair = more.length === 0 && sibling?.is(Matmul) && product.is(Matmul) && sibling.a === product.a;
+    return !sibling || isPair ? undefined : boundaries.occupied;
   }
 }
 
@@ -163,7 +186,7 @@ export class Group {
 export function findGroups(graph: GraphOp): Group[] {
   const fixed = fixedValues(graph);
   const leaders = leadersOf(graph, fixed);
-  const stored = new Set<Value>(graph.body.terminator.operands);
+  const stored = new Map<Value, Boundary>(graph.body.terminator.operands.map((value) => [value, boundaries.output]));
   const readers = new Map<Value, Set<Group>>();
   const groups: Group[] = [];
   const addReader = (value: Value, group: Group): unknown =>
@@ -173,7 +196,7 @@ export function findGroups(graph: GraphOp): Group[] {
       isProduct(op) && !fixed.has(op.operands[0]) ? prologueSource(op, (value) => leaders.has(value)) : undefined;
     const joined = group.join(op, source);
     for (const value of joined.read) addReader(value, group);
-    for (const value of joined.stored) stored.add(value);
+    for (const value of joined.stored) stored.set(value, stored.get(value) ?? boundaries.factor);
   };
 
   for (const op of graph.body.operations.reverse()) {
@@ -182,13 +205,17 @@ export function findGroups(graph: GraphOp): Group[] {
     if (sizeOf(value) === 0) continue;
     const reading = [...(readers.get(value) ?? [])];
     const [only] = reading;
-    const joinsOnly = (): boolean =>
-      reading.length === 1 && fixed.has(value) === fixed.has(only.root) && only.admits(value, leaders.get(value));
-    if (!stored.has(value) && (reading.length === 0 || isFree(op) || joinsOnly())) {
+    const objection = (): Boundary | undefined => {
+      if (reading.length === 0 || isFree(op)) return undefined;
+      if (reading.length > 1) return boundaries.shared;
+      return fixed.has(value) === fixed.has(only.root) ? only.objection(value, leaders.get(value)) : boundaries.weight;
+    };
+    const boundary = stored.get(value) ?? objection();
+    if (!boundary) {
       for (const group of reading) join(group, op);
       continue;
     }
-    const group = new Group(value);
+    const group = new Group(value, boundary);
     groups.push(group);
     const first = group.start();
     if (first === value) join(group, op);

@@ -62,12 +62,25 @@ function sharingLaunches(launches: readonly Launch[], fixed: ReadonlySet<Value>)
   return shared;
 }
 
-export function outlineKernels(graph: GraphOp): void {
+/** What went into a kernel, which itself keeps no names. */
+export interface Fusion {
+  readonly kernel: KernelOp;
+  /** The ops as they were in the graph. */
+  readonly members: readonly Operation[];
+  /** For each result, why it lies in memory. */
+  readonly boundaries: readonly string[];
+}
+
+export function outlineKernels(graph: GraphOp, onFusion?: (fusion: Fusion) => void): void {
   const order = new Map(graph.body.operations.map((op, at) => [op, at]));
   const builder = Builder.atEnd(graph.body);
-  const kernels = sharingLaunches(findGroups(graph).map(launchOf), fixedValues(graph)).map(({ roots, members }) => {
+  const groups = findGroups(graph);
+  const boundaries = new Map(groups.map(({ root, boundary }) => [root, boundary]));
+  const kernels = sharingLaunches(groups.map(launchOf), fixedValues(graph)).map(({ roots, members }) => {
     const ordered = [...members].sort((a, b) => (order.get(a) ?? 0) - (order.get(b) ?? 0));
-    return { roots, kernel: kernelOf(builder, ordered, roots) };
+    const kernel = kernelOf(builder, ordered, roots);
+    onFusion?.({ kernel, members: ordered, boundaries: roots.flatMap((root) => boundaries.get(root) ?? []) });
+    return { roots, kernel };
   });
   for (const { roots, kernel } of kernels)
     for (const [at, root] of roots.entries()) root.replaceUsesWith(kernel.results[at]);

@@ -1,6 +1,6 @@
-import type { DType } from "@core/ir";
-import { type Storage, type Strided, Tensor } from "@core/runtime";
-import type { ArrayType } from "../dialect/types.ts";
+import { type DType, Refusal, type Value } from "@core/ir";
+import { formatShape, type Storage, type Strided, sizeLimit, Tensor } from "@core/runtime";
+import { type ArrayType, arrayType } from "../dialect/types.ts";
 
 /** A tensor that a kernel's program takes: a view of one of the kernel's buffers or, counted after those, results. */
 export interface KernelArgument extends Strided {
@@ -22,6 +22,17 @@ export const flatArgument = (slot: number, type: ArrayType): KernelArgument => (
   strides: [1],
   offset: 0,
 });
+
+/** A kernel takes a buffer as one axis. An array that is only computed inside one may be larger. */
+export function checkFits(buffer: Value): void {
+  const type = arrayType(buffer);
+  if (flatArgument(0, type).shape[0] <= sizeLimit) return;
+  const array = `${buffer.name ? `${JSON.stringify(buffer.name)}, ` : ""}${type.element.name}${formatShape(type.shape)}`;
+  throw new Refusal(`an array of 2³¹ elements or more would be in memory whole: ${array}`, {
+    location: buffer.producer?.location,
+    notes: ["run the model on smaller batches; a kernel's own tensors may be larger"],
+  });
+}
 
 /** Where a buffer starts. The offset is in bytes. */
 export interface Place {

@@ -6,7 +6,7 @@ import { Attend, type GraphOp, Kernel, type KernelOp } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { isProduct } from "../fusion/memory-views.ts";
 import type { KernelLibrary } from "../library.ts";
-import { bytesOf } from "../lowering/kernel-argument.ts";
+import { bytesOf, checkFits } from "../lowering/kernel-argument.ts";
 import { type LoweredKernel, lowerKernel } from "../lowering/lower-kernel.ts";
 import { fixedValues } from "../passes/fixed.ts";
 import type { GraphOptions } from "../passes/pipeline.ts";
@@ -86,6 +86,7 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
     return `${fixed.has(results[0])} ${print(anonymous)}`;
   };
   const kernels = graph.body.operations.filter((op) => op.is(Kernel));
+  for (const { buffers, results } of kernels) for (const buffer of [...buffers, ...results]) checkFits(buffer);
   const running = kernels.filter(({ results }) => !fixed.has(results[0]));
   return {
     graph,

@@ -21,6 +21,7 @@ interface Scope {
   readonly attributes: Attributes;
 }
 
+const mostNodes = 200_000;
 const mostKnownElements = 1 << 16;
 const mostDecidingElements = 1 << 24;
 
@@ -32,6 +33,7 @@ class Importer {
   /** What depends on an input, and whether by way of a product. It is complete up to `#traced`. */
   readonly #variables: Map<Value, boolean>;
   #traced: Operation | undefined;
+  #imported = 0;
 
   constructor(model: OnnxModel, body: Region, given: readonly GivenInput[]) {
     this.#model = model;
@@ -62,6 +64,8 @@ class Importer {
   }
 
   #import(node: OnnxNode, scope: Scope): void {
+    if (++this.#imported > mostNodes)
+      refuse(`with its functions and loops written out, the model has more than ${mostNodes} nodes`);
     const inputs = node.inputs.map((name) => (name ? this.#find(name, scope) : undefined));
     const attributes: Attributes = new Map(
       [...node.attributes].flatMap(([name, given]) => {

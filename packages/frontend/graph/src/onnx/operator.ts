@@ -146,3 +146,11 @@ export function expectRank(x: GraphValue, least: number, most = Number.POSITIVE_
     `expected ${least === most ? least : most < Infinity ? `${least} to ${most}` : `at least ${least}`} axes, not ${x}`,
   );
 }
+
+const longestTable = 2 ** 22;
+
+/** A table that the importer works out, such as where each pixel of a resized axis comes from. */
+export function tabulated(length: number, entry: (at: number) => number): number[] {
+  if (length > longestTable) refuse(`it would list ${length} positions along one axis, and may list ${longestTable}`);
+  return Array.from({ length }, (_, at) => entry(at));
+}

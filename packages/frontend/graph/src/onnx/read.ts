@@ -36,9 +36,17 @@ function sourceOf(name: string, bytes: Uint8Array, external: ExternalReader): Mo
   };
 }
 
+/** The longest message of Protocol Buffers. */
+const mostModelBytes = 2 ** 31;
+
 export async function readOnnx(path: string): Promise<ModelSource> {
   const bytes = await readingInParallel((start) =>
-    readTensorFile(path, ({ byteLength }) => start(path, 0, byteLength)),
+    readTensorFile(path, ({ byteLength }) => {
+      if (byteLength <= mostModelBytes) return start(path, 0, byteLength);
+      throw new Refusal(`this has ${byteLength} bytes, and an ONNX file has at most 2 GiB`, {
+        notes: ["a larger model keeps its weights as external data"],
+      });
+    }),
   );
   const name = basename(path, extname(path));
   return readingInParallel((start) =>

@@ -1,6 +1,6 @@
 /** What can be said against a model before its shapes are known. */
 import { Refusal } from "@core/ir";
-import type { OnnxGraph, OnnxModel, OnnxNode } from "./format/model.ts";
+import { deepestNesting, type OnnxGraph, type OnnxModel, type OnnxNode } from "./format/model.ts";
 import { operators } from "./operators/index.ts";
 
 export const opsets = { oldest: 7, newest: 27 } as const;
@@ -47,6 +47,7 @@ export function checkSupport({ opset, graph, functions }: OnnxModel): void {
     if (callee) {
       if (callers.includes(operator)) throw new Refusal(`the function ${printable(operator)} calls itself`);
       if (visited.has(operator)) return;
+      if (callers.length >= deepestNesting) throw new Refusal(`its functions nest more than ${deepestNesting} deep`);
       visited.add(operator);
       checkOpset(callee.opset ?? opset);
       for (const inner of callee.nodes) visit(inner, [...callers, operator]);

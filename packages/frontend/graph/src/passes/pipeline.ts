@@ -2,7 +2,7 @@
 
 import { type Pass, type PassOptions, runPasses } from "@core/ir";
 import type { GraphOp } from "../dialect/ops.ts";
-import { outlineKernels } from "../fusion/outline.ts";
+import { type Fusion, outlineKernels } from "../fusion/outline.ts";
 import { findAttention } from "./attention.ts";
 import { orderAxes } from "./axis-order.ts";
 import { foldIntoFilters } from "./batch-norm.ts";
@@ -21,9 +21,13 @@ export interface GraphOptions {
   readonly fastMath?: boolean;
 }
 
+interface Optimising extends GraphOptions {
+  readonly onFusion?: (fusion: Fusion) => void;
+}
+
 const tidy = { name: "simplify-graph", run: simplify };
 
-export const graphPasses: readonly Pass<GraphOptions, GraphOp>[] = [
+export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
   { name: "multiply-outer-products", run: multiplyOuterProducts },
   tidy,
   { name: "order-axes", run: orderAxes },
@@ -37,15 +41,11 @@ export const graphPasses: readonly Pass<GraphOptions, GraphOp>[] = [
   { name: "use-half-precision", run: (graph, { fp16 }) => fp16 && useHalfPrecision(graph) },
   { name: "reshape-work", run: reshapeWork },
   tidy,
-  { name: "outline-kernels", run: outlineKernels },
+  { name: "outline-kernels", run: (graph, { onFusion }) => outlineKernels(graph, onFusion) },
 ];
 
 /** Changes the graph in place. What is left of it is constants and kernels. `again` makes the same graph anew, for a reproducer. */
-export function optimiseGraph(
-  graph: GraphOp,
-  options: GraphOptions & PassOptions = {},
-  again?: () => GraphOp,
-): GraphOp {
+export function optimiseGraph(graph: GraphOp, options: Optimising & PassOptions = {}, again?: () => GraphOp): GraphOp {
   const rerun = again && {
     pipeline: "graph",
     setting: { fp16: options.fp16 },

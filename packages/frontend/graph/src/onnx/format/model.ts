@@ -78,7 +78,7 @@ function inputOf(info: Message): OnnxInput {
 }
 
 /** Protocol Buffers' own readers stop at this depth too. */
-const deepestNesting = 100;
+export const deepestNesting = 100;
 
 /** Undefined if the message has no graph. */
 export function decodeModel(bytes: Uint8Array, external: ExternalReader): OnnxModel | undefined {

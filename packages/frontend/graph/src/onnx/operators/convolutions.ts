@@ -16,6 +16,7 @@ import {
   oneOf,
   operator,
   type Read,
+  tabulated,
   wide,
   widely,
 } from "../operator.ts";
@@ -187,13 +188,12 @@ export const convolutions: OperatorTable = {
         const [least, end] = options.count_include_pad
           ? [-before[at], x.shape[at + 2] + after[at]]
           : [0, x.shape[at + 2]];
-        const countFrom = (start: number): number =>
-          Array.from({ length }, (_, tap) => start + tap * dilations[at]).filter(
-            (place) => place >= least && place < end,
-          ).length;
-        const list = Array.from({ length: sums.shape[at + 2] }, (_, place) =>
-          countFrom(place * strides[at] - before[at]),
-        );
+        const tapsWithin = (distance: number): number =>
+          Math.min(Math.max(Math.ceil(distance / dilations[at]), 0), length);
+        const list = tabulated(sums.shape[at + 2], (place) => {
+          const start = place * strides[at] - before[at];
+          return tapsWithin(end - start) - tapsWithin(least - start);
+        });
         return along(graph.from(x.dtype, [list.length], list), at + 2, x.shape.length);
       });
       return sums.div(counts.reduce((a, b) => a.mul(b)));

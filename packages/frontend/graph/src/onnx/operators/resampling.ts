@@ -15,6 +15,7 @@ import {
   oneOf,
   operator,
   type Read,
+  tabulated,
   wide,
 } from "../operator.ts";
 import { gridSample } from "./grid-sample.ts";
@@ -95,7 +96,7 @@ function interpolated(
   const squeeze = options.antialias ? Math.min(by.scale, 1) : 1;
   if (squeeze === 1 && places.every(Number.isInteger)) return pick(places);
   const reach = Math.ceil((options.mode === "cubic" ? 2 : 1) / squeeze);
-  const taps = Array.from({ length: 2 * reach }, (_, tap) => tap - reach + 1);
+  const taps = tabulated(2 * reach, (tap) => tap - reach + 1);
   const weights = places.map((origin) => {
     const row = taps.map((tap) => {
       const at = Math.floor(origin) + tap;
@@ -133,9 +134,7 @@ function resized(graph: GraphBuilder, input: GraphValue, stretches: readonly Str
         );
       }
       const [length] = checkShape([by.to]);
-      const places = Array.from({ length }, (_, at) =>
-        snapped(origins[options.coordinate_transformation_mode](at, by)),
-      );
+      const places = tabulated(length, (at) => snapped(origins[options.coordinate_transformation_mode](at, by)));
       const y = interpolated(graph, x, by, places, options);
       if (options.coordinate_transformation_mode !== "tf_crop_and_resize") return y;
       const inside = places.map((origin) => Number(origin >= 0 && origin <= by.from - 1));

@@ -17,6 +17,7 @@ import {
   type OperatorTable,
   oneOf,
   operator,
+  tabulated,
 } from "../operator.ts";
 import { take } from "./indexing.ts";
 
@@ -42,9 +43,13 @@ export function split(x: GraphValue, axis: number, lengths: readonly number[]): 
   return end === x.shape.at(axis) ? parts : refuse(`axis ${axis} of ${x} does not split into ${formatShape(lengths)}`);
 }
 
+const mostParts = 2 ** 16;
+
 /** Parts of one length, but for those that the extent does not reach. */
 export const partsOf = (extent: number, length: number, count = Math.ceil(extent / length)): number[] =>
-  Array.from({ length: count }, (_, part) => Math.min(Math.max(extent - part * length, 0), length));
+  count > mostParts
+    ? refuse(`it splits into more than ${mostParts} parts`)
+    : tabulated(count, (part) => Math.min(Math.max(extent - part * length, 0), length));
 
 const modulo = (value: number, by: number): number => ((value % by) + by) % by;
 
@@ -137,7 +142,7 @@ export const shapes: OperatorTable = {
             node.graph,
             y,
             axis,
-            Array.from({ length }, (_, step) => borders[mode](start + step, extent)),
+            tabulated(length, (step) => borders[mode](start + step, extent)),
           );
         return border(-before, before).concat(axis, y, border(extent, after));
       }, x);
