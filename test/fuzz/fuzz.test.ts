@@ -3,10 +3,12 @@ import { readFileSync } from "node:fs";
 import { arith } from "@core/ir";
 import { block, blockPasses, schedule } from "@dialect/gpu-layout";
 import { graph, graphPasses } from "@frontend/graph";
+import { cpu } from "tilewright";
 import { afterEach, expect, test, vi } from "vitest";
 import { assertRandomGraph } from "../graphs/agreement.ts";
 import { formats, mutated } from "./mutations.ts";
 import { randomKernel } from "./random-kernel.ts";
+import { assertRandomOnnx } from "./random-onnx.ts";
 import { trial } from "./trial.ts";
 
 afterEach(() => void vi.restoreAllMocks());
@@ -26,6 +28,10 @@ test.each([
     outcomes.push({ seed, ...(await trial(name, kernels(seed))) });
   expect(outcomes.filter(({ kind }) => kind === "failed")).toEqual([]);
   expect(outcomes.filter(({ kind }) => kind === "refused").length).toBeLessThan(2);
+});
+
+test("random ONNX models give what ONNX Runtime does", async () => {
+  for (const seed of seeds(0, 40)) await assertRandomOnnx(seed, cpu);
 });
 
 test.each(formats(readFileSync(new URL("../../examples/classifier.onnx", import.meta.url))))(

@@ -1,7 +1,7 @@
 /**
  * Fuzzes for as long as it is asked to:
  *
- *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--files N] [--from SEED] [--spread] [--jobs N] [--verbose]
+ *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--models N] [--files N] [--from SEED] [--spread] [--jobs N] [--verbose]
  *
  * Each seed runs on every device, or with `--spread` on one of them in turn. A seed gives the same program everywhere, so
  * `DEVICE --from SEED --kernels 1 --graphs 0 --verbose` shows one failure in full.
@@ -17,6 +17,7 @@ const { values, positionals } = parseArgs({
   options: {
     kernels: count(10_000),
     graphs: count(2000),
+    models: count(0),
     files: count(0),
     from: count(0),
     jobs: count(1),
@@ -35,7 +36,11 @@ async function lead(): Promise<void> {
   const workers = crew(Number(values.jobs));
   const fileKinds = Number(values.files) > 0 ? fileFormats().map(({ name }) => name) : [];
   const batches = [
-    ...(["kernels", "graphs"] as const).map((kind) => ({ kind, seeds: Number(values[kind]), among: devices })),
+    ...(["kernels", "graphs", "models"] as const).map((kind) => ({
+      kind,
+      seeds: Number(values[kind]),
+      among: devices,
+    })),
     ...fileKinds.map((kind) => ({ kind, seeds: Number(values.files), among: ["cpu"] })),
   ];
   for (const { kind, seeds, among } of batches.filter((batch) => batch.seeds > 0)) {

@@ -5,10 +5,11 @@ import type { Device } from "tilewright";
 import { assertRandomGraph } from "../graphs/agreement.ts";
 import { type Format, formats, mutated } from "./mutations.ts";
 import { randomKernel } from "./random-kernel.ts";
+import { assertRandomOnnx } from "./random-onnx.ts";
 import { type Outcome, trial } from "./trial.ts";
 
 export interface Task {
-  /** `kernels`, `graphs`, or the name of a format. */
+  /** `kernels`, `graphs`, `models`, or the name of a format. */
   readonly kind: string;
   readonly seed: number;
   readonly device: string;
@@ -31,6 +32,7 @@ function check({ kind, seed }: Task, device: Device): unknown {
   if (kind === "graphs" && seed % 4 === 3)
     return assertRandomGraph(seed, { device, fp16: true }, { rtol: 3e-2, atol: 3e-2 });
   if (kind === "graphs") return assertRandomGraph(seed, { device });
+  if (kind === "models") return assertRandomOnnx(seed, device);
   const [format] = fileFormats().filter(({ name }) => name === kind);
   return format.read(mutated(format, seed));
 }
