@@ -2,6 +2,7 @@
 
 import { openDriver, whyNoNvrtc } from "../packages/backend/cuda/src/device/libraries.ts";
 import { whyNoHiprtc } from "../packages/backend/hip/src/compiler/hiprtc.ts";
+import { nvcc } from "../test/ahead-of-time/nvcc.ts";
 import { whyNoLlvm } from "../test/hip/llvm.ts";
 
 export function setup(): void {
@@ -9,6 +10,9 @@ export function setup(): void {
   if (noNvrtc && process.env.CI === "true") throw new Error(`CI must compile for CUDA, but ${noNvrtc}`);
   const missing = noNvrtc ?? openDriver(0).missing;
   if (missing) console.warn(`Skipping the tests that need ${noNvrtc ? "NVRTC or " : ""}a GPU: ${missing}`);
+
+  if (!nvcc && process.env.CI === "true") throw new Error("CI must compile exported kernels, but there is no nvcc");
+  if (!nvcc) console.warn("Skipping the tests that need nvcc");
 
   const noHiprtc = whyNoHiprtc();
   if (noHiprtc && process.env.CI === "true") throw new Error(`CI must compile for HIP, but ${noHiprtc}`);

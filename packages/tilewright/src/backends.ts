@@ -4,20 +4,19 @@ import * as cuda from "@backend/cuda";
 import { cudaInstructionSet } from "@backend/cuda/sim";
 import * as hip from "@backend/hip";
 import { hipInstructionSet } from "@backend/hip/sim";
-import { type Dialect, type Operation, Refusal } from "@core/ir";
-import type { BuiltProgram, Device, GeneratedProgram, Report, Variant } from "@core/runtime";
-import type { Target } from "@dialect/gpu-layout";
+import { type Dialect, Refusal } from "@core/ir";
+import type { Device, GeneratedProgram, Report, Toolchain } from "@core/runtime";
+import type { block, Target } from "@dialect/gpu-layout";
 
-export interface Backend {
+export interface Backend extends Toolchain<Target> {
   /** Also the name of its device. */
   readonly name: string;
   readonly targetNames: readonly string[];
   /** Its instructions, as ops. */
   readonly dialect: Dialect;
   target(name: string): Target;
-  generate(program: Operation, variant: Variant, target: Target): GeneratedProgram;
-  /** Has the vendor's compiler make a binary. */
-  build(generated: GeneratedProgram, target: Target): BuiltProgram;
+  /** A kernel as a file for the vendor's own compiler. */
+  readonly export: { readonly extension: string; source(program: block.ProgramOp, target: Target): string };
   /** What its instructions do, for the simulator. */
   instructionSet(target: Target): InstructionSet;
   /** The vendor's run-time compiler, which needs no card. */
@@ -42,8 +41,8 @@ export const backends: readonly Backend[] = [
     targetNames: cuda.cudaTargetNames,
     dialect: cuda.cudaDialect,
     target: cuda.cudaTarget,
-    generate: cuda.generateCuda,
-    build: cuda.cudaToolchain.build,
+    ...cuda.cudaToolchain,
+    export: { extension: ".cu", source: cuda.exportCuda },
     instructionSet: cudaInstructionSet,
     compiler: {
       name: "NVRTC",
@@ -59,8 +58,8 @@ export const backends: readonly Backend[] = [
     targetNames: hip.hipTargetNames,
     dialect: hip.hipDialect,
     target: hip.hipTarget,
-    generate: hip.generateHip,
-    build: hip.hipToolchain.build,
+    ...hip.hipToolchain,
+    export: { extension: ".hip", source: hip.exportHip },
     instructionSet: hipInstructionSet,
     compiler: {
       name: "hipRTC",

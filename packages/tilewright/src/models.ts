@@ -23,6 +23,7 @@ import {
 } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { z } from "zod";
+import { isStored, loadStored } from "./ahead-of-time.ts";
 import { device as deviceNamed } from "./devices.ts";
 
 /** The options of `loadModel` and `graphModel`. */
@@ -54,12 +55,16 @@ export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
 /**
  * Reads an ONNX model from a file, or from its bytes, which must then not change. Nothing is compiled until it first runs, but
  * a model with operators that cannot be is refused here.
+ *
+ * It also reads a `.tw` file, which `tilewright compile --output` writes, and which needs a card and its driver alone.
  */
-export async function loadModel(file: string | URL | Uint8Array, options?: LoadOptions): Promise<Model> {
-  if (file instanceof Uint8Array) return modelOf(parseOnnx(file), options);
-  if (typeof file !== "string" && !(file instanceof URL && file.protocol === "file:"))
+export async function loadModel(from: string | URL | Uint8Array, given: LoadOptions = {}): Promise<Model> {
+  const file = from instanceof URL && from.protocol === "file:" ? fileURLToPath(from) : from;
+  if (typeof file !== "string" && !(file instanceof Uint8Array))
     throw new Refusal(`loadModel takes a path, a file: URL or a Uint8Array, not ${file}`);
-  return modelOf(await readOnnx(file instanceof URL ? fileURLToPath(file) : file), options);
+  if (!isStored(file)) return modelOf(typeof file === "string" ? await readOnnx(file) : parseOnnx(file), given);
+  const { device, ...options } = checkOptions(loadOptions, given, "a model");
+  return loadStored(file, device, options);
 }
 
 /** An extent that is a name may be anything. */

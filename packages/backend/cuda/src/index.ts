@@ -1,5 +1,5 @@
 export * from "./device/index.ts";
-export { generateCuda } from "./generate.ts";
+export { exportCuda, generateCuda } from "./generate.ts";
 export { accumulatorFragment, aFragment, bFragment } from "./instructions/matrix.ts";
 export { cudaDialect } from "./instructions/ops.ts";
 export { cudaTarget, cudaTargetNames } from "./target.ts";

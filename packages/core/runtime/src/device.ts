@@ -1,4 +1,6 @@
 import type { Operation } from "@core/ir";
+import type { BuiltProgram } from "./card/executable.ts";
+import type { LaunchPlan } from "./card/plan.ts";
 import type { Report } from "./report.ts";
 import type { Variant } from "./signature.ts";
 import type { Storage } from "./storage.ts";
@@ -66,6 +68,8 @@ export interface Device {
   load(program: Operation, variant: Variant): Executable;
   /** @internal The same, of a device whose compiler can run off the JavaScript thread. */
   loadAsync?(program: Operation, variant: Variant): Promise<Executable>;
+  /** @internal Of a card: loads what a vendor's compiler has made already. */
+  loadBuilt?(plan: LaunchPlan, built: BuiltProgram): Executable;
   /** Waits for all the work so far. By then at the latest, kernels have printed, and a failed assertion is thrown. */
   synchronize(): void;
   /** The same, leaving the JavaScript thread free until then. A device that lacks it has always finished. */

@@ -1,4 +1,6 @@
 export * as block from "./block/index.ts";
+export { exportKernel } from "./export/export.ts";
+export type { HostApi } from "./export/host-api.ts";
 export { type Generate, generatorFor } from "./generate.ts";
 export type { Traffic } from "./layout/banks.ts";
 export * from "./layout/distributed.ts";

@@ -50,7 +50,7 @@ function kernelOf(exported: unknown): Kernel | undefined {
 
 async function exportsOf(path: string): Promise<Readonly<Record<string, unknown>>> {
   if (!existsSync(path)) throw new Refusal(`${path}: no such file`);
-  if (/\.onnx$/i.test(path) || existsSync(join(path, "model.onnx")))
+  if (/\.(onnx|tw)$/i.test(path) || existsSync(join(path, "model.onnx")))
     throw new Refusal(`${path} is a model, and has no kernels to pick, check or tune`, {
       notes: ["run, compile, verify and bench take a whole model"],
     });

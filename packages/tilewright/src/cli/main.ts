@@ -19,6 +19,7 @@ const program = createProgram(
   [
     "tilewright verify matmul.ts --device sim:sm_90a",
     "tilewright compile matmul.ts --target sm_90a --emit source",
+    "tilewright compile model.onnx --dim batch=1 --target sm_90a --output model.tw",
     "tilewright bench model.onnx --dim batch=1 --fp16",
   ],
 );
@@ -39,7 +40,7 @@ function modelCommand(name: string, description: string, operand?: string): Comm
     name,
     description,
     operand,
-    `${file}; or an .onnx model, or its folder in ONNX's test layout`,
+    `${file}; or a model: .onnx, .tw, or a folder in ONNX's test layout`,
   ).addOption(halfOption());
 }
 
@@ -62,6 +63,12 @@ modelCommand("compile", "compile for a target, and print the report or a stage")
   .addOption(targetOption())
   .addOption(new Option("--emit <stage>", "print this stage").choices(stages))
   .addOption(new Option("--json", "print the report as JSON").conflicts("emit"))
+  .addOption(
+    new Option(
+      "--output <file>",
+      "write a model as FILE.tw, or a kernel and its C launcher as FILE.cu or FILE.hip",
+    ).conflicts("emit"),
+  )
   .action(lazily(async () => (await import("./commands/compile.ts")).compile));
 
 modelCommand("verify", "compare kernels and models with their references", "<files...>")

@@ -2,7 +2,7 @@ import { CardDevice, type Opened, once, required, type Toolchain } from "@core/r
 import type { Target } from "@dialect/gpu-layout";
 import { generateCuda } from "../generate.ts";
 import { cudaTarget } from "../target.ts";
-import { nvrtc, openDriver } from "./libraries.ts";
+import { openDriver, whyNoNvrtc } from "./libraries.ts";
 import { compileCuda, compileCudaAsync, optionsFor } from "./nvrtc.ts";
 import { reportOf } from "./report.ts";
 
@@ -25,17 +25,16 @@ const targetNames: Readonly<Record<string, string>> = { sm_90: "sm_90a", sm_103:
 
 const open: (ordinal: number) => Opened<CudaDevice> = once((ordinal: number) => {
   const driver = required(openDriver(ordinal));
-  required(nvrtc.open());
   const { architecture, multiprocessors } = driver.info();
   const target = { ...cudaTarget(targetNames[architecture] ?? architecture), multiprocessors };
   return new CardDevice(ordinal === 0 ? "cuda" : `cuda:${ordinal}`, target, driver, cudaToolchain);
 });
 
-/** The device of a card, always the same object. Refuses with the line that `whyNoCuda` gives. */
+/** The device of a card, always the same object. It needs NVRTC only once it compiles. */
 export const cudaDevice = (ordinal = 0): CudaDevice => required(open(ordinal));
 
-/** What this machine lacks to run on a card (the addon, the driver, a GPU or NVRTC), in one line; or undefined. */
-export const whyNoCuda = (ordinal = 0): string | undefined => open(ordinal).missing;
+/** What this machine lacks to compile and run on a card (the addon, the driver, a GPU or NVRTC), in one line; or undefined. */
+export const whyNoCuda = (ordinal = 0): string | undefined => open(ordinal).missing ?? whyNoNvrtc();
 
 /** The first card, running the kernels that an older architecture gets. With it one card tests every way of lowering. */
 export function cudaDeviceImitating(architecture: string): CudaDevice {

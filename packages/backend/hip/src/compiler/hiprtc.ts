@@ -45,7 +45,7 @@ const exactMath = ["-ffp-contract=off"];
 const approximateMath = ["-ffp-contract=fast", "-fapprox-func", "-fgpu-flush-denormals-to-zero"];
 
 /** What clang needs to be told, whether it runs inside hipRTC or not. */
-export const hipOptions = ({ fastMath }: Source, arch: string): string[] => [
+export const hipOptions = ({ fastMath }: Pick<Source, "fastMath">, arch: string): string[] => [
   `--offload-arch=${arch}`,
   ...standardOptions,
   ...(fastMath ? approximateMath : exactMath),

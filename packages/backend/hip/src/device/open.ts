@@ -43,10 +43,8 @@ export const hipToolchain: Toolchain<Target> = {
 const open: (ordinal: number) => Opened<CardDevice<Target>> = once((ordinal: number) => {
   const driver = openDriver(ordinal);
   const { name, architecture, multiprocessors } = driver.info();
-  const missing = hipTargetNames.includes(architecture)
-    ? whyNoHiprtc(architecture)
-    : `${name} is a ${architecture}, and the AMD targets are ${hipTargetNames.join(", ")}`;
-  if (missing) throw new Refusal(missing);
+  if (!hipTargetNames.includes(architecture))
+    throw new Refusal(`${name} is a ${architecture}, and the AMD targets are ${hipTargetNames.join(", ")}`);
   const known = hipTarget(architecture);
   // An MI300A has six of the MI300X's eight chiplets, and a partition of either has fewer.
   const chiplets = known.chiplets && Math.ceil((known.chiplets * multiprocessors) / known.multiprocessors);
@@ -54,8 +52,9 @@ const open: (ordinal: number) => Opened<CardDevice<Target>> = once((ordinal: num
   return new CardDevice(ordinal === 0 ? "hip" : `hip:${ordinal}`, target, driver, hipToolchain);
 });
 
-/** The device of a card, always the same object. Refuses with the line that `whyNoHip` gives. */
+/** The device of a card, always the same object. It needs hipRTC only once it compiles. */
 export const hipDevice = (ordinal = 0): CardDevice<Target> => required(open(ordinal));
 
-/** What this machine lacks to run on a card (the addon, the HIP runtime, a GPU or hipRTC), in one line; or undefined. */
-export const whyNoHip = (ordinal = 0): string | undefined => open(ordinal).missing;
+/** What this machine lacks to compile and run on a card (the addon, the HIP runtime, a GPU or hipRTC), in one line; or undefined. */
+export const whyNoHip = (ordinal = 0): string | undefined =>
+  open(ordinal).missing ?? whyNoHiprtc(hipDevice(ordinal).target.name);

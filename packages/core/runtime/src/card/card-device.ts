@@ -7,7 +7,7 @@ import type { Storage } from "../storage.ts";
 import { summarizeTimes, type Timing, type TimingOptions } from "../timing.ts";
 import { type BuiltProgram, CardExecutable } from "./executable.ts";
 import { watchingForFaults } from "./faults.ts";
-import type { GeneratedProgram } from "./plan.ts";
+import type { GeneratedProgram, LaunchPlan } from "./plan.ts";
 import { type CardEvent, type CardGraph, type CardStream, Queue } from "./queue.ts";
 
 /** A back end's way from a block program to a binary that its driver loads. */
@@ -87,15 +87,15 @@ export class CardDevice<Target extends TargetInfo> implements Device {
   /** As `load`, with the vendor's compiler running off the JavaScript thread. */
   async loadAsync(program: Operation, variant: Variant): Promise<Executable> {
     const generated = this.#toolchain.generate(program, variant, this.target);
-    return this.#loadBuilt(generated, await this.#toolchain.buildAsync(generated, this.target));
+    return this.loadBuilt(generated.plan, await this.#toolchain.buildAsync(generated, this.target));
   }
 
   /** The second half of `load`, for source that has been generated already. */
   loadGenerated(generated: GeneratedProgram): Executable {
-    return this.#loadBuilt(generated, this.#toolchain.build(generated, this.target));
+    return this.loadBuilt(generated.plan, this.#toolchain.build(generated, this.target));
   }
 
-  #loadBuilt({ plan }: GeneratedProgram, built: BuiltProgram): Executable {
+  loadBuilt(plan: LaunchPlan, built: BuiltProgram): Executable {
     return this.memory.makingRoomFor(() => new CardExecutable(plan, built, this, this.#driver, this.#queue));
   }
 

@@ -36,19 +36,29 @@ function withFile<T>(path: string, flags: "r" | "w", use: (descriptor: number) =
   }
 }
 
+const cutOff = (what: string, end: number, size: number): Refusal =>
+  new Refusal(`the file is cut off: ${what} should end at byte ${end}, but it has ${size}`);
+
+/** A file that is in memory already. */
+export const readTensorBytes = ({ buffer, byteOffset, length }: Uint8Array): TensorFile => ({
+  byteLength: length,
+  read(offset, byteLength, what) {
+    if (offset + byteLength > length) throw cutOff(what, offset + byteLength, length);
+    return Buffer.from(buffer, byteOffset + offset, byteLength);
+  },
+});
+
 export function readTensorFile<T>(path: string, parse: (file: TensorFile) => T): T {
   return withFile(path, "r", (descriptor) => {
     const status = fstatSync(descriptor);
     if (status.isDirectory()) throw new Refusal("this is a folder, not a file");
     const { size } = status;
     const read = (offset: number, byteLength: number, what: string): Buffer => {
-      const cutOff = (): Refusal =>
-        new Refusal(`the file is cut off: ${what} should end at byte ${offset + byteLength}, but it has ${size}`);
-      if (offset + byteLength > size) throw cutOff();
+      if (offset + byteLength > size) throw cutOff(what, offset + byteLength, size);
       const bytes = bufferFor(what, byteLength);
       for (let done = 0; done < byteLength; ) {
         const count = readSync(descriptor, bytes, done, Math.min(pieceBytes, byteLength - done), offset + done);
-        if (count === 0) throw cutOff();
+        if (count === 0) throw cutOff(what, offset + byteLength, size);
         done += count;
       }
       return bytes;

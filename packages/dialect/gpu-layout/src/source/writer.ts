@@ -32,6 +32,8 @@ const scalarTypes: Readonly<Record<string, string>> = {
   ...{ i8: "signed char", u8: "unsigned char", i16: "short", u16: "unsigned short" },
   ...{ f8e4m3: "f8e4m3", f8e5m2: "f8e5m2", f8e4m3fnuz: "f8e4m3fnuz", f8e5m2fnuz: "f8e5m2fnuz" },
   ...{ f16: "f16", bf16: "bf16" },
+  // Only a launcher has these.
+  index: "long long",
 };
 
 export const scalarType = ({ name }: DType): string => scalarTypes[name];

@@ -46,23 +46,20 @@ export function checkInputs(
   });
 }
 
-export interface OutputInfo {
+/** An input or an output whose shape is known. */
+export interface Port {
   readonly name: string;
   readonly dtype: DType;
   readonly shape: readonly number[];
 }
 
-export const outputsOf = ({ outputs, body }: GraphOp): OutputInfo[] =>
+export const outputsOf = ({ outputs, body }: GraphOp): Port[] =>
   body.terminator.operands
     .map(arrayType)
     .map(({ element, shape }, at) => ({ name: outputs[at], dtype: element, shape }));
 
 /** For each output in order, the tensor that is given for it, if any. */
-export function checkOutputs(
-  model: string,
-  declared: readonly OutputInfo[],
-  given: NamedTensors,
-): (Tensor | undefined)[] {
+export function checkOutputs(model: string, declared: readonly Port[], given: NamedTensors): (Tensor | undefined)[] {
   const outputs = declared.map(({ name }) => name);
   checkNames(given, outputs, "output", model);
   const tensors = outputs.map((name) => (Object.hasOwn(given, name) ? given[name] : undefined));
@@ -80,4 +77,10 @@ export function checkOutputs(
       throw new Refusal(`the tensors for the outputs ${quoted([outputs[rival], outputs[at]])} of ${model} overlap`);
   }
   return tensors;
+}
+
+/** A prepared run may be queued long after its tensors were checked. */
+export function checkUndisposed(model: string, tensors: readonly (Tensor | undefined)[]): void {
+  const gone = tensors.find((tensor) => tensor?.disposed);
+  if (gone) throw new Refusal(`this ${gone} was disposed before ${model} could run on it`);
 }

@@ -5,7 +5,7 @@ import { Elements } from "../dialect/types.ts";
 import type { KernelLibrary } from "../library.ts";
 import { type GraphOptions, optimiseGraph } from "../passes/pipeline.ts";
 import type { InputInfo, ModelSource } from "../source.ts";
-import { checkInputs, checkOutputs, type NamedTensors, outputsOf } from "./arguments.ts";
+import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, outputsOf, type Port } from "./arguments.ts";
 import { Instance } from "./instance.ts";
 import { type Plan, planGraph } from "./plan.ts";
 import { Programs, type Progress } from "./programs.ts";
@@ -59,8 +59,7 @@ export class GraphModel extends Model {
     const targets = checkOutputs(this.#source.name, outputsOf(plan.graph), outputs);
     return () => {
       this.#checkAlive();
-      const gone = [...tensors, ...targets].find((tensor) => tensor?.disposed);
-      if (gone) throw new Refusal(`this ${gone} was disposed before ${this.#source.name} could run on it`);
+      checkUndisposed(this.#source.name, [...tensors, ...targets]);
       const instance = this.#instances.use(plan, () => new Instance(plan, this.device, this.#programs));
       return Object.fromEntries(
         instance.launch(tensors, targets).map((tensor, at) => [plan.graph.outputs[at], tensor]),
@@ -72,6 +71,10 @@ export class GraphModel extends Model {
     const { steps, scratchBytes } = await this.#compiled(checkInputs(this.#source, inputs));
     const kernels = steps.flatMap((step) => this.#programs.executableOf(step).report.kernels);
     return { target: this.device.target.name, scratchBytes, kernels };
+  }
+
+  async outputsFor(inputs: NamedTensors): Promise<Port[]> {
+    return outputsOf((await this.#compiled(checkInputs(this.#source, inputs))).graph);
   }
 
   dispose(): void {

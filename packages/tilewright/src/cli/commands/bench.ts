@@ -3,7 +3,7 @@ import { exampleCall } from "../../example.ts";
 import { flushFor } from "../../flush.ts";
 import type { DeviceFlags } from "../flags.ts";
 import { loadKernels } from "../kernel-file.ts";
-import { type ModelFile, openModel, withModel } from "../model-file.ts";
+import { deviceFor, type ModelFile, openModel, withModel } from "../model-file.ts";
 import { exampleInputs } from "../model-inputs.ts";
 import { chosenDevice, chosenSizes, formatCase, formatTime, kernelFor } from "../settings.ts";
 
@@ -16,7 +16,7 @@ const formatTiming = ({ median, fastest, slowest, samples }: Timing): string =>
 
 /** A model runs again and again in service, so its weights are left in the cache. */
 async function benchModel(file: ModelFile, flags: BenchFlags): Promise<boolean> {
-  const device = chosenDevice(flags);
+  const device = deviceFor(file, flags);
   const inputs = exampleInputs(file, flags, device);
   const line = await withModel(file, device, flags, async (model) => {
     const queue = await model.prepare(inputs, { outputs: await model.run(inputs) });

@@ -1,60 +1,94 @@
+import { writeFile } from "node:fs/promises";
 import { print, Refusal } from "@core/ir";
 import { formatReport, type GeneratedProgram, type Report } from "@core/runtime";
-import { lower, type Target } from "@dialect/gpu-layout";
-import { backendFor } from "../../backends.ts";
+import { lower } from "@dialect/gpu-layout";
+import { isStored, storeModel } from "../../ahead-of-time.ts";
+import { backendFor, targetNamed } from "../../backends.ts";
 import type { Stage, TargetFlags } from "../flags.ts";
 import { loadKernels, loadOneKernel } from "../kernel-file.ts";
-import { openModel } from "../model-file.ts";
-import { blockText, launchesOf, type Subject, type Unit, unitOf } from "../units.ts";
+import { type ModelFile, openModel } from "../model-file.ts";
+import { givenInputs } from "../model-inputs.ts";
+import { withProgressBar } from "../progress.ts";
+import { blockText, launchesOf, refuseFile, type Subject, type Unit, unitOf } from "../units.ts";
 
 interface CompileFlags extends TargetFlags {
   readonly emit?: Stage;
   readonly json?: boolean;
+  readonly output?: string;
 }
 
-async function kernelsIn(file: string, flags: CompileFlags, target: Target): Promise<Subject> {
-  const exported = flags.emit ? [await loadOneKernel(file)] : await loadKernels(file);
-  return { units: exported.map((each) => unitOf(each, flags, target)), scratchBytes: 0 };
+async function kernelsIn(file: string, flags: CompileFlags): Promise<Subject> {
+  const exported = flags.emit || flags.output ? [await loadOneKernel(file)] : await loadKernels(file);
+  return { units: exported.map((each) => unitOf(each, flags, targetNamed(flags.target))), scratchBytes: 0 };
+}
+
+const generated = (unit: Unit, target: string): GeneratedProgram =>
+  backendFor(target).generate(unit.block(), unit.variant, targetNamed(target));
+
+function textOf(unit: Unit, stage: Exclude<Stage, "graph">, target: string): string {
+  switch (stage) {
+    case "tile":
+    case "block":
+      return stage === "tile" && unit.traced ? print(unit.traced()) : blockText(unit);
+    case "source":
+      return generated(unit, target).source;
+    case "ptx":
+      return backendFor(target).compiler.assemble(generated(unit, target), targetNamed(target));
+    default:
+      return print(lower(unit.block(), unit.variant, targetNamed(target), { until: stage }).program);
+  }
+}
+
+function printStage(file: string, { units, graph }: Subject, stage: Stage, target: string): void {
+  if (stage !== "graph") for (const unit of new Set(units)) console.log(textOf(unit, stage, target).trimEnd());
+  else if (graph) console.log(graph().trimEnd());
+  else throw new Refusal(`${file} is no model, and so has no graph`, { notes: ["a kernel's first stage is tile"] });
+}
+
+function reportOf({ units, scratchBytes }: Subject, target: string): Report {
+  const { report, compiler } = backendFor(target);
+  const reports = new Map(
+    [...new Set(units)].map((unit) => [unit, report(generated(unit, target), targetNamed(target))]),
+  );
+  const missing = compiler.whyMissing();
+  if (missing) console.error(`note: registers, spills and occupancy are unknown, since ${missing}`);
+  return { target, scratchBytes, kernels: units.flatMap((unit) => reports.get(unit)?.kernels ?? []) };
+}
+
+function printReport(report: Report, { json }: CompileFlags): void {
+  // Scripts rely on these fields, so they are listed, and do not follow `Report`.
+  const fields = ["target", "scratchBytes", "kernels", "name", "registers", "spillBytes", "sharedBytes", "blocksPerSm"];
+  console.log(json ? JSON.stringify(report, fields, 2) : formatReport(report));
+}
+
+function store(model: ModelFile, output: string, flags: CompileFlags): Promise<Report> {
+  if (!isStored(output)) throw new Refusal(`a model is written to a .tw file, not to ${output}`);
+  const { target, fp16, fastMath } = flags;
+  const shapes = givenInputs(model, flags).map(({ shape }) => shape);
+  return withProgressBar((show) => {
+    const onProgress = (done: number, total: number): void => show({ phase: "compiling", done, total });
+    return storeModel(model.source, output, { target, shapes, fp16, fastMath, onProgress });
+  }, true);
+}
+
+async function exportKernel({ block }: Unit, output: string, target: string): Promise<void> {
+  const { extension, source } = backendFor(target).export;
+  if (!output.endsWith(extension))
+    throw new Refusal(`a kernel for ${target} is written to a ${extension} file, not to ${output}`);
+  await writeFile(output, source(block(), targetNamed(target))).catch(refuseFile);
 }
 
 export async function compile(file: string, flags: CompileFlags): Promise<boolean> {
-  const backend = backendFor(flags.target);
-  const target = backend.target(flags.target);
+  const { emit, output, target } = flags;
+  const known = targetNamed(target);
   const model = await openModel(file);
-  const { units, scratchBytes, graph } = model
-    ? launchesOf(model, flags, target)
-    : await kernelsIn(file, flags, target);
-  const generated = (unit: Unit): GeneratedProgram => backend.generate(unit.block(), unit.variant, target);
-  const { emit } = flags;
-  if (emit === "graph") {
-    if (!graph)
-      throw new Refusal(`${file} is no model, and so has no graph`, { notes: ["a kernel's first stage is tile"] });
-    console.log(graph().trimEnd());
-  } else if (emit) {
-    const textOf = (unit: Unit): string => {
-      if (emit === "tile" || emit === "block")
-        return emit === "tile" && unit.traced ? print(unit.traced()) : blockText(unit);
-      if (emit === "source" || emit === "ptx")
-        return emit === "ptx" ? backend.compiler.assemble(generated(unit), target) : generated(unit).source;
-      return print(lower(unit.block(), unit.variant, target, { until: emit }).program);
-    };
-    for (const unit of new Set(units)) console.log(textOf(unit).trimEnd());
-  } else {
-    const reports = new Map([...new Set(units)].map((unit) => [unit, backend.report(generated(unit), target)]));
-    const report = {
-      target: flags.target,
-      scratchBytes,
-      kernels: units.flatMap((unit) => reports.get(unit)?.kernels ?? []),
-    };
-    const missing = backend.compiler.whyMissing();
-    if (missing) console.error(`note: registers, spills and occupancy are unknown, since ${missing}`);
-    console.log(flags.json ? asJson(report) : formatReport(report));
+  if (model?.report?.target === target && !emit && !output) printReport(model.report, flags);
+  else if (model && output) printReport(await store(model, output, flags), flags);
+  else {
+    const subject = model ? launchesOf(model, flags, known) : await kernelsIn(file, flags);
+    if (output) await exportKernel(subject.units[0], output, target);
+    if (emit) printStage(file, subject, emit, target);
+    else printReport(reportOf(subject, target), flags);
   }
   return true;
-}
-
-/** Scripts rely on these fields, so they are listed, and do not follow `Report`. */
-function asJson(report: Report): string {
-  const fields = ["target", "scratchBytes", "kernels", "name", "registers", "spillBytes", "sharedBytes", "blocksPerSm"];
-  return JSON.stringify(report, fields, 2);
 }

@@ -16,7 +16,7 @@ import {
 import { readOnnxTensor } from "@frontend/graph";
 import type { DeviceFlags } from "../flags.ts";
 import { loadOneKernel } from "../kernel-file.ts";
-import { type ModelFile, openModel, withModel } from "../model-file.ts";
+import { deviceFor, type ModelFile, openModel, withModel } from "../model-file.ts";
 import { tensorOf } from "../model-inputs.ts";
 import { chosenDevice, kernelFor, statedSizes } from "../settings.ts";
 
@@ -37,7 +37,7 @@ async function runKernel(file: string, flags: RunFlags): Promise<Record<string, 
 
 async function runModel(file: ModelFile, flags: RunFlags): Promise<Record<string, Tensor>> {
   if (flags.dim) throw new Refusal("a model's sizes come from its inputs, so run takes no --dim for one");
-  const device = chosenDevice(flags);
+  const device = deviceFor(file, flags);
   const inputs = Object.fromEntries(
     [...(flags.input ?? [])].map(([name, path]) => [name, readTensor(name, path, device)]),
   );

@@ -41,6 +41,10 @@ export async function verify(files: readonly string[], flags: DeviceFlags): Prom
   }
 
   async function verifyModel(file: ModelFile): Promise<void> {
+    if (file.report)
+      throw new Refusal("a compiled model holds nothing to compare with", {
+        notes: ["verify the model that it was made from"],
+      });
     await withModel(file, device, flags, async (model) => {
       for (const { label, inputs, expected } of trialsOf(file, flags, device)) {
         const title = `${label} on ${device.name}`;

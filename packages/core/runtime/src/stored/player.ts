@@ -1,0 +1,101 @@
+import { Refusal } from "@core/ir";
+import type { LaunchPlan } from "../card/plan.ts";
+import type { Device, Executable, Recording } from "../device.ts";
+import type { Storage } from "../storage.ts";
+import { Tensor } from "../tensor.ts";
+import { damaged, type StoredScript } from "./file.ts";
+import type { Command, Script, StoredView } from "./script.ts";
+
+/** A stored launch has chosen its kernel and its grid already. They come before its values. */
+const runAsStored: LaunchPlan["run"] = ([kernel, blocks, ...values], launch) =>
+  launch(Number(kernel), Number(blocks), values);
+
+/** A script on a card of its target: its code and weights are loaded, and a run is recorded. No compiler is needed. */
+export class Player {
+  readonly #device: Device;
+  readonly #script: Script;
+  readonly #modules: readonly Executable[];
+  readonly #buffers = new Map<number, Storage>();
+  readonly #recording: Recording;
+
+  constructor({ script, blob }: StoredScript, device: Device) {
+    const { report } = script;
+    const load = device.target.name === report.target ? device.loadBuilt?.bind(device) : undefined;
+    if (!load) {
+      const actual = device.loadBuilt ? `is a card of ${device.target.name}` : "is no card";
+      throw new Refusal(`the file holds machine code for ${report.target}, and ${device.name} ${actual}`, {
+        notes: [
+          device.loadBuilt ? `compile it with --target ${device.target.name}` : "the original model runs anywhere",
+        ],
+      });
+    }
+    this.#device = device;
+    this.#script = script;
+    this.#modules = script.modules.map((module) =>
+      load({ kernels: module.kernels, run: runAsStored }, { binary: blob(module.blob), report }),
+    );
+    const replay = (): void => {
+      for (const command of script.run) this.#play(command, blob);
+    };
+    try {
+      for (const command of script.setUp) this.#play(command, blob);
+      this.#recording = (script.run.length > 0 && device.capture?.(replay)) || { replay, dispose() {} };
+    } catch (error) {
+      for (const storage of this.#buffers.values()) storage.dispose();
+      throw error;
+    }
+  }
+
+  tensorOf({ buffer, dtype, shape, strides, offset }: StoredView): Tensor {
+    return new Tensor(this.#storage(buffer), dtype, shape, strides, offset);
+  }
+
+  /** Queues one run, from the script's inputs to its outputs. */
+  run(): void {
+    this.#recording.replay();
+  }
+
+  dispose(): void {
+    for (const held of [this.#recording, ...this.#buffers.values()]) held.dispose();
+  }
+
+  #storage(buffer: number, end = 0): Storage {
+    const storage = this.#buffers.get(buffer);
+    if (storage && end <= storage.byteLength) return storage;
+    throw damaged(storage ? `it reaches past the end of buffer ${buffer}` : `it has no buffer ${buffer}`);
+  }
+
+  #play(command: Command, blob: StoredScript["blob"]): unknown {
+    const device = this.#device;
+    switch (command.do) {
+      case "allocate":
+        return this.#buffers.set(command.buffer, device.allocate(command.bytes));
+      case "free":
+        this.#storage(command.buffer).dispose();
+        return this.#buffers.delete(command.buffer);
+      case "write": {
+        const bytes = blob(command.blob);
+        return device.write(this.#storage(command.buffer, command.offset + bytes.length), command.offset, bytes);
+      }
+      case "fill": {
+        const { buffer, offset, bytes, byte } = command;
+        return device.fill(this.#storage(buffer, offset + bytes), offset, bytes, byte);
+      }
+      case "copy": {
+        const { buffer, offset, from, fromOffset, bytes } = command;
+        const [target, source] = [this.#storage(buffer, offset + bytes), this.#storage(from, fromOffset + bytes)];
+        return device.copy(target, offset, source, fromOffset, bytes);
+      }
+      case "launch": {
+        const { module, kernel, blocks, values } = command;
+        const parameters = this.#script.modules[module]?.kernels[kernel]?.parameters;
+        const fits = parameters?.every(({ kind }, at) => (kind === "scalar") !== (typeof values[at] === "object"));
+        if (!fits || parameters.length !== values.length) throw damaged("a launch does not fit its kernel");
+        const args = values.map((value) => (typeof value === "object" ? this.tensorOf(value) : value));
+        return this.#modules[module].launch([kernel, blocks, ...args]);
+      }
+      default:
+        return command satisfies never;
+    }
+  }
+}

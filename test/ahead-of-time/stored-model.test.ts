@@ -1,0 +1,181 @@
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { mkdirSync, readFileSync } from "node:fs";
+import { CpuDevice } from "@backend/cpu";
+import { whyNoNvrtc } from "@backend/cuda";
+import { whyNoHiprtc } from "@backend/hip";
+import { print } from "@core/ir";
+import {
+  type BuiltProgram,
+  type Executable,
+  type LaunchPlan,
+  Recorder,
+  type Toolchain,
+  writeScript,
+} from "@core/runtime";
+import { block } from "@dialect/gpu-layout";
+import { GraphModel, type ModelSource, recordModel } from "@frontend/graph";
+import { graphKernels } from "@library/kernels";
+import { cpu, f32, i64, loadModel, Tensor } from "tilewright";
+import { beforeAll, describe, expect, test } from "vitest";
+import { graphSource } from "../../packages/tilewright/src/models.ts";
+import { inProject, Workspace } from "../command/workspace.ts";
+
+/** `tilewright compile examples/classifier.onnx --dim batch=2 --fp16 --target gfx942`, as format 1 has it. Never write it again. */
+const fixture = readFileSync(inProject("test/ahead-of-time/version-1.tw"));
+
+const workspace = new Workspace({
+  "old.tw": fixture,
+  "model.onnx": readFileSync(inProject("examples/classifier.onnx")),
+});
+
+describe("on a card whose machine code is block text, and whose processor is the cpu", () => {
+  const toolchain: Toolchain<typeof cpu.target> = {
+    generate(program) {
+      const { symbol: name, parameters } = program as block.ProgramOp;
+      const shape = { threads: 1, sharedBytes: 0, clusterSize: 1, persistent: false, notes: [] };
+      const kernel = { name, ...shape, parameters: parameters.map(() => ({ kind: "pointer" as const })) };
+      return { source: print(program), plan: { kernels: [kernel], run: (args, launch) => launch(0, 1, args) } };
+    },
+    build: ({ source }) => ({ binary: Buffer.from(source), report: { target: "cpu", scratchBytes: 0, kernels: [] } }),
+    buildAsync: async (generated, target) => toolchain.build(generated, target),
+  };
+
+  class TextCard extends CpuDevice {
+    loadBuilt({ run }: LaunchPlan, { binary, report }: BuiltProgram): Executable {
+      const { launch } = this.load(block.parseProgram(Buffer.from(binary).toString()));
+      return { report, launch: (args) => run(args, (_, __, values) => launch(values)) };
+    }
+  }
+
+  async function stored(source: ModelSource): Promise<Uint8Array> {
+    const recorder = new Recorder(cpu.target, toolchain);
+    const ports = source.inputs.map(({ name, dtype, shape }) => ({ name, dtype, shape: shape as number[] }));
+    const script = await recordModel(source.name, new GraphModel(source, recorder, graphKernels), recorder, ports);
+    writeScript(workspace.path("text.tw"), script, recorder.blobs);
+    return readFileSync(workspace.path("text.tw"));
+  }
+
+  // Its weights are computed on the device, two of its outputs are one value, and two need no kernel.
+  const dense = graphSource("dense", { x: { dtype: f32, shape: [1, 3] } }, ({ x }, graph) => {
+    const y = x.matmul(graph.from(f32, [3, 2], [1, 4, 9, 16, 25, 36]).sqrt()).sub(20);
+    return { y, again: y, top: y.max(1), x, count: graph.from(i64, [1], [2n ** 60n]) };
+  });
+  const valuesOf = (tensors: Record<string, Tensor>) =>
+    Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, [...tensor.toArray()]]));
+
+  test("a stored model gives its graph's values, run after run", async () => {
+    using model = await loadModel(await stored(dense), { device: new TextCard() });
+    const first = await model.run({ x: Tensor.from(f32, [1, 3], [1, 2, 3], cpu) });
+    const top = Tensor.empty(f32, [1, 1], cpu);
+    const second = await model.run(
+      { x: Tensor.from(f32, [3, 1], [0, 0, 1], model.device).transposed },
+      { outputs: { top } },
+    );
+    expect(valuesOf(first)).toEqual({ y: [2, 8], again: [2, 8], top: [8], x: [1, 2, 3], count: [2n ** 60n] });
+    expect(valuesOf(second)).toEqual({
+      y: [-15, -14],
+      again: [-15, -14],
+      top: [-14],
+      x: [0, 0, 1],
+      count: [2n ** 60n],
+    });
+    expect([first.y.device, second.top]).toEqual([cpu, top]);
+  });
+
+  test("it takes only the shapes that it was compiled for, and nothing once it is disposed", async () => {
+    const model = await loadModel(await stored(dense), { device: new TextCard() });
+    await expect(model.run({ x: Tensor.zeros(f32, [2, 3], cpu) })).rejects.toThrow("is f32[1, 3], not f32[2, 3]");
+    model.dispose();
+    await expect(model.run({ x: Tensor.zeros(f32, [1, 3], cpu) })).rejects.toThrow("dense has been disposed");
+  });
+
+  test("whichever byte is changed, and wherever the file ends, it is refused with the cause", async () => {
+    const [bytes, device] = [await stored(dense), new TextCard()];
+    for (let at = 8; at < bytes.length; at += at < 64 ? 1 : 37) {
+      const flipped = Uint8Array.from(bytes).with(at, bytes[at] ^ 0x10);
+      await expect(loadModel(flipped, { device })).rejects.toThrow(/is damaged|is cut off|has format version/);
+      await expect(loadModel(bytes.subarray(0, at), { device })).rejects.toThrow("the file is cut off");
+    }
+  });
+});
+
+function withHeader(change: (text: string) => string): Buffer {
+  const end = 48 + fixture.readUInt32LE(12);
+  const header = Buffer.from(change(fixture.toString("utf8", 48, end)));
+  const start = Buffer.from(fixture.subarray(0, 16));
+  start.writeUInt32LE(header.length, 12);
+  return Buffer.concat([start, createHash("sha256").update(header).digest(), header, fixture.subarray(end)]);
+}
+
+test.each([
+  ["the file has format version 2, and this Tilewright reads up to 1", Uint8Array.from(fixture).with(8, 2)],
+  ["the file is cut off: its weights and code should end at byte", fixture.subarray(0, -1)],
+  ["the file is cut off: its signature", ""],
+  ["the file is damaged: it should end at byte", Buffer.concat([fixture, Buffer.alloc(1)])],
+  [
+    "the file is damaged: its header is malformed at script.run.0",
+    withHeader((text) => text.replace('"run":[', "$&7,")),
+  ],
+  ["this is not a compiled model", "version https://git-lfs.github.com/spec/v1"],
+  ["the file holds machine code for gfx942, and cpu is no card", fixture],
+])("%s", async (cause, contents) => {
+  workspace.write("bad.tw", contents);
+  await expect(loadModel(workspace.path("bad.tw"), { device: "cpu" })).rejects.toThrow(`bad.tw: ${cause}`);
+});
+
+test.each([
+  ["bench old.tw --device cpu --fp16", "a model that is compiled already cannot take the option fp16"],
+  ["compile old.tw --target sm_90a", "old.tw is compiled already, and holds no graph"],
+  ["compile model.onnx --dim batch=2 --target sm_90a --output model.cu", "a model is written to a .tw file"],
+  ["compile model.onnx --target sm_90a --output model.tw", "add --dim batch=N"],
+  ["compile model.onnx --dim batch=2 --target sm_90a --output model.tw", "NVRTC was not found"],
+])("`%s` is refused", (line, cause) => {
+  const outcome = workspace.run(line, { CUDA_HOME: workspace.path("absent") });
+  expect(outcome).toEqual({ status: 1, stdout: "", stderr: expect.stringContaining(cause) });
+});
+
+test.skipIf(whyNoNvrtc())("a model always gives the same file, which says what it holds with no card", () => {
+  const compile = (file: string) =>
+    workspace.run(`compile model.onnx --dim batch=2 --fp16 --target sm_90a --output ${file}`);
+  const [{ stdout }] = [compile("one.tw"), compile("two.tw")];
+  expect(readFileSync(workspace.path("one.tw")).equals(readFileSync(workspace.path("two.tw")))).toBe(true);
+  expect(stdout).toContain("the product uses wgmma");
+  expect(workspace.run("compile one.tw --target sm_90a", { CUDA_HOME: workspace.path("absent") }).stdout).toBe(stdout);
+});
+
+describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime, and no hipRTC", () => {
+  beforeAll(() => {
+    mkdirSync(workspace.path("rocm/lib"), { recursive: true });
+    const library = workspace.path("rocm/lib/libamdhip64.so.7");
+    execFileSync("cc", ["-shared", "-fPIC", inProject("test/hip/stand-in.c"), "-o", library]);
+  });
+
+  function bench(file: string, arch = "gfx942") {
+    workspace.write("calls", "");
+    const env = { ROCM_PATH: workspace.path("rocm"), STAND_IN_LOG: workspace.path("calls"), STAND_IN_ARCH: arch };
+    return { ...workspace.run(`bench ${file} --runs 1`, env), calls: readFileSync(workspace.path("calls"), "utf8") };
+  }
+
+  test.each(["old.tw", "new.tw"])("%s loads, and each run is one graph of the launches in its report", (file) => {
+    if (file === "new.tw") workspace.run("compile model.onnx --dim batch=2 --fp16 --target gfx942 --output new.tw");
+    const { kernels } = JSON.parse(workspace.run(`compile ${file} --target gfx942 --json`).stdout);
+    const { stdout, stderr, calls } = bench(file);
+    expect([stdout, stderr]).toEqual([expect.stringContaining(`${file} f32[2, 3, 16, 16] on hip`), ""]);
+    const [, captured] = /BeginCapture(.*)EndCapture/s.exec(calls) ?? [];
+    expect(captured.match(/(?<=hipModuleLaunchKernel )\w+/g)).toEqual(
+      kernels.map(({ name }: { name: string }) => name),
+    );
+    expect(new Set(calls.match(/(?<=hipModuleLoadData ).*/g))).toEqual(new Set(["code-object"]));
+    // One run for the outputs, five to warm up, and one that is timed.
+    expect(calls.match(/hipGraphLaunch/g)).toHaveLength(7);
+  });
+
+  test("a card of another target is refused before anything is loaded", () => {
+    const { status, stderr, calls } = bench("old.tw", "gfx1100");
+    expect([status, calls.includes("hipModuleLoadData")]).toEqual([1, false]);
+    expect(stderr).toBe(
+      "error: old.tw: the file holds machine code for gfx942, and hip is a card of gfx1100\n  note: compile it with --target gfx1100\n",
+    );
+  });
+});
