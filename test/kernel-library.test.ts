@@ -41,6 +41,21 @@ test("a product splits K only where its tiles would leave the card idle", () => 
   expect([launches(64, 64, 65536), launches(4096, 4096, 65536), launches(64, 64, 256)]).toEqual([2, 1, 1]);
 });
 
+test("a product is shared by pairs of blocks where its rows start within a sector", () => {
+  const multicasts = (K) => sourceOf(kernels.matmul(), { M: 2048, N: 2048, K }).includes("multicast");
+  expect([multicasts(2048), multicasts(2056)]).toEqual([false, true]);
+});
+
+test("a hint for the cache reaches the copies of its tensor alone", () => {
+  const calls = sourceOf(kernels.matmul().withOptions({ evictFirst: ["b"], evictLast: ["c"] }), {}).match(
+    /tma_(load|store)_\w+\(\w+_map/g,
+  );
+  expect(new Set(calls)).toEqual(
+    new Set(["tma_load_2d(a_map", "tma_load_2d_evict_first(b_map", "tma_store_2d_evict_last(c_map"]),
+  );
+  expect(() => kernels.matmul().withOptions({ evictFirst: ["d"] })).toThrow("evictFirst");
+});
+
 test("a kernel that chooses by its sizes refuses wrong arguments as any other does", () => {
   const a = Tensor.zeros(f16, [4, 8], cpu);
   expect(() => kernels.matmul()({ a, b: a.transposed })).toThrow(/K/);

@@ -26,6 +26,10 @@ test("a load and a gather go before the loop", () => {
   expect(steps([64, 64], row)).toBe("gather for { wait }");
 });
 
+test("a scalar needs no spare registers", () => {
+  expect(steps([128, 256], ({ fixed }) => fixed.at(0, 0))).toBe("load for { wait }");
+});
+
 test("the smaller go first, while registers last", () => {
   expect(steps([128, 128], (...given) => whole(...given).add(row(...given)))).toBe("gather for { wait } load");
 });

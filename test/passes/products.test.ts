@@ -40,8 +40,15 @@ describe("a loop of one product", () => {
     expect(scheduleOf(accumulate, 1)).toBe("for { start await(0) release }");
   });
 
+  test("waits for the next slot first, where arithmetic takes the product", () => {
+    expect(scheduleOf(({ key, value, sum }) => sum.set(sum.add(T.gemm(key, value))))).toBe(
+      "if { start for { await(0) release start } await(0) release }",
+    );
+  });
+
   test.each<[string, Step]>([
     ["its sum is read", ({ key, value, sum }) => sum.set(T.gemm(key, value, { add: sum }).neg())],
+    ["its result is reduced", ({ key, value, sum }) => sum.set(sum.add(T.gemm(key, value).sum(1)))],
     ["it fills its left operand's registers", ({ key, value, sum }) => sum.set(T.gemm(key.neg(), value, { add: sum }))],
     [
       "it writes memory",

@@ -100,8 +100,8 @@ export interface AsynchronousIssue {
     n: number,
   ): Value;
   commit(builder: Builder): void;
-  /** Keeps the vendor's compiler from moving what follows before what precedes. */
-  keepOrder(builder: Builder): void;
+  /** Keeps the vendor's compiler from moving what follows before what precedes. What names `next` is computed before. */
+  keepOrder(builder: Builder, next?: readonly SharedOperand[]): void;
   /** Waits until at most `pending` groups are in flight. */
   wait(builder: Builder, pending: number): void;
 }

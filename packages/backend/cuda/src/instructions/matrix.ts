@@ -99,7 +99,10 @@ export function wgmma({ suffix, ...factors }: Factors): MatrixUnit {
           transposeB: !b.matrix.kMajor,
         }),
       commit: (builder) => builder.create(cuda.WgmmaCommit, {}),
-      keepOrder: (builder) => builder.create(cuda.KeepOrder, {}),
+      keepOrder: (builder, next = []) =>
+        builder.create(cuda.KeepOrder, {
+          computed: next.map((operand) => descriptor(builder, operand)),
+        }),
       wait: (builder, pending) => builder.create(cuda.WgmmaWait, { pending }),
     },
   };

@@ -131,8 +131,8 @@ export const NamedBarrier = defineOp("cuda.named_barrier", {
   effects: ordered,
 });
 
-/** pmevent. It only counts for a profiler, but ptxas moves no instruction past it. */
-export const KeepOrder = defineOp("cuda.keep_order", { effects: ordered });
+/** pmevent. It only counts for a profiler, but ptxas moves no instruction past it. What is `computed` stays before it. */
+export const KeepOrder = defineOp("cuda.keep_order", { operands: { computed: "many" }, effects: ordered });
 
 /** cp.async.bulk.commit_group */
 export const BulkCommit = defineOp("cuda.bulk_commit", { effects: ordered });

@@ -65,7 +65,10 @@ const spellings: readonly Spelling[] = [
   ),
   call(cuda.TmaStore, ({ coordinates, adds, eviction }) => families.tmaStore(coordinates.length, adds, eviction)),
   call(cuda.NamedBarrier, ({ warps, waits }) => `${waits ? "meet_at" : "arrive_at"}<${32 * warps}>`),
-  call(cuda.KeepOrder, "keep_order"),
+  spelling(cuda.KeepOrder, ({ computed }, writer) => {
+    for (const value of computed) writer.line(`compute_now(${writer.of(value)});`);
+    writer.line("keep_order();");
+  }),
   call(cuda.BulkCommit, "bulk_commit"),
   call(cuda.BulkWaitRead, ({ pending }) => `bulk_wait_read<${pending}>`),
   call(cuda.ProxyFence, "proxy_fence"),

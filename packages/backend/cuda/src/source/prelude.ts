@@ -87,6 +87,7 @@ template <typename T, int N> INLINE void pin(Packed<T, N>& registers) { FOR_EACH
   return bits | (shared_address(offset) & 0x3ffff) >> 4;
 }`,
   wgmma_fence: instruction("wgmma_fence()", "wgmma.fence.sync.aligned;"),
+  compute_now: `INLINE void compute_now(unsigned long long value) { asm volatile("" :: "l"(value)); }`,
   keep_order: `// Without this, ptxas waits for a product before the arithmetic that should run beside it.
 ${instruction("keep_order()", "pmevent 0;")}`,
   wgmma_commit: instruction("wgmma_commit()", "wgmma.commit_group.sync.aligned;"),

@@ -144,7 +144,10 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
     initial && Object.is(constantOf(initial), 0) ? [] : context.parts(dot.accumulator);
   // A large new accumulator needs the registers that the arithmetic before it frees.
   if (pieces.length === 0 && result.size("register") >= largeAccumulator && followsArithmetic(dot))
-    issue.keepOrder(builder);
+    issue.keepOrder(
+      builder,
+      [a[0][0], b(origins[0][1], 0)].flatMap((operand) => ("matrix" in operand ? operand : [])),
+    );
   issue.begin(builder);
   for (const [step, k] of steps.entries()) {
     pieces = origins.map(([, column], piece) =>

@@ -19,6 +19,9 @@ const isFromTensor = (op: Operation): boolean =>
 
 const sizesOf = (values: readonly Value[]): number[] => values.filter(isTile).map(registersOf);
 
+/** A scalar is the same in all lanes, and needs no register of theirs. */
+const sizeOf = ({ result }: Operation): number => (isTile(result) ? registersOf(result) : 0);
+
 /** What the loop leaves free, if it holds its carried tiles and the largest of its others. */
 function spareRegisters(loop: flow.ForOp, { limits, waveSize }: Target): number {
   const available = Math.min(limits.registersPerThread, limits.registersPerSm / (teamOf(loop).warps * waveSize));
@@ -32,17 +35,17 @@ function spareRegisters(loop: flow.ForOp, { limits, waveSize }: Target): number 
 function hoistOver(loop: flow.ForOp, written: ReadonlySet<Value | undefined>, target: Target): void {
   const { operations, owner } = loop.region;
   const later = operations.slice(operations.indexOf(loop) + 1);
-  const loads = later.filter((op) => isFromTensor(op) && isTile(op.result));
+  const loads = later.filter((op) => isFromTensor(op));
   let spare = spareRegisters(loop, target);
-  for (const load of loads.sort((a, b) => registersOf(a.result) - registersOf(b.result))) {
+  for (const load of loads.sort((a, b) => sizeOf(a) - sizeOf(b))) {
     const inputs = backwardSlice([load.result], owner);
     const needed = [loop, ...later].filter(
       (op) => !op.precedes(loop) && op.results.some((result) => inputs.has(result)),
     );
     const isLight = (op: Operation): boolean => op.regions.length === 0 && (op === load || isPure(op));
-    if (!needed.every(isLight) || !isRepeatable(load.result, written) || registersOf(load.result) > spare) continue;
+    if (!needed.every(isLight) || !isRepeatable(load.result, written) || sizeOf(load) > Math.max(spare, 0)) continue;
     for (const op of needed) op.moveBefore(loop);
-    spare -= registersOf(load.result);
+    spare -= sizeOf(load);
   }
 }
 

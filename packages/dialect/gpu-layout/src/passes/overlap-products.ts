@@ -1,6 +1,6 @@
 /** Keeps the matrix unit busy across a loop's iterations. Each planner only picks a stage and an order for the ops. */
 
-import { arith, Builder, carriedBy, effectsOf, flow, type Operation } from "@core/ir";
+import { arith, Builder, carriedBy, effectsOf, flow, isPure, type Operation, type Value } from "@core/ir";
 import { Role } from "../block/roles.ts";
 import { ConvertLayout } from "../block/tiles.ts";
 import { isTile, registersOf } from "../block/types.ts";
@@ -101,6 +101,26 @@ function overlapArithmetic(loop: flow.ForOp, registers: number): Rotation | unde
   return { order: [...opening, ...starting, ...middle, ...closing, ...packing], late };
 }
 
+/**
+ * wait(i); await(i − 1); add(i − 1); start(i). Where arithmetic takes the last product's result, a warp has nothing queued
+ * meanwhile, so it at least waits for the next slots while that product still runs.
+ */
+function waitAhead(loop: flow.ForOp): Rotation | undefined {
+  const body = bodyOf(loop);
+  const [first, wait] = [body.findIndex((op) => op.is(Ready)), body.findLast((op) => op.is(Await))];
+  if (first < 0 || !wait?.result.users.size || wait.windows.length > 0 || buffersWrittenBy(loop).size > 0)
+    return undefined;
+  const closing = [wait, ...releasesAfter(wait)];
+  const after = body.slice(body.indexOf(wait) + closing.length);
+  const late = new Set([...closing, ...after.filter((op) => op.definition.elementwise && isTile(op.result))]);
+  const lateValues = [...late].flatMap(({ results }) => results);
+  const onward = carriedBy(loop).flatMap(({ yielded, argument }) => (lateValues.includes(yielded) ? [argument] : []));
+  const staysLate = (value: Value): boolean =>
+    [...value.users].every((user) => late.has(user) || (user === loop.body.terminator && !onward.includes(value)));
+  if (!after.every(isPure) || ![...lateValues, ...onward].every(staysLate)) return undefined;
+  return { order: [...body.slice(0, first), ...late, ...body.slice(first).filter((op) => !late.has(op))], late };
+}
+
 /** What a thread needs besides its large tiles: addresses, counters and row statistics. */
 const workingRegisters = 32;
 
@@ -116,12 +136,12 @@ function copyBesideProduct(loop: flow.ForOp): void {
 
 function overlap(loop: flow.ForOp, target: Target): void {
   copyBesideProduct(loop);
-  const inFlight = keepOneInFlight(loop);
-  const rotation =
-    inFlight ?? overlapArithmetic(loop, loop.enclosing(Role)?.registers ?? target.limits.registersPerThread);
+  const registers = loop.enclosing(Role)?.registers ?? target.limits.registersPerThread;
+  const beside = overlapArithmetic(loop, registers);
+  const rotation = keepOneInFlight(loop) ?? beside ?? waitAhead(loop);
   if (!rotation || !hasSlotsFor(loop, rotation.late)) return;
-  if (!inFlight) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
-  rotateLoop(loop, rotation).annotate({ overlapsArithmetic: inFlight ? undefined : true });
+  if (rotation === beside) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
+  rotateLoop(loop, rotation).annotate({ overlapsArithmetic: rotation === beside || undefined });
 }
 
 export const overlapProducts: ProgramPass = {
