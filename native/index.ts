@@ -105,6 +105,6 @@ export function loadAddon(): Addon {
   throw new Error(
     stated
       ? `TILEWRIGHT_ADDON names ${stated}, which does not exist`
-      : "the native addon is not built (`npm run setup` builds it, given CMake and a C++ compiler)",
+      : "the native addon is not built (`npm rebuild tilewright` builds it, or in a clone `npm run setup`, given CMake and a C++ compiler)",
   );
 }
