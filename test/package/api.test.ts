@@ -4,7 +4,7 @@ import { declarations } from "../../packages/tilewright/declarations.ts";
 const files = await declarations();
 const text = [...files].map(([name, code]) => `// ${name}\n${code}`).join("\n");
 
-// After a deliberate change, `pnpm exec vitest run --update test/package` rewrites the report.
+// After a deliberate change, `pnpm exec vitest run test/package --update` rewrites the report.
 test("the public API is the one in the report", async () => {
   const report = text.replace(/^ *\/\*\*.*?\*\/\n/gms, "").replace(/\n+/g, "\n");
   await expect(report).toMatchFileSnapshot("../../packages/tilewright/api-report.txt");

@@ -2,10 +2,10 @@
 import { Refusal } from "@core/ir";
 import {
   type Device,
+  fileInMemory,
   Recorder,
   type Report,
   readScript,
-  readTensorBytes,
   readTensorFile,
   type StoredScript,
   startsAsScript,
@@ -30,7 +30,7 @@ export const isStored = (file: string | Uint8Array): boolean =>
 function withScript<Result>(file: string | Uint8Array, use: (stored: StoredScript) => Result): Result {
   return typeof file === "string"
     ? readTensorFile(file, (opened) => use(readScript(opened)))
-    : use(readScript(readTensorBytes(file)));
+    : use(readScript(fileInMemory(file)));
 }
 
 export interface StoringOptions extends ModelOptions {

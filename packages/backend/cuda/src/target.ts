@@ -24,7 +24,7 @@ const architectures: Readonly<Record<string, Architecture>> = {
 };
 
 /** The system keeps this much of each block's shared memory for itself. */
-const reservedSharedBytes = 1024;
+export const reservedSharedBytes = 1024;
 
 function describe(name: string, { sharedKibPerSm, warpsPerSm, blocksPerSm, multiprocessors }: Architecture): Target {
   const isHopper = name === "sm_90a";

@@ -6,7 +6,7 @@ import { type Model, type ModelSource, readOnnx, sourceFromText } from "@fronten
 import { cardFor, describeStored, isStored, loadStored } from "../ahead-of-time.ts";
 import { modelOf } from "../models.ts";
 import type { DeviceFlags, KernelFlags } from "./flags.ts";
-import { withProgressBar } from "./progress.ts";
+import { withCompilingBar } from "./progress.ts";
 import { chosenDevice } from "./settings.ts";
 
 export interface ModelFile {
@@ -41,10 +41,9 @@ export function withModel<Result>(
   { fp16, fastMath, tune }: KernelFlags,
   work: (model: Model) => Promise<Result>,
 ): Promise<Result> {
-  return withProgressBar(async (show) => {
-    const onProgress = (done: number, total: number): void => show({ phase: "compiling", done, total });
+  return withCompilingBar(async (onProgress) => {
     const options = { fp16, fastMath, tune, onProgress };
     using model = report ? loadStored(title, device, options) : modelOf(source, { device, ...options });
     return await work(model);
-  }, true);
+  });
 }

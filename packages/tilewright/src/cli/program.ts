@@ -4,7 +4,7 @@ import { version } from "../version.ts";
 
 export const [failed, wrongUsage] = [1, 2];
 
-export const examplesText = (lines: readonly string[]): string =>
+const examplesText = (lines: readonly string[]): string =>
   `\nExample${lines.length > 1 ? "s" : ""}:\n${lines.map((line) => `  ${line}`).join("\n")}`;
 
 export const createProgram = (name: string, description: string, examples: readonly string[]): Command =>

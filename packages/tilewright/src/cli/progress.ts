@@ -26,3 +26,8 @@ export async function withProgressBar<Result>(
     bar.stop();
   }
 }
+
+/** For a model's kernels. */
+export const withCompilingBar = <Result>(
+  work: (onProgress: (done: number, total: number) => void) => Promise<Result>,
+): Promise<Result> => withProgressBar((show) => work((done, total) => show({ phase: "compiling", done, total })), true);

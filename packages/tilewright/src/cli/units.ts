@@ -1,10 +1,9 @@
 /** The block programs that a command compiles, and their text, in which they pass from one command to the next. */
-import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { text as readAll } from "node:stream/consumers";
 import { isDeepStrictEqual } from "node:util";
 import { type Operation, print, Refusal } from "@core/ir";
-import { alignedVariant, type Variant } from "@core/runtime";
+import { alignedVariant, readTextFile, type Variant } from "@core/runtime";
 import { block, type Target } from "@dialect/gpu-layout";
 import { graphText, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
@@ -78,7 +77,7 @@ export function refuseFile({ message }: Error): never {
 export const readText = async (file: string): Promise<{ text: string; name: string }> =>
   file === "-"
     ? { text: await readAll(process.stdin), name: "<stdin>" }
-    : { text: await readFile(file, "utf8").catch(refuseFile), name: resolve(file) };
+    : { text: readTextFile(file), name: resolve(file) };
 
 /** A piece for each outermost op, which ends at a brace in the first column. Blank lines keep its line numbers. */
 export function piecesOf(text: string): string[] {

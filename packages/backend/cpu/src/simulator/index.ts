@@ -1,11 +1,9 @@
-export { type Addressing, addressing } from "./addressing.ts";
+export { addressing } from "./addressing.ts";
 export { CheckingDevice, checkingDevice } from "./checker/device.ts";
 export { type CheckResults, formatCheckResults } from "./checker/results.ts";
-export type { LineCost } from "./checker/traffic.ts";
 export { SimulatorDevice, simulatorDevice } from "./device.ts";
 export * from "./finding.ts";
 export * from "./instruction-set.ts";
-export type { SimulatorOptions } from "./kernel.ts";
 export * from "./machine.ts";
 export { Cells, copyBytes, decodingTable, type GlobalTensor, type Memory, type Span } from "./memory.ts";
 export * from "./observer.ts";

@@ -3,7 +3,7 @@
 import { type Opened, once, required, VendorCompiler } from "@core/runtime";
 import { type Addon, type Driver, loadAddon } from "@native/addon";
 
-export const openAddon: () => Opened<Addon> = once<void, Addon>(loadAddon);
+const openAddon: () => Opened<Addon> = once<void, Addon>(loadAddon);
 
 export const nvrtc: VendorCompiler = new VendorCompiler({
   name: "NVRTC",

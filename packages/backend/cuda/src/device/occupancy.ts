@@ -1,4 +1,5 @@
-import type { Target } from "@dialect/gpu-layout";
+import { roundUp, type Target } from "@dialect/gpu-layout";
+import { reservedSharedBytes } from "../target.ts";
 
 /** What one block asks of a multiprocessor. */
 export interface BlockDemand {
@@ -12,9 +13,6 @@ export interface BlockDemand {
 const partitions = 4;
 const registerGrain = 256;
 const sharedGrain = 128;
-const reservedSharedBytes = 1024;
-
-const roundUp = (value: number, grain: number): number => Math.ceil(value / grain) * grain;
 
 /** How many blocks one multiprocessor holds at once: the driver's answer, with no card to ask. */
 export function blocksPerSm(demand: BlockDemand, { waveSize, limits }: Pick<Target, "waveSize" | "limits">): number {

@@ -58,7 +58,7 @@ export const attribute = {
     ),
 };
 
-export function attributeText(value: Attribute): string {
+function attributeText(value: Attribute): string {
   switch (typeof value) {
     case "number":
       return Object.is(value, -0) ? "-0" : String(value);

@@ -39,8 +39,7 @@ function withFile<T>(path: string, flags: "r" | "w", use: (descriptor: number) =
 const cutOff = (what: string, end: number, size: number): Refusal =>
   new Refusal(`the file is cut off: ${what} should end at byte ${end}, but it has ${size}`);
 
-/** A file that is in memory already. */
-export const readTensorBytes = ({ buffer, byteOffset, length }: Uint8Array): TensorFile => ({
+export const fileInMemory = ({ buffer, byteOffset, length }: Uint8Array): TensorFile => ({
   byteLength: length,
   read(offset, byteLength, what) {
     if (offset + byteLength > length) throw cutOff(what, offset + byteLength, length);

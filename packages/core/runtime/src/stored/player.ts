@@ -31,8 +31,9 @@ export class Player {
     }
     this.#device = device;
     this.#script = script;
+    // A copy, since a loader may need the binary to start at an aligned address.
     this.#modules = script.modules.map((module) =>
-      load({ kernels: module.kernels, run: runAsStored }, { binary: blob(module.blob), report }),
+      load({ kernels: module.kernels, run: runAsStored }, { binary: new Uint8Array(blob(module.blob)), report }),
     );
     const replay = (): void => {
       for (const command of script.run) this.#play(command, blob);

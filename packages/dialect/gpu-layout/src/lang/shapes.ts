@@ -1,5 +1,6 @@
 /** Shapes of tiles, and NumPy's rule for broadcasting them. A scalar has the shape []. */
 import { arith, type DType, elementOf, type Type, type Value } from "@core/ir";
+import { formatShape } from "@core/runtime";
 import { Broadcast, Item, Permute, TileType } from "../block/index.ts";
 import { refuse } from "./caller.ts";
 import { here } from "./trace.ts";
@@ -8,7 +9,7 @@ export type Shape = readonly number[];
 
 export const shapeOf = ({ type }: Value): Shape => (type instanceof TileType ? type.shape : []);
 export const typeFor = (dtype: DType, shape: Shape): Type => (shape.length > 0 ? new TileType(dtype, shape) : dtype);
-export const formatShape = (shape: Shape): string => `[${shape.join(", ")}]`;
+export { formatShape };
 export const sameShape = (a: Shape, b: Shape): boolean =>
   a.length === b.length && a.every((extent, axis) => extent === b[axis]);
 

@@ -8,7 +8,7 @@ import type { Stage, TargetFlags } from "../flags.ts";
 import { loadKernels, loadOneKernel } from "../kernel-file.ts";
 import { type ModelFile, openModel } from "../model-file.ts";
 import { givenInputs } from "../model-inputs.ts";
-import { withProgressBar } from "../progress.ts";
+import { withCompilingBar } from "../progress.ts";
 import { blockText, launchesOf, refuseFile, type Subject, type Unit, unitOf } from "../units.ts";
 
 interface CompileFlags extends TargetFlags {
@@ -65,10 +65,9 @@ function store(model: ModelFile, output: string, flags: CompileFlags): Promise<R
   if (!isStored(output)) throw new Refusal(`a model is written to a .tw file, not to ${output}`);
   const { target, fp16, fastMath } = flags;
   const shapes = givenInputs(model, flags).map(({ shape }) => shape);
-  return withProgressBar((show) => {
-    const onProgress = (done: number, total: number): void => show({ phase: "compiling", done, total });
-    return storeModel(model.source, output, { target, shapes, fp16, fastMath, onProgress });
-  }, true);
+  return withCompilingBar((onProgress) =>
+    storeModel(model.source, output, { target, shapes, fp16, fastMath, onProgress }),
+  );
 }
 
 async function exportKernel({ block }: Unit, output: string, target: string): Promise<void> {

@@ -11,7 +11,7 @@ import {
   type Traffic,
   whyUnfit,
 } from "@dialect/gpu-layout";
-import { backendFor } from "../../backends.ts";
+import { targetNamed } from "../../backends.ts";
 import { readLayout } from "../../layouts/read.ts";
 
 export interface ConvertFlags {
@@ -24,7 +24,7 @@ export function convertLayout(fromText: string, toText: string, flags: ConvertFl
   const { element } = flags;
   if (!isDTypeName(element) || element === "index")
     throw new Refusal(`${JSON.stringify(element)} is no type of element`, { notes: ["try f16, f32 or i8"] });
-  const target = flags.target === undefined ? undefined : backendFor(flags.target).target(flags.target);
+  const target = flags.target === undefined ? undefined : targetNamed(flags.target);
   // Triton gives a small tile spare registers, which hold nothing new.
   const from = readLayout(fromText, flags.shape).withoutRegisterCopies();
   const to = readLayout(toText, from.shape).withoutRegisterCopies();
