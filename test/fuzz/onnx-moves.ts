@@ -62,10 +62,10 @@ const reduction =
   };
 
 /**
- * ONNX Runtime departs from the standard in two cases, which are left out: it pools a window that does not fit, and its
- * transposed convolution with SAME padding is too short where the stride passes the window.
+ * ONNX Runtime departs from the standard in three cases, which are left out: it pools a window that does not fit, it applies
+ * `ceil_mode` to automatic padding, and its transposed convolution with SAME padding is too short where the stride passes the window.
  */
-function window({ dice, x }: Scene): { taps: number[]; attributes: Attributes } {
+function window({ dice, x }: Scene, mayOverhang = false): { taps: number[]; attributes: Attributes } {
   const sides = x.shape.slice(2);
   const isAutomatic = dice.chance(25);
   const taps = sides.map((side) => 1 + dice.below(Math.min(side, 3)));
@@ -74,6 +74,7 @@ function window({ dice, x }: Scene): { taps: number[]; attributes: Attributes } 
     ? { auto_pad: dice.pick(["SAME_UPPER", "SAME_LOWER", "VALID"]) }
     : {
         pads: [...taps, ...taps].map((length) => BigInt(dice.below(length))),
+        ...(mayOverhang && { ceil_mode: bit(dice) }),
         ...(dice.chance(30) && { dilations: taps.map((length, at) => (2 * length - 1 <= sides[at] ? 2n : 1n)) }),
       };
   return { taps, attributes: { kernel_shape: taps.map(BigInt), strides, ...padding } };
@@ -142,7 +143,7 @@ export const exactMoves: readonly Move[] = [
   ({ x, dice }) => ["Clip", [x, dice.chance(70) ? quarters(dice, []) : undefined, quarters(dice, [])]],
   reduction(["ReduceSum", "ReduceMax", "ReduceMin", "ReduceL1"]),
   ({ x, axis, dice }) => ["CumSum", [x, list([axis], [])], { exclusive: bit(dice), reverse: bit(dice) }],
-  (scene) => ["MaxPool", [scene.x], { ...window(scene).attributes, ceil_mode: bit(scene.dice) }],
+  (scene) => ["MaxPool", [scene.x], window(scene, true).attributes],
 ];
 
 /** The last bit of an input may change these a lot, so they are given only exact ones. */
@@ -224,11 +225,7 @@ export const roundingMoves: readonly Move[] = [
       { ...attributes, group: BigInt(group) },
     ];
   },
-  (scene) => [
-    "AveragePool",
-    [scene.x],
-    { ...window(scene).attributes, ceil_mode: bit(scene.dice), count_include_pad: bit(scene.dice) },
-  ],
+  (scene) => ["AveragePool", [scene.x], { ...window(scene, true).attributes, count_include_pad: bit(scene.dice) }],
   (scene) => ["LpPool", [scene.x], window(scene).attributes],
   ({ x, dice }) => [dice.pick(["GlobalAveragePool", "GlobalMaxPool"]), [x]],
   ({ x, dice }) => {

@@ -54,3 +54,8 @@ test("a scale stays if the sums are wanted without it too", () => {
   };
   expect(running(both)).toBe("view convolution view mul view");
 });
+
+test("of two operands that want different orders, one gets its way", () => {
+  const crossed: Body = (scope) => convolved(scope.inputs[0], scope).add(convolved(scope.inputs[0], scope).transposed);
+  expect(running(crossed)).toMatch(/^view convolution (view convolution|convolution view) add view$/);
+});

@@ -7,6 +7,9 @@ import { Concat, Convolution, type GraphOp, Reduce, View } from "../dialect/ops.
 import { beforeViews, isReshape, mapOf, orderInMemory, permuted } from "../dialect/views.ts";
 import { applied, applyInOrder, elementwiseOps } from "./simplify.ts";
 
+/** Two operands that want different orders would each undo the other's for ever. */
+const mostMoves = 4;
+
 /** op(transpose(x), y) → transpose(op(x, transpose⁻¹(y))) */
 export function orderAxes(graph: GraphOp): void {
   /** The values whose own order is worth keeping, and those that have one element for each row of a reduction. */
@@ -31,10 +34,12 @@ export function orderAxes(graph: GraphOp): void {
       : undefined;
   };
 
+  const moves = new Map<Value, number>();
   const reorder = pattern<Operation>([...elementwiseOps, Concat], (op, rewrite) => {
     const spreading = op.operands.map(rowsLast).find(Boolean);
     const order = spreading ?? op.operands.map(asStored).find(Boolean);
-    if (!order || order.every((axis, at) => axis === at)) {
+    const count = moves.get(op.result) ?? 0;
+    if (!order || count === mostMoves || order.every((axis, at) => axis === at)) {
       if (op.operands.some((operand) => ordered.has(operand))) ordered.add(op.result);
       if (!spreading && op.operands.some((operand) => totals.has(beforeViews(operand)))) totals.add(op.result);
       return;
@@ -44,6 +49,7 @@ export function orderAxes(graph: GraphOp): void {
       ? rewrite.value(Concat, { sources, axis: order.indexOf(op.axis) })
       : applied(rewrite, op, sources);
     ordered.add(moved);
+    moves.set(moved, count + 1);
     rewrite.replace(
       op,
       permuted(
