@@ -3,6 +3,7 @@
 import { openDriver, whyNoNvrtc } from "../packages/backend/cuda/src/device/libraries.ts";
 import { whyNoHiprtc } from "../packages/backend/hip/src/compiler/hiprtc.ts";
 import { nvcc } from "../test/ahead-of-time/nvcc.ts";
+import { chromiumPath } from "../test/command/chromium.ts";
 import { whyNoLlvm } from "../test/hip/llvm.ts";
 
 export function setup(): void {
@@ -13,6 +14,9 @@ export function setup(): void {
 
   if (!nvcc && process.env.CI === "true") throw new Error("CI must compile exported kernels, but there is no nvcc");
   if (!nvcc) console.warn("Skipping the tests that need nvcc");
+
+  if (!chromiumPath && process.env.CI === "true") throw new Error("CI must open pages, but there is no Chromium");
+  if (!chromiumPath) console.warn("Skipping the tests that need Chromium");
 
   const noHiprtc = whyNoHiprtc();
   if (noHiprtc && process.env.CI === "true") throw new Error(`CI must compile for HIP, but ${noHiprtc}`);

@@ -55,4 +55,6 @@ export async function bundleCommand(outdir: string): Promise<void> {
     "build-addon": inProject("native/build.ts"),
   };
   await bundle(entryPoints, outdir, true);
+  const viewer = ["viewer.ts", "viewer.css"].map((name) => inProject(`packages/tilewright/viewer/${name}`));
+  await build({ entryPoints: viewer, outdir, bundle: true, minify: true, format: "esm", logLevel: "warning" });
 }

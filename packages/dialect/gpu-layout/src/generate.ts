@@ -2,6 +2,7 @@ import type { Operation } from "@core/ir";
 import type { GeneratedProgram, Variant } from "@core/runtime";
 import { lower } from "./passes/pipeline.ts";
 import { emitSource, type SourceLanguage } from "./source/emit.ts";
+import { textOf } from "./source/writer.ts";
 import type { Target } from "./target.ts";
 import { planLaunches } from "./thread/launch-plan.ts";
 
@@ -12,8 +13,10 @@ export const generatorFor =
   (language: SourceLanguage): Generate =>
   (source, variant, target) => {
     const { program } = lower(source, variant, target);
+    const lines = emitSource(program, language);
     return {
-      source: emitSource(program, language),
+      source: textOf(lines),
+      origins: lines.map(({ origin }) => origin),
       fastMath: program.options?.fastMath,
       plan: planLaunches(program, target.waveSize),
     };

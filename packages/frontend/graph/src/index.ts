@@ -9,6 +9,7 @@ export { GraphModel, type ModelOptions } from "./model/model.ts";
 export { type Plan, planGraph } from "./model/plan.ts";
 export type { Model, RunOptions } from "./model/runnable.ts";
 export { portsOf, recordModel, StoredModel } from "./model/stored-model.ts";
+export { timeStep } from "./model/tuning.ts";
 export { type OnnxOptions, parseOnnx, readOnnx } from "./onnx/read.ts";
 export { type OnnxDataSet, type OnnxTensor, readOnnxDataSets, readOnnxTensor } from "./onnx/test-folder.ts";
 export { type GraphOptions, graphPasses, optimiseGraph } from "./passes/pipeline.ts";

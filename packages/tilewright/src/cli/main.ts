@@ -93,6 +93,12 @@ kernelCommand("tune", "find the fastest options in a kernel's space, and store t
   .option("--force", "search even if a result is stored")
   .action(lazily(async () => (await import("./commands/tune.ts")).tune));
 
+modelCommand("explain", "write a page that shows what the compiler makes of a kernel or a model")
+  .option("--target <arch>", "by default the card's, or else sm_90a")
+  .addOption(deviceOption())
+  .option("--output <file>", "where to write it; by default NAME.html")
+  .action(lazily(async () => (await import("./commands/explain.ts")).explain));
+
 program
   .command("doctor")
   .description("say what this machine can do")

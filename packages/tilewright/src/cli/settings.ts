@@ -52,6 +52,3 @@ export function exampleSizes(kernel: Kernel, flags: KernelFlags): readonly Sizes
 
 export const formatCase = (name: string, sizes: Sizes): string =>
   [name, ...Object.entries(sizes).map((entry) => entry.join("="))].join(" ");
-
-export const formatTime = (milliseconds: number): string =>
-  milliseconds < 1 ? `${(milliseconds * 1000).toFixed(1)} µs` : `${milliseconds.toFixed(2)} ms`;

@@ -1,5 +1,5 @@
 /** What a back end generates: source, and the plan by which the host launches its kernels. */
-import type { DType } from "@core/ir";
+import type { DType, Location } from "@core/ir";
 import type { Argument } from "../device.ts";
 import type { JournalPlan } from "../journal.ts";
 import type { KernelReport } from "../report.ts";
@@ -45,6 +45,8 @@ export interface LaunchPlan {
 
 export interface GeneratedProgram {
   readonly source: string;
+  /** For each line of the source, the user's line that it stands for. */
+  readonly origins?: readonly (Location | undefined)[];
   /** Whether the vendor's compiler may approximate, flush subnormals and fuse. */
   readonly fastMath?: boolean;
   readonly plan: LaunchPlan;

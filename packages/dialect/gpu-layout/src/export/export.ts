@@ -18,7 +18,7 @@ import { lower } from "../passes/pipeline.ts";
 import { floatFunctions } from "../source/arithmetic.ts";
 import { emitSource, type SourceLanguage } from "../source/emit.ts";
 import { cppKeywords, definitionsFor } from "../source/prelude.ts";
-import { Writer } from "../source/writer.ts";
+import { textOf, Writer } from "../source/writer.ts";
 import type { Target } from "../target.ts";
 import { type HostApi, hostPrelude } from "./host-api.ts";
 import { bytesEach, declaration, extentsOf, quoted, writeLaunches } from "./launches.ts";
@@ -120,7 +120,7 @@ export function exportKernel(source: ProgramOp, target: Target, language: Source
       });
     const writer = newWriter();
     writeLaunches(program, namespace, target.waveSize, writer);
-    const kernels = emitSource(program, { ...language, namespace }).trimEnd();
+    const kernels = textOf(emitSource(program, { ...language, namespace })).trimEnd();
     return { kernels, launches: writer.text };
   }
 

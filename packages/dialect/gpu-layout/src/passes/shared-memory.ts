@@ -54,6 +54,8 @@ export const accessesOf = (value: Value): Operation[] =>
 
 export interface MemoryPlan {
   readonly offsets: ReadonlyMap<Claim, number>;
+  /** From when to when each is in use, as places among the kernel's ops. */
+  readonly lives: ReadonlyMap<Claim, readonly [number, number]>;
   readonly bytes: number;
 }
 
@@ -94,6 +96,7 @@ export function planSharedMemory(kernel: Operation, target: Target): MemoryPlan 
   }
   return {
     offsets: new Map(placed.map(({ claim, offset }) => [claim, offset])),
+    lives: new Map(placed.map(({ claim, life }) => [claim, life])),
     bytes: Math.max(0, ...placed.map(({ claim, offset }) => offset + claim.bytes)),
   };
 }

@@ -34,7 +34,7 @@ import { floatFunctions, writeArithmetic } from "./arithmetic.ts";
 import { atomicFunctions, atomicSpelling } from "./atomics.ts";
 import { commonPrelude, cppKeywords, definitionsFor, identifiersIn, type Prelude } from "./prelude.ts";
 import { type Spelling, spelling } from "./spelling.ts";
-import { cppType, filled, scalarType, Writer, wordsIn } from "./writer.ts";
+import { cppType, filled, type SourceLine, scalarType, textOf, Writer, wordsIn } from "./writer.ts";
 
 /** What a vendor's C++ adds: its own ops, and `thread.id`, `shuffle`, `barrier`, `sync_warp`, `lend` and `reclaim`. */
 export interface SourceLanguage {
@@ -133,13 +133,14 @@ class KernelPrinter {
     this.#writer = new Writer([...cppKeywords, ...functions, ...atomicFunctions, ...Object.keys(prelude)]);
   }
 
-  print(launch: LaunchOp): string {
+  print(launch: LaunchOp): readonly SourceLine[] {
+    this.#writer.origin = launch.location;
     const parameters = parametersOf(launch).map(
       (value) => `\n    ${this.#parameterType(value, launch)} ${this.#writer.declare(value)}`,
     );
     const header = `extern "C" __global__ void ${this.#language.qualifiers(launch)} ${launch.symbol}(${parameters.join(",")})`;
     this.#writer.block(header, () => this.#region(launch.body));
-    return this.#writer.text;
+    return this.#writer.lines;
   }
 
   declares(name: string): boolean {
@@ -160,6 +161,7 @@ class KernelPrinter {
   /** `variables` receive what the region yields. */
   #region(region: Region, variables: readonly string[] = []): void {
     for (const op of region.operations) {
+      this.#writer.origin = op.location;
       if (op.is(flow.Yield)) this.#assign(variables, op.values);
       else this.#operation(op);
     }
@@ -232,20 +234,22 @@ class KernelPrinter {
 }
 
 /** One source file, which needs no header, with a kernel for each launch. */
-export function emitSource(program: ProgramOp, language: SourceLanguage): string {
+export function emitSource(program: ProgramOp, language: SourceLanguage): SourceLine[] {
   const prelude = { ...commonPrelude, ...language.prelude };
   const facts = factsOf(program);
-  const print = (launch: LaunchOp): string => {
+  const print = (launch: LaunchOp): readonly SourceLine[] => {
     const known = Object.keys(prelude).length;
     const printer = new KernelPrinter(language, facts, prelude);
-    const text = printer.print(launch);
+    const lines = printer.print(launch);
     // A helper with many forms gets its name at its first call, when a variable may have it already.
     const isHidden = Object.keys(prelude)
       .slice(known)
       .some((helper) => printer.declares(helper));
-    return isHidden ? print(launch) : text;
+    return isHidden ? print(launch) : lines;
   };
-  const kernels = launchesOf(program).map(print).join("\n\n");
-  const parts = [...definitionsFor(kernels, prelude), kernels];
-  return `${(language.namespace ? [`namespace ${language.namespace} {`, ...parts, "}"] : parts).join("\n\n")}\n`;
+  const kernels = launchesOf(program).map(print);
+  const plain = (text: string): SourceLine[] => text.split("\n").map((line) => ({ text: line }));
+  const parts = [...definitionsFor(textOf(kernels.flat()), prelude).map(plain), ...kernels];
+  const whole = language.namespace ? [plain(`namespace ${language.namespace} {`), ...parts, plain("}")] : parts;
+  return whole.flatMap((part) => [...part, { text: "" }]);
 }

@@ -10,6 +10,7 @@ import {
   isFloat,
   isNarrow,
   isPure,
+  type Location,
   Namer,
   type Operation,
   type Scalar,
@@ -85,10 +86,20 @@ function isAtom(expression: string): boolean {
   return /^[\w.:]+$/.test(flattened) && !expression.startsWith("(");
 }
 
+export interface SourceLine {
+  readonly text: string;
+  /** The user's line that it stands for. */
+  readonly origin?: Location;
+}
+
+export const textOf = (lines: readonly SourceLine[]): string => lines.map(({ text }) => text).join("\n");
+
 export class Writer {
   /** The names of the values' variables. */
   readonly declared = new Set<string>();
-  readonly #lines: string[] = [];
+  readonly lines: SourceLine[] = [];
+  /** Of the lines to come. */
+  origin: Location | undefined;
   readonly #names: Namer;
   readonly #expressions = new Map<Value, string>();
   #indent = "";
@@ -98,20 +109,23 @@ export class Writer {
   }
 
   get text(): string {
-    return this.#lines.join("\n");
+    return textOf(this.lines);
   }
 
   line(text: string): void {
-    this.#lines.push(text && this.#indent + text);
+    const { origin } = this;
+    for (const line of (text && this.#indent + text).split("\n")) this.lines.push({ text: line, origin });
   }
 
   /** `header { … }`, or with a header such as "} else", what continues the block before. */
   block(header: string, body: () => void): void {
-    if (header.startsWith("}")) this.#lines.pop();
+    if (header.startsWith("}")) this.lines.pop();
+    const { origin } = this;
     this.line(`${header} {`);
     this.#indent += "  ";
     body();
     this.#indent = this.#indent.slice(2);
+    this.origin = origin;
     this.line("}");
   }
 

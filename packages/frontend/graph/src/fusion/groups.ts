@@ -34,15 +34,15 @@ const mostMembers = 512;
 /** Why a value lies in memory, as a user is told. */
 const boundaries = {
   output: "it is an output of the model",
-  factor: "a product or a convolution copies it from memory",
-  shared: "several kernels read it, and each would have to compute it",
+  factor: "a product copies it from memory",
+  shared: "several kernels read it",
   weight: "it depends on no input, and so is computed once",
   scheduled: "a running sum or a scatter ends its kernel",
   secondLeader: "only arithmetic fuses between the two products of an attention",
   repeated: `its reader takes it at more than ${mostRepeats} places, and would compute it for each`,
-  otherRows: "it follows from a reduction, and its reader does not work on the same rows",
-  rearranged: "it follows from a product, and its reader reduces, repeats or rearranges it",
-  occupied: "it follows from a product, and its reader has a product or a reduction of its own",
+  otherRows: "its reader does not work on the same rows as its reduction",
+  rearranged: "its reader reduces or rearranges a product's result",
+  occupied: "its reader has a product or a reduction of its own",
   afterAttention: "an attention fuses only casts and views after it",
   full: `its reader already has ${mostMembers} operations`,
 } as const;

@@ -83,3 +83,23 @@ export async function tune(
     for (const input of inputs) input.dispose();
   }
 }
+
+const launchesTimedTogether = 10;
+
+/** The milliseconds that a step takes by itself, on made-up values. A recording keeps the host's cost out of the figure. */
+export function timeStep({ kernel, lowered }: Step, device: Device): number {
+  const { program, variant, args } = lowered();
+  const executable = device.load(program, variant);
+  const buffers = [...kernel.buffers, ...kernel.results].map((buffer) => madeUp(buffer, device));
+  const tensors = tensorsFor(
+    args,
+    buffers.map(({ storage }) => ({ storage, offset: 0 })),
+  );
+  const launch = (): void => executable.launch(tensors);
+  const recording = device.capture?.(() => {
+    for (let count = 0; count < launchesTimedTogether; count++) launch();
+  });
+  const { median } = device.time(recording?.replay ?? launch);
+  for (const held of [recording, ...buffers]) held?.dispose();
+  return recording ? median / launchesTimedTogether : median;
+}

@@ -1,11 +1,12 @@
 import { Tensor, type Timing } from "@core/runtime";
 import { exampleCall } from "../../example.ts";
 import { flushFor } from "../../flush.ts";
+import { formatTime } from "../../quantities.ts";
 import type { DeviceFlags } from "../flags.ts";
 import { loadKernels } from "../kernel-file.ts";
 import { deviceFor, type ModelFile, openModel, withModel } from "../model-file.ts";
 import { exampleInputs } from "../model-inputs.ts";
-import { chosenDevice, chosenSizes, formatCase, formatTime, kernelFor } from "../settings.ts";
+import { chosenDevice, chosenSizes, formatCase, kernelFor } from "../settings.ts";
 
 interface BenchFlags extends DeviceFlags {
   readonly runs?: number;

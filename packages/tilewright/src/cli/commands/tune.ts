@@ -1,9 +1,10 @@
 import type { Configuration, Trial } from "@core/runtime";
 import { exampleCall } from "../../example.ts";
+import { formatTime } from "../../quantities.ts";
 import type { DeviceFlags } from "../flags.ts";
 import { loadTunables } from "../kernel-file.ts";
 import { withProgressBar } from "../progress.ts";
-import { chosenDevice, chosenSizes, configured, formatCase, formatTime } from "../settings.ts";
+import { chosenDevice, chosenSizes, configured, formatCase } from "../settings.ts";
 
 interface TuneFlags extends DeviceFlags {
   readonly runs?: number;

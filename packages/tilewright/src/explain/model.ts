@@ -1,0 +1,101 @@
+/** Fuses and plans a model as a run would, and keeps what went into each kernel and why it ends where it does. */
+import { arith, type Operation, print, type Value } from "@core/ir";
+import { type Device, formatShape } from "@core/runtime";
+import type { Target } from "@dialect/gpu-layout";
+import {
+  arrayType,
+  graph as dialect,
+  type Fusion,
+  type GraphOptions,
+  optimiseGraph,
+  type Plan,
+  planGraph,
+  timeStep,
+} from "@frontend/graph";
+import { graphKernels } from "@library/kernels";
+import type { Unit } from "../cli/units.ts";
+import { formatBytes, formatTime } from "../quantities.ts";
+import type { Extent, Figure, FusedKernel, ModelExplanation } from "./explanation.ts";
+
+const bytesOf = (value: Value): number => (arrayType(value).size * arrayType(value).element.bits) / 8;
+const totalBytes = (values: Iterable<Value>): number => [...values].reduce((sum, value) => sum + bytesOf(value), 0);
+const typeOf = (value: Value): string => `${arrayType(value).element.name}${formatShape(arrayType(value).shape)}`;
+
+/** Views and constants compute nothing. */
+function operationOf(op: Operation): string[] {
+  if (op.is(dialect.View) || op.is(arith.Splat)) return [];
+  return [op.is(dialect.Reduce) ? `reduce ${op.kind}` : op.name.split(".")[1]];
+}
+
+/** Each distinct kernel is timed once. The device may want other tiles than the target does, so it has its own plan. */
+function timesOn(device: Device, { graph }: Plan, options: GraphOptions): number[] {
+  const { steps } = planGraph(graph, graphKernels, device.target, options);
+  const distinct = new Map(steps.map((step) => [step.key, step]));
+  const times = new Map([...distinct].map(([key, step]) => [key, timeStep(step, device)]));
+  return steps.map(({ key }) => times.get(key) ?? 0);
+}
+
+/** `units` are the distinct kernels, to which the launches refer by number. */
+export function explainModel(
+  specialise: () => dialect.GraphOp,
+  options: GraphOptions,
+  target: Target,
+  device?: Device,
+): { model: ModelExplanation; units: Unit[] } {
+  const fusions = new Map<Operation, Fusion>();
+  const onFusion = (fusion: Fusion): unknown => fusions.set(fusion.kernel, fusion);
+  const graph = optimiseGraph(specialise(), { ...options, onFusion }, specialise);
+  const plan = planGraph(graph, graphKernels, target, options);
+  const { steps } = plan;
+  const times = device && timesOn(device, plan, options);
+
+  const distinct = new Map(steps.map((step) => [step.key, step]));
+  const numbers = new Map([...distinct.keys()].map((key, number) => [key, number]));
+  const order = new Map<Operation | undefined, number>(steps.map(({ kernel }, at) => [kernel, at]));
+  const isWeight = ({ producer }: Value): boolean => producer !== undefined && !order.has(producer);
+  const arrayOf = (value: Value) => {
+    const output = graph.outputs[graph.body.terminator.operands.indexOf(value)];
+    const given = value.producer ? output : graph.inputs[value.position];
+    return { name: given ?? value.name ?? `result of ${(order.get(value.producer) ?? 0) + 1}`, type: typeOf(value) };
+  };
+
+  const launches = steps.map(({ kernel, key }, at): FusedKernel => {
+    const { members, boundaries } = fusions.get(kernel) as Fusion;
+    return {
+      kernel: numbers.get(key) as number,
+      operations: members.flatMap(operationOf),
+      names: [...new Set(members.flatMap(({ result }) => result.name ?? []))],
+      reads: kernel.buffers
+        .filter((value) => !isWeight(value))
+        .map((value) => ({ ...arrayOf(value), from: order.get(value.producer) })),
+      weightBytes: totalBytes(kernel.buffers.filter(isWeight)),
+      writes: kernel.results.map((value, result) => ({ ...arrayOf(value), reason: boundaries[result] })),
+      text: print(kernel).trimEnd(),
+      milliseconds: times?.[at],
+    };
+  });
+
+  const arena = [...plan.offsets].map(([value, offset]): Extent => {
+    const owner = order.get(value.producer) ?? 0;
+    const last = Math.max(owner, ...[...value.users].map((user) => order.get(user) ?? owner));
+    const life = [owner / steps.length, (last + 1) / steps.length] as const;
+    return { ...arrayOf(value), offset, bytes: bytesOf(value), slots: 1, life, owner };
+  });
+
+  const figures: Figure[] = [
+    ["launches", `${steps.length}`],
+    ["distinct kernels", `${distinct.size}`],
+    ["weights", formatBytes(totalBytes(new Set(steps.flatMap(({ kernel }) => kernel.buffers.filter(isWeight)))))],
+    ["arena", formatBytes(plan.scratchBytes)],
+    ["without reuse", formatBytes(totalBytes(plan.offsets.keys()))],
+  ];
+  if (times) figures.push(["sum of times", formatTime(times.reduce((sum, time) => sum + time, 0))]);
+  const timedOn = device && (device.info?.name ?? device.name);
+  return {
+    model: { figures, inputs: graph.body.arguments.map(arrayOf), launches, arena, timedOn },
+    units: [...distinct.values()].map(({ lowered }) => ({
+      variant: lowered().variant,
+      block: () => lowered().program,
+    })),
+  };
+}
