@@ -17,5 +17,15 @@ export const openDriver: (ordinal: number) => Opened<Driver> = once((ordinal: nu
   required(openAddon()).openDriver("cuda", ["libcuda.so.1"], ordinal),
 );
 
-/** Why nothing can be compiled to a cubin here, in one line; or undefined if it can. */
-export const whyNoNvrtc = (): string | undefined => nvrtc.open().missing;
+/** Whether NVRTC, which must be there, is of that version or a later one. */
+export const hasNvrtcOf = (version: string): boolean =>
+  required(nvrtc.open()).version().localeCompare(version, "en", { numeric: true }) >= 0;
+
+/** Why nothing can be compiled to a cubin here, or nothing for that target, in one line; or undefined if it can. */
+export function whyNoNvrtc(targetName?: string): string | undefined {
+  const opened = nvrtc.open();
+  if (opened.missing !== undefined) return opened.missing;
+  // `__maxnreg__` came with 12.4, and Blackwell with 12.8.
+  const [needed, subject] = /^sm_1\d\d/.test(targetName ?? "") ? ["12.8", targetName] : ["12.4", "Tilewright"];
+  return hasNvrtcOf(needed) ? undefined : `NVRTC is ${opened.value.version()}, and ${subject} needs ${needed} or later`;
+}

@@ -70,3 +70,14 @@ describe.skipIf(whyNoNvrtc())("with NVRTC", () => {
     ]);
   });
 });
+
+test.each([
+  ["12.2", "sm_80", "NVRTC is 12.2, and Tilewright needs 12.4 or later"],
+  ["12.4", "sm_90a", undefined],
+  ["12.4", "sm_120", "NVRTC is 12.4, and sm_120 needs 12.8 or later"],
+  ["12.10", "sm_100", undefined],
+  ["13.0", "sm_120", undefined],
+])("NVRTC %s and %s", (version, target, reason) => {
+  using _ = vi.spyOn(nvrtc, "open").mockReturnValue({ value: { version: () => version } });
+  expect(whyNoNvrtc(target)).toBe(reason);
+});

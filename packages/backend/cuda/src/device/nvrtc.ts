@@ -1,5 +1,6 @@
-import { type CompiledBinary, type CompileRequest, type GeneratedProgram, required } from "@core/runtime";
-import { nvrtc } from "./libraries.ts";
+import { Refusal } from "@core/ir";
+import type { CompiledBinary, CompileRequest, GeneratedProgram } from "@core/runtime";
+import { hasNvrtcOf, nvrtc, whyNoNvrtc } from "./libraries.ts";
 import { type KernelResources, parsePtxasLog } from "./ptxas-log.ts";
 
 export interface CompiledCuda {
@@ -25,9 +26,10 @@ export async function compileCudaAsync(
 }
 
 function request(source: string, arch: string, extraOptions: readonly string[]): CompileRequest {
-  const [major, minor] = required(nvrtc.open()).version().split(".").map(Number);
+  const missing = whyNoNvrtc(arch);
+  if (missing) throw new Refusal(missing);
   // From 12.9 NVRTC has a cache of its own, for which it starts the driver. Ours also keeps the log.
-  const noCache = major > 12 || minor >= 9 ? ["--no-cache"] : [];
+  const noCache = hasNvrtcOf("12.9") ? ["--no-cache"] : [];
   const options = [`--gpu-architecture=${arch}`, "--std=c++17", "--ptxas-options=-v", ...noCache, ...extraOptions];
   return { source, options, target: arch };
 }

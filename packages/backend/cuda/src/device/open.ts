@@ -34,7 +34,8 @@ const open: (ordinal: number) => Opened<CudaDevice> = once((ordinal: number) => 
 export const cudaDevice = (ordinal = 0): CudaDevice => required(open(ordinal));
 
 /** What this machine lacks to compile and run on a card (the addon, the driver, a GPU or NVRTC), in one line; or undefined. */
-export const whyNoCuda = (ordinal = 0): string | undefined => open(ordinal).missing ?? whyNoNvrtc();
+export const whyNoCuda = (ordinal = 0): string | undefined =>
+  open(ordinal).missing ?? whyNoNvrtc(cudaDevice(ordinal).target.name);
 
 /** The first card, running the kernels that an older architecture gets. With it one card tests every way of lowering. */
 export function cudaDeviceImitating(architecture: string): CudaDevice {

@@ -9,7 +9,7 @@ export function reportFor(generated: GeneratedProgram, target: Target): Report {
   return reportOf(
     generated,
     target,
-    whyNoNvrtc() ? undefined : compileCuda(generated.source, target.name, optionsFor(generated)),
+    whyNoNvrtc(target.name) ? undefined : compileCuda(generated.source, target.name, optionsFor(generated)),
   );
 }
 

@@ -52,6 +52,14 @@ test("work that was waited for off the thread is no suspect, and what was queued
   expect(() => driver.synchronize(stream)).toThrow(/^guilty faulted/);
 });
 
+test("a binary that the driver does not know is refused, with the likely cause", () => {
+  const { bare, launch } = scene();
+  bare.loadKernel.mockImplementationOnce(() => {
+    throw new Error("device kernel image is invalid (CUDA_ERROR_INVALID_IMAGE)");
+  });
+  expect(() => launch("new")).toThrow(/^the driver cannot load a kernel.*older major version/s);
+});
+
 test("another error passes as it is, and the card stays in use", () => {
   const { driver, stream, fail } = scene();
   fail("invalid argument (CUDA_ERROR_INVALID_VALUE)");

@@ -1,12 +1,14 @@
 /** A kernel's fault shows at whichever call of the driver comes next. So the kernels that may still be running are remembered. */
+import { Refusal } from "@core/ir";
 import type { Driver } from "@native/addon";
 import { OutOfMemory } from "../storage.ts";
 
 /** The errors after which a process cannot use its card again: CUDA Driver API, "CUresult", and HIP's like-named ones. */
 const fatal =
-  /CUDA_ERROR_(ILLEGAL_(ADDRESS|INSTRUCTION)|MISALIGNED_ADDRESS|INVALID_(ADDRESS_SPACE|PC)|HARDWARE_STACK_ERROR|LAUNCH_(FAILED|TIMEOUT)|ASSERT)\b|hipError(IllegalAddress|LaunchFailure|LaunchTimeOut|Assert)\b/;
+  /CUDA_ERROR_(ILLEGAL_(ADDRESS|INSTRUCTION)|MISALIGNED_ADDRESS|INVALID_(ADDRESS_SPACE|PC)|HARDWARE_STACK_ERROR|LAUNCH_(FAILED|TIMEOUT)|ASSERT|CONTAINED)\b|hipError(IllegalAddress|LaunchFailure|LaunchTimeOut|Assert)\b/;
 
 const exhausted = /CUDA_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory/;
+const unloadable = /CUDA_ERROR_(INVALID_IMAGE|NO_BINARY_FOR_GPU)|hipError(InvalidImage|NoBinaryForGpu)/;
 
 const mostNamed = 8;
 
@@ -56,7 +58,14 @@ export function watchingForFaults(driver: Driver): Driver {
     if (!(error instanceof Error)) throw error;
     if (fatal.test(error.message))
       fault ??= new DeviceFault([...new Set([...awaited, ...running.values()].flatMap(namesIn))], error);
-    throw fault ?? (exhausted.test(error.message) ? new OutOfMemory("the card", error.message) : error);
+    if (fault) throw fault;
+    if (exhausted.test(error.message)) throw new OutOfMemory("the card", error.message);
+    if (!unloadable.test(error.message)) throw error;
+    throw new Refusal(`the driver cannot load a kernel: ${error.message}`, {
+      notes: [
+        "it may be of an older major version than the compiler that made the kernel: update it, or use an older toolkit",
+      ],
+    });
   }
 
   const watching: Driver = {

@@ -50,7 +50,7 @@ function reportOf({ units, scratchBytes }: Subject, target: string): Report {
   const reports = new Map(
     [...new Set(units)].map((unit) => [unit, report(generated(unit, target), targetNamed(target))]),
   );
-  const missing = compiler.whyMissing();
+  const missing = compiler.whyMissing(target);
   if (missing) console.error(`note: registers, spills and occupancy are unknown, since ${missing}`);
   return { target, scratchBytes, kernels: units.flatMap((unit) => reports.get(unit)?.kernels ?? []) };
 }

@@ -54,7 +54,7 @@ export async function explain(file: string, flags: ExplainFlags): Promise<boolea
     }
   }, true);
 
-  const missing = backend.compiler.whyMissing();
+  const missing = backend.compiler.whyMissing(target.name);
   if (missing) console.error(`note: registers, spills and occupancy are unknown, since ${missing}`);
   const { name, waveSize, sharedBytes } = target;
   const page = pageOf({
