@@ -14,6 +14,7 @@ import { graphCases } from "../graphs/cases.ts";
 import { inClusters } from "./clustered.ts";
 import { caseLists } from "./index.ts";
 import { kernelVariationCases } from "./kernel-library.ts";
+import { tuningCases } from "./tuning.ts";
 
 const options = { verbose: { type: "boolean" }, as: { type: "string" }, cluster: { type: "string" } } as const;
 const { values, positionals } = parseArgs({ allowPositionals: true, options });
@@ -23,7 +24,12 @@ if (values.cluster) inClusters(chosen, Number(values.cluster));
 const filter = new RegExp(patterns.join("|"));
 
 let [passed, failed] = [0, 0];
-for (const [list, cases] of Object.entries({ ...caseLists, variations: kernelVariationCases, graphs: graphCases })) {
+for (const [list, cases] of Object.entries({
+  ...caseLists,
+  variations: kernelVariationCases,
+  graphs: graphCases,
+  tuning: tuningCases,
+})) {
   for (const { name, run } of cases) {
     const title = `${list}: ${name}`;
     if (!filter.test(title)) continue;

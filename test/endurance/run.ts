@@ -10,12 +10,13 @@ import { spawnSync } from "node:child_process";
 import { parseArgs } from "node:util";
 import { isMainThread } from "node:worker_threads";
 import { device } from "tilewright";
+import { cacheTrials } from "./cache.ts";
 import { faultTrials } from "./faults.ts";
 import { largeTrials } from "./large.ts";
 import { leakTrials } from "./leaks.ts";
 import { threadTrials, workInThread } from "./threads.ts";
 
-const trials = [...largeTrials, ...leakTrials, ...threadTrials, ...faultTrials];
+const trials = [...largeTrials, ...leakTrials, ...threadTrials, ...cacheTrials, ...faultTrials];
 
 function lead(deviceName: string, filter: RegExp): void {
   const tally = { passed: 0, failed: 0 };

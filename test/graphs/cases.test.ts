@@ -2,12 +2,13 @@ import { whyNoCuda } from "@backend/cuda";
 import { whyNoHip } from "@backend/hip";
 import { device } from "tilewright";
 import { describe, test } from "vitest";
+import { tuningCases } from "../cases/tuning.ts";
 import { assertRandomGraph } from "./agreement.ts";
 import { graphCases } from "./cases.ts";
 
-for (const name of ["cpu", "sim:sm_90a", "sim:gfx942", "cuda", "hip"]) {
+for (const name of ["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942", "cuda", "hip"]) {
   describe.skipIf((name === "cuda" && whyNoCuda()) || (name === "hip" && whyNoHip()))(`on ${name}`, () => {
-    test.each(graphCases)("$name", ({ run }) => run(device(name)));
+    test.each([...graphCases, ...tuningCases])("$name", ({ run }) => run(device(name)));
   });
 }
 

@@ -32,29 +32,6 @@ const outcomesOf = ({ trials }: Pick<Tuned<never>, "trials">): string[] =>
 describe.each(["cpu", "sim:sm_80", "sim:sm_90a"])("on %s", (name) => {
   const threes = (length: number): Tensor<typeof f32> => Tensor.full(f32, [length], 3, device(name));
 
-  test("a tuned kernel that doubles 3s in place leaves 6s", async () => {
-    const x = threes(1000);
-    const tuned = await tunable(scaleInPlace, { size: [32, 64, 128, 256] }).tune({ x }, { runs: 1 });
-    expect(outcomesOf(tuned)).toEqual(["128 timed", "256 timed", "32 timed", "64 timed"]);
-    expect(new Set(x.toArray())).toEqual(new Set([3]));
-    tuned.kernel({ x });
-    expect(new Set(x.toArray())).toEqual(new Set([6]));
-  });
-
-  test("a kernel that adds 1000 ones to a cell of 5 leaves 1005", async () => {
-    const accumulate = ({ size = 64 } = {}) =>
-      kernel("accumulate", { x: T.input(f32, ["N"]), cell: T.inout(f32, [1]) }, ({ x, cell }, { N }) => {
-        for (const [only] of T.grid([1])) {
-          const sum = T.fragment(f32, [size], 0);
-          for (const at of T.serial(N.ceilDiv(size))) sum.set(sum.add(x.tile([at], [size])));
-          cell.tile([only], [1]).set(cell.tile([only], [1]).add(sum.sum(0)));
-        }
-      });
-    const args = { x: Tensor.full(f32, [1000], 1, device(name)), cell: Tensor.full(f32, [1], 5, device(name)) };
-    const tuned = await tunable(accumulate, { size: [32, 64, 128, 256] }).tune(args, { runs: 1 });
-    expect([...tuned.kernel(args).cell.toArray()]).toEqual([1005]);
-  });
-
   test("a candidate that leaves gaps is wrong, even if the caller's output holds the answer already", async () => {
     const tuned = await tunable(copy, { size: [-1, 32, 64] }).tune({ x: threes(100), y: threes(100) }, { runs: 1 });
     expect(outcomesOf(tuned)).toEqual(["-1 refused", "32 wrong", "64 timed"]);
