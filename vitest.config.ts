@@ -3,7 +3,12 @@ import { inProject, libraryEntries } from "./packages/tilewright/bundling.ts";
 
 export default defineConfig({
   // By the root manifest, `tilewright` is the built package. Tests take its source, as `paths` has `tsc` and `tsx` do.
-  resolve: { alias: { "tilewright/kernels": libraryEntries.kernels, tilewright: libraryEntries.index } },
+  resolve: {
+    alias: [
+      { find: /^tilewright\/(.*)/, replacement: inProject("packages/tilewright/src/subpaths/$1.ts") },
+      { find: "tilewright", replacement: libraryEntries.index },
+    ],
+  },
   test: {
     include: ["{packages,native,examples,test}/**/*.test.ts"],
     globalSetup: "scripts/survey-machine.ts",

@@ -3,13 +3,16 @@ import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type BuildOptions, build } from "esbuild";
 import manifest from "./package.json" with { type: "json" };
+import { publicEntries } from "./src/manifest.ts";
 
 export const inProject = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 const source = (path: string): string => inProject(`packages/tilewright/src/${path}.ts`);
 
-/** What users import. */
-export const libraryEntries = { index: source("index"), kernels: source("kernels") };
+/** The source of what users import, by the name of its bundle. */
+export const libraryEntries: Readonly<Record<string, string>> = Object.fromEntries(
+  [...publicEntries.values()].map((name) => [name, source(name === "index" ? name : `subpaths/${name}`)]),
+);
 
 export const forNode: BuildOptions = {
   bundle: true,

@@ -12,7 +12,7 @@ const { resolve } = createRequire(import.meta.url);
 /** The roll-up forgets that a class was exported only as a type, and would promise a value that is not there. */
 async function withTypeExports({ name, code, isEntry }: OutputChunk): Promise<string> {
   if (!isEntry) return code;
-  const values = await import(Reflect.get(libraryEntries, name));
+  const values = await import(libraryEntries[name]);
   return code.replace(/(?<=^export \{ ).*?(?= \})/gm, (list) =>
     list
       .split(", ")
@@ -29,8 +29,9 @@ export async function declarations(): Promise<Map<string, string>> {
   execFileSync(inProject("node_modules/.bin/tsc"), ["-p", project, "--outDir", emitted], { stdio: "inherit" });
   const declaring = (source: string): string => join(emitted, relative(inProject(""), source).replace(/ts$/, "d.ts"));
 
+  const input = Object.fromEntries(Object.entries(libraryEntries).map(([name, source]) => [name, declaring(source)]));
   const bundle = await rollup({
-    input: Object.fromEntries(Object.entries(libraryEntries).map(([name, source]) => [name, declaring(source)])),
+    input,
     // Nothing public may mention it, as the report shows.
     external: ["zod"],
     treeshake: { moduleSideEffects: false },
@@ -43,6 +44,7 @@ export async function declarations(): Promise<Map<string, string>> {
   const { output } = await bundle.generate({
     entryFileNames: "[name].d.ts",
     chunkFileNames: "shared.d.ts",
+    manualChunks: (file) => (file === input.index || file.includes("/subpaths/") ? undefined : "shared"),
     minifyInternalExports: false,
     banner: '/// <reference lib="esnext.disposable" />',
   });

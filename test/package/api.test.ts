@@ -1,8 +1,12 @@
 import { expect, test } from "vitest";
+import { libraryEntries } from "../../packages/tilewright/bundling.ts";
 import { declarations } from "../../packages/tilewright/declarations.ts";
 
 const files = await declarations();
-const text = [...files].map(([name, code]) => `// ${name}\n${code}`).join("\n");
+const text = [...files]
+  .sort()
+  .map(([name, code]) => `// ${name}\n${code}`)
+  .join("\n");
 
 // After a deliberate change, `pnpm exec vitest run test/package --update` rewrites the report.
 test("the public API is the one in the report", async () => {
@@ -15,8 +19,8 @@ test("its types need no other package", () => {
 });
 
 test("each export has TSDoc, but for the element types whose names say it all", () => {
-  const lists = ["index.d.ts", "kernels.d.ts"].flatMap((name) =>
-    files.get(name)?.match(/(?<=^export .*\{ ).*(?= \})/gm),
+  const lists = Object.keys(libraryEntries).flatMap((name) =>
+    files.get(`${name}.d.ts`)?.match(/(?<=^export .*\{ ).*(?= \})/gm),
   );
   const names = lists.flatMap((list) => list?.replaceAll("type ", "").split(", ") ?? []);
   const isDocumented = (name: string): boolean => new RegExp(`\\*/\\n[a-z ]+ ${name}\\b`).test(text);

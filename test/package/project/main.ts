@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { cpu, device, f16, f32, kernel, loadModel, Refusal, T, Tensor } from "tilewright";
 import { rmsNorm } from "tilewright/kernels";
+import "./subpaths.ts";
 
 export const double = kernel("double", { x: T.input(f32, ["N"]), y: T.output(f32, ["N"]) }, ({ x, y }, { N }) => {
   for (const [at] of T.grid([N.ceilDiv(128)])) y.tile([at], [128]).set(x.tile([at], [128]).mul(2));

@@ -5,9 +5,9 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Refusal } from "@core/ir";
 import { readTextFile } from "@core/runtime";
-import { block } from "@dialect/gpu-layout";
-import { isKernel, type Kernel, kernelFromProgram } from "@dialect/gpu-layout/lang";
+import { isKernel, type Kernel } from "@dialect/gpu-layout/lang";
 import type { BuildFailure } from "esbuild";
+import { parseKernel } from "../kernel-text.ts";
 import { Tunable } from "../tunable.ts";
 
 export interface ExportedKernel {
@@ -56,8 +56,8 @@ async function exportsOf(path: string): Promise<Readonly<Record<string, unknown>
     });
   if (!statSync(path).isFile()) throw new Refusal(`${path}: this is not a file`);
   if (/\.m?[jt]s$/.test(path)) return importModule(path);
-  const program = block.parseProgram(readTextFile(path), resolve(path));
-  return { [program.symbol]: kernelFromProgram(program) };
+  const kernel = parseKernel(readTextFile(path), resolve(path));
+  return { [kernel.signature.name]: kernel };
 }
 
 /** What `FILE` exports that is a kernel, a factory or a tunable; of `FILE#name`, only that one. */

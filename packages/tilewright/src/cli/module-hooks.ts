@@ -5,15 +5,11 @@
 import type { LoadHook, ResolveHook } from "node:module";
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
-
-const entries = new Map([
-  ["tilewright", "index.mjs"],
-  ["tilewright/kernels", "kernels.mjs"],
-]);
+import { publicEntries } from "../manifest.ts";
 
 export const resolve: ResolveHook = (specifier, context, next) => {
-  const entry = entries.get(specifier);
-  return next(entry ? new URL(entry, import.meta.url).href : specifier, context);
+  const entry = publicEntries.get(specifier);
+  return next(entry ? new URL(`${entry}.mjs`, import.meta.url).href : specifier, context);
 };
 
 export const load: LoadHook = async (url, context, next) => {
@@ -28,7 +24,7 @@ export const load: LoadHook = async (url, context, next) => {
     bundle: true,
     packages: "external",
     // Even where a tsconfig maps these to files.
-    external: [...entries.keys()],
+    external: [...publicEntries.keys()],
     platform: "node",
     target: `node${process.versions.node}`,
     format: "esm",

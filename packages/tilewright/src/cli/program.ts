@@ -1,6 +1,6 @@
 /** How every command starts and ends. Each imports the compiler only when it runs, so that `--help` is quick. */
 import { Command, CommanderError } from "commander";
-import { version } from "../version.ts";
+import { version } from "../manifest.ts";
 
 export const [failed, wrongUsage] = [1, 2];
 

@@ -10,7 +10,7 @@ export type { GridOptions, Range, SerialOptions, VariablesFor } from "./control.
 export { pipelined } from "./control.ts";
 export { conform } from "./elementwise.ts";
 export { isKernel, type Kernel, type KernelMaker, kernelFromProgram, kernelMaker } from "./kernel.ts";
-export type { HostArray, KernelOptions } from "./kernel-options.ts";
+export type { HostArray, KernelOptions, SizesOf } from "./kernel-options.ts";
 export type * from "./library.ts";
 export { tracedLoop } from "./loop.ts";
 export { checkOptions } from "./options.ts";

@@ -1,7 +1,7 @@
 import { cacheFolder, type Device } from "@core/runtime";
 import { type Backend, backends, targetNames } from "../../backends.ts";
 import { device } from "../../devices.ts";
-import { version } from "../../version.ts";
+import { version } from "../../manifest.ts";
 import { type SelfTestFlags, selfTest } from "./self-test.ts";
 
 const describeCard = ({ info, target }: Device): string =>

@@ -1,0 +1,2 @@
+/** The device that every machine has. */
+export { cpu } from "@backend/cpu";

@@ -1,0 +1,19 @@
+import { cudaTarget, cudaTargetNames, exportCuda } from "@backend/cuda";
+import type { Declarations, Kernel, SizesOf } from "@dialect/gpu-layout/lang";
+import { programOf } from "../kernel-text.ts";
+
+/** The names of the targets, such as `sm_90a`. */
+export const cudaTargets: readonly string[] = cudaTargetNames;
+
+/**
+ * A kernel and its C launcher as one file for nvcc, as `tilewright compile --output FILE.cu` writes it. It needs no card and no
+ * compiler. `sizes` must give the static sizes.
+ */
+export function cudaSource<P extends Declarations>(
+  kernel: Kernel<P>,
+  target: string,
+  sizes?: Partial<SizesOf<P>>,
+): string {
+  const known = cudaTarget(target);
+  return exportCuda(programOf(kernel, known, sizes), known);
+}

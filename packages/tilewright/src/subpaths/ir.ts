@@ -1,0 +1,23 @@
+/** The element types, and the error for input that is refused. */
+export {
+  bf16,
+  bool,
+  type DType,
+  f8e4m3,
+  f8e4m3fnuz,
+  f8e5m2,
+  f8e5m2fnuz,
+  f16,
+  f32,
+  f64,
+  i8,
+  i16,
+  i32,
+  i64,
+  index,
+  Refusal,
+  u8,
+  u16,
+  u32,
+  u64,
+} from "@core/ir";

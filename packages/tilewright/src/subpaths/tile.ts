@@ -1,0 +1,2 @@
+/** The tile language. */
+export { kernel, T } from "@frontend/tile-dsl";
