@@ -6,6 +6,8 @@ import { inProject, type Outcome, scaleModule, Workspace } from "./workspace.ts"
 
 const workspace = new Workspace({
   "scale.ts": scaleModule(),
+  "scale.tsx": scaleModule(),
+  "noisy.ts": `${scaleModule("{}", '(console.log("tracing"), 2)')}console.log("loading");`,
   "two.ts": 'export { scale, scale as again } from "./scale";',
   "model.onnx": readFileSync(inProject("examples/classifier.onnx")),
 });
@@ -45,6 +47,22 @@ test("tw-graph reads the graph that it prints", () => {
   expect(stdout).toMatch(/__global__ .* convolution_kernel/);
 });
 
+test("what a module prints stays out of the pipe", () => {
+  expect(pipe("tw-tile noisy.ts")).toEqual({
+    status: 0,
+    stdout: expect.stringMatching(/^block\.program /),
+    stderr: expect.stringMatching(/^loading\n(tracing\n)+$/),
+  });
+});
+
+test("text may have a byte order mark, CRLF and UTF-16, and may come through a named pipe", () => {
+  const { stdout } = pipe("tw-graph model.onnx --dim batch=1 --emit graph");
+  workspace.write("saved.ir", Buffer.from(`\uFEFF// saved\n${stdout}`.replaceAll("\n", "\r\n"), "utf16le"));
+  expect(pipe("tilewright verify saved.ir --device cpu")).toEqual(succeeded(expect.stringMatching(/^PASS/)));
+  workspace.write("print.sh", `"${inProject("node_modules/.bin/tw-ir")}" print <(cat saved.ir)`);
+  expect(workspace.run("print.sh", {}, "bash")).toEqual(succeeded(`// saved\n${stdout}`));
+});
+
 test.skipIf(whyNoNvrtc())("tw-cuda writes a cubin, and reports on it", () => {
   const outcome = pipe("tw-tile scale.ts | tw-cuda --arch sm_80 --report --output scale.cubin");
   expect(outcome).toEqual(succeeded(expect.stringMatching(/^scale_kernel on sm_80\n.*registers +\d+/s)));
@@ -66,7 +84,12 @@ test.each([
   ["tw-tile model.onnx", "is a model"],
   ["tw-graph model.onnx", "add --dim batch=N"],
   ["tw-graph absent.txt", "no such file"],
-  ["tw-cuda --arch sm_80", "<stdin>:1:1"],
+  ["tw-cuda --arch sm_80", "<stdin> is empty"],
+  ["tw-cuda scale.ts --arch sm_80", "scale.ts is not block text"],
+  ["tw-graph model.onnx --dim batch=1 --emit graph | tw-hip --arch gfx942", "is graph text, not block text"],
+  ["tw-cuda --arch sm_80 --output scale.cu", "--output writes machine code"],
+  ["tilewright compile scale.tsx --target sm_80", "is neither a module nor block text"],
+  ["tilewright compile scale.ts --target sm_80 --fp16", "--fp16 is for models"],
 ])("`%s` is refused", (line, cause) => {
   expect(pipe(line)).toEqual({ status: 1, stdout: "", stderr: expect.stringContaining(cause) });
 });

@@ -11,7 +11,7 @@ export { decodeElements, encodeElements, storedElements, type Values } from "./e
 export { npyHolds, readNpy, writeNpy } from "./files/npy.ts";
 export { readingInParallel, type StartRead } from "./files/parallel-reads.ts";
 export { readSafetensors, writeSafetensors } from "./files/safetensors.ts";
-export { fileInMemory, readTensorFile, readTextFile } from "./files/tensor-file.ts";
+export { decodeText, fileInMemory, readTensorFile, readTextFile } from "./files/tensor-file.ts";
 export { HostDevice, HostStorage, hostElements } from "./host-device.ts";
 export { Journal, journalLength, journalLogs, recordLength } from "./journal.ts";
 export { failedAssertion, type Message, printValues } from "./messages.ts";

@@ -15,7 +15,7 @@ interface Vendor {
 export const backEndProgram = ({ name, language, compiler, binary, arch }: Vendor): Command =>
   createProgram(`tw-${name}`, `Lowers the text of block programs, and prints their ${language}.`, [
     `tw-tile matmul.ts --arch ${arch} | tw-${name} --arch ${arch}`,
-    `tw-graph model.onnx --arch ${arch} | tw-${name} --arch ${arch} --report`,
+    `tw-graph model.onnx --dim batch=1 --arch ${arch} | tw-${name} --arch ${arch} --report`,
   ])
     .argument("[file]", "as tw-tile and tw-graph print it; - is standard input", "-")
     .requiredOption("--arch <arch>", `such as ${arch}`)

@@ -9,6 +9,7 @@ import { isKernel, type Kernel } from "@dialect/gpu-layout/lang";
 import type { BuildFailure } from "esbuild";
 import { parseKernel } from "../kernel-text.ts";
 import { Tunable } from "../tunable.ts";
+import { levelOf } from "./ir-text.ts";
 
 export interface ExportedKernel {
   /** What `FILE#name` calls it. */
@@ -26,14 +27,15 @@ async function importModule(path: string): Promise<Readonly<Record<string, unkno
   try {
     return await import(pathToFileURL(path).href);
   } catch (error) {
-    throw explain(error, path);
+    throw asRefusal(error, path);
   }
 }
 
 /** An error that the module's own code threw keeps its stack, which shows the user's line. */
-function explain(error: unknown, path: string): unknown {
+function asRefusal(error: unknown, path: string): unknown {
   const { errors, code, message } = Object(error) as Partial<BuildFailure & NodeJS.ErrnoException>;
-  if (code === "ERR_MODULE_NOT_FOUND") return new Refusal(`${path} cannot be loaded: ${message}`);
+  if (code === "ERR_MODULE_NOT_FOUND" || code === "ERR_PACKAGE_PATH_NOT_EXPORTED")
+    return new Refusal(`${path} cannot be loaded: ${message}`);
   const [first] = errors ?? [];
   if (!first?.location) return error;
   const { file, line, column } = first.location;
@@ -51,12 +53,17 @@ function kernelOf(exported: unknown): Kernel | undefined {
 async function exportsOf(path: string): Promise<Readonly<Record<string, unknown>>> {
   if (!existsSync(path)) throw new Refusal(`${path}: no such file`);
   if (/\.(onnx|tw)$/i.test(path) || existsSync(join(path, "model.onnx")))
-    throw new Refusal(`${path} is a model, and has no kernels to pick, check or tune`, {
-      notes: ["run, compile, verify and bench take a whole model"],
+    throw new Refusal(`${path} is a model, and has no kernels to pick, trace, check or tune`, {
+      notes: ["run, compile, verify, bench, explain and tw-graph take a whole model"],
     });
   if (!statSync(path).isFile()) throw new Refusal(`${path}: this is not a file`);
   if (/\.m?[jt]s$/.test(path)) return importModule(path);
-  const kernel = parseKernel(readTextFile(path), resolve(path));
+  const text = readTextFile(path);
+  if (levelOf(text) !== "block")
+    throw new Refusal(`${path} is neither a module nor block text`, {
+      notes: ["a module's name ends in .ts, .mts, .js or .mjs"],
+    });
+  const kernel = parseKernel(text, resolve(path));
   return { [kernel.signature.name]: kernel };
 }
 

@@ -6,6 +6,7 @@ import { type Model, type ModelSource, readOnnx, sourceFromText } from "@fronten
 import { cardFor, describeStored, isStored, loadStored } from "../ahead-of-time.ts";
 import { modelOf } from "../models.ts";
 import type { DeviceFlags, KernelFlags } from "./flags.ts";
+import { levelOf } from "./ir-text.ts";
 import { withCompilingBar } from "./progress.ts";
 import { chosenDevice } from "./settings.ts";
 
@@ -28,8 +29,7 @@ export async function openModel(path: string): Promise<ModelFile | undefined> {
   if (/\.onnx$/i.test(path)) return { title: path, source: await readOnnx(path), folder: dirname(path) };
   if (/\.m?[jt]s$/.test(path) || !existsSync(path) || !statSync(path).isFile()) return undefined;
   const text = readTextFile(path);
-  const isGraph = /^(\s|\/\/.*\n)*graph\.graph\b/.test(text);
-  return isGraph ? { title: path, source: sourceFromText(text, resolve(path)) } : undefined;
+  return levelOf(text) === "graph" ? { title: path, source: sourceFromText(text, resolve(path)) } : undefined;
 }
 
 export const deviceFor = ({ report }: ModelFile, flags: DeviceFlags): Device =>

@@ -15,8 +15,10 @@ export function chosenDevice({ device: name }: DeviceFlags): Device {
 
 export function configured<Subject extends { withOptions(options: { fastMath: boolean }): Subject }>(
   subject: Subject,
-  { fastMath }: KernelFlags,
+  { fastMath, fp16, tune }: KernelFlags,
 ): Subject {
+  if (fp16) throw new Refusal("--fp16 is for models", { notes: ["a kernel states its own element types"] });
+  if (tune) throw new Refusal("--tune is for models", { notes: ["tilewright tune searches a kernel's options"] });
   return fastMath ? subject.withOptions({ fastMath }) : subject;
 }
 

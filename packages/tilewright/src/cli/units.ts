@@ -1,14 +1,13 @@
 /** The block programs that a command compiles, and their text, in which they pass from one command to the next. */
-import { resolve } from "node:path";
-import { text as readAll } from "node:stream/consumers";
 import { isDeepStrictEqual } from "node:util";
 import { type Operation, print, Refusal } from "@core/ir";
-import { alignedVariant, readTextFile, type Variant } from "@core/runtime";
+import { alignedVariant, type Variant } from "@core/runtime";
 import { block, type Target } from "@dialect/gpu-layout";
 import { graphText, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { z } from "zod";
 import type { KernelFlags } from "./flags.ts";
+import { piecesOf, readIr } from "./ir-text.ts";
 import type { ExportedKernel } from "./kernel-file.ts";
 import type { ModelFile } from "./model-file.ts";
 import { givenInputs } from "./model-inputs.ts";
@@ -73,18 +72,6 @@ export function refuseFile({ message }: Error): never {
   throw new Refusal(message);
 }
 
-/** `-` is standard input. */
-export const readText = async (file: string): Promise<{ text: string; name: string }> =>
-  file === "-"
-    ? { text: await readAll(process.stdin), name: "<stdin>" }
-    : { text: readTextFile(file), name: resolve(file) };
-
-/** A piece for each outermost op, which ends at a brace in the first column. Blank lines keep its line numbers. */
-export function piecesOf(text: string): string[] {
-  const pieces = text.trimEnd().split(/(?<=^\}.*\r?\n)/m);
-  return pieces.map((piece, at) => pieces.slice(0, at).join("").replace(/[^\n]/g, "") + piece);
-}
-
 function statedVariant(piece: string, program: block.ProgramOp): Variant {
   const aligned = alignedVariant(block.signatureOf(program));
   const stated = piece.split("\n").find((line) => line.startsWith(variantMark));
@@ -99,7 +86,7 @@ function statedVariant(piece: string, program: block.ProgramOp): Variant {
 }
 
 export async function readUnits(file: string): Promise<Unit[]> {
-  const { text, name } = await readText(file);
+  const { text, name } = await readIr(file, "block");
   return piecesOf(text).map((piece) => {
     const program = block.parseProgram(piece, name);
     return { variant: statedVariant(piece, program), block: () => program };

@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, openSync, readSync, writeFileSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { getSystemErrorMap } from "node:util";
 import { Refusal } from "@core/ir";
 
@@ -51,6 +51,8 @@ export function readTensorFile<T>(path: string, parse: (file: TensorFile) => T):
   return withFile(path, "r", (descriptor) => {
     const status = fstatSync(descriptor);
     if (status.isDirectory()) throw new Refusal("this is a folder, not a file");
+    // A pipe has no length, and cannot be read in parts.
+    if (status.isFIFO()) return parse(fileInMemory(readFileSync(descriptor)));
     const { size } = status;
     const read = (offset: number, byteLength: number, what: string): Buffer => {
       if (offset + byteLength > size) throw cutOff(what, offset + byteLength, size);
@@ -66,10 +68,14 @@ export function readTensorFile<T>(path: string, parse: (file: TensorFile) => T):
   });
 }
 
+/** UTF-8, or UTF-16 as PowerShell's `>` writes it. A byte order mark is dropped. */
+export const decodeText = (bytes: Uint8Array): string =>
+  new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
+
 export const readTextFile = (path: string): string =>
   readTensorFile(path, ({ byteLength, read }) => {
     if (byteLength > mostTextBytes) throw new Refusal(`this has ${byteLength} bytes, and IR text has at most 256 MiB`);
-    return read(0, byteLength, "the text").toString();
+    return decodeText(read(0, byteLength, "the text"));
   });
 
 export function writeTensorFile(path: string, parts: readonly Uint8Array[]): void {

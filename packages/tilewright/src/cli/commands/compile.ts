@@ -9,6 +9,7 @@ import { loadKernels, loadOneKernel } from "../kernel-file.ts";
 import { type ModelFile, openModel } from "../model-file.ts";
 import { givenInputs } from "../model-inputs.ts";
 import { withCompilingBar } from "../progress.ts";
+import { divertConsole, printResult } from "../results.ts";
 import { blockText, launchesOf, refuseFile, type Subject, type Unit, unitOf } from "../units.ts";
 
 interface CompileFlags extends TargetFlags {
@@ -40,8 +41,8 @@ function textOf(unit: Unit, stage: Exclude<Stage, "graph">, target: string): str
 }
 
 function printStage(file: string, { units, graph }: Subject, stage: Stage, target: string): void {
-  if (stage !== "graph") for (const unit of new Set(units)) console.log(textOf(unit, stage, target).trimEnd());
-  else if (graph) console.log(graph().trimEnd());
+  if (stage !== "graph") for (const unit of new Set(units)) printResult(textOf(unit, stage, target));
+  else if (graph) printResult(graph());
   else throw new Refusal(`${file} is no model, and so has no graph`, { notes: ["a kernel's first stage is tile"] });
 }
 
@@ -58,7 +59,7 @@ function reportOf({ units, scratchBytes }: Subject, target: string): Report {
 function printReport(report: Report, { json }: CompileFlags): void {
   // Scripts rely on these fields, so they are listed, and do not follow `Report`.
   const fields = ["target", "scratchBytes", "kernels", "name", "registers", "spillBytes", "sharedBytes", "blocksPerSm"];
-  console.log(json ? JSON.stringify(report, fields, 2) : formatReport(report));
+  printResult(json ? JSON.stringify(report, fields, 2) : formatReport(report));
 }
 
 function store(model: ModelFile, output: string, flags: CompileFlags): Promise<Report> {
@@ -78,6 +79,7 @@ async function exportKernel({ block }: Unit, output: string, target: string): Pr
 }
 
 export async function compile(file: string, flags: CompileFlags): Promise<boolean> {
+  divertConsole();
   const { emit, output, target } = flags;
   const known = targetNamed(target);
   const model = await openModel(file);

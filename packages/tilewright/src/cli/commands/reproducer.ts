@@ -1,4 +1,3 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import {
   arith,
@@ -14,12 +13,14 @@ import {
   reproducerText,
   verify,
 } from "@core/ir";
+import { readTextFile } from "@core/runtime";
 import { block, blockPasses, schedule, thread } from "@dialect/gpu-layout";
 import { graph, graphPasses } from "@frontend/graph";
 import { tile, tilePasses } from "@frontend/tile-dsl";
 import { z } from "zod";
 import { backends, targetNamed } from "../../backends.ts";
-import { piecesOf, readText, variantSchema } from "../units.ts";
+import { piecesOf, readIr } from "../ir-text.ts";
+import { variantSchema } from "../units.ts";
 
 const dialects = [
   ...[arith.arithDialect, flow.flowDialect, graph.graphDialect, tile.tileDialect, block.blockDialect],
@@ -27,11 +28,11 @@ const dialects = [
 ];
 
 export async function reprint(file: string): Promise<void> {
-  const { text, name } = await readText(file);
+  const { text, name } = await readIr(file);
   for (const piece of piecesOf(text)) {
     // A comment before an op may state its variant.
-    const comments = piece.match(/^\/\/.*\n/gm) ?? [];
-    console.log(comments.join("") + print(parse(piece, dialects, name)).trimEnd());
+    const comments = piece.match(/^\/\/.*/gm) ?? [];
+    console.log([...comments, print(parse(piece, dialects, name)).trimEnd()].join("\n"));
   }
 }
 
@@ -67,8 +68,7 @@ function headerOf(line: string): z.output<typeof header> | undefined {
 }
 
 function open(file: string): { replay: Replay; root: Operation; faultOf(root: Operation): Error | undefined } {
-  if (!existsSync(file) || !statSync(file).isFile()) throw new Refusal(`${file}: no such file`);
-  const text = readFileSync(file, "utf8").replace(/^\uFEFF/, "");
+  const text = readTextFile(file);
   const replay = headerOf(text.split("\n", 1)[0]);
   const run = replay && runnerFor(replay);
   if (!replay || !run) {

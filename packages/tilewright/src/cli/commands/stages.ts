@@ -5,9 +5,11 @@ import { formatReport } from "@core/runtime";
 import { sourceFromText } from "@frontend/graph";
 import { type Backend, backends, targetNamed } from "../../backends.ts";
 import type { KernelFlags } from "../flags.ts";
+import { readIr } from "../ir-text.ts";
 import { loadKernels } from "../kernel-file.ts";
 import { type ModelFile, openModel } from "../model-file.ts";
-import { blockText, launchesOf, readText, readUnits, refuseFile, unitOf } from "../units.ts";
+import { divertConsole, printResult } from "../results.ts";
+import { blockText, launchesOf, readUnits, refuseFile, unitOf } from "../units.ts";
 
 export interface FrontEndFlags extends KernelFlags {
   readonly arch: string;
@@ -15,24 +17,25 @@ export interface FrontEndFlags extends KernelFlags {
 }
 
 export async function lowerKernels(file: string, flags: FrontEndFlags): Promise<void> {
+  divertConsole();
   const target = targetNamed(flags.arch);
   for (const exported of await loadKernels(file)) {
     const unit = unitOf(exported, flags, target);
-    console.log(flags.emit === "tile" && unit.traced ? print(unit.traced()).trimEnd() : blockText(unit));
+    printResult(flags.emit === "tile" && unit.traced ? print(unit.traced()) : blockText(unit));
   }
 }
 
 async function modelIn(file: string): Promise<ModelFile> {
   const model = file === "-" ? undefined : await openModel(file);
   if (model) return model;
-  const { text, name } = await readText(file);
+  const { text, name } = await readIr(file, "graph");
   return { title: file, source: sourceFromText(text, name) };
 }
 
 export async function lowerGraph(file: string, flags: FrontEndFlags): Promise<void> {
   const { units, graph } = launchesOf(await modelIn(file), flags, targetNamed(flags.arch));
-  if (flags.emit === "graph") console.log(graph?.().trimEnd());
-  else for (const unit of new Set(units)) console.log(blockText(unit));
+  if (flags.emit === "graph" && graph) printResult(graph());
+  else for (const unit of new Set(units)) printResult(blockText(unit));
 }
 
 export interface BackEndFlags {
@@ -42,18 +45,22 @@ export interface BackEndFlags {
 }
 
 export async function generateSource(vendor: string, file: string, flags: BackEndFlags): Promise<void> {
-  const { target: targetOf, generate, build } = backends.find(({ name }) => name === vendor) as Backend;
-  const target = targetOf(flags.arch);
+  const backend = backends.find(({ name }) => name === vendor) as Backend;
+  const target = backend.target(flags.arch);
+  if (flags.output?.endsWith(backend.export.extension))
+    throw new Refusal(`--output writes machine code, and ${flags.output} is a name for source`, {
+      notes: ["the source goes to standard output; tilewright compile --output adds a C launcher to it"],
+    });
   const units = await readUnits(file);
   if (flags.output && units.length > 1)
     throw new Refusal(`--output takes one program, and this text has ${units.length}`, {
       notes: ["tilewright compile MODEL --output FILE.tw stores a whole model"],
     });
   for (const { block, variant } of units) {
-    const generated = generate(block(), variant, target);
-    const built = flags.report || flags.output ? build(generated, target) : undefined;
-    if (!built) console.log(generated.source.trimEnd());
+    const generated = backend.generate(block(), variant, target);
+    const built = flags.report || flags.output ? backend.build(generated, target) : undefined;
+    if (!built) printResult(generated.source);
     if (built && flags.output) await writeFile(flags.output, built.binary).catch(refuseFile);
-    if (built && flags.report) console.log(formatReport(built.report));
+    if (built && flags.report) printResult(formatReport(built.report));
   }
 }
