@@ -1,4 +1,5 @@
 /** Times whole models in fp16 against the fastest way that PyTorch has of running them. README.md says how to use it. */
+
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -6,9 +7,10 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { cudaDevice } from "@backend/cuda";
 import { summarizeTimes } from "@core/runtime";
-import { cpu, loadModel, readNpy, type Tensor } from "tilewright";
+import { cpu, loadModel, readNpy } from "tilewright";
 import { alternate } from "./benchmark.ts";
 import { Peer } from "./peer.ts";
+import { modelTolerance, relativeError } from "./relative-error.ts";
 import type { Row } from "./rows.ts";
 import { formatRow, heading } from "./table.ts";
 
@@ -26,15 +28,7 @@ const cases = (
   ] as const
 ).map(([model, batch, size]) => ({ name: `${model} ${batch}x${size}`, model, batch, size }));
 
-/** The greatest ‖error‖ / ‖expected‖ of a whole output, against PyTorch in f32. */
-const tolerance = 1e-2;
 const timing = { runs: 40, warmups: 5 };
-
-function relativeError(actual: Tensor, expected: Tensor): number {
-  const [found, wanted] = [actual, expected].map((tensor) => tensor.toArray() as Float32Array);
-  const squares = (term: (at: number) => number): number => wanted.reduce((sum, _, at) => sum + term(at) ** 2, 0);
-  return Math.sqrt(squares((at) => found[at] - wanted[at]) / squares((at) => wanted[at]));
-}
 
 const device = cudaDevice();
 
@@ -55,7 +49,7 @@ async function race(name: string, peer: Peer, folder: string, compileTime: numbe
   ];
   const outputs = await model.run({ x });
   const error = relativeError(outputs.y, readNpy(join(folder, "y.npy"), cpu));
-  if (!(error <= tolerance)) return [{ name, failure: `wrong: the relative error is ${error.toPrecision(2)}` }];
+  if (!(error <= modelTolerance)) return [{ name, failure: `wrong: the relative error is ${error.toPrecision(2)}` }];
   const queue = await model.prepare({ x }, { outputs });
   const once = (): number => {
     const start = performance.now();

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 
 const { PYTHON = "python3" } = process.env;
 
-/** The methods of `Peer` in `peers.py` and `model_peer.py`. Times are in milliseconds. */
+/** The methods of `Peer` in `peers.py`, `model_peer.py` and `decoding_peer.py`. Times are in milliseconds. */
 interface Requests {
   start(request: { flushBytes: number }): Record<string, string>;
   warm(request: { workloads: readonly Workload[] }): null;
@@ -15,6 +15,13 @@ interface Requests {
   launch(request: { launches: number }): number;
   export(request: { model: string; batch: number; size: number; folder: string }): number;
   choose(request: object): string;
+  decoder(request: {
+    model: string;
+    attention: string;
+    prompt: readonly number[];
+    length: number;
+    folder: string | null;
+  }): null;
 }
 
 /** A key of `WORKLOADS` in `peers.py`, with that function's arguments. */

@@ -18,6 +18,7 @@ await bundle(
     endurance: inProject("test/endurance/run.ts"),
     benchmark: inProject("benchmarks/main.ts"),
     models: inProject("benchmarks/models.ts"),
+    decoding: inProject("benchmarks/decoding.ts"),
     "first-result": inProject("benchmarks/first-result.ts"),
   },
   folder,

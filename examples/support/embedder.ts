@@ -1,37 +1,19 @@
-/** Sentence embeddings by Xenova/all-MiniLM-L6-v2, from a folder that is laid out as its repository is, or else from the hub. */
-import { existsSync } from "node:fs";
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
-import { dirname, join } from "node:path";
-import { Tokenizer } from "@huggingface/tokenizers";
+/** Sentence embeddings by Xenova/all-MiniLM-L6-v2. */
+
 import { cpu, i64, loadModel, Tensor } from "tilewright";
+import { ModelFiles } from "./hub.ts";
 
 const repository = "Xenova/all-MiniLM-L6-v2";
 const longestInput = 256;
 
-/** The path of one of the model's files. With no folder given, it is downloaded once. */
-export async function modelFile(name: string, folder?: string): Promise<string> {
-  const path = join(
-    folder ?? join(process.env.TILEWRIGHT_CACHE || join(homedir(), ".cache/tilewright"), repository),
-    name,
-  );
-  if (folder || existsSync(path)) return path;
-  const response = await fetch(`https://huggingface.co/${repository}/resolve/main/${name}`);
-  if (!response.ok || !response.body)
-    throw new Error(`${name} could not be downloaded: ${response.status} ${response.statusText}`);
-  await mkdir(dirname(path), { recursive: true });
-  await writeFile(`${path}.${process.pid}`, response.body);
-  await rename(`${path}.${process.pid}`, path);
-  return path;
-}
+export const modelFile = (name: string, folder?: string): Promise<string> =>
+  new ModelFiles(repository, folder).path(name);
 
 /** Gives the model's inputs for some sentences, padded to the longest. */
 export async function tokeniser(
   folder?: string,
 ): Promise<(sentences: readonly string[]) => Record<string, Tensor<typeof i64>>> {
-  const json = async (name: string): Promise<object> =>
-    JSON.parse(await readFile(await modelFile(name, folder), "utf8"));
-  const tokenizer = new Tokenizer(await json("tokenizer.json"), await json("tokenizer_config.json"));
+  const tokenizer = await new ModelFiles(repository, folder).tokenizer();
   return (sentences) => {
     const rows: number[][] = sentences.map((sentence) => tokenizer.encode(sentence).ids);
     const length = Math.max(...rows.map((ids) => ids.length));

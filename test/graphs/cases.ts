@@ -1,4 +1,5 @@
 /** Small graphs with their expected values, which must hold on every device. */
+
 import assert from "node:assert/strict";
 import {
   type Device,
@@ -14,6 +15,7 @@ import {
 } from "tilewright";
 import { assertValues, type Formula, sumOver, tensorOf } from "../cases/case.ts";
 import { assertRandomGraph } from "./agreement.ts";
+import { ownKernelCases } from "./own-kernels.ts";
 
 export interface GraphCase {
   readonly name: string;
@@ -292,6 +294,7 @@ export const graphCases: readonly GraphCase[] = [
       assertValues(ys, (i, j) => (i % 3 === 1 ? 0 : (8 * (i % 3) + j) * (i < 3 ? 2 : 1)));
     },
   },
+  ...ownKernelCases,
   ...Array.from(
     { length: Number(process.env.RANDOM_GRAPHS ?? 8) },
     (_, seed): GraphCase => ({

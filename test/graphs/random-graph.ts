@@ -1,7 +1,8 @@
 /** Small random graphs, in which each op takes values that earlier ones made. */
 
-import { f32, type GraphBuilder, type GraphValue, i64 } from "tilewright";
+import { f16, f32, type GraphBuilder, type GraphValue, i64 } from "tilewright";
 import { Dice } from "../fuzz/dice.ts";
+import { update } from "./own-kernels.ts";
 
 /** Some are matrices that are large enough for matrix units and bulk copies. */
 export const randomShape = (dice: Dice): number[] =>
@@ -13,6 +14,7 @@ interface Scene {
   readonly x: GraphValue;
   readonly axis: number;
   readonly dice: Dice;
+  readonly graph: GraphBuilder;
   /** Some earlier value of that shape, or else a new constant. */
   like(shape: readonly number[]): GraphValue;
   weights(shape: readonly number[]): GraphValue;
@@ -63,6 +65,32 @@ const moves: readonly Move[] = [
   ({ x, axis, rows }) => x.gather(axis, rows(3, x.shape[axis] + 1)),
   ({ x, like, rows }) => x.scatter(rows(3, x.shape[0]), like(x.shape.with(0, 3)), "add"),
   ({ x, dice, weights }) => x.matmul(weights([x.shape.at(-1) ?? 1, dice.pick([4, 8, 7, 32, 64])])),
+  ({ x, dice, weights }) => {
+    const whole = x.size <= 512 ? x.reshape([1, -1]) : x.reshape([1, -1]).slice(1, 0, 300);
+    const row = dice.pick([whole, whole.softmax(1), whole.mul(whole.mul(whole).mean(1).add(1).rsqrt())]);
+    const count = dice.pick([1, 5, 16]);
+    const sums = Array.from({ length: 1 + dice.below(3) }, () =>
+      row.matmul(
+        weights([count, row.size])
+          .to(dice.pick([f32, f16]))
+          .to(f32).transposed,
+      ),
+    );
+    return sums.reduce((total, sum) => total.tanh().add(sum));
+  },
+  ({ x, like, graph, dice }) => {
+    const [table, row] = [
+      x.shape.length === 2 ? x : x.reshape([x.shape[0], -1]),
+      like(x.shape).slice(0, 0, 1).reshape([-1]),
+    ];
+    const updated = graph.call(update, {
+      table: table.to(f32),
+      row: row.to(f32),
+      at: dice.below(x.shape[0]),
+      factor: 0.5,
+    });
+    return updated.table.reshape(x.shape);
+  },
   ({ x, like }) => x.matmul(like(x.shape).transposed).div(x.shape.at(-1) ?? 1),
   ({ x, weights }) => {
     const [gate, up] = [0, 1].map(() => x.matmul(weights([x.shape.at(-1) ?? 1, 8])));
@@ -106,7 +134,7 @@ export function randomGraph(
       Array.from({ length: count }, () => dice.below(among)),
     );
   const moved = (x: GraphValue, among: readonly Move[]): GraphValue => {
-    const next = dice.pick(among)({ x, axis: dice.below(x.shape.length), dice, like, weights, rows });
+    const next = dice.pick(among)({ x, axis: dice.below(x.shape.length), dice, graph, like, weights, rows });
     return next.size <= 4096 && next.shape.length <= 4 ? next : x;
   };
   for (const x of inputs) values.push(x.dtype === f32 ? x : moved(moved(x, exactMoves), exactMoves).to(f32));

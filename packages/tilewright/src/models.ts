@@ -19,6 +19,7 @@ import {
   type ModelSource,
   type NamedTensors,
   parseOnnx,
+  type RegisteredOperators,
   readOnnx,
 } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
@@ -47,6 +48,15 @@ const loadOptions = z.strictObject({
     .optional(),
 });
 
+const fileOptions = loadOptions.extend({
+  operators: z
+    .record(
+      z.string(),
+      z.custom<RegisteredOperators[string]>((given) => typeof given === "function", "it is a kernel or a function"),
+    )
+    .optional(),
+});
+
 export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
   const { device, ...options } = checkOptions(loadOptions, given, "a model");
   return new GraphModel(source, typeof device === "object" ? device : deviceNamed(device), graphKernels, options);
@@ -58,13 +68,18 @@ export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
  *
  * It also reads a `.tw` file, which `tilewright compile --output` writes, and which needs a card and its driver alone.
  */
-export async function loadModel(from: string | URL | Uint8Array, given: LoadOptions = {}): Promise<Model> {
+export async function loadModel(
+  from: string | URL | Uint8Array,
+  options: LoadOptions & { readonly operators?: RegisteredOperators } = {},
+): Promise<Model> {
+  const { operators, ...given } = checkOptions(fileOptions, options, "a model");
   const file = from instanceof URL && from.protocol === "file:" ? fileURLToPath(from) : from;
   if (typeof file !== "string" && !(file instanceof Uint8Array))
     throw new Refusal(`loadModel takes a path, a file: URL or a Uint8Array, not ${file}`);
-  if (!isStored(file)) return modelOf(typeof file === "string" ? await readOnnx(file) : parseOnnx(file), given);
-  const { device, ...options } = checkOptions(loadOptions, given, "a model");
-  return loadStored(file, device, options);
+  if (!isStored(file))
+    return modelOf(typeof file === "string" ? await readOnnx(file, operators) : parseOnnx(file, { operators }), given);
+  const { device, ...compiling } = given;
+  return loadStored(file, device, compiling);
 }
 
 /** An extent that is a name may be anything. */
@@ -116,6 +131,7 @@ export function evaluateModel(source: ModelSource, inputs: NamedTensors): Record
   const outputs = evaluateGraph(
     graph,
     given.map(({ elements }) => elements()),
+    cpu,
   );
   const shapes = graph.body.terminator.operands.map((value) => arrayType(value).shape);
   return Object.fromEntries(

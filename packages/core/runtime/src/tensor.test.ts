@@ -76,3 +76,12 @@ test("random values are standard normal, and follow the seed", () => {
   expect(draw(1).slice(0, 8)).toEqual(values.slice(0, 8));
   expect(draw(2)[0]).not.toBe(values[0]);
 });
+
+test("set copies a tensor of any strides, even a view of the same memory", () => {
+  const square = Tensor.from(f32, [2, 2], [1, 2, 3, 4], host);
+  expect([...square.set(square.transposed).toArray()]).toEqual([1, 3, 2, 4]);
+  square.slice(0, 0, 1).set(square.slice(0, 1, 2));
+  expect([...square.toArray()]).toEqual([2, 4, 2, 4]);
+  expect(() => square.set(square.reshape([4]))).toThrow("cannot be set to");
+  expect(() => square.transposed.set(square)).toThrow("contiguous");
+});

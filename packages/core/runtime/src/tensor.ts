@@ -1,7 +1,7 @@
 import { type DType, isFloat, Refusal, type Scalar } from "@core/ir";
 import type { Device } from "./device.ts";
 import { decodeElements, elementBytes, encodeElements, type Values } from "./elements.ts";
-import { overlapsItself } from "./overlap.ts";
+import { overlap, overlapsItself } from "./overlap.ts";
 import { normalSequence } from "./random.ts";
 import { rankLimit, sizeLimit, type TensorFacts } from "./signature.ts";
 import { type Storage, storageAlignment } from "./storage.ts";
@@ -205,6 +205,18 @@ export class Tensor<D extends DType = DType> implements Disposable {
     if (this.isContiguous) return bytes;
     const { shape, strides, offset } = this;
     return gather(bytes, { shape, strides, offset: offset - footprint(this).start }, elementBytes(this.dtype));
+  }
+
+  /** Overwrites this with the elements of a tensor of the same type and shape, from any device. This must be contiguous. */
+  set(source: Tensor<D>): this {
+    const { device, storage, byteOffset } = this;
+    if (!(source instanceof Tensor && source.dtype === this.dtype && `${source.shape}` === `${this.shape}`))
+      throw new Refusal(`${this} cannot be set to ${source}`);
+    if (!this.isContiguous) throw new Refusal(`only a contiguous tensor can be set, and this ${this} is not`);
+    if (source.device !== device || !source.isContiguous || overlap(this, source))
+      device.write(storage, byteOffset, source.toBytes());
+    else device.copy(storage, byteOffset, source.storage, source.byteOffset, this.size * elementBytes(this.dtype));
+    return this;
   }
 
   /** Clears the elements of this view, and nothing between them. */

@@ -18,7 +18,7 @@ import {
   scalarRuntime,
   type Value,
 } from "@core/ir";
-import { elementCount, storedElements, type Values } from "@core/runtime";
+import { type Device, elementCount, storedElements, Tensor, type Values } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
 import * as graph from "./dialect/ops.ts";
 import { ArrayType, arrayType, Elements } from "./dialect/types.ts";
@@ -196,8 +196,25 @@ function convolution(op: graph.ConvolutionOp, images: Cells, filters: Cells, out
   }
 }
 
-function apply(op: Operation, operands: readonly Cells[]): Cells[] {
-  if (op.is(graph.Kernel)) return run(op.body, operands);
+/** What a user's kernel means is what `device` makes of it. */
+function call({ callee }: graph.CallOp, operands: readonly Cells[], device: Device | undefined): Cells[] {
+  if (!device) throw new Error(`there is no device to run ${callee.name}`);
+  const tensors = callee.parameters.map((parameter) => {
+    const cells = operands[callee.taken.indexOf(parameter)];
+    return Tensor.from(parameter.dtype, parameter.shape.map(Number), (at) => cells?.[at] ?? 0, device);
+  });
+  device
+    .load(
+      callee.programFor(device.target),
+      tensors.map(({ facts }) => facts),
+    )
+    .launch(tensors);
+  return callee.given.map((parameter) => tensors[callee.parameters.indexOf(parameter)].toArray());
+}
+
+function apply(op: Operation, operands: readonly Cells[], device?: Device): Cells[] {
+  if (op.is(graph.Kernel)) return run(op.body, operands, device);
+  if (op.is(graph.Call)) return call(op, operands, device);
   if (op.is(graph.Constant)) return [op.elements.values()];
   const [[first, second], out] = [operands, allocate(op.result)];
   if (out.length === 0) return [out];
@@ -255,26 +272,28 @@ export class Evaluator {
 const operandsOf = ({ operands }: Operation, known: WeakMap<Value, Cells>): Cells[] =>
   operands.map((operand) => known.get(operand) as Cells);
 
-function step(op: Operation, known: WeakMap<Value, Cells>): void {
-  for (const [at, cells] of apply(op, operandsOf(op, known)).entries()) known.set(op.results[at], cells);
+function step(op: Operation, known: WeakMap<Value, Cells>, device?: Device): void {
+  for (const [at, cells] of apply(op, operandsOf(op, known), device).entries()) known.set(op.results[at], cells);
 }
 
 /** Runs a whole region, and lets go of each array after its last use. */
-function run(region: Region, inputs: readonly Cells[]): Cells[] {
+function run(region: Region, inputs: readonly Cells[], device?: Device): Cells[] {
   const known = new WeakMap(region.arguments.map((argument, at) => [argument, inputs[at]]));
   const { operations, terminator } = region;
   const lastUsers = new Map(operations.flatMap((op) => op.operands.map((operand) => [operand, op] as const)));
   for (const op of operations.slice(0, -1)) {
-    step(op, known);
+    step(op, known, device);
     for (const operand of op.operands) if (lastUsers.get(operand) === op) known.delete(operand);
   }
   return operandsOf(terminator, known);
 }
 
-export function evaluateGraph({ body }: graph.GraphOp, inputs: readonly Elements[]): Elements[] {
+/** `device` runs the kernels that the graph calls. */
+export function evaluateGraph({ body }: graph.GraphOp, inputs: readonly Elements[], device?: Device): Elements[] {
   const outputs = run(
     body,
     inputs.map((input) => input.values()),
+    device,
   );
   return outputs.map((cells, at) => Elements.from(arrayType(body.terminator.operands[at]).element, cells));
 }

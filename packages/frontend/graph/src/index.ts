@@ -11,6 +11,7 @@ export type { Model, RunOptions } from "./model/runnable.ts";
 export { portsOf, recordModel, StoredModel } from "./model/stored-model.ts";
 export { timeStep } from "./model/tuning.ts";
 export { type OnnxOptions, parseOnnx, readOnnx } from "./onnx/read.ts";
+export type { RegisteredOperators } from "./onnx/registered.ts";
 export { type OnnxDataSet, type OnnxTensor, readOnnxDataSets, readOnnxTensor } from "./onnx/test-folder.ts";
 export { type GraphOptions, graphPasses, optimiseGraph } from "./passes/pipeline.ts";
 export type * from "./source.ts";

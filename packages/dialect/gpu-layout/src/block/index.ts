@@ -18,7 +18,8 @@ export * from "./roles.ts";
 export * from "./scatter.ts";
 export * from "./tiles.ts";
 export * from "./types.ts";
-export { copyToShared } from "./windows.ts";
+export { withValues } from "./values.ts";
+export { copyToShared, loadTile } from "./windows.ts";
 
 export const blockDialect: Dialect = {
   ops: [

@@ -97,6 +97,8 @@ export const Program = defineOp("block.program", {
     parameters: listOf(either(tensorParameter, scalarParameter)),
     sizes: listOf(string),
     options: optional(kernelOptions),
+    /** The inputs that no launch still running can write, such as a model's weights. An early launch reads them at once. */
+    settled: optional(listOf(string)),
     /** What is known of each tensor, once the program is specialised to a variant. */
     variant: optional(listOf(record({ unitAxis: integer, alignment: count, wide: boolean, long: optional(boolean) }))),
     /** Its prints and assertions, once they write to a journal, which is then its last parameter. */
@@ -234,6 +236,7 @@ export interface TensorDescription {
   readonly sizes: readonly (Value | number)[];
   /** Undefined until the program is specialised. */
   readonly facts: TensorFacts | undefined;
+  readonly isSettled: boolean;
   readonly eviction: Eviction | undefined;
 }
 
@@ -241,12 +244,13 @@ export function describeTensor(tensor: Value): TensorDescription {
   const program = tensor.region.owner;
   const parameter = program.is(Program) && !tensor.producer ? program.parameters[tensor.position] : undefined;
   if (parameter?.kind !== "tensor" || !program.is(Program)) throw new TypeError("expected a tensor parameter");
-  const { parameters, sizes, variant, body, options } = program;
+  const { parameters, sizes, variant, body, options, settled = [] } = program;
   const sizeOf = (name: string): Value => body.arguments[parameters.length + sizes.indexOf(name)];
   return {
     parameter,
     sizes: parameter.shape.map((extent) => (typeof extent === "number" ? extent : sizeOf(extent))),
     facts: variant?.[parameters.filter(({ kind }) => kind === "tensor").indexOf(parameter)],
+    isSettled: settled.includes(parameter.name),
     eviction: options?.evictFirst?.includes(parameter.name)
       ? "first"
       : options?.evictLast?.includes(parameter.name)

@@ -1,8 +1,10 @@
 /** Making windows, for passes. */
+
 import { arithmetic, type Builder, constantOf, index, type Operand, type Scalar, type Value } from "@core/ir";
 import type { Layout } from "../layout/layout.ts";
-import { Allocate, Copy, Store, Window, type WindowOp, windowOf } from "./memory.ts";
-import { SharedType, sharedType, tileType, WindowType, windowType } from "./types.ts";
+import { Allocate, Copy, Load, Store, Window, type WindowOp, windowOf } from "./memory.ts";
+import { describeTensor } from "./program.ts";
+import { SharedType, sharedType, TileType, tileType, WindowType, windowType } from "./types.ts";
 
 export function wholeWindow(builder: Builder, buffer: Value): Value {
   const { element, shape } = sharedType(buffer);
@@ -16,6 +18,17 @@ export function wholeWindow(builder: Builder, buffer: Value): Value {
     axes: [...shape.keys()],
   };
   return builder.value(Window, fields, new WindowType(element, shape));
+}
+
+/** Cuts a tensor into tiles of that shape, and loads the one with those numbers. */
+export function loadTile(builder: Builder, base: Value, numbers: readonly Operand[], shape: readonly number[]): Value {
+  const { parameter, sizes } = describeTensor(base);
+  const { mul, number } = arithmetic(builder);
+  const asValue = (operand: Operand): Value => (typeof operand === "object" ? operand : number(operand, index));
+  const origin = numbers.map((at, axis) => mul(asValue(at), shape[axis]));
+  const fields = { base, origin, start: shape.map(() => asValue(0)), end: sizes.map(asValue), axes: [...shape.keys()] };
+  const window = builder.value(Window, fields, new WindowType(parameter.dtype, shape));
+  return builder.value(Load, { window }, new TileType(parameter.dtype, shape));
 }
 
 /** The part of a window that has `shape` and starts at `offsets` along the window's own axes. */

@@ -15,6 +15,7 @@ import {
 } from "@core/ir";
 import { Barriers, Role, type RoleOp } from "../block/roles.ts";
 import type { ProgramPass } from "../passes/compilation.ts";
+import { needsItsTurn } from "../passes/dependence.ts";
 import { Bounded, BulkStore, Channel, Rank, Ring, Staging } from "../scheduled/ops.ts";
 import type { Target } from "../target.ts";
 import { launchesOf } from "../thread/launch-plan.ts";
@@ -190,11 +191,14 @@ function lowerLaunch(launch: LaunchOp, target: Target): void {
   const [lane, warp] = (["lane", "warp"] as const).map((of) => builder.value(Id, { of }).named(of));
   const whole = new Context(target, launch, launch.warps, lane, warp);
   const setup = setUpBarriers(builder, whole, original);
-  if (launch.early) target.takeTurn?.(builder);
+
   const roles = original.filter((op) => op.is(Role)).sort((a, b) => (b.firstWarp ?? 0) - (a.firstWarp ?? 0));
   const shared = original.filter((op) => !op.is(Role));
+  const turn = launch.early && roles.length === 0 ? Math.max(0, shared.findIndex(needsItsTurn)) : 0;
+  lowerRegion(launch.body, builder, whole, shared.slice(0, turn));
+  if (launch.early) target.takeTurn?.(builder);
   if (roles.length > 0) lowerRoles(builder, whole, roles, shared, launch.warps);
-  else lowerWork(builder, whole, shared);
+  else lowerWork(builder, whole, shared.slice(turn));
   // No block may leave while another can still arrive at its barriers.
   if (launch.cluster > 1) bulkEngine(target).cluster.sync(builder);
   if (setup) prefetchDescriptors(setup, whole);

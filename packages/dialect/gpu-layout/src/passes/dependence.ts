@@ -1,4 +1,5 @@
 /** What a scalar is computed from, and what a kernel writes. */
+
 import {
   counterOf,
   effectsOf,
@@ -11,7 +12,8 @@ import {
   type Value,
 } from "@core/ir";
 import { extentsInBase, type WindowOp } from "../block/memory.ts";
-import { isTile, tileType } from "../block/types.ts";
+import { describeTensor } from "../block/program.ts";
+import { isTile, TensorType, tileType } from "../block/types.ts";
 import { Rank } from "../scheduled/ops.ts";
 import { kernelOf } from "./compilation.ts";
 
@@ -48,6 +50,12 @@ export const inputsOfAccess = (op: Operation, window: Value, kernel: Operation):
 
 export const buffersWrittenBy = (op: Operation): Set<Value | undefined> =>
   new Set(effectsOf(op).flatMap(({ kind, buffer }) => (kind === "write" ? [buffer] : [])));
+
+/** Whether the op touches a tensor that the launch before may still use. */
+export const needsItsTurn = (op: Operation): boolean =>
+  effectsOf(op).some(
+    ({ buffer }) => !buffer || (buffer.type instanceof TensorType && !describeTensor(buffer).isSettled),
+  );
 
 /** Every thread has a copy of a tile of one element, as of a scalar. */
 export const isHeldByAll = (value: Value): boolean =>

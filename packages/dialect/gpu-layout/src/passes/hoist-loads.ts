@@ -1,15 +1,17 @@
 /**
  * What an epilogue loads, such as a bias, is loaded before the pipelined loop, as far as the registers go. The loop then
- * hides its latency.
+ * hides its latency. In the same way, a launch that starts early loads weights while it waits for the one before.
  */
+
 import { flow, isPure, type Operation, type Value } from "@core/ir";
 import { Gather, isGlobal, Load } from "../block/memory.ts";
 import { requestedStages } from "../block/pipelining.ts";
+import type { GridOp } from "../block/program.ts";
 import { teamOf } from "../block/roles.ts";
 import { isTile, registersOf, TensorType } from "../block/types.ts";
 import type { Target } from "../target.ts";
 import { gridsOf, type ProgramPass } from "./compilation.ts";
-import { backwardSlice, buffersWrittenBy, isRepeatable } from "./dependence.ts";
+import { backwardSlice, buffersWrittenBy, isRepeatable, needsItsTurn } from "./dependence.ts";
 
 /** Left for addresses and counters, and for the share of any warps that only copy. */
 const reservedRegisters = 80;
@@ -32,21 +34,38 @@ function spareRegisters(loop: flow.ForOp, { limits, waveSize }: Target): number 
   );
 }
 
-function hoistOver(loop: flow.ForOp, written: ReadonlySet<Value | undefined>, target: Target): void {
-  const { operations, owner } = loop.region;
-  const later = operations.slice(operations.indexOf(loop) + 1);
-  const loads = later.filter((op) => isFromTensor(op));
-  let spare = spareRegisters(loop, target);
-  for (const load of loads.sort((a, b) => sizeOf(a) - sizeOf(b))) {
-    const inputs = backwardSlice([load.result], owner);
-    const needed = [loop, ...later].filter(
-      (op) => !op.precedes(loop) && op.results.some((result) => inputs.has(result)),
-    );
-    const isLight = (op: Operation): boolean => op.regions.length === 0 && (op === load || isPure(op));
-    if (!needed.every(isLight) || !isRepeatable(load.result, written) || sizeOf(load) > Math.max(spare, 0)) continue;
-    for (const op of needed) op.moveBefore(loop);
-    spare -= sizeOf(load);
-  }
+/** Takes along the arithmetic that the load needs, unless it needs more than that. */
+function moveBefore(obstacle: Operation, load: Operation): boolean {
+  const { operations, owner } = obstacle.region;
+  const inputs = backwardSlice([load.result], owner);
+  const needed = operations
+    .slice(operations.indexOf(obstacle))
+    .filter((op) => op.results.some((result) => inputs.has(result)));
+  if (!needed.every((op) => op.regions.length === 0 && (op === load || isPure(op)))) return false;
+  for (const op of needed) op.moveBefore(obstacle);
+  return true;
+}
+
+function hoistOverLoop(loop: flow.ForOp, written: ReadonlySet<Value | undefined>, target: Target): void {
+  const loads = loop.region.operations.filter(
+    (op) => loop.precedes(op) && isFromTensor(op) && isRepeatable(op.result, written),
+  );
+  let spare = Math.max(0, spareRegisters(loop, target));
+  for (const load of loads.sort((a, b) => sizeOf(a) - sizeOf(b)))
+    if (sizeOf(load) <= spare && moveBefore(loop, load)) spare -= sizeOf(load);
+}
+
+/** More would keep the next launch's blocks off the multiprocessor. */
+const mostEarlyRegisters = 96;
+
+function hoistOverTurn(grid: GridOp): void {
+  const { operations } = grid.body;
+  const first = operations.find(needsItsTurn);
+  if (!first) return;
+  const loads = operations.filter((op) => first.precedes(op) && isFromTensor(op) && !needsItsTurn(op));
+  let spare = mostEarlyRegisters;
+  for (const load of loads.sort((a, b) => sizeOf(b) - sizeOf(a)))
+    if (sizeOf(load) <= spare && moveBefore(first, load)) spare -= sizeOf(load);
 }
 
 export const hoistLoads: ProgramPass = {
@@ -54,7 +73,8 @@ export const hoistLoads: ProgramPass = {
   run(program, { target }) {
     for (const grid of gridsOf(program)) {
       const last = grid.body.operations.filter((op) => op.is(flow.For)).at(-1);
-      if (last && requestedStages(last)) hoistOver(last, buffersWrittenBy(grid), target);
+      if (last && requestedStages(last)) hoistOverLoop(last, buffersWrittenBy(grid), target);
+      else if (target.takeTurn && program.options?.earlyLaunch) hoistOverTurn(grid);
     }
   },
 };

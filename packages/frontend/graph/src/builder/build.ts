@@ -5,12 +5,15 @@
  *     y: x.matmul(graph.constant(weights)).maximum(0),
  *   }));
  */
+
 import { type DType, eliminateDeadCode, flow, type i64, type Location, type Region } from "@core/ir";
 import { elementCount, formatShape, Tensor } from "@core/runtime";
 import {
   callerLocation,
+  type Declarations,
   entryPoint,
   entryPoints,
+  type Kernel,
   type Literal,
   onBehalfOf,
   refuse,
@@ -19,6 +22,7 @@ import {
 import * as graph from "../dialect/ops.ts";
 import { ArrayType, Elements, type Shape } from "../dialect/types.ts";
 import { checkElement } from "./arithmetic.ts";
+import { type CallArguments, type CallResults, callIn } from "./call.ts";
 import { endOf, positions, uniform } from "./emit.ts";
 import { checkShape } from "./shapes.ts";
 import { GraphValue } from "./value.ts";
@@ -69,6 +73,14 @@ export class GraphBuilder {
 
   full<D extends DType>(dtype: D, shape: Shape, value: Literal): GraphValue<D> {
     return new GraphValue(uniform(endOf(this.#body), checkElement(dtype), checkShape(shape), scalarOf(value, dtype)));
+  }
+
+  /**
+   * Runs a tile or block kernel as a node. An in-out array stays as it is, and the call gives what the kernel makes of it. That
+   * takes no copy if nothing else reads the array.
+   */
+  call<P extends Declarations>(kernel: Kernel<P>, args: CallArguments<P>): CallResults<P> {
+    return callIn(this.#body, kernel as unknown as Kernel, args) as CallResults<P>;
   }
 
   /** 0, 1, … up to but not including `count`. */

@@ -8,6 +8,7 @@
  *     flow.yield [%y]
  *   }
  */
+
 import {
   arith,
   attribute,
@@ -26,8 +27,9 @@ import {
   sameType,
   type Value,
 } from "@core/ir";
-import { footprint } from "@core/runtime";
+import { footprint, type TensorParameter } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
+import { Callee } from "./callee.ts";
 import { ArrayType, arrayType, Elements, graphTerms, type Shape } from "./types.ts";
 
 const { boolean, count, integer, integers, listOf, oneOf, string } = attribute;
@@ -227,6 +229,22 @@ export const Attend = defineOp("graph.attend", {
 });
 export type AttendOp = OpOf<typeof Attend>;
 
+const callee: Guard<Callee> = { accepts: (value): value is Callee => value instanceof Callee };
+const typeOf = ({ dtype, shape }: TensorParameter): ArrayType => new ArrayType(dtype, shape.map(Number));
+
+/** A user's kernel. It changes no operand: an in-out parameter is one, and a result too. Scratch is a result that nothing reads. */
+export const Call = defineOp("graph.call", {
+  operands: { arrays: "many" },
+  attributes: { callee },
+  results: (op) => op.callee.given.map(typeOf),
+  verify: ({ arrays, callee: { taken } }) =>
+    !(arrays.length === taken.length && arrays.every(({ type }, at) => sameType(type, typeOf(taken[at])))) &&
+    "it takes one array for each input and in-out parameter of its kernel",
+  // This keeps the kernel from being traced, as the key of a common subexpression.
+  effects: () => [{ kind: "allocate" }],
+});
+export type CallOp = OpOf<typeof Call>;
+
 /** One fused group. Its operands and results lie in memory, and nothing inside it does. */
 export const Kernel = defineOp("graph.kernel", {
   boundary: true,
@@ -245,8 +263,23 @@ export const Kernel = defineOp("graph.kernel", {
 export type KernelOp = OpOf<typeof Kernel>;
 
 export const graphDialect: Dialect = {
-  ops: [Graph, Constant, Iota, View, Concat, Reduce, Cumsum, Gather, Scatter, Matmul, Convolution, Attend, Kernel],
-  terms: graphTerms,
+  ops: [
+    Graph,
+    Constant,
+    Iota,
+    View,
+    Concat,
+    Reduce,
+    Cumsum,
+    Gather,
+    Scatter,
+    Matmul,
+    Convolution,
+    Attend,
+    Call,
+    Kernel,
+  ],
+  terms: { ...graphTerms, callee: Callee.parse },
 };
 
 export function parseGraph(text: string, file?: string): GraphOp {

@@ -8,10 +8,12 @@
 import { arith, type Operation, type Value } from "@core/ir";
 import {
   Attend,
+  Call,
   Constant,
   Cumsum,
   type GraphOp,
   Matmul,
+  type MatmulOp,
   Reduce,
   type ReduceOp,
   Scatter,
@@ -21,9 +23,9 @@ import { Position } from "../dialect/position.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { isReshape, mapOf, throughMap } from "../dialect/views.ts";
 import { fixedValues } from "../passes/fixed.ts";
-import { type Destination, destinationOf, factorsIn, isProduct, outputOf } from "./memory-views.ts";
+import { type Destination, destinationOf, factorsIn, isProduct, isRowProduct, outputOf } from "./memory-views.ts";
 import { prologueSource } from "./prologue.ts";
-import { isFree, readsOf, rowLength } from "./reads.ts";
+import { beforeWidening, isFree, readsOf, rowLength } from "./reads.ts";
 
 /** An op is computed once for each position at which it is read. */
 const mostRepeats = 4;
@@ -44,6 +46,7 @@ const boundaries = {
   rearranged: "its reader reduces or rearranges a product's result",
   occupied: "its reader has a product or a reduction of its own",
   afterAttention: "an attention fuses only casts and views after it",
+  called: "a kernel of your own takes it or gives it",
   full: `its reader already has ${mostMembers} operations`,
 } as const;
 export type Boundary = (typeof boundaries)[keyof typeof boundaries];
@@ -77,6 +80,11 @@ function leadersOf(graph: GraphOp, fixed: ReadonlySet<Value>): Map<Value, Operat
     if (leader) leaders.set(op.result, leader);
   }
   return leaders;
+}
+
+interface Joined {
+  readonly read: readonly Value[];
+  readonly stored: readonly Value[];
 }
 
 export class Group {
@@ -117,14 +125,14 @@ export class Group {
     )
       return op.is(Matmul) || !(isProduct(op) || op.is(Reduce)) ? undefined : boundaries.secondLeader;
     if (this.members.size >= mostMembers && !this.#anchors.some(isProduct)) return boundaries.full;
-    if (!leader) return positions.length <= mostRepeats ? undefined : boundaries.repeated;
+    if (!leader || this.#repeats(leader)) return positions.length <= mostRepeats ? undefined : boundaries.repeated;
     if (leader.is(Reduce)) return this.#admitsRows(leader, sizeOf(value), positions) ? undefined : boundaries.otherRows;
     const isInPlace = sizeOf(value) === sizeOf(this.root) && positions.every(({ key }) => key === this.#own.key);
     return isInPlace ? this.#objectionTo(leader) : boundaries.rearranged;
   }
 
   /** Gives the values that it then reads, in passing and from memory. A product may compute its left factor from `source`. */
-  join(op: Operation, source?: Value): { readonly read: readonly Value[]; readonly stored: readonly Value[] } {
+  join(op: Operation, source?: Value): Joined {
     this.members.add(op);
     if (isProduct(op) || op.is(Cumsum) || op.is(Scatter) || (op.is(Reduce) && this.#anchors.length === 0))
       this.#anchors.push(op);
@@ -144,6 +152,26 @@ export class Group {
     for (const [operand, position] of reads) this.#read(operand, position);
     // A segment that no position reaches is still an operand.
     return { read: op.operands.filter(({ type }) => type instanceof ArrayType), stored: [] };
+  }
+
+  /** Each block reads all of a single row anyway, so it takes the row's norm for itself. It widens narrow weights too. */
+  joinRowProduct(product: MatmulOp, leader: Operation | false | undefined): Joined {
+    const [row, matrix] = this.join(product).stored;
+    const weights = beforeWidening(matrix);
+    if (weights !== matrix) this.members.add(matrix.producer as Operation);
+    if (!leader || !this.#repeats(leader)) return { read: [], stored: [row, weights] };
+    this.#read(row, Position.variable("column", sizeOf(row)));
+    return { read: [row], stored: [weights] };
+  }
+
+  #repeats(leader: Operation): boolean {
+    const [product] = this.#anchors;
+    return (
+      isRowProduct(product) &&
+      leader.is(Reduce) &&
+      sizeOf(leader.result) === 1 &&
+      rowLength(leader) === sizeOf(product.operands[0])
+    );
   }
 
   #score(): Position {
@@ -191,16 +219,25 @@ export function findGroups(graph: GraphOp): Group[] {
   const groups: Group[] = [];
   const addReader = (value: Value, group: Group): unknown =>
     readers.set(value, (readers.get(value) ?? new Set()).add(group));
+  const sourceFor = (op: Operation): Value | undefined =>
+    isProduct(op) && !fixed.has(op.operands[0]) ? prologueSource(op, (value) => leaders.has(value)) : undefined;
   const join = (group: Group, op: Operation): void => {
-    const source =
-      isProduct(op) && !fixed.has(op.operands[0]) ? prologueSource(op, (value) => leaders.has(value)) : undefined;
-    const joined = group.join(op, source);
+    const joined =
+      op.is(Matmul) && isRowProduct(op)
+        ? group.joinRowProduct(op, !fixed.has(op.a) && leaders.get(op.a))
+        : group.join(op, sourceFor(op));
     for (const value of joined.read) addReader(value, group);
     for (const value of joined.stored) stored.set(value, stored.get(value) ?? boundaries.factor);
   };
 
   for (const op of graph.body.operations.reverse()) {
     const [value] = op.results;
+    if (op.is(Call)) {
+      groups.push(new Group(value, boundaries.called));
+      groups[groups.length - 1].members.add(op);
+      for (const operand of op.operands) stored.set(operand, stored.get(operand) ?? boundaries.called);
+      continue;
+    }
     if (!(value?.type instanceof ArrayType) || op.is(Constant)) continue;
     if (sizeOf(value) === 0) continue;
     const reading = [...(readers.get(value) ?? [])];

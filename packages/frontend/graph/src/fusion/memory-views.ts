@@ -1,5 +1,5 @@
 /** The views that a kernel takes in its stride: those between a buffer and a product, and between a result and its buffer. */
-import type { Operation, Value } from "@core/ir";
+import { isFloat, type Operation, type Value } from "@core/ir";
 import { elementCount, rowMajorStrides, type Strided } from "@core/runtime";
 import { Attend, Convolution, Matmul, View } from "../dialect/ops.ts";
 import { Position, ravel, type Term } from "../dialect/position.ts";
@@ -63,6 +63,13 @@ export const factorsIn = (product: Operation, source?: Value): Factor[] =>
   factorsOf(product).map((factor, at) =>
     factorIn(product, at === 0 && source ? source : factor, arrayType(factor).shape),
   );
+
+/** One row of floats by a matrix whose columns lie in memory as rows. It waits for memory, and a matrix unit would not help. */
+export function isRowProduct(op: Operation | undefined): boolean {
+  if (!op?.is(Matmul)) return false;
+  const { element, shape, size } = arrayType(op.a);
+  return isFloat(element) && size === shape.at(-1) && factorsIn(op)[1].strides[0] === 1;
+}
 
 /** A result that only reorders `source` can be computed in the order of that, and stored at the positions that `map` gives. */
 export interface Destination {

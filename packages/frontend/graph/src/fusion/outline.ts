@@ -1,7 +1,7 @@
 /** Puts each group in a `graph.kernel`, so that nothing else is left between a graph's buffers. */
 
 import { arith, Builder, eliminateDeadCode, flow, type Operation, type Value } from "@core/ir";
-import { Cumsum, type GraphOp, Kernel, type KernelOp, Reduce, Scatter } from "../dialect/ops.ts";
+import { Call, Cumsum, type GraphOp, Kernel, type KernelOp, Reduce, Scatter } from "../dialect/ops.ts";
 import { fixedValues } from "../passes/fixed.ts";
 import { findGroups, type Group } from "./groups.ts";
 import { isProduct } from "./memory-views.ts";
@@ -19,7 +19,7 @@ function kernelOf(builder: Builder, members: readonly Operation[], results: read
   const mapping = new Map(buffers.map((buffer) => [buffer, kernel.body.addArgument(buffer.type)]));
   const body = Builder.atEnd(kernel.body);
   for (const op of [...outside.flatMap((value) => value.definedBy(arith.Constant) ?? []), ...members])
-    body.clone(op, mapping).result.name = undefined;
+    for (const result of body.clone(op, mapping).results) result.name = undefined;
   body.create(flow.Yield, { values: results.map((result) => mapping.get(result) as Value) });
   for (const [at, result] of kernel.results.entries()) result.named(results[at].name);
   return kernel;
@@ -36,8 +36,10 @@ function launchOf({ root, members }: Group): Launch {
   const buffers = [...members]
     .flatMap(({ operands }) => operands)
     .filter(({ producer }) => !producer || !members.has(producer));
-  const isPointwise = [...members].every((op) => !(isProduct(op) || op.is(Reduce) || op.is(Cumsum) || op.is(Scatter)));
-  return { roots: [root], members, buffers: new Set(buffers), isPointwise };
+  const call = root.definedBy(Call);
+  const isPointwise =
+    !call && [...members].every((op) => !(isProduct(op) || op.is(Reduce) || op.is(Cumsum) || op.is(Scatter)));
+  return { roots: call?.results ?? [root], members, buffers: new Set(buffers), isPointwise };
 }
 
 /** Pointwise neighbours that read one buffer share a launch, as the rotations of queries and of keys do. */

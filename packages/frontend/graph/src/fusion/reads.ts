@@ -1,5 +1,5 @@
 /** Where each primitive reads its operands, to give its element at one position. Fusion and lowering both ask this. */
-import { arith, elementOf, type Operation, type Value } from "@core/ir";
+import { arith, elementOf, isFloat, type Operation, type Value } from "@core/ir";
 import { elementCount, rowMajorStrides } from "@core/runtime";
 import { Concat, type ConcatOp, Gather, Iota, Reduce, View } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
@@ -12,6 +12,11 @@ export const isFree = (op: Operation): boolean =>
   op.is(arith.Splat) ||
   op.is(Iota) ||
   (op.is(arith.Cast) && op.to.bits > elementOf(op.source.type).bits);
+
+export function beforeWidening(value: Value): Value {
+  const cast = value.definedBy(arith.Cast);
+  return cast && isFree(cast) && isFloat(elementOf(cast.source.type)) ? cast.source : value;
+}
 
 export type Read = readonly [operand: Value, position: Position];
 

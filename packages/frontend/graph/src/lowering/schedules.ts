@@ -1,4 +1,5 @@
 /** The block programs of the groups that need no matrix unit: pointwise, by rows, running sums, and scatters. */
+
 import {
   arith,
   arithmetic,
@@ -13,6 +14,7 @@ import {
   type Value,
   widened,
 } from "@core/ir";
+import type { TargetInfo } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { type Cumsum, type KernelOp, Reduce, type ReduceOp, type Scatter } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
@@ -25,21 +27,24 @@ import { TileElements } from "./elements.ts";
 /** A program that is being written, with a parameter of one axis for each of a kernel's buffers and results. */
 export interface Site {
   readonly program: block.ProgramOp;
+  readonly target: TargetInfo;
   readonly tensors: ReadonlyMap<Value, Value>;
   readonly outputs: readonly Value[];
+  /** For each row product, its right factor as a matrix. */
+  readonly weights: readonly Value[];
 }
 
-const powerOfTwoFrom = (count: number): number => 2 ** Math.ceil(Math.log2(count));
-const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
+export const powerOfTwoFrom = (count: number): number => 2 ** Math.ceil(Math.log2(count));
+export const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
-function launch({ program, tensors }: Site, blocks: number, warps: number): [TileElements, Value] {
+export function launch({ program, tensors }: Site, blocks: number, warps: number): [TileElements, Value] {
   const host = Builder.atEnd(program.body);
   const { body } = host.create(block.Grid, { extents: [constant(host, blocks, index)], warps });
   return [new TileElements(Builder.atEnd(body), tensors), body.addArgument(index, "block")];
 }
 
 /** The `turn`-th `length` numbers, along one axis of a tile. */
-function counting(builder: Builder, turn: Value | number, length: number, axis: 0 | 1): Value {
+export function counting(builder: Builder, turn: Value | number, length: number, axis: 0 | 1): Value {
   const { add, mul } = arithmetic(builder);
   const type = new block.TileType(index, [1, 1].with(axis, length));
   const iota = builder.value(block.Iota, { axis }, type);

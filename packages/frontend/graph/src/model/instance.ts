@@ -36,42 +36,66 @@ export class Instance {
   }
 
   /**
-   * Queues one run, all of it before it returns, so runs cannot mix. With a tensor given for every output, kernels read and
-   * write the caller's tensors where they can. Else they work on copies, and the same recording serves every run.
+   * Gives a function that queues one run, all of it before it returns, so runs cannot mix. With a tensor given for every
+   * output, kernels read and write the caller's tensors where they can. Else they work on copies, and the same recording
+   * serves every run.
    */
-  launch(inputs: readonly Tensor[], given: readonly (Tensor | undefined)[]): Tensor[] {
-    const { body } = this.#plan.graph;
-    const results = body.terminator.operands;
-    const direct = new Map<Value, Place>();
-    const bind = (value: Value, tensor: Tensor | undefined, others: readonly (Tensor | undefined)[]): void => {
-      if (
-        !tensor ||
-        !given.every(Boolean) ||
-        !this.#suits(tensor, value) ||
-        others.some((other) => other && overlap(other, tensor))
-      )
-        return;
-      direct.set(value, { storage: tensor.storage, offset: tensor.byteOffset });
+  launcher(inputs: readonly Tensor[], given: readonly (Tensor | undefined)[]): () => Tensor[] {
+    const { graph, heirs } = this.#plan;
+    const direct = given.every((tensor) => tensor !== undefined)
+      ? this.#directPlaces(inputs, given)
+      : new Map<Value, Place>();
+    const placeOf = (buffer: Value): Place => {
+      const value = heirs.get(buffer) ?? buffer;
+      return direct.get(value) ?? this.#ownPlace(value);
     };
-    for (const [at, value] of body.arguments.entries()) bind(value, inputs[at], given);
-    for (const [at, value] of results.entries())
-      if (this.#isComputed(value)) bind(value, given[at], [...inputs, ...given.toSpliced(at, 1)]);
-    const placeOf = (value: Value): Place => direct.get(value) ?? this.#ownPlace(value);
     const tensorOf = (value: Value): Tensor => {
       const [{ storage, offset }, { element, shape }] = [placeOf(value), arrayType(value)];
       return new Tensor(storage, element, shape, undefined, (offset * 8) / element.bits);
     };
-    for (const [at, value] of body.arguments.entries()) if (!direct.has(value)) copyInto(tensorOf(value), inputs[at]);
-    this.#recordingFor(direct, placeOf).replay();
-    return results.map((value, at) => {
-      const target = given[at] ?? Tensor.empty(arrayType(value).element, arrayType(value).shape, this.#device);
-      if (!overlap(target, tensorOf(value))) copyInto(target, tensorOf(value));
-      return target;
-    });
+    const copiedIn = graph.body.arguments
+      .map((value, at) => [tensorOf(value), inputs[at]])
+      .filter(([own, input]) => !overlap(own, input));
+    const results = graph.body.terminator.operands.map(tensorOf);
+    const isInPlace = given.map((target, at) => target !== undefined && overlap(target, results[at]));
+    const key = [...direct].map(([{ id }, place]) => `${id}:${keyOf(place)}`).join();
+    return () => {
+      for (const [own, input] of copiedIn) own.set(input);
+      this.#recordings.use(key, () => this.#record(placeOf)).replay();
+      return results.map((result, at) => {
+        const target = given[at] ?? Tensor.empty(result.dtype, result.shape, this.#device);
+        if (!isInPlace[at]) target.set(result);
+        return target;
+      });
+    };
   }
 
   dispose(): void {
     for (const held of [this.#recordings, ...this.#owned]) held.dispose();
+  }
+
+  /** The caller's tensors that kernels can use where they lie. An input that becomes an output may be that output's tensor. */
+  #directPlaces(inputs: readonly Tensor[], outputs: readonly Tensor[]): Map<Value, Place> {
+    const {
+      graph: { body },
+      heirs,
+    } = this.#plan;
+    const direct = new Map<Value, Place>();
+    const bind = (value: Value, tensor: Tensor, others: readonly Tensor[]): void => {
+      if (this.#suits(tensor, value) && !others.some((other) => overlap(other, tensor)))
+        direct.set(value, { storage: tensor.storage, offset: tensor.byteOffset });
+    };
+    for (const [at, value] of body.arguments.entries()) if (!heirs.has(value)) bind(value, inputs[at], outputs);
+    for (const [at, value] of body.terminator.operands.entries()) {
+      const isForebear = (input: Tensor, position: number): boolean =>
+        heirs.get(body.arguments[position]) === value &&
+        input.isContiguous &&
+        input.storage === outputs[at].storage &&
+        input.offset === outputs[at].offset;
+      const others = [...inputs.filter((input, position) => !isForebear(input, position)), ...outputs.toSpliced(at, 1)];
+      if (this.#isComputed(value)) bind(value, outputs[at], others);
+    }
+    return direct;
   }
 
   #isComputed(value: Value): boolean {
@@ -106,11 +130,6 @@ export class Instance {
     return place;
   }
 
-  #recordingFor(direct: ReadonlyMap<Value, Place>, placeOf: (value: Value) => Place): Recording {
-    const key = [...direct].map(([{ id }, place]) => `${id}:${keyOf(place)}`).join();
-    return this.#recordings.use(key, () => this.#record(placeOf));
-  }
-
   #record(placeOf: (value: Value) => Place): Recording {
     const launches = this.#plan.steps.map((step) => this.#programs.launcher(step, placeOf));
     const replay = (): void => {
@@ -118,11 +137,4 @@ export class Instance {
     };
     return (launches.length > 0 && this.#device.capture?.(replay)) || { replay, dispose() {} };
   }
-}
-
-/** The target is contiguous. */
-export function copyInto(target: Tensor, source: Tensor): void {
-  const { device, storage, byteOffset } = target;
-  if (source.device !== device || !source.isContiguous) device.write(storage, byteOffset, source.toBytes());
-  else device.copy(storage, byteOffset, source.storage, source.byteOffset, (source.size * source.dtype.bits) / 8);
 }

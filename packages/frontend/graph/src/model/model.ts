@@ -57,13 +57,14 @@ export class GraphModel extends Model {
     const tensors = checkInputs(this.#source, inputs);
     const plan = await this.#compiled(tensors);
     const targets = checkOutputs(this.#source.name, outputsOf(plan.graph), outputs);
+    const launchers = new WeakMap<Instance, () => Tensor[]>();
     return () => {
       this.#checkAlive();
       checkUndisposed(this.#source.name, [...tensors, ...targets]);
       const instance = this.#instances.use(plan, () => new Instance(plan, this.device, this.#programs));
-      return Object.fromEntries(
-        instance.launch(tensors, targets).map((tensor, at) => [plan.graph.outputs[at], tensor]),
-      );
+      const launch = launchers.get(instance) ?? instance.launcher(tensors, targets);
+      launchers.set(instance, launch);
+      return Object.fromEntries(launch().map((tensor, at) => [plan.graph.outputs[at], tensor]));
     };
   }
 

@@ -2,12 +2,12 @@
 
 import { type Operation, print, type Value } from "@core/ir";
 import type { Configuration, TargetInfo } from "@core/runtime";
-import { Attend, type GraphOp, Kernel, type KernelOp } from "../dialect/ops.ts";
+import { Attend, Call, type GraphOp, Kernel, type KernelOp } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { isProduct } from "../fusion/memory-views.ts";
 import type { KernelLibrary } from "../library.ts";
 import { bytesOf, checkFits } from "../lowering/kernel-argument.ts";
-import { type LoweredKernel, lowerKernel } from "../lowering/lower-kernel.ts";
+import { hasRowProducts, type LoweredKernel, lowerKernel, preloadsOf } from "../lowering/lower-kernel.ts";
 import { fixedValues } from "../passes/fixed.ts";
 import type { GraphOptions } from "../passes/pipeline.ts";
 
@@ -28,21 +28,42 @@ export interface Plan {
   /** In bytes. Inputs, outputs and weights have memory of their own. */
   readonly offsets: ReadonlyMap<Value, number>;
   readonly scratchBytes: number;
+  /** For each array that a user's kernel updates where it lies, the last array that its memory becomes. */
+  readonly heirs: ReadonlyMap<Value, Value>;
 }
 
 /** A line of the cache, and more than any copy engine asks for. */
 const bufferAlignment = 256;
 
+/** Nothing else may want the old elements, and that includes the same call by another name. */
+function findHeirs(kernels: readonly KernelOp[], fixed: ReadonlySet<Value>): Map<Value, Value> {
+  const heirs = new Map<Value, Value>();
+  for (const kernel of kernels.toReversed()) {
+    for (const { result, from } of preloadsOf(kernel)) {
+      const isFree =
+        from?.hasOneUse && !fixed.has(from) && kernel.body.arguments[kernel.buffers.indexOf(from)].hasOneUse;
+      if (from && isFree) heirs.set(from, heirs.get(result) ?? result);
+    }
+  }
+  return heirs;
+}
+
 /** The largest first, each at the lowest offset that is free for as long as it lives. */
-function placeBuffers(kernels: readonly KernelOp[], outputs: readonly Value[]): Pick<Plan, "offsets" | "scratchBytes"> {
-  const times = new Map<Operation, number>(kernels.map((kernel, time) => [kernel, time]));
-  const buffers = kernels.flatMap(({ results }, born) =>
+function placeBuffers(
+  kernels: readonly KernelOp[],
+  outputs: readonly Value[],
+  heirs: Plan["heirs"],
+): Pick<Plan, "offsets" | "scratchBytes"> {
+  const times = new Map<Operation | undefined, number>(kernels.map((kernel, time) => [kernel, time]));
+  // From the last to the first, so that each heir ends up with the time of its earliest forebear.
+  const births = new Map([...heirs].map(([value, heir]) => [heir, times.get(value.producer) ?? 0]));
+  const buffers = kernels.flatMap(({ results }, time) =>
     results
-      .filter((value) => !outputs.includes(value))
+      .filter((value) => !outputs.includes(value) && !heirs.has(value))
       .map((value) => ({
         value,
-        born,
-        dies: Math.max(born, ...[...value.users].map((user) => times.get(user) ?? born)),
+        born: births.get(value) ?? time,
+        dies: Math.max(time, ...[...value.users].map((user) => times.get(user) ?? time)),
         bytes: Math.ceil(bytesOf(arrayType(value)) / bufferAlignment) * bufferAlignment,
         offset: 0,
       })),
@@ -66,34 +87,41 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
   const fixed = fixedValues(graph);
   const lowered = new Map<string, LoweredKernel>();
   const stepOf = (kernel: KernelOp): Step => {
-    const key = keyOf(kernel);
     // A weight is worth computing exactly.
-    const fastMath = !fixed.has(kernel.results[0]) && (options.fastMath ?? options.fp16 ?? false);
+    const isWeight = fixed.has(kernel.results[0]);
+    const fastMath = !isWeight && (options.fastMath ?? options.fp16 ?? false);
+    // One weight may be made from another just before.
+    const weights = kernel.buffers.map((buffer) => !isWeight && fixed.has(buffer));
+    const key = `${isWeight} ${weights.map(Number)} ${textOf(kernel)}`;
     const lower = (tiling: Configuration = {}): LoweredKernel => {
       const name = key + JSON.stringify(tiling);
-      const made = lowered.get(name) ?? lowerKernel(kernel, library.tiled(tiling), target, fastMath);
+      const made = lowered.get(name) ?? lowerKernel(kernel, library.tiled(tiling), target, { fastMath, weights });
       lowered.set(name, made);
       return made;
     };
-    const product = fixed.has(kernel.results[0]) ? undefined : kernel.body.operations.findLast(isProduct);
+    const product = isWeight || hasRowProducts(kernel) ? undefined : kernel.body.operations.findLast(isProduct);
     const tilings = product ? library.tilings[product.is(Attend) ? "attention" : "product"] : [];
     return { kernel, key, tilings, lowered: lower };
   };
-  const keyOf = ({ body, results }: KernelOp): string => {
+  const textOf = ({ body }: KernelOp): string => {
+    if (body.first?.is(Call))
+      return `${body.first.arrays.map(({ position }) => position)} ${print(body.first.callee.programFor(target))}`;
     const anonymous = Kernel.create({ buffers: [] }, []);
     const mapping = new Map(body.arguments.map((argument) => [argument, anonymous.body.addArgument(argument.type)]));
     for (const op of body.operations) anonymous.body.insert(op.clone(mapping));
-    return `${fixed.has(results[0])} ${print(anonymous)}`;
+    return print(anonymous);
   };
   const kernels = graph.body.operations.filter((op) => op.is(Kernel));
   for (const { buffers, results } of kernels) for (const buffer of [...buffers, ...results]) checkFits(buffer);
   const running = kernels.filter(({ results }) => !fixed.has(results[0]));
+  const heirs = findHeirs(running, fixed);
   return {
     graph,
     preparations: new Map(
       kernels.filter(({ results }) => fixed.has(results[0])).map((kernel) => [kernel.result, stepOf(kernel)]),
     ),
     steps: running.map(stepOf),
-    ...placeBuffers(running, graph.body.terminator.operands),
+    heirs,
+    ...placeBuffers(running, graph.body.terminator.operands, heirs),
   };
 }

@@ -6,6 +6,7 @@ import type { Configuration, Device, Executable, Storage } from "@core/runtime";
 import { Constant } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { bytesOf, type KernelArgument, type Place, tensorsFor } from "../lowering/kernel-argument.ts";
+import { preloadsOf } from "../lowering/lower-kernel.ts";
 import type { Plan, Step } from "./plan.ts";
 import { storedTiling, tune } from "./tuning.ts";
 
@@ -74,7 +75,19 @@ export class Programs {
   launcher(step: Step, placeOf: (buffer: Value) => Place): () => void {
     const { executable, args } = this.#loaded.get(step.key) as Loaded;
     const tensors = tensorsFor(args, [...step.kernel.buffers, ...step.kernel.results].map(placeOf));
-    return () => executable.launch(tensors);
+    const preloads = preloadsOf(step.kernel).map(({ result, from }) => ({
+      to: placeOf(result),
+      from: from && placeOf(from),
+      bytes: bytesOf(arrayType(result)),
+    }));
+    return () => {
+      for (const { to, from, bytes } of preloads) {
+        if (!from) this.#device.fill(to.storage, to.offset, bytes, 0);
+        else if (from.storage !== to.storage || from.offset !== to.offset)
+          this.#device.copy(to.storage, to.offset, from.storage, from.offset, bytes);
+      }
+      executable.launch(tensors);
+    };
   }
 
   /** Puts a fixed value on the device, unless it is there. What it is made from is kept only if something else has asked for that. */

@@ -14,7 +14,6 @@ import {
 import { ArrayType } from "../dialect/types.ts";
 import { bytesOf } from "../lowering/kernel-argument.ts";
 import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, type Port } from "./arguments.ts";
-import { copyInto } from "./instance.ts";
 import type { GraphModel } from "./model.ts";
 import { Model, type RunOptions } from "./runnable.ts";
 
@@ -86,11 +85,11 @@ export class StoredModel extends Model {
       const player = this.#player;
       if (!player) throw new Refusal(`${script.name} has been disposed`);
       checkUndisposed(script.name, [...tensors, ...targets]);
-      for (const [at, { view }] of script.inputs.entries()) copyInto(player.tensorOf(view), tensors[at]);
+      for (const [at, { view }] of script.inputs.entries()) player.tensorOf(view).set(tensors[at]);
       player.run();
       const results = script.outputs.map(({ name, view }, at) => {
         const target = targets[at] ?? Tensor.empty(view.dtype, view.shape, this.device);
-        copyInto(target, player.tensorOf(view));
+        target.set(player.tensorOf(view));
         return [name, target];
       });
       return Object.fromEntries(results);

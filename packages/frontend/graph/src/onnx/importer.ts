@@ -3,13 +3,13 @@ import type { Location, Operation, Region, Value } from "@core/ir";
 import { onBehalfOf, refuse } from "@dialect/gpu-layout/lang";
 import { assembleGraph, constantIn, GraphBuilder } from "../builder/build.ts";
 import { GraphValue } from "../builder/value.ts";
-import { Convolution, type GraphOp, Matmul } from "../dialect/ops.ts";
+import { Call, Convolution, type GraphOp, Matmul } from "../dialect/ops.ts";
 import { Evaluator } from "../evaluate.ts";
 import type { GivenInput, InputInfo } from "../source.ts";
 import type { Attributes, OnnxFunction, OnnxGraph, OnnxModel, OnnxNode } from "./format/model.ts";
 import { concerning, StoredTensor } from "./format/tensor.ts";
-import { asTensor, type Datum, type NodeContext } from "./operator.ts";
-import { operators } from "./operators/index.ts";
+import { asTensor, type Datum, type NodeContext, type OperatorTable } from "./operator.ts";
+
 import { describeNode } from "./support.ts";
 
 interface Scope {
@@ -27,6 +27,7 @@ const mostDecidingElements = 1 << 24;
 
 class Importer {
   readonly #model: OnnxModel;
+  readonly #operators: OperatorTable;
   readonly #body: Region;
   readonly #graph: GraphBuilder;
   readonly #evaluator: Evaluator;
@@ -35,7 +36,8 @@ class Importer {
   #traced: Operation | undefined;
   #imported = 0;
 
-  constructor(model: OnnxModel, body: Region, given: readonly GivenInput[]) {
+  constructor(model: OnnxModel, operators: OperatorTable, body: Region, given: readonly GivenInput[]) {
+    this.#operators = operators;
     this.#model = model;
     this.#body = body;
     this.#graph = new GraphBuilder(body);
@@ -80,7 +82,7 @@ class Importer {
           opset: callee.opset ?? scope.opset,
           attributes: new Map([...callee.defaults, ...attributes]),
         })
-      : operators[node.operator].apply(inputs, attributes, this.#contextOf(node, scope));
+      : this.#operators[node.operator].apply(inputs, attributes, this.#contextOf(node, scope));
     for (const [at, name] of node.outputs.entries()) {
       if (!name) continue;
       const result = results[at] ?? refuse(`it names ${node.outputs.length} outputs, but has ${results.length}`);
@@ -125,7 +127,8 @@ class Importer {
   #dependence(value: GraphValue): boolean | undefined {
     for (let op = this.#traced ? this.#traced.next : this.#body.first; op; op = op.next) {
       const sources = op.operands.flatMap((operand) => this.#variables.get(operand) ?? []);
-      if (sources.length > 0)
+      if (op.is(Call)) for (const result of op.results) this.#variables.set(result, true);
+      else if (sources.length > 0)
         this.#variables.set(op.result, sources.includes(true) || op.is(Matmul) || op.is(Convolution));
       this.#traced = op;
     }
@@ -139,6 +142,7 @@ const nowhere: Location = { file: "", line: 0, column: 0 };
 export function importGraph(
   name: string,
   model: OnnxModel,
+  operators: OperatorTable,
   inputs: readonly InputInfo[],
   given: readonly GivenInput[],
 ): GraphOp {
@@ -147,7 +151,7 @@ export function importGraph(
     assembleGraph(name, declared, (values, body) => {
       const named = inputs.map((input, at) => [input.name, values[at]] as const);
       const scope = { opset: model.opset ?? 0, attributes: new Map() };
-      const results = new Importer(model, body, given).inline(model.graph, named, scope);
+      const results = new Importer(model, operators, body, given).inline(model.graph, named, scope);
       return model.graph.outputs.map((output, at) => [
         output,
         concerning(`output ${JSON.stringify(output)}`, () => asTensor(results[at])),

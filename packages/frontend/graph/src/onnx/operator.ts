@@ -30,7 +30,8 @@ export interface NodeContext {
 }
 
 export interface Operator {
-  readonly attributes: readonly string[];
+  /** Left out, it takes any. */
+  readonly attributes?: readonly string[];
   apply(inputs: readonly (Datum | undefined)[], attributes: Attributes, node: NodeContext): readonly Datum[];
 }
 

@@ -6,6 +6,7 @@ import { decoding, externalReader, modelIn } from "./format/files.ts";
 import type { OnnxGraph } from "./format/model.ts";
 import { concerning, dtypeOf, type ExternalReader } from "./format/tensor.ts";
 import { importGraph } from "./importer.ts";
+import { operatorsWith, type RegisteredOperators } from "./registered.ts";
 import { checkSupport } from "./support.ts";
 
 /** An input that has an initialiser is a weight, as older exporters list them all. */
@@ -22,9 +23,15 @@ function inputsOf({ inputs, initialisers }: OnnxGraph): InputInfo[] {
     );
 }
 
-function sourceOf(name: string, bytes: Uint8Array, external: ExternalReader): ModelSource {
+function sourceOf(
+  name: string,
+  bytes: Uint8Array,
+  external: ExternalReader,
+  registered?: RegisteredOperators,
+): ModelSource {
+  const operators = operatorsWith(registered);
   const model = modelIn(bytes, external);
-  checkSupport(model);
+  checkSupport(model, operators);
   const inputs = inputsOf(model.graph);
   // Whatever is wrong with a weight is said now, and no file is read later.
   decoding("model", () => model.tensors.map((tensor) => tensor.elements));
@@ -32,14 +39,14 @@ function sourceOf(name: string, bytes: Uint8Array, external: ExternalReader): Mo
     name,
     inputs,
     outputs: model.graph.outputs,
-    specialise: (given) => concerning(name, () => importGraph(name, model, inputs, given)),
+    specialise: (given) => concerning(name, () => importGraph(name, model, operators, inputs, given)),
   };
 }
 
 /** The longest message of Protocol Buffers. */
 const mostModelBytes = 2 ** 31;
 
-export async function readOnnx(path: string): Promise<ModelSource> {
+export async function readOnnx(path: string, operators?: RegisteredOperators): Promise<ModelSource> {
   const bytes = await readingInParallel((start) =>
     readTensorFile(path, ({ byteLength }) => {
       if (byteLength <= mostModelBytes) return start(path, 0, byteLength);
@@ -50,7 +57,7 @@ export async function readOnnx(path: string): Promise<ModelSource> {
   );
   const name = basename(path, extname(path));
   return readingInParallel((start) =>
-    concerning(path, () => sourceOf(name, bytes, externalReader(dirname(path), path, start))),
+    concerning(path, () => sourceOf(name, bytes, externalReader(dirname(path), path, start), operators)),
   );
 }
 
@@ -59,8 +66,9 @@ export interface OnnxOptions {
   readonly name?: string;
   /** Where its external data lies, if it has any. */
   readonly folder?: string;
+  readonly operators?: RegisteredOperators;
 }
 
 /** The model keeps parts of `bytes` as its weights, so they must not change. */
-export const parseOnnx = (bytes: Uint8Array, { name = "model", folder }: OnnxOptions = {}): ModelSource =>
-  concerning(name, () => sourceOf(name, bytes, externalReader(folder)));
+export const parseOnnx = (bytes: Uint8Array, { name = "model", folder, operators }: OnnxOptions = {}): ModelSource =>
+  concerning(name, () => sourceOf(name, bytes, externalReader(folder), operators));

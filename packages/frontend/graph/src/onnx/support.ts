@@ -1,7 +1,7 @@
 /** What can be said against a model before its shapes are known. */
 import { Refusal } from "@core/ir";
 import { deepestNesting, type OnnxGraph, type OnnxModel, type OnnxNode } from "./format/model.ts";
-import { operators } from "./operators/index.ts";
+import type { OperatorTable } from "./operator.ts";
 
 export const opsets = { oldest: 7, newest: 27 } as const;
 
@@ -24,7 +24,7 @@ function checkOpset(opset: number | undefined): void {
 }
 
 /** Refuses a model with all the operators, and attributes of operators, that we lack. */
-export function checkSupport({ opset, graph, functions }: OnnxModel): void {
+export function checkSupport({ opset, graph, functions }: OnnxModel, operators: OperatorTable): void {
   const lacking = new Map<string, OnnxNode[]>();
   const visited = new Set<string>();
 
@@ -52,7 +52,7 @@ export function checkSupport({ opset, graph, functions }: OnnxModel): void {
       checkOpset(callee.opset ?? opset);
       for (const inner of callee.nodes) visit(inner, [...callers, operator]);
     } else if (Object.hasOwn(operators, operator)) {
-      const unknown = [...attributes.keys()].filter((name) => !operators[operator].attributes.includes(name));
+      const unknown = [...attributes.keys()].filter((name) => operators[operator].attributes?.includes(name) === false);
       for (const name of unknown) lack(`${operator} with the attribute ${printable(name)}`, node);
     } else lack(printable(operator), node);
   }
@@ -68,7 +68,7 @@ export function checkSupport({ opset, graph, functions }: OnnxModel): void {
   const isOptimised = [...lacking.keys()].some((what) => what.startsWith("com.microsoft."));
   const advice = isOptimised
     ? "com.microsoft's operators come from ONNX Runtime's optimiser: use the model as it was exported"
-    : "docs/onnx.md lists the operators that are supported";
+    : "docs/onnx.md lists the operators that are supported, and says how to register your own";
   throw new Refusal(`unsupported ${lacking.size > 1 ? "operators" : "operator"}: ${[...lacking.keys()].join(", ")}`, {
     notes: [...places, advice],
   });

@@ -3,13 +3,17 @@
  * the factors of products, and what passes between kernels unless it may be out of f16's range, as a mask or a square may.
  */
 import { arithmetic, Builder, elementOf, f16, f32, type Value } from "@core/ir";
-import { type GraphOp, View } from "../dialect/ops.ts";
+import { Call, type GraphOp, View } from "../dialect/ops.ts";
 import { beforeViews, mapOf, viewOf } from "../dialect/views.ts";
 import { findGroups } from "../fusion/groups.ts";
 import { factorsOf, isProduct } from "../fusion/memory-views.ts";
 import { fixedValues } from "./fixed.ts";
 import { moderation } from "./magnitude.ts";
 import { simplify } from "./simplify.ts";
+
+/** A user's kernel takes the types that it declares. */
+const isCalledWith = ({ users }: Value): boolean =>
+  [...users].some((user) => user.is(Call) || (user.is(View) && isCalledWith(user.result)));
 
 class Rounding {
   readonly #graph: GraphOp;
@@ -34,7 +38,7 @@ class Rounding {
 
   /** Has all who read a computed value read its rounded one, so that only that is stored. */
   storeAsHalf(value: Value): void {
-    const isGiven = !value.producer || this.#fixed.has(value);
+    const isGiven = !value.producer || value.producer.is(Call) || this.#fixed.has(value) || isCalledWith(value);
     if (isGiven || this.#graph.body.terminator.operands.some((output) => beforeViews(output) === value)) return;
     const half = this.halfOf(value);
     const widened = arithmetic(Builder.afterDefinition(half)).cast(half, f32);

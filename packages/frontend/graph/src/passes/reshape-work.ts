@@ -6,7 +6,7 @@ import { block } from "@dialect/gpu-layout";
 import { Concat, Convolution, type GraphOp, Matmul, Reduce } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { permuted, reshaped, sliced, viewOf } from "../dialect/views.ts";
-import { factorsIn } from "../fusion/memory-views.ts";
+import { factorsIn, isRowProduct } from "../fusion/memory-views.ts";
 import { rowLength } from "../fusion/reads.ts";
 import { fixedValues } from "./fixed.ts";
 
@@ -58,7 +58,7 @@ const alignWeights = (fixed: ReadonlySet<Value>): Pattern =>
     const isAligned = factorsIn(op)[1].strides.every(
       (stride) => stride === 1 || (stride * element.bits) % rowBits === 0,
     );
-    if (isAligned || !fixed.has(op.b) || shape.length > 2 || element.bits > 16) return;
+    if (isAligned || isRowProduct(op) || !fixed.has(op.b) || shape.length > 2 || element.bits > 16) return;
     op.replaceOperand(op.b, sliced(rewrite, paddedTo(rowBits, rewrite, op.b), 1, 0, shape[1]));
   });
 

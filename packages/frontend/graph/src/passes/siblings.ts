@@ -2,10 +2,12 @@
  * Products of one input by fixed weights become one product by the weights side by side, as for queries, keys and values. A
  * pair whose results meet again, as a gate's do, is left for fusion, which keeps both in one kernel's registers.
  */
+
 import { arith, arithmetic, Builder, type Operation, type Value } from "@core/ir";
 import { Concat, type GraphOp, Matmul, type MatmulOp, View } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
-import { broadcast, isReshape, mapOf, reshaped, sliced } from "../dialect/views.ts";
+import { broadcast, isReshape, mapOf, permuted, reshaped, sliced } from "../dialect/views.ts";
+import { isRowProduct } from "../fusion/memory-views.ts";
 import { commonRow, hoistFixedValues } from "./fixed.ts";
 
 const keepsPositions = (op: Operation): boolean => op.is(View) && isReshape(mapOf(op), op.source);
@@ -32,10 +34,11 @@ function merge(products: readonly MatmulOp[], fixed: ReadonlySet<Value>): void {
   const builder = Builder.before(products[0]);
   const { add, cast, number } = arithmetic(builder);
   const widths = products.map(({ b }) => arrayType(b).shape[1]);
-  let whole = builder.value(Matmul, {
-    a: products[0].a,
-    b: builder.value(Concat, { sources: products.map(({ b }) => b), axis: 1 }),
-  });
+  // Row products stay what they are if their weights keep their order in memory.
+  const order = products.every(isRowProduct) ? [1, 0] : [0, 1];
+  const sources = products.map(({ b }) => permuted(builder, b, order));
+  const weights = builder.value(Concat, { sources, axis: order[1] });
+  let whole = builder.value(Matmul, { a: products[0].a, b: permuted(builder, weights, order) });
   let parts = products.map(({ result }) => result);
   // What all of them do next is done to the whole, while that is still the product's epilogue.
   for (;;) {

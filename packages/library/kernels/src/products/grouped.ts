@@ -8,8 +8,8 @@ import { overruled, productTiling, type Tiling } from "./tiling.ts";
 
 /** With each group's rows cut into tiles of bm: the group of the tile with that number, its first row, and the group's end. */
 function locate(tile: Tile, ends: View, bm: number): Tile[] {
-  const [group, first, end, start, earlier] = Array.from({ length: 5 }, () => T.fragment(index, []));
-  for (const g of T.serial(ends.size(0))) {
+  const [group, first, end, start, earlier] = Array.from({ length: 5 }, () => T.fragment(i32, []));
+  for (const g of T.serial(ends.size(0), { unroll: 8 })) {
     const limit = ends.at(g).load();
     T.if(tile.ge(earlier), () => {
       group.set(g);
@@ -19,7 +19,7 @@ function locate(tile: Tile, ends: View, bm: number): Tile[] {
     earlier.set(earlier.add(limit.sub(start).ceilDiv(bm)));
     start.set(limit);
   }
-  return [group, first, end].map((fragment) => fragment.load());
+  return [group, first, end].map((fragment) => fragment.load().to(index));
 }
 
 type GroupedOptions = Partial<Tiling> & { readonly persistent?: boolean; readonly cluster?: 1 | 2 };
@@ -41,7 +41,7 @@ function tiledGroups<D extends Half>(dtype: D, { persistent = true, cluster, ...
     const [tiles, panels] = [M.div(bm).add(G), N.ceilDiv(bn)];
     for (const point of T.grid(persistent ? [panels, tiles] : [tiles, panels], { warps, persistent, cluster })) {
       const [tile, n] = persistent ? point.toReversed() : point;
-      const [group, first, end] = locate(tile, ends, bm);
+      const [group, first, end] = locate(tile.to(i32), ends, bm);
       T.if(first.lt(end), () => {
         const left = (k: Tile): View => a.tileAt([first, k.mul(bk)], [bm, bk]);
         const right = (k: Tile): View => b.at(group).transposed.tile([k, n], [bk, bn]);

@@ -1,0 +1,108 @@
+/**
+ * The block program of one row times a matrix, as in decoding a token. A block takes a few rows of the weights, and asks for
+ * all of them at once. They do not depend on the launch before, so they are on their way while that still runs.
+ */
+import { arithmetic, buildFor, constant, elementOf, type Operand, type Value, widened } from "@core/ir";
+import { binaryPart, block, blockedLayout, roundUp } from "@dialect/gpu-layout";
+import { type KernelOp, Matmul, type MatmulOp, Reduce } from "../dialect/ops.ts";
+import { Position } from "../dialect/position.ts";
+import { arrayType } from "../dialect/types.ts";
+import { throughMap } from "../dialect/views.ts";
+import { destinationOf, factorsIn } from "../fusion/memory-views.ts";
+import { beforeWidening } from "../fusion/reads.ts";
+import type { TileElements } from "./elements.ts";
+import type { KernelArgument } from "./kernel-argument.ts";
+import { clamp, counting, launch, powerOfTwoFrom, type Site } from "./schedules.ts";
+
+/** In elements: a chunk of a row is whole vectors for a warp, and at most this long. */
+const [warpStep, widestChunk] = [256, 8192];
+/** The weights that a block holds, unless that leaves so few blocks that a card would have idle multiprocessors. */
+const [blockBytes, fewestBlocks] = [32 * 1024, 128];
+
+/** A product's right factor as it lies in memory, with a row for each element of the result. */
+export function weightsOf(product: MatmulOp): KernelArgument {
+  const [, { buffer, shape, strides, offset }] = factorsIn(product);
+  const { position, type } = beforeWidening(buffer);
+  return { slot: position, dtype: elementOf(type), shape: shape.toReversed(), strides: strides.toReversed(), offset };
+}
+
+/** A chunk of the row, and of each row of weights. Past the row's end its terms are the identity. */
+type Terms = (elements: TileElements, column: Position, turn: Operand) => Value;
+
+export function rowProducts(site: Site, kernel: KernelOp): void {
+  const products = kernel.findAll(Matmul);
+  const {
+    dtype,
+    shape: [rows, length],
+  } = weightsOf(products[0]);
+  const width = Math.min(
+    length < warpStep ? powerOfTwoFrom(length) : roundUp(length, Math.max(warpStep, powerOfTwoFrom(length) / 4)),
+    widestChunk,
+  );
+  const rowBytes = (products.length * powerOfTwoFrom(width) * dtype.bits) / 8;
+  const height = Math.max(1, Math.min(blockBytes / rowBytes, powerOfTwoFrom(rows / fewestBlocks / 2)));
+  // Warps divide a row before they divide the rows, since each must hold all that it needs of the left factor.
+  const [run, { waveSize }] = [Math.min(128 / dtype.bits, width), site.target];
+  const across = clamp(binaryPart(width) / run / waveSize, 1, 8);
+  const warps = [clamp(4 / across, 1, height), across];
+  const layout = blockedLayout([height, width], { perThread: [1, run], lanes: [1, waveSize], warps, order: [1, 0] });
+  const [top, number] = launch(site, Math.ceil(rows / height), warps[0] * across);
+  const row = top.variable("row", rows, counting(top.builder, number, height, 0));
+  const columnIn = (elements: TileElements, turn: Value | number): Position =>
+    elements.variable("column", length, counting(elements.builder, turn, width, 1));
+  const held = width >= length ? columnIn(top, 0) : undefined;
+
+  /** Gives `result`, of which the block has `count` elements from `position` on. */
+  function combine(result: Value, position: Position, count: number, kind: block.ReductionKind, terms: Terms): void {
+    const { element } = arrayType(result);
+    const type = new block.TileType(widened(element), [count, width]);
+    const initial = [constant(top.builder, block.identityOf(kind, type.element), type)];
+    const [source] = held
+      ? [terms(top, held, 0)]
+      : buildFor(top.builder, { upper: Math.ceil(length / width), initial }, (inner, turn, [total]) => {
+          const elements = top.within(inner);
+          return [arithmetic(inner)[kind](total, terms(elements, columnIn(elements, turn), turn))];
+        }).results;
+    top.bind(
+      result,
+      position,
+      arithmetic(top.builder).cast(top.builder.value(block.Reduce, { source, kind, axis: 1 }), element),
+    );
+  }
+
+  function chunkOf(value: Value, kind: block.ReductionKind, elements: TileElements, column: Position): Value {
+    const [{ cast, select }, wide] = [arithmetic(elements.builder), widened(arrayType(value).element)];
+    const [inside, chunk] = elements.together([
+      elements.below({ column: length }),
+      cast(elements.at(value, column), wide),
+    ]);
+    return select(inside, chunk, constant(elements.builder, block.identityOf(kind, wide), chunk.type));
+  }
+
+  for (const op of kernel.body.operations) {
+    if (op.is(Reduce))
+      combine(op.result, Position.variable("only", 1), 1, op.kind, (elements, column) =>
+        chunkOf(op.source, op.kind, elements, column),
+      );
+    if (!op.is(Matmul)) continue;
+    combine(op.result, row, height, "add", (elements, column, turn) => {
+      const { cast, mul } = arithmetic(elements.builder);
+      const chunk = chunkOf(op.a, "add", elements, column);
+      const weights = block.loadTile(
+        elements.builder,
+        site.weights[products.indexOf(op)],
+        [number, turn],
+        [height, width],
+      );
+      const stated = elements.builder.value(
+        block.ConvertLayout,
+        { source: weights },
+        block.tileType(weights).withLayout(layout),
+      );
+      const laidOut = elements.builder.value(block.ConvertLayout, { source: stated }, weights.type);
+      return mul(...elements.together([chunk, cast(laidOut, elementOf(chunk.type))]));
+    });
+  }
+  const { source, map } = destinationOf(kernel.body.terminator.operands[0]);
+  top.store(site.outputs[0], throughMap(map, row), top.at(source, row), top.below({ row: rows }));
+}

@@ -1,0 +1,68 @@
+/** The operators that a user brings: a kernel as it is, or a function that builds on the graph. */
+import { isKernel, type Kernel, refuse } from "@dialect/gpu-layout/lang";
+import type { GraphBuilder } from "../builder/build.ts";
+import { GraphValue } from "../builder/value.ts";
+import type { AttributeValue } from "./format/model.ts";
+import { asTensor, type Operator, type OperatorTable } from "./operator.ts";
+import { operators } from "./operators/index.ts";
+
+/** A node's attributes. One number is a list of one. */
+export type NodeAttributes = Readonly<Record<string, readonly number[] | string | undefined>>;
+
+/** Gives a node's outputs, in order. An input that the node leaves out at the end is not in the list. */
+export type OperatorFunction = (
+  inputs: readonly GraphValue[],
+  attributes: NodeAttributes,
+  graph: GraphBuilder,
+) => readonly GraphValue[];
+
+/** By `domain.Type`, or by the type alone for one of ONNX's own, which it then replaces. */
+export type RegisteredOperators = Readonly<Record<string, OperatorFunction | Pick<Kernel, "signature">>>;
+
+function plain(name: string, value: AttributeValue): NodeAttributes[string] {
+  if (value.kind === "floats") return value.floats;
+  if (value.kind === "integers") return value.integers.map(Number);
+  return value.kind === "text"
+    ? value.text
+    : refuse(`the attribute ${JSON.stringify(name)} is neither numbers nor text`);
+}
+
+/** The node's inputs and outputs are the kernel's tensors in order, and its attributes are scalars and sizes by name. */
+const calling =
+  (kernel: Kernel): OperatorFunction =>
+  (inputs, attributes, graph) => {
+    const { name, parameters } = kernel.signature;
+    const taken = parameters.filter(
+      (each) => each.kind === "tensor" && (each.role === "input" || each.role === "inout"),
+    );
+    if (inputs.length !== taken.length) refuse(`it has ${inputs.length} inputs, and ${name} takes ${taken.length}`);
+    const scalars = Object.entries(attributes).map(([key, given]) => [
+      key,
+      Array.isArray(given) && given.length === 1 ? given[0] : given,
+    ]);
+    return Object.values(
+      graph.call(kernel, Object.fromEntries([...scalars, ...taken.map((each, at) => [each.name, inputs[at]])])),
+    );
+  };
+
+function operatorOf(define: OperatorFunction): Operator {
+  return {
+    apply(inputs, given, { graph }) {
+      const attributes = Object.fromEntries([...given].map(([name, value]) => [name, plain(name, value)]));
+      const outputs = define(inputs.slice(0, inputs.findLastIndex(Boolean) + 1).map(asTensor), attributes, graph);
+      const areArrays = Array.isArray(outputs) && outputs.every((output) => output instanceof GraphValue);
+      return areArrays ? outputs : refuse("the function that is registered for it must return a list of arrays");
+    },
+  };
+}
+
+/** ONNX's operators, and those. */
+export const operatorsWith = (registered: RegisteredOperators = {}): OperatorTable => ({
+  ...operators,
+  ...Object.fromEntries(
+    Object.entries(registered).map(([name, given]) => [
+      name,
+      operatorOf(isKernel(given) ? calling(given) : (given as OperatorFunction)),
+    ]),
+  ),
+});
