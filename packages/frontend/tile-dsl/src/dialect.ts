@@ -2,7 +2,7 @@
  * The tile dialect: what the tile language says that the block level does not. Its programs are otherwise made of
  * block-level ops, and of `flow.variable`s, which are its fragments.
  */
-import { arith, attribute, type Dialect, defineOp, flow, ordered, parse, Refusal, type Value } from "@core/ir";
+import { attribute, type Dialect, defineOp, ordered, type Value } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
 
 const { count, listOf, oneOf, optional, scalar } = attribute;
@@ -48,10 +48,3 @@ export const Parallel = defineOp("tile.parallel", {
 });
 
 export const tileDialect: Dialect = { ops: [Copy, Gemm, Parallel] };
-
-/** Reads the text of a program that may hold tile ops. */
-export function parseProgram(text: string, file?: string): block.ProgramOp {
-  const root = parse(text, [arith.arithDialect, flow.flowDialect, block.blockDialect, tileDialect], file);
-  if (root.is(block.Program)) return root;
-  throw new Refusal(`expected block.program, not ${root.name}`, { location: root.location });
-}

@@ -1,10 +1,13 @@
-import { f16, f32, print } from "@core/ir";
+import { arith, f16, f32, flow, parse, print } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
 import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { expect, test } from "vitest";
-import { parseProgram } from "./dialect.ts";
+import { tileDialect } from "./dialect.ts";
 import { kernel, T } from "./language.ts";
 import { lowerToBlockLevel } from "./lower.ts";
+
+const parseProgram = (text: string) =>
+  parse(text, [arith.arithDialect, flow.flowDialect, block.blockDialect, tileDialect]) as block.ProgramOp;
 
 const target = { name: "test", waveSize: 32, multiprocessors: 1, sharedBytes: 65536, largestCluster: 1 };
 

@@ -11,9 +11,9 @@ import {
   type Scalar,
   type Value,
 } from "@core/ir";
-import { hostElements } from "@core/runtime";
+import { hostElements, rowMajorStrides } from "@core/runtime";
 import { block, product } from "@dialect/gpu-layout";
-import { nest, offsetBy, rowMajorSteps, type Script } from "./script.ts";
+import { nest, offsetBy, type Script } from "./script.ts";
 
 type Expression = string | number;
 
@@ -74,7 +74,7 @@ export class MemoryEmitter {
     const array = this.#script.name(buffer);
     const poison = isFloat(element) ? Number.NaN : convertScalar(0x5a5a5a5an, element);
     this.#script.line(`${array}.fill(${javascriptLiteral(poison)});`);
-    this.#memories.set(buffer, { dtype: element, array, offset: 0, sizes: shape, strides: rowMajorSteps(shape) });
+    this.#memories.set(buffer, { dtype: element, array, offset: 0, sizes: shape, strides: rowMajorStrides(shape) });
   }
 
   window(op: block.WindowOp): void {
@@ -179,7 +179,7 @@ function refuseIndirect(value: Value): never {
 
 /** The loops over a window's elements that are inside. `move` is given one in the tile, and the same one in memory. */
 function eachInside(shape: readonly number[], move: (held: string, stored: string) => string): string {
-  const held = `values[${offsetBy(rowMajorSteps(shape))}]`;
+  const held = `values[${offsetBy(rowMajorStrides(shape))}]`;
   const stored = `array[offset + ${offsetBy(shape.map((_, axis) => `stride${axis}`))}]`;
   const ranges = shape.map((_, axis) => [`from${axis}`, `to${axis}`] as const);
   return `if (isInside) ${nest(ranges, move(held, stored))}`;

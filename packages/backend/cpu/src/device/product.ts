@@ -14,7 +14,7 @@ function cutToTf32(values: Float64Array): void {
 }
 
 /** The operands are copied into arrays of one kind, so the inner loops are compiled once and for that kind alone. */
-export function productOf(dtype: DType, m: number, n: number, k: number, precision?: "tf32"): Product {
+export function multiplier(dtype: DType, m: number, n: number, k: number, precision?: "tf32"): Product {
   const [left, right, start, sums] = [m * k, k * n, m * n, m * n].map((length) => new Float64Array(length));
   const multiply = isFloat(dtype) ? multiplyFloats : multiplyIntegers;
   return (result, a, b, addend) => {

@@ -16,7 +16,7 @@ import { type Argument, sizeLimit } from "@core/runtime";
 import { block, product } from "@dialect/gpu-layout";
 import { MemoryEmitter } from "./memory.ts";
 import { emitMessage } from "./messages.ts";
-import { productOf } from "./product.ts";
+import { multiplier } from "./product.ts";
 import { PhaseBarrier, runSideBySide } from "./roles.ts";
 import { emitPointerLoad, emitScatter } from "./scatter.ts";
 import { nest, Script } from "./script.ts";
@@ -235,7 +235,7 @@ function emitTeams(teams: readonly block.TeamOp[], context: Context): void {
 
 function emitDot({ a, b, accumulator, precision, result }: block.DotOp, { script, memory }: Context): void {
   const { element, shape } = block.matrixType(a);
-  const product = productOf(element, shape[0], block.tileType(result).shape[1], shape[1], precision);
+  const multiply = multiplier(element, shape[0], block.tileType(result).shape[1], shape[1], precision);
   const [left, right] = [a, b].map((factor) => (block.isTile(factor) ? script.name(factor) : memory.load(factor)));
-  script.line(`${script.import(product)}(${script.name(result)}, ${left}, ${right}, ${script.name(accumulator)});`);
+  script.line(`${script.import(multiply)}(${script.name(result)}, ${left}, ${right}, ${script.name(accumulator)});`);
 }

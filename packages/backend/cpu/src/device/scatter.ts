@@ -1,6 +1,6 @@
 /** Scatters, atomics and loads through pointers, an element at a time in row-major order. */
 import { convertScalar, formatOf, type Operation, type OpOf, Refusal, type Scalar } from "@core/ir";
-import { hostElements, type Tensor } from "@core/runtime";
+import { footprint, hostElements, type Tensor } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import type { Script } from "./script.ts";
 
@@ -23,14 +23,12 @@ function byCoordinates(
 }
 
 /** A pointer may go anywhere from the tensor's lowest element to its highest. */
-function byOffset({ offset, shape, strides, size }: Tensor, distance: number, op: Operation): number {
-  let [lowest, highest] = [0, 0];
-  for (let axis = 0; axis < shape.length; axis++) {
-    const reach = (shape[axis] - 1) * strides[axis];
-    if (reach < 0) lowest += reach;
-    else highest += reach;
-  }
-  return size > 0 && distance >= lowest && distance <= highest ? offset + distance : refuseOutside(op);
+function byOffset(tensor: Tensor, op: Operation): (distance: Scalar) => number {
+  const { start, end } = footprint(tensor);
+  return (distance) => {
+    const offset = tensor.offset + Number(distance);
+    return offset >= start && offset < end ? offset : refuseOutside(op);
+  };
 }
 
 export function emitPointerLoad(script: Script, op: OpOf<typeof block.Gather>): void {
@@ -38,9 +36,9 @@ export function emitPointerLoad(script: Script, op: OpOf<typeof block.Gather>): 
   const [format, fill] = [formatOf(element), op.fill ?? convertScalar(0, element)];
 
   function run(tensor: Tensor, active: Elements, offsets: Elements, values: Elements): void {
-    const cells = hostElements(tensor) as Elements;
+    const [cells, pointed] = [hostElements(tensor) as Elements, byOffset(tensor, op)];
     for (let at = 0; at < active.length; at++) {
-      const held = active[at] ? cells[byOffset(tensor, Number(offsets[at]), op)] : undefined;
+      const held = active[at] ? cells[pointed(offsets[at])] : undefined;
       values[at] = held === undefined ? fill : format ? format.decode(Number(held)) : held;
     }
   }
@@ -62,13 +60,11 @@ export function emitScatter(script: Script, op: block.AtomicOp | OpOf<typeof blo
     old?: Elements,
     expected?: Elements,
   ): void {
-    const cells = hostElements(tensor) as Elements;
+    const [cells, pointed] = [hostElements(tensor) as Elements, byOffset(tensor, op)];
     for (let at = 0; at < active.length; at++) {
       if (old) old[at] = zero;
       if (!active[at]) continue;
-      const offset = flat
-        ? byOffset(tensor, Number(coordinates[0][at]), op)
-        : byCoordinates(tensor, coordinates, at, op);
+      const offset = flat ? pointed(coordinates[0][at]) : byCoordinates(tensor, coordinates, at, op);
       const held = format ? format.decode(Number(cells[offset])) : cells[offset];
       const next = update(held, values[at], expected?.[at]);
       cells[offset] = format ? format.encode(Number(next)) : next;

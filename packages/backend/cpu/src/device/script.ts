@@ -100,9 +100,6 @@ export class Script {
   }
 }
 
-export const rowMajorSteps = (shape: readonly number[]): number[] =>
-  shape.map((_, axis) => product(shape.slice(axis + 1)));
-
 /** `i0 * steps[0] + i1 * steps[1] + …` */
 export const offsetBy = (steps: readonly (string | number)[]): string =>
   steps.flatMap((step, axis) => (step === 0 ? [] : step === 1 ? `i${axis}` : `i${axis} * ${step}`)).join(" + ") || "0";

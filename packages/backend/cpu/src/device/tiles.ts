@@ -11,8 +11,9 @@ import {
   type OpOf,
   Value,
 } from "@core/ir";
+import { rowMajorStrides } from "@core/runtime";
 import { block, product } from "@dialect/gpu-layout";
-import { nest, offsetBy, rowMajorSteps, type Script } from "./script.ts";
+import { nest, offsetBy, type Script } from "./script.ts";
 
 const everyPosition = (shape: readonly number[]) => shape.map((extent) => [0, extent] as const);
 
@@ -49,18 +50,18 @@ function emitStrided(script: Script, { operands, result }: Operation, first: num
 
 export function emitBroadcast(script: Script, op: OpOf<typeof block.Broadcast>): void {
   const { shape } = block.tileType(op.source);
-  const steps = rowMajorSteps(shape).map((step, axis) => (shape[axis] === 1 ? 0 : step));
+  const steps = rowMajorStrides(shape).map((step, axis) => (shape[axis] === 1 ? 0 : step));
   emitStrided(script, op, 0, steps);
 }
 
 export function emitPermute(script: Script, op: OpOf<typeof block.Permute>): void {
-  const own = rowMajorSteps(block.tileType(op.source).shape);
+  const own = rowMajorStrides(block.tileType(op.source).shape);
   const steps = op.order.map((axis) => own[axis] ?? 0);
   emitStrided(script, op, 0, steps);
 }
 
 export function emitSlice(script: Script, op: OpOf<typeof block.Slice>): void {
-  const steps = rowMajorSteps(block.tileType(op.source).shape);
+  const steps = rowMajorStrides(block.tileType(op.source).shape);
   const first = op.origin.reduce((total, position, axis) => total + position * steps[axis], 0);
   emitStrided(script, op, first, steps);
 }

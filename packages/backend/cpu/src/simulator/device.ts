@@ -10,7 +10,7 @@ import {
 } from "@core/runtime";
 import { type block, launchesOf, lower, planLaunches, type Target } from "@dialect/gpu-layout";
 import type { InstructionSet } from "./instruction-set.ts";
-import { Kernel, type SimulatorOptions } from "./kernel.ts";
+import { SimulatedKernel, type SimulatorOptions } from "./kernel.ts";
 import { poison } from "./memory.ts";
 
 /** Runs the thread level, which is what a card would be given. A launch that goes wrong throws a `SimulationFault`. */
@@ -38,7 +38,7 @@ export class SimulatorDevice extends HostDevice {
   /** Takes a program that is at the thread level already. */
   loadLowered(program: block.ProgramOp): Executable {
     const plan = planLaunches(program, this.target.waveSize);
-    const kernels = launchesOf(program).map((launch) => new Kernel(launch, this.target, this.instructionSet));
+    const kernels = launchesOf(program).map((launch) => new SimulatedKernel(launch, this.target, this.instructionSet));
     const journal = plan.journal && new Journal(plan.journal, this);
     return {
       report: { target: this.target.name, scratchBytes: 0, kernels: plan.kernels.map(plannedReport) },
@@ -53,7 +53,7 @@ export class SimulatorDevice extends HostDevice {
     };
   }
 
-  protected run(kernel: Kernel, blocks: number, values: readonly Argument[]): void {
+  protected run(kernel: SimulatedKernel, blocks: number, values: readonly Argument[]): void {
     kernel.run(blocks, values, this.options);
   }
 }

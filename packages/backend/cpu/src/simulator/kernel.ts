@@ -1,6 +1,6 @@
 /** One `thread.launch`, ready to run: it binds the arguments, and runs the clusters one after another. */
 import { type Operation, Refusal, type Value } from "@core/ir";
-import { type Argument, HostStorage, type Storage, Tensor, type TensorParameter } from "@core/runtime";
+import { type Argument, footprint, HostStorage, type Storage, Tensor, type TensorParameter } from "@core/runtime";
 import { block, parametersOf, type Target, thread } from "@dialect/gpu-layout";
 import { type Coroutine, coroutineOf } from "./coroutine.ts";
 import { SimulationFault } from "./finding.ts";
@@ -30,19 +30,16 @@ function checkLimits(launch: thread.LaunchOp, { name, sharedBytes, waveSize, lim
 }
 
 function globalTensor(tensor: Tensor, name: string, memories: Map<Storage, Memory>): GlobalTensor {
-  const { storage, shape, strides } = tensor;
+  const { storage } = tensor;
   if (!(storage instanceof HostStorage)) throw new Refusal(`${name} is on ${storage.device.name}, not in a simulator`);
   const memory = memories.get(storage) ?? { space: "global", name, cells: new Cells(storage.buffer), storage };
   memories.set(storage, memory);
   const width = tensor.dtype.bits / 8;
-  const origin = tensor.offset * width;
-  const reach = (side: (a: number, b: number) => number): number =>
-    shape.reduce((sum, extent, axis) => sum + side(0, (extent - 1) * strides[axis] * width), origin);
-  const [start, end] = tensor.size === 0 ? [origin, origin] : [reach(Math.min), reach(Math.max) + width];
-  return { name, memory, tensor, origin, start, end };
+  const { start, end } = tensor.size === 0 ? { start: tensor.offset, end: tensor.offset } : footprint(tensor);
+  return { name, memory, tensor, origin: tensor.offset * width, start: start * width, end: end * width };
 }
 
-export class Kernel {
+export class SimulatedKernel {
   readonly launch: thread.LaunchOp;
   readonly #waveSize: number;
   readonly #instructionSet: InstructionSet;

@@ -3,7 +3,7 @@ import type { Target } from "@dialect/gpu-layout";
 import { SimulatorDevice } from "../device.ts";
 import { SimulationFault } from "../finding.ts";
 import type { InstructionSet } from "../instruction-set.ts";
-import type { Kernel, SimulatorOptions } from "../kernel.ts";
+import type { SimulatedKernel, SimulatorOptions } from "../kernel.ts";
 import { attached } from "../machine.ts";
 import { Checker } from "./checker.ts";
 import { type CheckResults, Ledger } from "./results.ts";
@@ -34,7 +34,7 @@ export class CheckingDevice extends SimulatorDevice {
     written(to).set(written(from).subarray(fromOffset, fromOffset + byteLength), toOffset);
   }
 
-  protected override run(kernel: Kernel, blocks: number, values: readonly Argument[]): void {
+  protected override run(kernel: SimulatedKernel, blocks: number, values: readonly Argument[]): void {
     const { geometry } = this.instructionSet;
     const checker = new Checker({ ledger: this.#ledger, geometry, outputs: kernel.outputs(values), written });
     try {
