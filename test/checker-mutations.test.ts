@@ -3,18 +3,18 @@
  * when any one barrier, wait or fence is deleted. One that can go is listed, with the reason.
  */
 
-import { CheckingDevice, type Finding, formatFinding } from "@backend/cpu";
+import { checkingDevice, type Finding, formatFinding } from "@backend/cpu";
 import { cudaTarget } from "@backend/cuda";
 import { cudaInstructionSet } from "@backend/cuda/sim";
 import type { Operation } from "@core/ir";
-import type { Executable } from "@core/runtime";
-import type { block } from "@dialect/gpu-layout";
+import { type block, lower } from "@dialect/gpu-layout";
 import { exampleArguments, type Kernel } from "@dialect/gpu-layout/lang";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { attention } from "../examples/attention.ts";
 import { specialisedMatmul } from "../examples/block/specialised-matmul.ts";
 import { chunkScan } from "../examples/mamba-chunk-scan.ts";
 import { matmul } from "../examples/matmul.ts";
+import { Ledger } from "../packages/backend/cpu/src/simulator/checker/results.ts";
 
 interface Subject {
   readonly name: string;
@@ -92,40 +92,42 @@ function synchronisation(program: Operation): Map<string, Operation> {
   return new Map(ops.map((op) => [`${op.name} ${number(op)}`, op]));
 }
 
-class MutatingDevice extends CheckingDevice {
-  deleted: string | undefined;
-  labels: readonly string[] = [];
-
-  override loadLowered(program: block.ProgramOp): Executable {
-    const ops = synchronisation(program);
-    this.labels = [...ops.keys()];
-    if (this.deleted) ops.get(this.deleted)?.erase();
-    return super.loadLowered(program);
-  }
-}
-
-function check(
-  subject: Subject,
-  seed: number,
-  deleted?: string,
-): { findings: readonly Finding[]; labels: readonly string[] } {
-  const [target, kernel] = [cudaTarget(subject.target), subject.kernel as Kernel];
-  const device = new MutatingDevice(target, cudaInstructionSet(target), { seed });
-  device.deleted = deleted;
-  kernel(exampleArguments(kernel, subject.sizes, device), device);
-  return { findings: device.results.findings, labels: device.labels };
-}
-
 describe.each(subjects)("$name on $target", (subject) => {
-  test.each([0, 1, 2])("is clean in order %i", (seed) => {
-    expect(check(subject, seed).findings.map(formatFinding)).toEqual([]);
-  });
+  const [target, kernel] = [cudaTarget(subject.target), subject.kernel as Kernel];
+  let lowered: block.ProgramOp | undefined;
 
-  test("needs each barrier, wait and fence", () => {
-    const { findings, labels } = check(subject, 0);
-    expect(findings).toEqual([]);
+  function check(seed: number, deleted?: string): readonly Finding[] {
+    const device = checkingDevice(target, cudaInstructionSet(target), { seed });
+    device.load = (program, variant) => {
+      lowered ??= lower(program, variant, target).program;
+      const copy = lowered.clone();
+      if (deleted) synchronisation(copy).get(deleted)?.erase();
+      return device.loadLowered(copy);
+    };
+    kernel(exampleArguments(kernel, subject.sizes, device), device);
+    return device.results.findings;
+  }
+
+  /** The first finding settles it, so the run ends there. */
+  function isMissed(label: string): boolean {
+    const found = new Error("a finding");
+    using _ = vi.spyOn(Ledger.prototype, "add").mockImplementation(() => {
+      throw found;
+    });
+    try {
+      check(0, label);
+      return false;
+    } catch (error) {
+      if (error !== found) throw error;
+      return true;
+    }
+  }
+
+  test("is clean, and needs each barrier, wait and fence", () => {
+    for (const seed of [0, 1, 2]) expect(check(seed).map(formatFinding)).toEqual([]);
+    const labels = [...synchronisation(lowered as Operation).keys()];
     expect(labels).not.toEqual([]);
-    const unmissed = labels.filter((label) => check(subject, 0, label).findings.length === 0);
+    const unmissed = labels.filter((label) => !isMissed(label));
     expect(unmissed.toSorted()).toEqual(Object.keys(subject.redundant ?? {}).toSorted());
   });
 });

@@ -1,23 +1,15 @@
 import { readFileSync } from "node:fs";
-import { checkingDevice, formatFinding } from "@backend/cpu";
 import { cudaTarget, generateCuda, whyNoCuda } from "@backend/cuda";
-import { cudaInstructionSet } from "@backend/cuda/sim";
 import { alignedVariant } from "@core/runtime";
 import { cpu, device, f16, Tensor } from "tilewright";
 import * as kernels from "tilewright/kernels";
 import { describe, expect, test } from "vitest";
-import { kernelLibraryCases, kernelVariationCases } from "./cases/kernel-library.ts";
+import { kernelVariationCases } from "./cases/kernel-library.ts";
 
 const hopper = cudaTarget("sm_90a");
 
 describe.each(["sim:sm_90a", "cuda"])("on %s", (name) => {
   test.skipIf(name === "cuda" && whyNoCuda()).each(kernelVariationCases)("$name", ({ run }) => run(device(name)));
-});
-
-test.each(kernelLibraryCases)("the checker finds nothing in $name", ({ run }) => {
-  const checking = checkingDevice(hopper, cudaInstructionSet(hopper));
-  run(checking);
-  expect(checking.results.findings.map(formatFinding)).toEqual([]);
 });
 
 const sourceOf = (kernel, sizes) =>

@@ -1,14 +1,34 @@
-import { cudaDeviceImitating, whyNoCuda } from "@backend/cuda";
+import { checkingDevice, formatFinding } from "@backend/cpu";
+import { cudaDeviceImitating, cudaTarget, whyNoCuda } from "@backend/cuda";
+import { cudaInstructionSet } from "@backend/cuda/sim";
 import { whyNoHip } from "@backend/hip";
 import { type Device, device } from "tilewright";
-import { describe, test } from "vitest";
-import { caseLists } from "./index.ts";
+import { describe, expect, test } from "vitest";
+import { type Case, caseLists } from "./index.ts";
+
+/** A race may give the right values by luck, so these lists run under the checker, which computes the values too. */
+const racy = ["schedules", "while", "atomics", "roles", "sums"];
+const checkedLists: Readonly<Record<string, readonly string[]>> = {
+  "sim:sm_80": racy,
+  "sim:sm_90a": [...racy, "tuned"],
+};
+
+async function check({ run }: Case, { target: { name } }: Device): Promise<void> {
+  const checking = checkingDevice(cudaTarget(name), cudaInstructionSet(cudaTarget(name)));
+  await run(checking);
+  expect(checking.results.findings.map(formatFinding)).toEqual([]);
+}
 
 function testOn(name: string, open: () => Device, isMissing = false): void {
-  describe.skipIf(isMissing).each(Object.entries(caseLists))(`%s on ${name}`, (_, cases) => {
-    for (const { name, run } of cases) test(name, () => run(open()));
+  describe.skipIf(isMissing).each(Object.entries(caseLists))(`%s on ${name}`, (list, cases) => {
+    const isChecked = checkedLists[name]?.includes(list);
+    for (const each of cases) test(each.name, () => (isChecked ? check(each, open()) : each.run(open())));
   });
 }
+
+test("the lists to check exist", () => {
+  expect(Object.keys(caseLists)).toEqual(expect.arrayContaining(Object.values(checkedLists).flat()));
+});
 
 for (const name of ["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942"]) testOn(name, () => device(name));
 
