@@ -64,6 +64,17 @@ const variations: readonly Subject[] = [
     K: 136,
     G: 4,
   }),
+  subject("groupedMatmul in clusters", kernels.groupedMatmul({ bm: 128, bn: 512, bk: 64, warps: 8, cluster: 2 }), {
+    M: 300,
+    N: 264,
+    K: 72,
+    G: 2,
+  }),
+  subject("scaledMatmul in clusters, by rows", kernels.scaledMatmul({ bm: 256, cluster: 2, scales: "rows" }), {
+    M: 140,
+    N: 136,
+    K: 272,
+  }),
   subject("scaledMatmul of f8e5m2", kernels.scaledMatmul({ factors: f8e5m2 })),
   subject("scaledMatmul of f8e4m3fnuz", kernels.scaledMatmul({ factors: f8e4m3fnuz })),
   subject(

@@ -1,6 +1,6 @@
 /** Products of 8-bit factors, with the scales that undo their quantisation. Both factors should have K along their rows. */
 import { f8e4m3, type f8e4m3fnuz, type f8e5m2, type f8e5m2fnuz, f16, f32, i8, i32 } from "@core/ir";
-import type { Tile, View } from "@dialect/gpu-layout/lang";
+import { adaptive, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import { isRoomy } from "../extents.ts";
 import type { Half, HalfOptions } from "../halves.ts";
@@ -19,6 +19,8 @@ export interface EightBitOptions<D extends Half, F extends Byte> extends HalfOpt
   /** The blocks of a cluster split each tile, and share what they copy. */
   readonly cluster?: 1 | 2 | 4;
 }
+
+type ScaledOptions<D extends Half, F extends Byte> = EightBitOptions<D, F> & { readonly scales?: "tensors" | "rows" };
 
 /** The side of a block of scales, and so of a panel and of a step along K. */
 const side = 128;
@@ -65,9 +67,16 @@ function multiply(
 }
 
 /** c = (aScale · a) · (bScale · b)ᵀ, with one scale for each factor, or with `scales: "rows"`, for each of their rows. */
-export function scaledMatmul<D extends Half = typeof f16, F extends Byte = typeof f8e4m3>(
-  options: EightBitOptions<D, F> & { readonly scales?: "tensors" | "rows" } = {},
-) {
+export const scaledMatmul = <D extends Half = typeof f16, F extends Byte = typeof f8e4m3>(
+  options: ScaledOptions<D, F> = {},
+) =>
+  adaptive(
+    // Pairs of blocks take longer to start, which only a long sum pays for.
+    ({ M, K }, { largestCluster }) => largestCluster > 1 && M % 256 === 0 && K >= 8192 && !options.bm,
+    (isPaired?: boolean) => scaledProduct<D, F>(isPaired ? { bm: 256, cluster: 2, ...options } : options),
+  );
+
+function scaledProduct<D extends Half, F extends Byte>(options: ScaledOptions<D, F>) {
   const { dtype = f16 as D, factors = f8e4m3 as F, scales = "tensors" } = options;
   const byRows = scales === "rows";
   const parameters = {

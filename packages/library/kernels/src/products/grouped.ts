@@ -22,9 +22,9 @@ function locate(tile: Tile, ends: View, bm: number): Tile[] {
   return [group, first, end].map((fragment) => fragment.load().to(index));
 }
 
-type GroupedOptions = Partial<Tiling> & { readonly persistent?: boolean; readonly cluster?: 1 | 2 };
+type GroupedOptions = Partial<Tiling> & { readonly cluster?: 1 | 2 };
 
-function tiledGroups<D extends Half>(dtype: D, { persistent = true, cluster, ...stated }: GroupedOptions) {
+function tiledGroups<D extends Half>(dtype: D, { cluster, ...stated }: GroupedOptions) {
   const parameters = {
     a: T.input(dtype, ["M", "K"]),
     b: T.input(dtype, ["G", "N", "K"]),
@@ -39,8 +39,7 @@ function tiledGroups<D extends Half>(dtype: D, { persistent = true, cluster, ...
     const { bm, bn, bk, warps } = tiling;
     // Each group adds at most one partial tile. A persistent grid takes the tiles that turn out empty last.
     const [tiles, panels] = [M.div(bm).add(G), N.ceilDiv(bn)];
-    for (const point of T.grid(persistent ? [panels, tiles] : [tiles, panels], { warps, persistent, cluster })) {
-      const [tile, n] = persistent ? point.toReversed() : point;
+    for (const [n, tile] of T.grid([panels, tiles], { warps, persistent: true, cluster })) {
       const [group, first, end] = locate(tile.to(i32), ends, bm);
       T.if(first.lt(end), () => {
         const left = (k: Tile): View => a.tileAt([first, k.mul(bk)], [bm, bk]);
@@ -49,8 +48,7 @@ function tiledGroups<D extends Half>(dtype: D, { persistent = true, cluster, ...
         const storePart = (): void => T.copy(sum, c.slice(0, first, end).tile([0, n], [bm, bn]));
         // A tile within its group has no edges but the tensor's, so a copy engine can store it while the next is summed.
         const storeWhole = (): void => T.copy(sum, c.tileAt([first.maximum(0), n.mul(bn)], [bm, bn]));
-        if (persistent) T.if(first.add(bm).le(end).and(first.ge(0)), storeWhole, storePart);
-        else storePart();
+        T.if(first.add(bm).le(end).and(first.ge(0)), storeWhole, storePart);
       });
     }
   }).withOptions(groupedChecks(dtype));
@@ -65,7 +63,14 @@ export const groupedMatmul = <D extends Half = typeof f16>({
   ...stated
 }: HalfOptions<D> & GroupedOptions = {}) =>
   adaptive(
-    ({ M, N, K, G }, target) =>
-      productTiling({ dtype, batches: G, sizes: [Math.ceil(M / G), N, K], rights: 1, copies: "windows" }, target),
+    ({ M, N, K, G }, target): GroupedOptions & Tiling => {
+      const tiling = productTiling(
+        { dtype, batches: G, sizes: [Math.ceil(M / G), N, K], rights: 1, copies: "windows" },
+        target,
+      );
+      // A pair of blocks shares its rows. A taller tile would waste more where a group ends.
+      const isPaired = target.largestCluster > 1 && tiling.bn === 256 && N % 512 === 0;
+      return isPaired ? { ...tiling, bn: 512, cluster: 2 } : tiling;
+    },
     (chosen?: Tiling) => tiledGroups(dtype, overruled(chosen, stated)),
   );
