@@ -2,8 +2,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { drawChart } from "./chart.ts";
-import type { Row } from "./rows.ts";
-import { compiledHeading, formatRow, formatSummaries, heading } from "./table.ts";
+import { isMeasured, type Row } from "./rows.ts";
+import { compiledHeading, formatRow, formatSummaries, heading, summarise } from "./table.ts";
 
 /** To be raised whenever a field of `Results` or of a row changes its meaning. */
 export const format = 1;
@@ -23,12 +23,31 @@ export function titleOf({ card, versions = {} }: Results): string {
 
 export const headingsOf = (results: Results): string[] => [titleOf(results), results.card ? heading : compiledHeading];
 
+/** One row for each group, with its geometric mean. */
+function meansOf(rows: readonly Row[]): Row[] {
+  return summarise(rows).map(({ name, speeds, geometricMean }) => {
+    const peer =
+      rows
+        .filter(isMeasured)
+        .find(({ group }) => group && name.startsWith(group))
+        ?.peer.split(";")[0] ?? "";
+    return {
+      name: speeds.length > 1 ? `${name}, mean of ${speeds.length}` : name,
+      peer,
+      ours: 1,
+      theirs: geometricMean,
+    };
+  });
+}
+
 export function writeResults(folder: string, results: Results): void {
   const table = [...headingsOf(results), ...results.rows.map(formatRow), ...formatSummaries(results.rows)];
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, "results.json"), `${JSON.stringify(results, null, 2)}\n`);
   writeFileSync(join(folder, "table.txt"), `${table.join("\n")}\n`);
   writeFileSync(join(folder, "chart.svg"), drawChart(titleOf(results), results.rows));
+  const means = meansOf(results.rows);
+  if (means.length > 0) writeFileSync(join(folder, "summary.svg"), drawChart(titleOf(results), means));
 }
 
 export function readResults(file: string): Results {

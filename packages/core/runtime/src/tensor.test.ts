@@ -85,3 +85,10 @@ test("set copies a tensor of any strides, even a view of the same memory", () =>
   expect(() => square.set(square.reshape([4]))).toThrow("cannot be set to");
   expect(() => square.transposed.set(square)).toThrow("contiguous");
 });
+
+test.each([
+  ["expected an element type, such as f32, not 'f32'", () => Tensor.zeros("f32", [3], host)],
+  ["a shape is a list of extents", () => Tensor.random(f32, 3, host)],
+  ["expected a device", () => Tensor.full(f32, [3], 1, "cpu")],
+  ["expected a device", () => counting(3).to(f16)],
+])("untyped code is told: %s", (cause, make) => expect(make).toThrow(cause));

@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { type DType, isFloat, Refusal, type Scalar } from "@core/ir";
 import type { Device } from "./device.ts";
 import { decodeElements, elementBytes, encodeElements, type Values } from "./elements.ts";
@@ -66,7 +67,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   static empty<D extends DType>(dtype: D, shape: Shape, device: Device): Tensor<D> {
     checkType(dtype, shape);
-    return new Tensor(device.allocate(elementCount(shape) * elementBytes(dtype)), dtype, shape);
+    return new Tensor(allocate(device, elementCount(shape) * elementBytes(dtype)), dtype, shape);
   }
 
   static zeros<D extends DType>(dtype: D, shape: Shape, device: Device): Tensor<D> {
@@ -95,6 +96,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   /** From little-endian elements in row-major order. */
   static fromBytes<D extends DType>(dtype: D, shape: Shape, bytes: Uint8Array, device: Device): Tensor<D> {
+    checkType(dtype, shape);
     const needed = elementCount(shape) * elementBytes(dtype);
     if (bytes.length !== needed) {
       throw new Refusal(`${dtype.name}${formatShape(shape)} takes ${needed} bytes, but ${bytes.length} were given`);
@@ -106,6 +108,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   /** Normal values of mean 0. A seed gives the same values on every device. */
   static random<D extends DType>(dtype: D, shape: Shape, device: Device, options: RandomOptions = {}): Tensor<D> {
+    checkType(dtype, shape);
     if (!isFloat(dtype)) throw new Refusal(`random values are normal, and need a float type, not ${dtype.name}`);
     const { seed = 0, scale = 1 } = options;
     const next = normalSequence(seed);
@@ -187,7 +190,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
     const width = elementBytes(this.dtype);
     const { start, end } = footprint(this);
     const lead = keepStrides ? start % (storageAlignment / width) : 0;
-    const storage = device.allocate((lead + end - start) * width);
+    const storage = allocate(device, (lead + end - start) * width);
     if (device === this.device) device.copy(storage, lead * width, this.storage, start * width, (end - start) * width);
     else device.write(storage, lead * width, this.#readFootprint());
     if (!keepStrides) return new Tensor(storage, this.dtype, this.shape);
@@ -212,6 +215,8 @@ export class Tensor<D extends DType = DType> implements Disposable {
     const { device, storage, byteOffset } = this;
     if (!(source instanceof Tensor && source.dtype === this.dtype && `${source.shape}` === `${this.shape}`))
       throw new Refusal(`${this} cannot be set to ${source}`);
+    this.#checkAlive();
+    source.#checkAlive();
     if (!this.isContiguous) throw new Refusal(`only a contiguous tensor can be set, and this ${this} is not`);
     if (source.device !== device || !source.isContiguous || overlap(this, source))
       device.write(storage, byteOffset, source.toBytes());
@@ -254,7 +259,16 @@ export class Tensor<D extends DType = DType> implements Disposable {
   }
 }
 
+function allocate(device: Device, byteLength: number): Storage {
+  if (typeof device?.allocate === "function") return device.allocate(byteLength);
+  throw new Refusal(`expected a device, such as cpu or device("cuda"), not ${inspect(device, { depth: 0 })}`);
+}
+
 function checkType(dtype: DType, shape: Shape): void {
+  if (dtype?.kind !== "scalar")
+    throw new Refusal(`expected an element type, such as f32, not ${inspect(dtype, { depth: 0 })}`);
+  if (!Array.isArray(shape))
+    throw new Refusal(`a shape is a list of extents, such as [2, 3], not ${inspect(shape, { depth: 0 })}`);
   if (dtype.name === "index") throw new Refusal("a tensor cannot hold index; use i32 or i64");
   if (shape.length > rankLimit) throw new Refusal(`a tensor has at most ${rankLimit} axes, not ${shape.length}`);
   if (!shape.every((extent) => Number.isInteger(extent) && extent >= 0 && extent <= sizeLimit)) {

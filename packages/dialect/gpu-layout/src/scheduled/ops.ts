@@ -163,7 +163,6 @@ export const StartDot = defineOp("schedule.start_dot", {
   },
   effects: ({ a, b }) => [{ kind: "order" }, ...operandReads([a, b], "async")],
 });
-export type StartDotOp = OpOf<typeof StartDot>;
 
 /** Waits for a product, and gives its result. `windows` are its operands outside any ring, which it reads until here. */
 export const Await = defineOp("schedule.await", {
@@ -191,7 +190,6 @@ export const BulkStore = defineOp("schedule.bulk_store", {
   attributes: { adds: optional(attribute.boolean) },
   effects: ({ window }): Effect[] => [writes(window, "async")],
 });
-export type BulkStoreOp = OpOf<typeof BulkStore>;
 
 /** Groups of so many warps go from `take` to `pass` one at a time, the first group first, between an `open` and a `close`. */
 export const Turn = defineOp("schedule.turn", {
