@@ -28,6 +28,10 @@ test("a page that cannot be written is refused in one line", () => {
   expect([status, stderr]).toEqual([1, expect.stringMatching(/error: .*absent\/page.html.*\n$/)]);
 });
 
+test("the page never takes the source's place", () => {
+  expect(workspace.run("explain odd.onnx --output odd.onnx").stderr).toContain("must end in .html");
+});
+
 describe.skipIf(!chromiumPath)("in Chromium", () => {
   const state = { browser: undefined, page: undefined, troubles: [] };
   beforeAll(async () => {

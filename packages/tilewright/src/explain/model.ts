@@ -24,6 +24,7 @@ const typeOf = (value: Value): string => `${arrayType(value).element.name}${form
 /** Views and constants compute nothing. */
 function operationOf(op: Operation): string[] {
   if (op.is(dialect.View) || op.is(arith.Splat)) return [];
+  if (op.is(dialect.Call)) return [`call ${op.callee.name}`];
   return [op.is(dialect.Reduce) ? `reduce ${op.kind}` : op.name.split(".")[1]];
 }
 
@@ -64,12 +65,15 @@ export function explainModel(
     return {
       kernel: numbers.get(key) as number,
       operations: members.flatMap(operationOf),
-      names: [...new Set(members.flatMap(({ result }) => result.name ?? []))],
+      names: [...new Set(members.flatMap(({ results }) => results.flatMap(({ name }) => name ?? [])))],
       reads: kernel.buffers
         .filter((value) => !isWeight(value))
         .map((value) => ({ ...arrayOf(value), from: order.get(value.producer) })),
       weightBytes: totalBytes(kernel.buffers.filter(isWeight)),
-      writes: kernel.results.map((value, result) => ({ ...arrayOf(value), reason: boundaries[result] })),
+      writes: kernel.results.map((value, result) => ({
+        ...arrayOf(value),
+        reason: boundaries[result] ?? boundaries[0],
+      })),
       text: print(kernel).trimEnd(),
       milliseconds: times?.[at],
     };
@@ -78,7 +82,8 @@ export function explainModel(
   const arena = [...plan.offsets].map(([value, offset]): Extent => {
     const owner = order.get(value.producer) ?? 0;
     const last = Math.max(owner, ...[...value.users].map((user) => order.get(user) ?? owner));
-    const life = [owner / steps.length, (last + 1) / steps.length] as const;
+    const forebears = [...plan.heirs].flatMap(([old, heir]) => (heir === value ? (order.get(old.producer) ?? 0) : []));
+    const life = [Math.min(owner, ...forebears) / steps.length, (last + 1) / steps.length] as const;
     return { ...arrayOf(value), offset, bytes: bytesOf(value), slots: 1, life, owner };
   });
 

@@ -1,6 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { basename, parse } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { Refusal } from "@core/ir";
 import type { Device } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
 import { backendFor } from "../../backends.ts";
@@ -36,6 +37,10 @@ async function contentsOf(file: string, flags: ExplainFlags, target: Target, tim
 }
 
 export async function explain(file: string, flags: ExplainFlags): Promise<boolean> {
+  const output = flags.output ?? `${parse(file).name}.html`;
+  // This also keeps a slip from overwriting the source.
+  if (!/\.html?$/i.test(output))
+    throw new Refusal(`the page's name must end in .html, and ${JSON.stringify(output)} does not`);
   const chosen = device(flags.device);
   const targetName = flags.target ?? (chosen.name === "cpu" ? "sm_90a" : chosen.target.name);
   const backend = backendFor(targetName);
@@ -64,7 +69,7 @@ export async function explain(file: string, flags: ExplainFlags): Promise<boolea
     kernels,
     model,
   });
-  const output = flags.output ?? `${parse(file).name}.html`;
+
   await writeFile(output, page).catch(refuseFile);
   console.log(output);
   return true;
