@@ -38,6 +38,14 @@ test("a product is shared by pairs of blocks where its rows start within a secto
   expect([multicasts(2048), multicasts(2056)]).toEqual([false, true]);
 });
 
+test.each([kernels.matmul, kernels.groupedMatmul, kernels.scaledMatmul])(
+  "a lone block takes no pair's tile (%#)",
+  (make) => {
+    const unpaired = make({ cluster: 1 });
+    expect(sourceOf(unpaired, { M: 4096, N: 4096, K: 8192, G: 8 })).toBe(sourceOf(unpaired, {}));
+  },
+);
+
 test("a hint for the cache reaches the copies of its tensor alone", () => {
   const calls = sourceOf(kernels.matmul().withOptions({ evictFirst: ["b"], evictLast: ["c"] }), {}).match(
     /tma_(load|store)_\w+\(\w+_map/g,

@@ -72,7 +72,8 @@ export const scaledMatmul = <D extends Half = typeof f16, F extends Byte = typeo
 ) =>
   adaptive(
     // Pairs of blocks take longer to start, which only a long sum pays for.
-    ({ M, K }, { largestCluster }) => largestCluster > 1 && M % 256 === 0 && K >= 8192 && !options.bm,
+    ({ M, K }, { largestCluster }) =>
+      largestCluster > 1 && M % 256 === 0 && K >= 8192 && !options.bm && options.cluster !== 1,
     (isPaired?: boolean) => scaledProduct<D, F>(isPaired ? { bm: 256, cluster: 2, ...options } : options),
   );
 

@@ -56,7 +56,7 @@ function tiledGroups<D extends Half>(dtype: D, { cluster, ...stated }: GroupedOp
 
 /**
  * A mixture of experts' product: c[rows of g] = a[rows of g] · b[g]ᵀ. Group g has the rows from ends[g − 1], or 0, up to
- * ends[g], and may be empty. Rows past the last group are not written.
+ * ends[g], and may be empty. Rows past the last group are not written. If `ends` decreases, a row in two groups gets either's.
  */
 export const groupedMatmul = <D extends Half = typeof f16>({
   dtype = f16 as D,

@@ -130,6 +130,11 @@ export function productTiling(
   return { bm, bn, bk, warps, stages: Math.max(2, Math.min(fitting, 4)) };
 }
 
-/** A stated side voids the choice, whose other fields suit another tile. */
-export const overruled = <Stated extends Partial<Tiling>>(chosen: Tiling | undefined, stated: Stated): Stated =>
-  stated.bm || stated.bn ? stated : { ...chosen, ...stated };
+type Clustered = { readonly cluster?: number };
+
+/** A stated side voids the choice, whose other fields suit another tile. So does a cluster too small to hold the chosen tile. */
+export const overruled = <Stated extends Partial<Tiling> & Clustered>(
+  chosen: (Tiling & Clustered) | undefined,
+  stated: Stated,
+): Stated =>
+  stated.bm || stated.bn || (stated.cluster ?? Infinity) < (chosen?.cluster ?? 1) ? stated : { ...chosen, ...stated };
