@@ -15,8 +15,8 @@ export interface Config {
   readonly hidden_size: number;
   readonly num_hidden_layers: number;
   readonly num_attention_heads: number;
-  readonly num_key_value_heads?: number;
-  readonly head_dim?: number;
+  readonly num_key_value_heads?: number | null;
+  readonly head_dim?: number | null;
   readonly rms_norm_eps: number;
   readonly max_position_embeddings: number;
   readonly attention_bias?: boolean;

@@ -48,7 +48,8 @@ export async function decoder(
   { device, length, cached }: DecoderOptions,
 ): Promise<Decoder> {
   checkConfig(config);
-  const { num_attention_heads: H, num_key_value_heads: G = H, head_dim: D = config.hidden_size / H } = config;
+  const H = config.num_attention_heads;
+  const [G, D] = [config.num_key_value_heads ?? H, config.head_dim ?? config.hidden_size / H];
   const layers = Array.from({ length: config.num_hidden_layers }, (_, layer) => `model.layers.${layer}`);
   const embedding = "model.embed_tokens";
   const attend = attendAndRemember(cached);

@@ -2,7 +2,7 @@
 import { cpu, type Device, f32, readSafetensors } from "tilewright";
 import type { ModelFiles } from "../support/hub.ts";
 import type { Config } from "./config.ts";
-import { continuation, decoder } from "./llama.ts";
+import { continuation, decoder, type Weights } from "./llama.ts";
 
 export const smolLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
@@ -17,6 +17,11 @@ export interface Piece {
 /** A cache's length is a multiple of this, so that prompts of like lengths find their kernels compiled. */
 const lengthStep = 512;
 
+export async function weightsIn(files: ModelFiles): Promise<Weights> {
+  const paths = await files.weightPaths();
+  return Object.assign({}, ...paths.map((path) => readSafetensors(path, cpu)));
+}
+
 export async function* generate(
   files: ModelFiles,
   prompt: string,
@@ -28,12 +33,13 @@ export async function* generate(
   const room = config.max_position_embeddings - ids.length;
   if (!Number.isInteger(mostTokens) || mostTokens < 1)
     throw new Error("the count of tokens is a whole number from 1 up");
+  if (ids.length === 0) throw new Error("the prompt has no tokens");
   if (mostTokens > room)
     throw new Error(
       `the prompt has ${ids.length} tokens, and the model takes ${config.max_position_embeddings} in all`,
     );
 
-  const weights = readSafetensors(await files.path("model.safetensors"), cpu);
+  const weights = await weightsIn(files);
   const length = Math.ceil((ids.length + mostTokens) / lengthStep) * lengthStep;
   const cached = device === cpu ? f32 : Object.values(weights)[0].dtype;
   using model = await decoder(config, weights, { device, length, cached });
