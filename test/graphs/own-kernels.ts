@@ -1,6 +1,7 @@
 /** Graphs that call a user's kernels, and products of one row. They must hold on every device. */
 import assert from "node:assert/strict";
 import {
+  adaptive,
   B,
   bf16,
   blockKernel,
@@ -13,8 +14,9 @@ import {
   i32,
   kernel,
   T,
-  type Tensor,
+  Tensor,
 } from "tilewright";
+import { matmul } from "tilewright/kernels";
 import { assertValues, sumOver, tensorOf } from "../cases/case.ts";
 import type { GraphCase } from "./cases.ts";
 
@@ -47,6 +49,20 @@ export const square = blockKernel("square", { x: B.input(f32, ["N"]), y: B.outpu
     B.store(y.add(at), value.mul(value), { mask: at.lt(N) });
   }
 });
+
+/** y = x + 1, by way of the last row of a scratch tensor whose height depends on the call. */
+const relay = adaptive(
+  ({ N }) => N,
+  (height: number | undefined = 0) =>
+    kernel(
+      "relay",
+      { x: T.input(f32, ["N"]), rows: T.scratch(f32, [height, "N"], { zeroed: true }), y: T.output(f32, ["N"]) },
+      ({ x, rows, y }, { N }) => {
+        for (const [n] of T.grid([N])) T.atomicAdd(rows.at(N.sub(1), n), x.at(n));
+        for (const [n] of T.grid([N])) y.at(n).set(rows.at(N.sub(1), n).add(1));
+      },
+    ),
+);
 
 const start = (i: number, j: number): number => 10 * i + j - 2;
 const declared = { table: { dtype: f32, shape: [3, 8] } } as const;
@@ -124,6 +140,53 @@ const calls: readonly GraphCase[] = [
       assertValues(other, (i, j) => start(i, j) + 4 * j * [1, 0, 3][i]);
     },
   },
+  {
+    name: "a call clears and fills a caller's short tensors, and not their neighbours",
+    async run(device) {
+      using model = graphModel(
+        "short",
+        { table: { dtype: f32, shape: [1, 2] } },
+        ({ table }, graph) => {
+          const args = { table, row: graph.full(f32, [2], 1), at: 0, factor: 1 };
+          return { ...graph.call(update, args), old: table };
+        },
+        { device },
+      );
+      const [counts, tables] = [Tensor.full(i32, [8], 7, device), Tensor.full(f32, [4, 2], 7, device)];
+      const [table, old] = [0, 1].map(() => Tensor.zeros(f32, [1, 2], device));
+      await model.run({ table }, { outputs: { count: counts.slice(0, 0, 1), table: tables.slice(0, 0, 1), old } });
+      assertValues(counts, (i) => (i === 0 ? 2 : 7));
+      assertValues(tables, (i) => (i === 0 ? 1 : 7));
+    },
+  },
+  {
+    name: "an adaptive kernel gets the scratch of its choice, cleared for each run",
+    async run(device) {
+      using model = graphModel(
+        "relays",
+        { x: { dtype: f32, shape: ["N"] } },
+        ({ x }, graph) => ({ y: graph.call(relay, { x: graph.call(relay, { x }).y }).y }),
+        { device },
+      );
+      for (const N of [3, 20, 20])
+        assertValues((await model.run({ x: tensorOf(f32, [N], (n) => n, device) })).y, (n) => n + 2);
+    },
+  },
+  {
+    name: "the library's matmul is a node, at sizes for which a card splits K",
+    async run(device) {
+      const K = 16384;
+      using model = graphModel(
+        "deep",
+        { a: { dtype: f16, shape: [2, K] } },
+        ({ a }, graph) => graph.call(matmul(), { a, b: a }),
+        { device },
+      );
+      const factor = (i: number, k: number): number => Number(k % (16 << i) === 0);
+      const { c } = await model.run({ a: tensorOf(f16, [2, K], factor, device) });
+      assertValues(c, (i, j) => K / (16 << Math.max(i, j)));
+    },
+  },
 ];
 
 /** Two layers, each x + down · (gate · n ⊙ up · n) for the normed n, in float64. */
@@ -184,4 +247,43 @@ const rowCases = (
   }),
 );
 
-export const ownKernelCases: readonly GraphCase[] = [...calls, ...rowCases];
+/** With a row `x`, its product `scores` by widened weights, and a matrix that lies in memory the other way. */
+function besideRow(
+  name: string,
+  define: (x: GraphValue, scores: GraphValue, other: GraphValue) => GraphValue,
+  expected: (score: (n: number) => number, n: number) => number,
+): GraphCase {
+  return {
+    name,
+    async run(device) {
+      const inputs = {
+        x: tensorOf(f32, [1, 32], wave, device),
+        narrow: tensorOf(f16, [32, 32], wave, device),
+        other: tensorOf(f32, [32, 32], wave, device),
+      };
+      using model = graphModel(
+        "beside",
+        inputs,
+        ({ x, narrow, other }) => ({ y: define(x, x.matmul(narrow.to(f32).transposed), other) }),
+        { device },
+      );
+      const score = (n: number): number => sumOver(32, (k) => wave(0, k) * wave(n, k));
+      assertValues((await model.run(inputs)).y, (_, n) => expected(score, n), { rtol: 1e-4, atol: 1e-4 });
+    },
+  };
+}
+
+const mixedCases = [
+  besideRow(
+    "a row product of widened weights is gated by an ordinary product",
+    (x, scores, other) => scores.mul(x.matmul(other)),
+    (score, n) => score(n) * sumOver(32, (k) => wave(0, k) * wave(k, n)),
+  ),
+  besideRow(
+    "one query attends to widened keys",
+    (_, scores, other) => scores.softmax(-1).matmul(other),
+    (score, n) => sumOver(32, (k) => Math.exp(score(k)) * wave(k, n)) / sumOver(32, (k) => Math.exp(score(k))),
+  ),
+];
+
+export const ownKernelCases: readonly GraphCase[] = [...calls, ...rowCases, ...mixedCases];

@@ -20,6 +20,7 @@ import {
 } from "@core/ir";
 import { type Device, elementCount, storedElements, Tensor, type Values } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
+import { positionIn, tensorsOf } from "./dialect/callee.ts";
 import * as graph from "./dialect/ops.ts";
 import { ArrayType, arrayType, Elements } from "./dialect/types.ts";
 
@@ -199,17 +200,19 @@ function convolution(op: graph.ConvolutionOp, images: Cells, filters: Cells, out
 /** What a user's kernel means is what `device` makes of it. */
 function call({ callee }: graph.CallOp, operands: readonly Cells[], device: Device | undefined): Cells[] {
   if (!device) throw new Error(`there is no device to run ${callee.name}`);
-  const tensors = callee.parameters.map((parameter) => {
-    const cells = operands[callee.taken.indexOf(parameter)];
+  const program = callee.programFor(device.target);
+  const parameters = tensorsOf(program);
+  const tensors = parameters.map((parameter) => {
+    const cells = operands[positionIn(callee.taken, parameter)];
     return Tensor.from(parameter.dtype, parameter.shape.map(Number), (at) => cells?.[at] ?? 0, device);
   });
   device
     .load(
-      callee.programFor(device.target),
+      program,
       tensors.map(({ facts }) => facts),
     )
     .launch(tensors);
-  return callee.given.map((parameter) => tensors[callee.parameters.indexOf(parameter)].toArray());
+  return callee.given.map((parameter) => tensors[positionIn(parameters, parameter)].toArray());
 }
 
 function apply(op: Operation, operands: readonly Cells[], device?: Device): Cells[] {

@@ -74,12 +74,9 @@ export function callIn(
   const callee = new Callee(name, tensors, (target) => block.withValues(kernel.program(target, extents), values));
   const arrays = callee.taken.map((parameter) => (args[parameter.name] as GraphValue).toValue());
   if (arrays.some(({ region }) => region !== body)) refuse(`${name} is given an array of another graph`);
-  if (callee.given.every(({ role }) => role === "scratch"))
-    refuse(`${name} has no output, so a graph has no use for it`);
+  if (callee.given.length === 0) refuse(`${name} has no output, so a graph has no use for it`);
   const { results } = endOf(body).create(Call, { arrays, callee });
   return Object.fromEntries(
-    callee.given.flatMap((parameter, at) =>
-      parameter.role === "scratch" ? [] : [[parameter.name, new GraphValue(results[at].named(parameter.name))]],
-    ),
+    callee.given.map((parameter, at) => [parameter.name, new GraphValue(results[at].named(parameter.name))]),
   );
 }

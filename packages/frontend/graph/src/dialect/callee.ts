@@ -1,6 +1,7 @@
 import { type Parser, print, Term } from "@core/ir";
 import type { TargetInfo, TensorParameter } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
+import { ArrayType } from "./types.ts";
 
 /** What every target can do. Text holds the program that a kernel traces for this. */
 const anyTarget: TargetInfo = {
@@ -11,28 +12,30 @@ const anyTarget: TargetInfo = {
   largestCluster: 1,
 };
 
+export const tensorsOf = ({ parameters }: block.ProgramOp): TensorParameter[] =>
+  parameters.filter((parameter) => parameter.kind === "tensor");
+
+export const typeOf = ({ dtype, shape }: TensorParameter): ArrayType => new ArrayType(dtype, shape.map(Number));
+
+export const positionIn = (parameters: readonly TensorParameter[], { name }: TensorParameter): number =>
+  parameters.findIndex((parameter) => parameter.name === name);
+
 /** A user's kernel with its sizes and scalars built in, so that it takes nothing but tensors. */
 export class Callee extends Term {
   readonly name: string;
-  readonly parameters: readonly TensorParameter[];
+  /** The parameters that stand for a call's operands. */
+  readonly taken: readonly TensorParameter[];
+  /** Those that stand for its results. Scratch is neither, since its shape may depend on the target. */
+  readonly given: readonly TensorParameter[];
   /** Gives a new program each time. */
   readonly programFor: (target: TargetInfo) => block.ProgramOp;
 
   constructor(name: string, parameters: readonly TensorParameter[], programFor: Callee["programFor"]) {
     super();
     this.name = name;
-    this.parameters = parameters;
+    this.taken = parameters.filter(({ role }) => role === "input" || role === "inout");
+    this.given = parameters.filter(({ role }) => role === "output" || role === "inout");
     this.programFor = programFor;
-  }
-
-  /** The parameters that stand for a call's operands. */
-  get taken(): TensorParameter[] {
-    return this.parameters.filter(({ role }) => role === "input" || role === "inout");
-  }
-
-  /** Those that stand for its results. */
-  get given(): TensorParameter[] {
-    return this.parameters.filter(({ role }) => role !== "input");
   }
 
   protected print(): string {
@@ -43,7 +46,7 @@ export class Callee extends Term {
     const text = parser.attribute();
     if (typeof text !== "string") return parser.fail("expected the text of a block program");
     const program = block.parseProgram(text);
-    const tensors = program.parameters.filter((parameter) => parameter.kind === "tensor");
+    const tensors = tensorsOf(program);
     if (program.sizes.length > 0 || tensors.length < program.parameters.length)
       return parser.fail("a graph calls only programs with no scalar and no named size");
     return new Callee(program.symbol, tensors, () => program.clone());

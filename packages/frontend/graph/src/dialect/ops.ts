@@ -27,9 +27,9 @@ import {
   sameType,
   type Value,
 } from "@core/ir";
-import { footprint, type TensorParameter } from "@core/runtime";
+import { footprint } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import { Callee } from "./callee.ts";
+import { Callee, typeOf } from "./callee.ts";
 import { ArrayType, arrayType, Elements, graphTerms, type Shape } from "./types.ts";
 
 const { boolean, count, integer, integers, listOf, oneOf, string } = attribute;
@@ -230,9 +230,8 @@ export const Attend = defineOp("graph.attend", {
 export type AttendOp = OpOf<typeof Attend>;
 
 const callee: Guard<Callee> = { accepts: (value): value is Callee => value instanceof Callee };
-const typeOf = ({ dtype, shape }: TensorParameter): ArrayType => new ArrayType(dtype, shape.map(Number));
 
-/** A user's kernel. It changes no operand: an in-out parameter is one, and a result too. Scratch is a result that nothing reads. */
+/** A user's kernel. It changes no operand: an in-out parameter is one, and a result too. */
 export const Call = defineOp("graph.call", {
   operands: { arrays: "many" },
   attributes: { callee },

@@ -106,6 +106,10 @@ export class Group {
     for (const view of this.#destination.views) this.members.add(view);
   }
 
+  get isAttention(): boolean {
+    return this.#anchors[0]?.is(Attend) ?? false;
+  }
+
   /** The first value that it reads. */
   start(): Value {
     this.#read(this.#destination.source, this.#own);
@@ -118,11 +122,7 @@ export class Group {
     const op = value.producer as Operation;
     if (op.is(Cumsum) || op.is(Scatter)) return value === this.root ? undefined : boundaries.scheduled;
     // What lies between the two products of an attention has nowhere else to go.
-    if (
-      this.#anchors.length === 1 &&
-      this.#anchors[0].is(Attend) &&
-      positions.every(({ key }) => key === this.#score().key)
-    )
+    if (this.#anchors.length === 1 && this.isAttention && positions.every(({ key }) => key === this.#score().key))
       return op.is(Matmul) || !(isProduct(op) || op.is(Reduce)) ? undefined : boundaries.secondLeader;
     if (this.members.size >= mostMembers && !this.#anchors.some(isProduct)) return boundaries.full;
     if (!leader || this.#repeats(leader)) return positions.length <= mostRepeats ? undefined : boundaries.repeated;
@@ -206,7 +206,7 @@ export class Group {
     if (product.is(Attend) && ![...this.members].every((op) => op.is(View) || op.is(arith.Cast)))
       return boundaries.afterAttention;
     const isPair = more.length === 0 && sibling?.is(Matmul) && product.is(Matmul) && sibling.a === product.a;
-    return !sibling || isPair ? undefined : boundaries.occupied;
+    return !sibling || (isPair && isRowProduct(sibling) === isRowProduct(product)) ? undefined : boundaries.occupied;
   }
 }
 
@@ -223,7 +223,7 @@ export function findGroups(graph: GraphOp): Group[] {
     isProduct(op) && !fixed.has(op.operands[0]) ? prologueSource(op, (value) => leaders.has(value)) : undefined;
   const join = (group: Group, op: Operation): void => {
     const joined =
-      op.is(Matmul) && isRowProduct(op)
+      op.is(Matmul) && isRowProduct(op) && !group.isAttention
         ? group.joinRowProduct(op, !fixed.has(op.a) && leaders.get(op.a))
         : group.join(op, sourceFor(op));
     for (const value of joined.read) addReader(value, group);

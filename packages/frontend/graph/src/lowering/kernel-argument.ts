@@ -2,7 +2,7 @@ import { type DType, Refusal, type Value } from "@core/ir";
 import { formatShape, type Storage, type Strided, sizeLimit, Tensor } from "@core/runtime";
 import { type ArrayType, arrayType } from "../dialect/types.ts";
 
-/** A tensor that a kernel's program takes: a view of one of the kernel's buffers or, counted after those, results. */
+/** A tensor that a kernel's program takes: a view of one of the kernel's buffers or, counted after those, of what it writes. */
 export interface KernelArgument extends Strided {
   readonly slot: number;
   readonly dtype: DType;

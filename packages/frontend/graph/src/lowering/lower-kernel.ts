@@ -1,8 +1,9 @@
 /** From one fused group to a block program. */
 
-import { eliminateCommonSubexpressions, eliminateDeadCode, type Value, verify } from "@core/ir";
-import { factsOf, rowMajorStrides, type TargetInfo, type Variant } from "@core/runtime";
+import { eliminateCommonSubexpressions, eliminateDeadCode, Value, verify } from "@core/ir";
+import { factsOf, rowMajorStrides, type TargetInfo, type TensorParameter, type Variant } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
+import { type Callee, positionIn, tensorsOf, typeOf } from "../dialect/callee.ts";
 import { Call, type CallOp, Cumsum, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { isProduct, isRowProduct } from "../fusion/memory-views.ts";
@@ -57,24 +58,49 @@ function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel,
   return { program, args };
 }
 
+const writtenBy = ({ given }: Callee, program: block.ProgramOp): TensorParameter[] => [
+  ...given,
+  ...tensorsOf(program).filter(({ role }) => role === "scratch"),
+];
+
 function lowerCall(kernel: KernelOp, { callee, arrays }: CallOp, target: TargetInfo): Omit<LoweredKernel, "variant"> {
-  const args = callee.parameters.map((parameter): KernelArgument => {
-    const [shape, result] = [parameter.shape.map(Number), callee.given.indexOf(parameter)];
-    const slot = result < 0 ? arrays[callee.taken.indexOf(parameter)].position : kernel.buffers.length + result;
+  const program = callee.programFor(target);
+  const written = writtenBy(callee, program);
+  const args = tensorsOf(program).map((parameter): KernelArgument => {
+    const [shape, result] = [parameter.shape.map(Number), positionIn(written, parameter)];
+    const slot = result < 0 ? arrays[positionIn(callee.taken, parameter)].position : kernel.buffers.length + result;
     return { slot, dtype: parameter.dtype, shape, strides: rowMajorStrides(shape), offset: 0 };
   });
-  return { program: callee.programFor(target), args };
+  return { program, args };
 }
 
-/** The results that a user's kernel expects to find filled: with a buffer's elements, or else with zeros. */
-export function preloadsOf({ body: { first: call }, buffers, results }: KernelOp): { result: Value; from?: Value }[] {
-  if (!call?.is(Call)) return [];
-  const { given, taken } = call.callee;
-  return given.flatMap((parameter, at) => {
+/** What a user's kernel expects to find in a result: a buffer's elements, or else zeros. */
+interface Preload {
+  readonly result: Value;
+  readonly from?: Value;
+}
+
+export interface Written {
+  /** The kernel's results, and then any scratch of a user's kernel. */
+  readonly written: readonly Value[];
+  readonly preloads: readonly Preload[];
+}
+
+export function writtenIn(kernel: KernelOp, target: TargetInfo): Written {
+  const [{ buffers, results }, call] = [kernel, kernel.body.first];
+  if (!call?.is(Call)) return { written: results, preloads: [] };
+  const { callee, arrays } = call;
+  const parameters = writtenBy(callee, callee.programFor(target));
+  const scratch = parameters
+    .slice(results.length)
+    .map((parameter) => new Value(kernel, typeOf(parameter), parameter.name));
+  const written = [...results, ...scratch];
+  const preloads = parameters.flatMap((parameter, at) => {
     if (parameter.role === "inout")
-      return { result: results[at], from: buffers[call.arrays[taken.indexOf(parameter)].position] };
-    return parameter.zeroed ? { result: results[at] } : [];
+      return { result: written[at], from: buffers[arrays[positionIn(callee.taken, parameter)].position] };
+    return parameter.zeroed ? { result: written[at] } : [];
   });
+  return { written, preloads };
 }
 
 export interface LoweringOptions {

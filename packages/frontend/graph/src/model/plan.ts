@@ -7,11 +7,11 @@ import { arrayType } from "../dialect/types.ts";
 import { isProduct } from "../fusion/memory-views.ts";
 import type { KernelLibrary } from "../library.ts";
 import { bytesOf, checkFits } from "../lowering/kernel-argument.ts";
-import { hasRowProducts, type LoweredKernel, lowerKernel, preloadsOf } from "../lowering/lower-kernel.ts";
+import { hasRowProducts, type LoweredKernel, lowerKernel, type Written, writtenIn } from "../lowering/lower-kernel.ts";
 import { fixedValues } from "../passes/fixed.ts";
 import type { GraphOptions } from "../passes/pipeline.ts";
 
-export interface Step {
+export interface Step extends Written {
   readonly kernel: KernelOp;
   /** Equal for kernels that do the same. */
   readonly key: string;
@@ -36,10 +36,10 @@ export interface Plan {
 const bufferAlignment = 256;
 
 /** Nothing else may want the old elements, and that includes the same call by another name. */
-function findHeirs(kernels: readonly KernelOp[], fixed: ReadonlySet<Value>): Map<Value, Value> {
+function findHeirs(steps: readonly Step[], fixed: ReadonlySet<Value>): Map<Value, Value> {
   const heirs = new Map<Value, Value>();
-  for (const kernel of kernels.toReversed()) {
-    for (const { result, from } of preloadsOf(kernel)) {
+  for (const { kernel, preloads } of steps.toReversed()) {
+    for (const { result, from } of preloads) {
       const isFree =
         from?.hasOneUse && !fixed.has(from) && kernel.body.arguments[kernel.buffers.indexOf(from)].hasOneUse;
       if (from && isFree) heirs.set(from, heirs.get(result) ?? result);
@@ -50,15 +50,15 @@ function findHeirs(kernels: readonly KernelOp[], fixed: ReadonlySet<Value>): Map
 
 /** The largest first, each at the lowest offset that is free for as long as it lives. */
 function placeBuffers(
-  kernels: readonly KernelOp[],
+  steps: readonly Step[],
   outputs: readonly Value[],
   heirs: Plan["heirs"],
 ): Pick<Plan, "offsets" | "scratchBytes"> {
-  const times = new Map<Operation | undefined, number>(kernels.map((kernel, time) => [kernel, time]));
+  const times = new Map<Operation | undefined, number>(steps.map(({ kernel }, time) => [kernel, time]));
   // From the last to the first, so that each heir ends up with the time of its earliest forebear.
   const births = new Map([...heirs].map(([value, heir]) => [heir, times.get(value.producer) ?? 0]));
-  const buffers = kernels.flatMap(({ results }, time) =>
-    results
+  const buffers = steps.flatMap(({ written }, time) =>
+    written
       .filter((value) => !outputs.includes(value) && !heirs.has(value))
       .map((value) => ({
         value,
@@ -101,7 +101,7 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
     };
     const product = isWeight || hasRowProducts(kernel) ? undefined : kernel.body.operations.findLast(isProduct);
     const tilings = product ? library.tilings[product.is(Attend) ? "attention" : "product"] : [];
-    return { kernel, key, tilings, lowered: lower };
+    return { kernel, key, tilings, lowered: lower, ...writtenIn(kernel, target) };
   };
   const textOf = ({ body }: KernelOp): string => {
     if (body.first?.is(Call))
@@ -113,15 +113,15 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
   };
   const kernels = graph.body.operations.filter((op) => op.is(Kernel));
   for (const { buffers, results } of kernels) for (const buffer of [...buffers, ...results]) checkFits(buffer);
-  const running = kernels.filter(({ results }) => !fixed.has(results[0]));
-  const heirs = findHeirs(running, fixed);
+  const steps = kernels.filter(({ results }) => !fixed.has(results[0])).map(stepOf);
+  const heirs = findHeirs(steps, fixed);
   return {
     graph,
     preparations: new Map(
       kernels.filter(({ results }) => fixed.has(results[0])).map((kernel) => [kernel.result, stepOf(kernel)]),
     ),
-    steps: running.map(stepOf),
+    steps,
     heirs,
-    ...placeBuffers(running, graph.body.terminator.operands, heirs),
+    ...placeBuffers(steps, graph.body.terminator.operands, heirs),
   };
 }

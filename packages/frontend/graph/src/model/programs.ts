@@ -6,7 +6,6 @@ import type { Configuration, Device, Executable, Storage } from "@core/runtime";
 import { Constant } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { bytesOf, type KernelArgument, type Place, tensorsFor } from "../lowering/kernel-argument.ts";
-import { preloadsOf } from "../lowering/lower-kernel.ts";
 import type { Plan, Step } from "./plan.ts";
 import { storedTiling, tune } from "./tuning.ts";
 
@@ -74,12 +73,12 @@ export class Programs {
   /** A function that launches a compiled step on those buffers. */
   launcher(step: Step, placeOf: (buffer: Value) => Place): () => void {
     const { executable, args } = this.#loaded.get(step.key) as Loaded;
-    const tensors = tensorsFor(args, [...step.kernel.buffers, ...step.kernel.results].map(placeOf));
-    const preloads = preloadsOf(step.kernel).map(({ result, from }) => ({
-      to: placeOf(result),
-      from: from && placeOf(from),
-      bytes: bytesOf(arrayType(result)),
-    }));
+    const tensors = tensorsFor(args, [...step.kernel.buffers, ...step.written].map(placeOf));
+    const preloads = step.preloads.map(({ result, from }) => {
+      const { size, element } = arrayType(result);
+      // Not the padding, which in a caller's tensor is its neighbour.
+      return { to: placeOf(result), from: from && placeOf(from), bytes: (size * element.bits) / 8 };
+    });
     return () => {
       for (const { to, from, bytes } of preloads) {
         if (!from) this.#device.fill(to.storage, to.offset, bytes, 0);

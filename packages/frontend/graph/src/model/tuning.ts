@@ -87,10 +87,10 @@ export async function tune(
 const launchesTimedTogether = 10;
 
 /** The milliseconds that a step takes by itself, on made-up values. A recording keeps the host's cost out of the figure. */
-export function timeStep({ kernel, lowered }: Step, device: Device): number {
+export function timeStep({ kernel, written, lowered }: Step, device: Device): number {
   const { program, variant, args } = lowered();
   const executable = device.load(program, variant);
-  const buffers = [...kernel.buffers, ...kernel.results].map((buffer) => madeUp(buffer, device));
+  const buffers = [...kernel.buffers, ...written].map((buffer) => madeUp(buffer, device));
   const tensors = tensorsFor(
     args,
     buffers.map(({ storage }) => ({ storage, offset: 0 })),
