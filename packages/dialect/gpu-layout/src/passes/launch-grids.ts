@@ -57,7 +57,7 @@ function numberByChiplet(builder: Builder, block: Value, launched: Value, chiple
 
 /** The point with that number. The first axis changes fastest, but for `group` steps at a time where that is given. */
 function pointOf(builder: Builder, number: Value, extents: readonly Value[], group: number | undefined): Value[] {
-  const { add, sub, mul, div, rem, min } = arithmetic(builder);
+  const { add, sub, mul, div, rem, min, less, select } = arithmetic(builder);
   const bounded = (value: Value, bound: Value): Value => builder.value(Bounded, { value, bound });
   const digits = (whole: Value, [size, ...others]: readonly Value[]): Value[] =>
     !size
@@ -73,7 +73,10 @@ function pointOf(builder: Builder, number: Value, extents: readonly Value[], gro
   const firstRow = bounded(mul(div(inPlane, patch), group), rows);
   const height = min(sub(rows, firstRow), group);
   const inPatch = rem(inPlane, patch);
-  return [bounded(add(firstRow, rem(inPatch, height)), rows), bounded(div(inPatch, height), columns), ...rest];
+  // Either divisor is known to the host, as `height` itself is not.
+  const column = bounded(select(less(height, group), div(inPatch, rem(rows, group)), div(inPatch, group)), columns);
+  const row = bounded(sub(inPatch, mul(column, height)), height);
+  return [bounded(add(firstRow, row), rows), column, ...rest];
 }
 
 /** Channels between roles, with their rings and positions, barriers and staging buffers outlast a point of the grid. */

@@ -38,6 +38,7 @@ import { planStores } from "./plan-stores.ts";
 import { prefetch } from "./prefetch.ts";
 import { raisePointers } from "./raise-pointers.ts";
 import { recordMessages } from "./record-messages.ts";
+import { shareDivisions } from "./share-divisions.ts";
 import { placeShared } from "./shared-memory.ts";
 import { simplify } from "./simplify.ts";
 import { specialise } from "./specialise.ts";
@@ -104,7 +105,7 @@ const stages = {
     takeTurns,
   ],
   /** What one thread does, an instruction at a time. */
-  thread: [narrowIndices, lowerToThreads, selectInstructions, simplify],
+  thread: [shareDivisions, narrowIndices, lowerToThreads, selectInstructions, simplify],
 } as const satisfies Record<string, readonly ProgramPass[]>;
 
 export const blockPasses: readonly ProgramPass[] = Object.values(stages).flat();

@@ -1,7 +1,7 @@
 /** Chooses how one product of any sizes is shared out over the whole card. */
 import type { DType } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
-import { costOf, type Products, productTiling, type Tiling } from "./tiling.ts";
+import { costOf, type Products, productTiling, type Tiling, wavesOf } from "./tiling.ts";
 
 export interface MatmulTiling extends Tiling {
   /** Into how many parts K is cut. */
@@ -10,6 +10,8 @@ export interface MatmulTiling extends Tiling {
   readonly cluster?: 1 | 2 | 4;
   /** Computes cᵀ, so that bm counts the rows of `b`. */
   readonly transposed?: boolean;
+  /** On by default. Blocks that have one tile each start sooner without it. */
+  readonly persistent?: boolean;
 }
 
 // These are in the units of `costOf`.
@@ -47,5 +49,6 @@ export function matmulTiling(dtype: DType, [M, N, K]: Products["sizes"], target:
     const pairing = cluster > 1 ? pairingCost + (isNarrow ? narrowCost * M * N : 0) : 0;
     return costOf(productsOf(tiling), [bm, bn, cluster], target) * (K / splits) + adding + pairing;
   });
-  return candidates[costs.indexOf(Math.min(...costs))];
+  const best = candidates[costs.indexOf(Math.min(...costs))];
+  return { ...best, persistent: wavesOf(productsOf(best), best.bm, best.bn, target, best.cluster) > 1 };
 }

@@ -11,7 +11,7 @@ export type MatmulOptions<D extends Half> = HalfOptions<D> & Partial<MatmulTilin
 const large = [4096, 4096, 4096] as const;
 
 function tiledMatmul<D extends Half>(dtype: D, stated: Partial<MatmulTiling>) {
-  const { splits = 1, cluster, transposed } = stated;
+  const { splits = 1, cluster, transposed, persistent = true } = stated;
   const parameters = {
     a: T.input(dtype, ["M", "K"]),
     b: T.input(dtype, ["N", "K"]),
@@ -36,7 +36,7 @@ function tiledMatmul<D extends Half>(dtype: D, stated: Partial<MatmulTiling>) {
 
     for (const [m, n, split] of T.grid([rows.ceilDiv(bm), columns.ceilDiv(bn), splits], {
       warps,
-      persistent: true,
+      persistent,
       cluster,
     })) {
       const sum = T.fragment(f32, [bm, bn]).named("sum");

@@ -62,7 +62,7 @@ function rowCost({ dtype, sizes: [, , K], pitch = K }: Products): number {
   return bytes % 128 === 0 ? 0 : bytes % 32 === 0 ? 232 : 345;
 }
 
-const wavesOf = (
+export const wavesOf = (
   { batches, sizes: [M, N] }: Products,
   bm: number,
   bn: number,
