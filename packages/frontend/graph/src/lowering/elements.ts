@@ -170,8 +170,9 @@ export class TileElements {
 
   #applied(op: Operation, operands: readonly Value[]): Value {
     const tiles = this.together(operands);
-    const copy = this.builder.clone(op, new Map(op.operands.map((operand, at) => [operand, tiles[at]])));
+    const copy = op.clone(new Map(op.operands.map((operand, at) => [operand, tiles[at]])));
     copy.result.type = tileType(tiles[0]).withElement(elementOf(op.result.type));
+    this.builder.insert(copy);
     return copy.result;
   }
 
