@@ -64,6 +64,7 @@ export function drawChart(title: string, rows: readonly Row[]): string {
   const size = `width="${labelWidth + plotWidth + figureWidth}" height="${y + 20}"`;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" ${size} font-family="sans-serif" font-size="11">`,
+    `<title>${escaped(title)}</title>`,
     `<rect ${size} fill="white"/>`,
     text(16, 24, title, 'font-size="14" font-weight="bold"'),
     text(16, 42, scale.caption),
