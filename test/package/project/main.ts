@@ -1,6 +1,6 @@
 /** A user's first program. `../install` runs it in an empty folder, with the package as it ships. */
 import assert from "node:assert/strict";
-import { cpu, device, f16, f32, kernel, loadModel, Refusal, T, Tensor } from "tilewright";
+import { cpu, device, f16, f32, graphModel, kernel, loadModel, Refusal, T, Tensor } from "tilewright";
 import { rmsNorm } from "tilewright/kernels";
 import "./subpaths.ts";
 
@@ -26,7 +26,18 @@ assert.throws(
   (error) => error instanceof Refusal && /--> main\.ts:\d+:\d+\n\d+ \|.* x\.set\(/.test(error.message),
 );
 
-const model = await loadModel("node_modules/tilewright/examples/classifier.onnx", { device: "cpu" });
+const chain = graphModel(
+  "chain",
+  { x: { dtype: f32, shape: [3] } },
+  ({ x }, graph) => graph.call(double, { x: x.add(1) }),
+  { device: cpu },
+);
+assert.deepEqual([...(await chain.run({ x: Tensor.from(f32, [3], [1, 2, 3], cpu) })).y.toArray()], [4, 6, 8]);
+
+const model = await loadModel("node_modules/tilewright/examples/classifier.onnx", {
+  device: "cpu",
+  operators: { "acme.Double": double, Relu: ([x]) => [x.maximum(0)] },
+});
 const [{ name, shape = [] }] = model.inputs;
 const images = Tensor.random(f32, [2, ...shape.slice(1).map(Number)], cpu);
 const [probabilities] = Object.values(await model.run({ [name]: images }));

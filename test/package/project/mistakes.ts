@@ -68,5 +68,10 @@ graphModel("mixed", { x: { dtype: f32, shape: [2] }, n: { dtype: i32, shape: [2]
   y: x.add(n),
 }));
 
+graphModel("calling", { x: { dtype: f32, shape: [2, 2] } }, ({ x }, graph) =>
+  // @ts-expect-error A kernel's types hold in a graph too.
+  graph.call(scale, { x, factor: 2 }),
+);
+
 // @ts-expect-error 64-bit integers are read as bigints.
 export const first: number = Tensor.zeros(i64, [1], cpu).toArray()[0];

@@ -16,8 +16,11 @@ export type OperatorFunction = (
   graph: GraphBuilder,
 ) => readonly GraphValue[];
 
+/** Kernels of different parameters have no more than this in common. */
+type AnyKernel = { readonly withOptions: unknown };
+
 /** By `domain.Type`, or by the type alone for one of ONNX's own, which it then replaces. */
-export type RegisteredOperators = Readonly<Record<string, OperatorFunction | Pick<Kernel, "signature">>>;
+export type RegisteredOperators = Readonly<Record<string, OperatorFunction | AnyKernel>>;
 
 function plain(name: string, value: AttributeValue): NodeAttributes[string] {
   if (value.kind === "floats") return value.floats;
