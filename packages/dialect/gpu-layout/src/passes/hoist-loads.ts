@@ -46,13 +46,18 @@ function moveBefore(obstacle: Operation, load: Operation): boolean {
   return true;
 }
 
+/** In their order, as far as the registers go. */
+function hoist(loads: readonly Operation[], obstacle: Operation, registers: number): void {
+  let spare = registers;
+  for (const load of loads) if (sizeOf(load) <= spare && moveBefore(obstacle, load)) spare -= sizeOf(load);
+}
+
 function hoistOverLoop(loop: flow.ForOp, written: ReadonlySet<Value | undefined>, target: Target): void {
   const loads = loop.region.operations.filter(
     (op) => loop.precedes(op) && isFromTensor(op) && isRepeatable(op.result, written),
   );
-  let spare = Math.max(0, spareRegisters(loop, target));
-  for (const load of loads.sort((a, b) => sizeOf(a) - sizeOf(b)))
-    if (sizeOf(load) <= spare && moveBefore(loop, load)) spare -= sizeOf(load);
+  loads.sort((a, b) => sizeOf(a) - sizeOf(b));
+  hoist(loads, loop, Math.max(0, spareRegisters(loop, target)));
 }
 
 /** More would keep the next launch's blocks off the multiprocessor. */
@@ -63,9 +68,8 @@ function hoistOverTurn(grid: GridOp): void {
   const first = operations.find(needsItsTurn);
   if (!first) return;
   const loads = operations.filter((op) => first.precedes(op) && isFromTensor(op) && !needsItsTurn(op));
-  let spare = mostEarlyRegisters;
-  for (const load of loads.sort((a, b) => sizeOf(b) - sizeOf(a)))
-    if (sizeOf(load) <= spare && moveBefore(first, load)) spare -= sizeOf(load);
+  loads.sort((a, b) => sizeOf(b) - sizeOf(a));
+  hoist(loads, first, mostEarlyRegisters);
 }
 
 export const hoistLoads: ProgramPass = {

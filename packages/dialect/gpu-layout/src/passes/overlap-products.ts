@@ -137,11 +137,12 @@ function copyBesideProduct(loop: flow.ForOp): void {
 function overlap(loop: flow.ForOp, target: Target): void {
   copyBesideProduct(loop);
   const registers = loop.enclosing(Role)?.registers ?? target.limits.registersPerThread;
-  const beside = overlapArithmetic(loop, registers);
-  const rotation = keepOneInFlight(loop) ?? beside ?? waitAhead(loop);
+  const inFlight = keepOneInFlight(loop);
+  const beside = inFlight ? undefined : overlapArithmetic(loop, registers);
+  const rotation = inFlight ?? beside ?? waitAhead(loop);
   if (!rotation || !hasSlotsFor(loop, rotation.late)) return;
-  if (rotation === beside) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
-  rotateLoop(loop, rotation).annotate({ overlapsArithmetic: rotation === beside || undefined });
+  if (beside) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
+  rotateLoop(loop, rotation).annotate({ overlapsArithmetic: beside && true });
 }
 
 export const overlapProducts: ProgramPass = {
