@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -41,7 +42,10 @@ export async function bundle(entryPoints: Record<string, string>, outdir: string
   // Dependencies written as CommonJS `require` Node's own modules.
   const js = 'import { createRequire as requireAt } from "node:module"; var require = requireAt(import.meta.url);';
   const options = { ...forNode, entryPoints, outdir, splitting, banner: { js }, external: ["esbuild"] };
-  const { metafile } = await build({ ...options, metafile: true });
+  // The cache of generated source knows the compiler by this hash.
+  const { outputFiles } = await build({ ...options, sourcemap: false, write: false });
+  const hash = outputFiles.reduce((sum, { contents }) => sum.update(contents), createHash("sha256")).digest("hex");
+  const { metafile } = await build({ ...options, define: { tilewrightBuild: JSON.stringify(hash) }, metafile: true });
   writeFileSync(join(outdir, "NOTICES"), notices(Object.keys(metafile.inputs)));
   const addon = inProject("native/build/Release/tilewright.node");
   if (existsSync(addon)) copyFileSync(addon, join(outdir, basename(addon)));

@@ -28,7 +28,8 @@ export const cacheTrials: readonly Trial[] = [
         return readdirSync(folder, { recursive: true }).map((name) => statSync(join(folder, `${name}`)).ino);
       });
       rmSync(folder, { recursive: true });
-      assert.equal(second.length - first.length, device instanceof CardDevice ? 1 : 0);
+      // Its source, and its binary.
+      assert.equal(second.length - first.length, device instanceof CardDevice ? 2 : 0);
       assert.deepEqual(third, second);
     },
   },

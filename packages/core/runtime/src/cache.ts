@@ -1,12 +1,8 @@
-/**
- * Compiled binaries on disk. An entry is one file, named by the hash of its key:
- *
- *   SHA-256 of the name and the rest │ u32 n │ n bytes of JSON: { assembly, log } │ the binary
- */
+/** Compiled binaries on disk. An entry's body is: u32 n │ n bytes of JSON: { assembly, log } │ the binary */
 
-import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { cacheFolder, readEntry, writeEntry } from "./cache-folder.ts";
+import { cacheFolder } from "./cache-folder.ts";
+import { readSealed, writeSealed } from "./sealed-entries.ts";
 
 /** All that decides a binary. */
 export interface BinaryKey {
@@ -25,14 +21,8 @@ export interface CompiledBinary {
 
 /** Entries of another format lie in another folder, so that two versions of Tilewright can share a cache. */
 const formatFolder = "binaries-1";
-const digestBytes = 32;
 
-const nameOf = ({ source, options, target, compiler }: BinaryKey): string =>
-  createHash("sha256")
-    .update(JSON.stringify([compiler, target, options, source]))
-    .digest("hex");
-
-const digestOf = (name: string, body: Buffer): Buffer => createHash("sha256").update(name).update(body).digest();
+const partsOf = ({ source, options, target, compiler }: BinaryKey): unknown[] => [compiler, target, options, source];
 
 export class BinaryCache {
   readonly directory: string;
@@ -42,11 +32,8 @@ export class BinaryCache {
   }
 
   get(key: BinaryKey): CompiledBinary | undefined {
-    const name = nameOf(key);
-    const entry = readEntry(join(this.directory, name));
-    if (!entry) return undefined;
-    const body = entry.subarray(digestBytes);
-    if (!digestOf(name, body).equals(entry.subarray(0, digestBytes))) return undefined;
+    const body = readSealed(this.directory, partsOf(key));
+    if (!body) return undefined;
     const textEnd = 4 + body.readUInt32LE(0);
     const { assembly, log }: Omit<CompiledBinary, "binary"> = JSON.parse(body.toString("utf8", 4, textEnd));
     // A copy, since a loader may need the binary to start at an aligned address.
@@ -54,10 +41,9 @@ export class BinaryCache {
   }
 
   put(key: BinaryKey, { binary, assembly, log }: CompiledBinary): void {
-    const name = nameOf(key);
     const text = Buffer.from(JSON.stringify({ assembly, log }));
     const body = Buffer.concat([Buffer.alloc(4), text, binary]);
     body.writeUInt32LE(text.length);
-    writeEntry(join(this.directory, name), Buffer.concat([digestOf(name, body), body]));
+    writeSealed(this.directory, partsOf(key), body);
   }
 }

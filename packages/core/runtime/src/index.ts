@@ -19,6 +19,7 @@ export { type Opened, once, required } from "./opened.ts";
 export { overlap } from "./overlap.ts";
 export type { PooledStorage } from "./pool.ts";
 export { formatReport, type KernelReport, type Report } from "./report.ts";
+export { readSealed, writeSealed } from "./sealed-entries.ts";
 export * from "./signature.ts";
 export { Storage } from "./storage.ts";
 export { readScript, type StoredScript, startsAsScript, writeScript } from "./stored/file.ts";

@@ -30,6 +30,11 @@ export interface PassTiming {
 
 const dumpToStandardError = (pass: string, text: string): void => console.error(`// after ${pass}\n${text}`);
 
+const isOn = (variable: "TILEWRIGHT_VERIFY" | "TILEWRIGHT_DUMP"): boolean => process.env[variable] === "1";
+
+/** Whether the environment asks for something of each pass, so that no cache may stand in for them. */
+export const passesAreWatched = (): boolean => isOn("TILEWRIGHT_VERIFY") || isOn("TILEWRIGHT_DUMP");
+
 /** Runs the passes again, verifying after each, and so finds the first that is at fault, which may not be the one that threw. */
 function reproduce<Context, Root extends Operation>(
   passes: readonly Pass<Context, Root>[],
@@ -57,9 +62,8 @@ export function runPasses<Context, Root extends Operation>(
   options: PassOptions = {},
   rerun?: Rerun<Root>,
 ): PassTiming[] {
-  const { TILEWRIGHT_VERIFY, TILEWRIGHT_DUMP } = process.env;
-  const verifies = options.verify ?? TILEWRIGHT_VERIFY === "1";
-  const dump = options.dump ?? (TILEWRIGHT_DUMP === "1" ? dumpToStandardError : undefined);
+  const verifies = options.verify ?? isOn("TILEWRIGHT_VERIFY");
+  const dump = options.dump ?? (isOn("TILEWRIGHT_DUMP") ? dumpToStandardError : undefined);
   return passes.map((pass) => {
     try {
       const start = performance.now();

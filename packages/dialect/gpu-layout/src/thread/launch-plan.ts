@@ -1,4 +1,5 @@
 /** The host's side of a lowered program: which kernels it has, and how a call's arguments become their launches. */
+import type { Location } from "@core/ir";
 import { arith, javascriptFor, javascriptLiteral, type Operation, Refusal, scalarRuntime, type Value } from "@core/ir";
 import type { KernelParameter, LaunchPlan } from "@core/runtime";
 import { type ProgramOp, Require, Stride } from "../block/program.ts";
@@ -20,7 +21,14 @@ function describeParameter(value: Value): KernelParameter {
   return value.type.kind === "scalar" ? { kind: "scalar", dtype: value.type } : { kind: "pointer" };
 }
 
-export function planLaunches(program: ProgramOp, waveSize: number): LaunchPlan {
+/** A launch plan as plain data, which can be kept. */
+export interface WrittenPlan extends Omit<LaunchPlan, "run"> {
+  /** JavaScript that reads `args`, and calls `refuse` with a requirement's number or `launch` with a kernel's. */
+  readonly statements: readonly string[];
+  readonly requirements: readonly { readonly message: string; readonly location?: Location }[];
+}
+
+export function writePlan(program: ProgramOp, waveSize: number): WrittenPlan {
   const launches = launchesOf(program);
   const requirements = program.body.operations.filter((op) => op.is(Require));
   const name = (value: Value): string => `v${value.id}`;
@@ -41,11 +49,9 @@ export function planLaunches(program: ProgramOp, waveSize: number): LaunchPlan {
       (op, at) => `if (${name(op.blocks)} > 0) launch(${at}, ${name(op.blocks)}, [${parametersOf(op).map(name)}]);`,
     ),
   ];
-  const refuse = (at: number): never => {
-    throw new Refusal(requirements[at].message, { location: requirements[at].location });
-  };
   return {
-    run: new Function("$", "refuse", `return (args, launch) => {\n${statements.join("\n")}\n};`)(scalarRuntime, refuse),
+    statements,
+    requirements: requirements.map(({ message, location }) => ({ message, location })),
     journal: program.messages && { position: program.parameters.length - 1, messages: program.messages },
     kernels: launches.map((launch) => ({
       name: launch.symbol,
@@ -60,3 +66,14 @@ export function planLaunches(program: ProgramOp, waveSize: number): LaunchPlan {
     })),
   };
 }
+
+export function runnablePlan({ statements, requirements, ...described }: WrittenPlan): LaunchPlan {
+  const refuse = (at: number): never => {
+    throw new Refusal(requirements[at].message, { location: requirements[at].location });
+  };
+  const make = new Function("$", "refuse", `return (args, launch) => {\n${statements.join("\n")}\n};`);
+  return { ...described, run: make(scalarRuntime, refuse) };
+}
+
+export const planLaunches = (program: ProgramOp, waveSize: number): LaunchPlan =>
+  runnablePlan(writePlan(program, waveSize));

@@ -1,0 +1,34 @@
+/** Generated source on disk, so that a later process runs no pass for a kernel that this build has met. */
+import { join } from "node:path";
+import { type DType, dtypes, type Operation, passesAreWatched, print } from "@core/ir";
+import { cacheFolder, type GeneratedProgram, readSealed, type Variant, writeSealed } from "@core/runtime";
+import type { Target } from "./target.ts";
+import type { WrittenPlan } from "./thread/launch-plan.ts";
+
+/** The hash of a bundle, which the bundler writes in. A checkout's source may change at any time, and has none. */
+declare const tilewrightBuild: string | undefined;
+
+export interface WrittenProgram extends Omit<GeneratedProgram, "plan"> {
+  readonly plan: WrittenPlan;
+}
+
+/** Element types compare by identity, and JSON writes null for a line with no origin. */
+const revive = (_: string, value: Partial<DType> | null): unknown =>
+  value?.kind === "scalar" && value.name ? dtypes[value.name] : (value ?? undefined);
+
+export function cachedSource(
+  program: Operation,
+  variant: Variant,
+  target: Target,
+  generate: () => WrittenProgram,
+): WrittenProgram {
+  if (typeof tilewrightBuild === "undefined" || passesAreWatched()) return generate();
+  const folder = join(cacheFolder(), "sources");
+  // Notes name the user's lines, by their way from the working directory.
+  const key = [tilewrightBuild, target, variant, print(program, { locations: true }), process.cwd()];
+  const kept = readSealed(folder, key);
+  if (kept) return JSON.parse(kept.toString(), revive);
+  const generated = generate();
+  writeSealed(folder, key, Buffer.from(JSON.stringify(generated)));
+  return generated;
+}
