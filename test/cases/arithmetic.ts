@@ -236,6 +236,20 @@ export const arithmeticCases: readonly Case[] = [
       rules: { ...integerRules(BigInt(dtype.bits)), ...comparisons },
     }),
   ),
+  ...[i64, u64].map((dtype) =>
+    table(`${dtype.name}: constants that a double rounds`, {
+      dtype,
+      edges: [0n, 7n, 2n ** 50n + 1n, 2n ** 61n - 1n, 2n ** 61n, ...limitsOf(dtype)],
+      rules: Object.fromEntries(
+        [2n ** 50n + 1n, 2n ** 60n, 2n ** 61n - 1n].flatMap((c): [string, Rule<bigint>][] => [
+          [`div ${c}`, [(a) => a.div(c), (a) => a / c]],
+          [`rem ${c}`, [(a) => a.rem(c), (a) => a % c]],
+          [`le ${c}`, [(a) => a.le(c), (a) => a <= c]],
+          [`minimum ${c}`, [(a) => a.minimum(c), (a) => (a - c < 0 ? a : c)]],
+        ]),
+      ),
+    }),
+  ),
   table("index: arithmetic", {
     dtype: i32,
     result: i64,

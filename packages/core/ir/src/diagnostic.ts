@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { relative } from "node:path";
 
 /** A place in the user's source. Lines and columns count from 1. */
@@ -39,9 +39,17 @@ export function formatDiagnostic(reason: string, { location, notes = [] }: Diagn
   return [reason, ...(location ? quoteSource(location) : []), ...notes.map((note) => `  note: ${note}`)].join("\n");
 }
 
+/** Undefined unless it is a file that can be read again: a pipe has been emptied, and opening it would wait for ever. */
+export function sourceLines(file: string): string[] | undefined {
+  try {
+    return statSync(file).isFile() ? readFileSync(file, "utf8").trimEnd().split(/\r?\n/) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 function quoteSource(location: Location): string[] {
   const pointer = `  --> ${formatLocation(location)}`;
-  const lines = existsSync(location.file) ? readFileSync(location.file, "utf8").split(/\r?\n/) : [];
-  const text = lines[location.line - 1];
+  const text = sourceLines(location.file)?.[location.line - 1];
   return text === undefined ? [pointer] : [pointer, `${location.line} | ${text}`];
 }

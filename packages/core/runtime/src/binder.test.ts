@@ -91,6 +91,7 @@ test("a scalar is converted to its type, or refused", () => {
   const pass = (dtype: DType, x: unknown) =>
     binder({ name: "f", parameters: [{ kind: "scalar", name: "x", dtype }], sizes: [] })({ x }, host).args[0];
   expect([pass(f32, 2 ** 24 + 1), pass(u64, 5), pass(i32, -5n), pass(bool, true)]).toEqual([2 ** 24, 5n, -5, 1]);
+  expect(pass(i32, Math.round(-0.3))).toBe(0);
   expect(pass(f16, Number.NEGATIVE_INFINITY)).toBe(Number.NEGATIVE_INFINITY);
   expect(() => pass(i32, 2 ** 31)).toThrow("x is 2147483648, which i32 cannot hold");
   expect(() => pass(u64, -1n)).toThrow("x is -1n, which u64 cannot hold");

@@ -10,6 +10,7 @@ import {
   Refusal,
   type Scalar,
 } from "@core/ir";
+import { hostBytes } from "./storage.ts";
 
 /** The narrow floats are stored as their bits, and `bool` as a byte. */
 const storedAs = {
@@ -70,7 +71,8 @@ export function scalarConverter(dtype: DType): (value: unknown) => Scalar | unde
   const [least, greatest] =
     dtype.name === "index" ? [Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER] : integerLimits(dtype);
   const [low, high] = [Number(least), Number(greatest)];
-  const convert = isBigInteger(dtype) ? BigInt : Number;
+  // An integer is never −0, which rounding a small negative number gives.
+  const convert = isBigInteger(dtype) ? BigInt : (value: Scalar | boolean): number => Number(value) + 0;
   return (value) => {
     const fits =
       typeof value === "number"
@@ -84,7 +86,7 @@ export function scalarConverter(dtype: DType): (value: unknown) => Scalar | unde
 
 /** The bytes of `count` elements, of which `valueAt` gives each in turn. */
 export function encodeElements(dtype: DType, count: number, valueAt: (index: number) => Scalar | boolean): Uint8Array {
-  const bytes = new Uint8Array(count * elementBytes(dtype));
+  const bytes = hostBytes(count * elementBytes(dtype));
   const elements: { [index: number]: Scalar } = storedElements(dtype, bytes.buffer);
   const format = formatOf(dtype);
   const convert = format
@@ -103,7 +105,7 @@ export function decodeElements<D extends DType>(dtype: D, buffer: ArrayBuffer): 
   const format = formatOf(dtype);
   if (!format) return storedElements(dtype, buffer) as Values<D>;
   const bits = dtype.bits === 8 ? new Uint8Array(buffer) : new Uint16Array(buffer);
-  const values = new Float32Array(bits.length);
+  const values = new Float32Array(hostBytes(bits.length * Float32Array.BYTES_PER_ELEMENT).buffer);
   for (let index = 0; index < bits.length; index++) values[index] = format.decode(bits[index]);
   return values as Values<D>;
 }

@@ -18,7 +18,7 @@ export { failedAssertion, type Message, printValues } from "./messages.ts";
 export { type Opened, once, required } from "./opened.ts";
 export { overlap } from "./overlap.ts";
 export type { PooledStorage } from "./pool.ts";
-export { formatReport, type KernelReport, type Report } from "./report.ts";
+export { figuresOf, formatReport, type KernelReport, type Report } from "./report.ts";
 export { readSealed, writeSealed } from "./sealed-entries.ts";
 export * from "./signature.ts";
 export { Storage } from "./storage.ts";

@@ -31,18 +31,25 @@ function formatBytes(bytes: number): string {
   return bytes < 1024 ? `${bytes} B` : `${Number((bytes / 1024).toFixed(1))} KiB`;
 }
 
+/** A kernel's figures as people read them. Those that every vendor has come first. */
+export function figuresOf(kernel: KernelReport): (readonly [label: string, value: string])[] {
+  const figure = (label: string, value: number | null, format: (value: number) => string = String) =>
+    [label, value === null ? "unknown" : format(value)] as const;
+  return [
+    figure("threads", kernel.threads),
+    figure("registers", kernel.registers),
+    figure("spills", kernel.spillBytes, formatBytes),
+    figure("stack frame", kernel.stackBytes, formatBytes),
+    figure("shared memory", kernel.sharedBytes, formatBytes),
+    figure("blocks per SM", kernel.blocksPerSm),
+    ...Object.entries(kernel.vendorFigures ?? {}).map(([label, value]) => figure(label, value)),
+  ];
+}
+
 function formatKernel(kernel: KernelReport, target: string): string[] {
-  const row = (label: string, value: number | null, format: (value: number) => string = String): string =>
-    `  ${label.padEnd(15)}${value === null ? "unknown" : format(value)}`;
   return [
     `${kernel.name} on ${target}`,
-    row("threads", kernel.threads),
-    row("registers", kernel.registers),
-    row("spills", kernel.spillBytes, formatBytes),
-    row("stack frame", kernel.stackBytes, formatBytes),
-    row("shared memory", kernel.sharedBytes, formatBytes),
-    row("blocks per SM", kernel.blocksPerSm),
-    ...Object.entries(kernel.vendorFigures ?? {}).map(([label, value]) => row(label, value)),
+    ...figuresOf(kernel).map(([label, value]) => `  ${label.padEnd(15)}${value}`),
     ...kernel.notes.map((note) => `  note: ${note}`),
     ...kernel.warnings.map((warning) => `  warning: ${warning}`),
   ];

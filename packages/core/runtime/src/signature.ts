@@ -28,6 +28,10 @@ export interface ScalarParameter {
 
 export type Parameter = TensorParameter | ScalarParameter;
 
+/** Whether a call must bring its value. */
+export const isIncoming = (parameter: Parameter): boolean =>
+  parameter.kind === "scalar" || parameter.role === "input" || parameter.role === "inout";
+
 /** What a program takes. Its arguments are one per parameter, and then one number per named size, in these orders. */
 export interface Signature {
   readonly name: string;

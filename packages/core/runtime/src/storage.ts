@@ -13,6 +13,17 @@ export class OutOfMemory extends Refusal {
   }
 }
 
+/** For a tensor's elements on their way to or from a device, which may hold more than one array of JavaScript's can. */
+export function hostBytes(byteLength: number): Uint8Array<ArrayBuffer> {
+  try {
+    return new Uint8Array(byteLength);
+  } catch {
+    throw new Refusal(`the host has no room for ${byteLength} bytes in one array`, {
+      notes: ["make the tensor with Tensor.empty, and set or read a slice of it at a time"],
+    });
+  }
+}
+
 /** A run of one device's memory, shared by a tensor and all its views. */
 export abstract class Storage {
   readonly device: Device;

@@ -1,4 +1,5 @@
 /** The arithmetic of strided views. Strides and offsets count elements. */
+import { hostBytes } from "./storage.ts";
 
 export interface Strided {
   readonly shape: readonly number[];
@@ -59,7 +60,7 @@ export function inStorageOrder({ shape, strides, offset }: Strided): Strided {
 
 /** Copies the elements of `view`, each `width` bytes of `source`, into row-major order. */
 export function gather(source: Uint8Array, view: Strided, width: number): Uint8Array<ArrayBuffer> {
-  const result = new Uint8Array(elementCount(view.shape) * width);
+  const result = hostBytes(elementCount(view.shape) * width);
   let cursor = 0;
   forEachRun(view, (offset, length) => {
     for (let byte = offset * width, end = byte + length * width; byte < end; byte++) result[cursor++] = source[byte];

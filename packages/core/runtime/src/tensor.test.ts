@@ -22,6 +22,10 @@ test("integers and booleans are exact or refused", () => {
   expect(() => Tensor.full(i32, [1], 0.5, host)).toThrow("i32 cannot hold");
 });
 
+test("any byte but 0 is true", () => {
+  expect(valuesOf(Tensor.fromBytes(bool, [4], Uint8Array.of(0, 1, 2, 255), host))).toEqual([0, 1, 1, 1]);
+});
+
 test("views read in their own row-major order", () => {
   expect(valuesOf(counting(2, 3).transposed)).toEqual([0, 3, 1, 4, 2, 5]);
   expect(valuesOf(counting(2, 2, 2).permute([2, 0, 1]))).toEqual([0, 2, 4, 6, 1, 3, 5, 7]);
@@ -90,5 +94,7 @@ test.each([
   ["expected an element type, such as f32, not 'f32'", () => Tensor.zeros("f32", [3], host)],
   ["a shape is a list of extents", () => Tensor.random(f32, 3, host)],
   ["expected a device", () => Tensor.full(f32, [3], 1, "cpu")],
+  ["the bytes of a tensor are a Uint8Array", () => Tensor.fromBytes(f32, [1], new Float32Array(4), host)],
+  ["the host has no room", () => Tensor.full(f32, [2 ** 30, 2 ** 30], 1, host)],
   ["expected a device", () => counting(3).to(f16)],
 ])("untyped code is told: %s", (cause, make) => expect(make).toThrow(cause));

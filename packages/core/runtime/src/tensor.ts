@@ -1,11 +1,11 @@
-import { inspect } from "node:util";
-import { type DType, isFloat, Refusal, type Scalar } from "@core/ir";
+import { inspect, types } from "node:util";
+import { bool, type DType, isFloat, Refusal, type Scalar } from "@core/ir";
 import type { Device } from "./device.ts";
 import { decodeElements, elementBytes, encodeElements, type Values } from "./elements.ts";
 import { overlap, overlapsItself } from "./overlap.ts";
 import { normalSequence } from "./random.ts";
 import { rankLimit, sizeLimit, type TensorFacts } from "./signature.ts";
-import { type Storage, storageAlignment } from "./storage.ts";
+import { hostBytes, type Storage, storageAlignment } from "./storage.ts";
 import {
   elementCount,
   footprint,
@@ -94,15 +94,20 @@ export class Tensor<D extends DType = DType> implements Disposable {
     return Tensor.fromBytes(dtype, shape, bytes, device);
   }
 
-  /** From little-endian elements in row-major order. */
+  /** From little-endian elements in row-major order. Any byte but 0 is a true `bool`. */
   static fromBytes<D extends DType>(dtype: D, shape: Shape, bytes: Uint8Array, device: Device): Tensor<D> {
     checkType(dtype, shape);
+    if (!types.isUint8Array(bytes)) {
+      throw new Refusal(`the bytes of a tensor are a Uint8Array, not ${inspect(bytes, { depth: -1 })}`, {
+        notes: ["Tensor.from takes values"],
+      });
+    }
     const needed = elementCount(shape) * elementBytes(dtype);
     if (bytes.length !== needed) {
       throw new Refusal(`${dtype.name}${formatShape(shape)} takes ${needed} bytes, but ${bytes.length} were given`);
     }
     const tensor = Tensor.empty(dtype, shape, device);
-    device.write(tensor.storage, 0, bytes);
+    device.write(tensor.storage, 0, dtype === bool ? bytes.map(Math.sign) : bytes);
     return tensor;
   }
 
@@ -249,7 +254,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
     this.#checkAlive();
     const width = elementBytes(this.dtype);
     const { start, end } = footprint(this);
-    const bytes = new Uint8Array((end - start) * width);
+    const bytes = hostBytes((end - start) * width);
     this.device.read(this.storage, start * width, bytes);
     return bytes;
   }

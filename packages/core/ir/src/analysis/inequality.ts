@@ -6,7 +6,7 @@
  *
  * Each step replaces the newest unknown by a bound on the side that can only make the sum smaller.
  */
-import { constantOf } from "../arith/build.ts";
+import { safeIntegerOf } from "../arith/build.ts";
 import * as arith from "../arith/ops.ts";
 import { isInteger } from "../dtype.ts";
 import type { Value } from "../structure/operation.ts";
@@ -68,7 +68,7 @@ function boundsOf(unknown: Value, side: "upper" | "lower", facts: IntegerFacts):
   if (upper && fact.below) bounds.push(bound(fact.below, -(gcd(fact.divisor, facts.of(fact.below).divisor) || 1)));
   if (op?.is(upper ? arith.Min : arith.Max)) bounds.push(...op.operands.map((operand) => bound(operand)));
   if (op?.is(arith.Div) || op?.is(arith.CeilDiv)) {
-    const scale = Number(constantOf(op.right));
+    const scale = safeIntegerOf(op.right) ?? 0;
     const dividend = facts.of(op.left);
     if (scale > 0 && dividend.least >= 0) {
       const slack = scale - gcd(dividend.divisor, scale);

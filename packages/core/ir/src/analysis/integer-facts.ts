@@ -1,4 +1,4 @@
-import { constantOf } from "../arith/build.ts";
+import { safeIntegerOf } from "../arith/build.ts";
 import * as arith from "../arith/ops.ts";
 import { type DType, integerLimits, isFloat } from "../dtype.ts";
 import { counterOf } from "../flow/build.ts";
@@ -166,7 +166,7 @@ export class IntegerFacts {
       this.#assumed.set(value, [...(this.#assumed.get(value) ?? []), fact]);
     };
     const [left, right] = op.operands;
-    const [low, high] = [left, right].map(constantOf).map((bound) => (bound === undefined ? bound : Number(bound)));
+    const [low, high] = op.operands.map(safeIntegerOf);
     if (op.is(arith.And)) {
       for (const operand of op.operands) this.#assume(operand);
     } else if (op.is(arith.Less) || op.is(arith.LessEqual)) {
@@ -176,8 +176,8 @@ export class IntegerFacts {
     } else if (op.is(arith.Equal) && high !== undefined) {
       learn(left, exactly(high));
       const remainder = left.definedBy(arith.Rem);
-      const modulus = remainder && constantOf(remainder.right);
-      if (high === 0 && modulus) learn(remainder.left, { divisor: Math.abs(Number(modulus)) });
+      const modulus = remainder && safeIntegerOf(remainder.right);
+      if (high === 0 && modulus) learn(remainder.left, { divisor: Math.abs(modulus) });
     }
   }
 }

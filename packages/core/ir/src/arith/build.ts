@@ -10,6 +10,12 @@ export function constantOf(value: Value): Scalar | undefined {
   return (value.definedBy(arith.Splat)?.scalar ?? value).definedBy(arith.Constant)?.value;
 }
 
+/** The same, of an integer that a double holds exactly. Analyses count in doubles, which round a larger one to its neighbour. */
+export function safeIntegerOf(value: Value): number | undefined {
+  const number = Number(constantOf(value));
+  return Number.isSafeInteger(number) ? number : undefined;
+}
+
 /** A constant of a scalar or a shaped type. */
 export function constant(builder: Builder, value: Scalar, type: Type): Value {
   const element = elementOf(type);

@@ -146,3 +146,5 @@ export const arithDialect: Dialect = {
     ...[Neg, Abs, Not, Exp, Exp2, Log, Log2, Sqrt, Rsqrt, Sin, Cos, Tanh, Erf, Floor, Ceil, Round],
   ],
 };
+
+export const elementwiseOps = arithDialect.ops.filter(({ elementwise }) => elementwise);

@@ -1,3 +1,4 @@
+import { tmpdir } from "node:os";
 import { describe, expect, test } from "vitest";
 import { Refusal } from "../diagnostic.ts";
 import { dialects, functionOf } from "../test-dialect.fixture.ts";
@@ -76,6 +77,10 @@ test.each([
   expect(read).toThrow(Refusal);
   expect(read).toThrow(reason);
   expect(read).toThrow(/<text>:2:\d+/);
+});
+
+test("a fault in text that came from no plain file is refused, and quotes nothing", () => {
+  expect(() => parse("nonsense", dialects, tmpdir())).toThrow(/^there is no op "nonsense"\n {2}--> .*:1:1$/);
 });
 
 test("text that is cut off anywhere is refused", () => {

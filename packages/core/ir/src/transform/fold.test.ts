@@ -168,6 +168,13 @@ describe("control flow", () => {
     );
   });
 
+  test("a loop whose bounds round to one double still runs", () => {
+    const [first, end, one] = [2n ** 60n, 2n ** 60n + 2n, 1n].map((value, at) =>
+      constant(`c${at}`, `${value}n`, "i64"),
+    );
+    folds("", `${first}\n${end}\n${one}\nflow.for %c0, %c1, %c2 do (%k: i64) {\ntest.emit [%k]\nflow.yield\n}`);
+  });
+
   test("a value that a loop never changes is not carried", () => {
     folds(
       "%x: i32, %n: i32",
@@ -212,4 +219,13 @@ describe("ranges, where x is a multiple of 8 from 0 to 56", () => {
   ])("%s with %s", (op, value, after) => narrows("%any: i32", bounded + withConstant(op, value, "i32"), after));
 
   test("a quotient of what may be negative is no shift", () => narrows("%x: i32", withConstant("div", 16, "i32")));
+
+  test.each([
+    ["rem", 2n ** 60n, withConstant("and", `${2n ** 60n - 1n}n`, "u64")],
+    ["div", 2n ** 63n, withConstant("shift_right", "63n", "u64")],
+    ["rem", 2n ** 61n - 1n, undefined],
+    ["div", 2n ** 50n + 1n, undefined],
+  ])("%s of a u64 by %s is told from its neighbours", (op, value, after) =>
+    narrows("%x: u64", withConstant(op, `${value}n`, "u64"), after),
+  );
 });

@@ -1,7 +1,7 @@
 /** Constant folding and the identities of arithmetic and control flow. None changes any bit of a result. */
 import { provesAtMost } from "../analysis/inequality.ts";
 import type { IntegerFacts } from "../analysis/integer-facts.ts";
-import { arithmetic, constant, constantOf } from "../arith/build.ts";
+import { constant, constantOf, safeIntegerOf } from "../arith/build.ts";
 import * as arith from "../arith/ops.ts";
 import { evaluate } from "../arith/semantics.ts";
 import { bool, index, isFloat, isInteger, type Scalar } from "../dtype.ts";
@@ -12,7 +12,6 @@ import type { Operation, Region, Value } from "../structure/operation.ts";
 import { elementOf } from "../structure/type.ts";
 import { type Pattern, pattern, type Rewriter } from "./rewrite.ts";
 
-const elementwiseOps = arith.arithDialect.ops.filter((definition) => definition.elementwise);
 const commutative = [
   arith.Add,
   arith.Mul,
@@ -27,7 +26,7 @@ const commutative = [
 const holdsFloats = (value: Value): boolean => isFloat(elementOf(value.type));
 
 /** 2 + 3 → 5 */
-const foldConstants = pattern(elementwiseOps, (op, rewrite) => {
+const foldConstants = pattern(arith.elementwiseOps, (op, rewrite) => {
   const operands = op.operands.map(constantOf);
   if (operands.includes(undefined)) return;
   const folded = evaluate(op, operands as Scalar[]);
@@ -37,7 +36,7 @@ const foldConstants = pattern(elementwiseOps, (op, rewrite) => {
 });
 
 /** splat(a) + splat(b) → splat(a + b) */
-const computeOnScalars = pattern(elementwiseOps, (op, rewrite) => {
+const computeOnScalars = pattern(arith.elementwiseOps, (op, rewrite) => {
   if (!op.operands.every((operand) => operand.definedBy(arith.Splat))) return;
   const scalars = new Map(op.operands.map((operand) => [operand, operand.producer?.operands[0] as Value]));
   const scalar = rewrite.clone(op, scalars).result;
@@ -131,7 +130,7 @@ const knownBranch = pattern(If, (op, rewrite) => {
 
 /** A loop that runs no times is its initial values, and one that runs once is its body. */
 const shortLoop = pattern(For, (loop, rewrite) => {
-  const [lower, upper, step] = [loop.lower, loop.upper, loop.step].map((bound) => Number(constantOf(bound)));
+  const [lower, upper, step] = [loop.lower, loop.upper, loop.step].map((bound) => safeIntegerOf(bound) ?? Number.NaN);
   const isBarred = loop.guarded && Number(constantOf(loop.initial[0])) === 0;
   if (lower >= upper || isBarred) rewrite.replace(loop, ...loop.initial);
   // An annotated loop still has something to say to a later pass.
@@ -203,11 +202,13 @@ export function rangePatterns(facts: IntegerFacts): readonly Pattern[] {
 
   /** x / 8 → x >> 3 and x % 8 → x & 7, where x ≥ 0. An index is left as it is, for the prover to read. */
   const divideByShifting = pattern([arith.Div, arith.Rem], (op, rewrite) => {
-    const bits = Math.log2(Number(constantOf(op.right)));
-    const dtype = elementOf(op.left.type);
-    if (!Number.isInteger(bits) || isFloat(dtype) || dtype === index || facts.of(op.left).least < 0) return;
-    const { and, shiftRight } = arithmetic(rewrite);
-    rewrite.replace(op, op.definition === arith.Div ? shiftRight(op.left, bits) : and(op.left, 2 ** bits - 1));
+    const [{ left, right }, { type }] = [op, op.result];
+    if (holdsFloats(left) || elementOf(type) === index) return;
+    const divisor = BigInt(constantOf(right) ?? 0);
+    if (divisor <= 0n || divisor & (divisor - 1n) || facts.of(left).least < 0) return;
+    const [bitwise, operand] =
+      op.definition === arith.Div ? [arith.ShiftRight, Math.log2(Number(divisor))] : [arith.And, divisor - 1n];
+    rewrite.replace(op, rewrite.value(bitwise, { left, right: constant(rewrite, operand, type) }));
   });
 
   /** A loop's counter that has one possible value. */

@@ -10,6 +10,11 @@ import { StandIns } from "./stand-ins.ts";
 /** Its time is what the work says that it took. */
 class ScriptedDevice extends MemoryDevice {
   elapsed = 0;
+  readonly failures: Refusal[] = [];
+
+  override synchronize(): void {
+    for (const failure of this.failures.splice(0)) throw failure;
+  }
 
   override time(work: () => void, options?: TimingOptions): Timing {
     super.time(work, options);
@@ -50,6 +55,7 @@ async function searchAmong(configurations: readonly Configuration[]) {
       };
       const run = (): void => {
         if (fails === "launching") throw new Refusal("a requirement");
+        if (fails === "running") device.failures.push(new Refusal("an assertion"));
         const [value] = working.toArray();
         events.push(`run ${id} on ${value}`);
         device.write(working.storage, 0, new Uint8Array(Float32Array.of(value * Number(factor)).buffer));
@@ -74,8 +80,9 @@ test("the fastest that is right comes first, and every other has its reason", as
     { id: "d", fails: "compiling" },
     { id: "e", fails: "launching" },
     { id: "f", time: 3 },
+    { id: "g", fails: "running" },
   ]);
-  expect(outcomes).toEqual(["f timed", "a timed", "b wrong", "e refused", "c spills", "d refused"]);
+  expect(outcomes).toEqual(["f timed", "a timed", "b wrong", "e refused", "g refused", "c spills", "d refused"]);
   expect(events.filter((event) => /^run [bcd]/.test(event))).toEqual(["run b on 3"]);
 });
 

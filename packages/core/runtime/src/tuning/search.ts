@@ -104,6 +104,8 @@ function checkAndTime({ configuration, run }: Entrant, { device, standIns, findF
   try {
     standIns.reset();
     run();
+    // A card throws for a failed assertion only when it is waited for.
+    device.synchronize();
   } catch (error) {
     return refused(configuration, error);
   }
