@@ -62,8 +62,9 @@ const reduction =
   };
 
 /**
- * ONNX Runtime departs from the standard in three cases, which are left out: it pools a window that does not fit, it applies
- * `ceil_mode` to automatic padding, and its transposed convolution with SAME padding is too short where the stride passes the window.
+ * ONNX Runtime departs from the specification's formulas for an output's length in three cases, which are left out: it pools a
+ * window that does not fit, it applies `ceil_mode` to automatic padding, and its transposed convolution with SAME padding is too
+ * short where the stride passes the window. We follow the formula in the second case, and refuse the others.
  */
 function window({ dice, x }: Scene, mayOverhang = false): { taps: number[]; attributes: Attributes } {
   const sides = x.shape.slice(2);

@@ -9,7 +9,6 @@ import type { GivenInput, InputInfo } from "../source.ts";
 import type { Attributes, OnnxFunction, OnnxGraph, OnnxModel, OnnxNode } from "./format/model.ts";
 import { concerning, StoredTensor } from "./format/tensor.ts";
 import { asTensor, type Datum, type NodeContext, type OperatorTable } from "./operator.ts";
-
 import { describeNode } from "./support.ts";
 
 interface Scope {

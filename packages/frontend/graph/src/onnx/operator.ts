@@ -5,7 +5,7 @@
  *
  * One entry serves every opset. Where an attribute became an input, it takes whichever is there.
  */
-import { type DType, isFloat, widened } from "@core/ir";
+import { type DType, f64, isFloat, widened } from "@core/ir";
 import { refuse } from "@dialect/gpu-layout/lang";
 import type { GraphBuilder } from "../builder/build.ts";
 import { GraphValue } from "../builder/value.ts";
@@ -134,6 +134,14 @@ export const wide = (x: GraphValue): GraphValue => (isFloat(x.dtype) ? x.to(wide
 /** Computes on `wide(x)`, and rounds once. */
 export const widely = (x: GraphValue, compute: (x: GraphValue) => GraphValue): GraphValue =>
   compute(wide(x)).to(x.dtype);
+
+/** The same for a formula that needs fractions, so integers are taken as f64, and the result is truncated. */
+export const inFloats = (x: GraphValue, compute: (x: GraphValue) => GraphValue): GraphValue =>
+  compute(isFloat(x.dtype) ? wide(x) : x.to(f64)).to(x.dtype);
+
+/** For what the specification and the runtimes that models are tested with do not settle alike. */
+export const refuseDisputed = (question: string, advice: string): never =>
+  refuse(`runtimes disagree, with each other or with the specification, on ${question}`, advice);
 
 /** A list along one axis of an array of that rank, so that it broadcasts along the others. */
 export const along = (list: GraphValue, axis: number, rank: number): GraphValue =>

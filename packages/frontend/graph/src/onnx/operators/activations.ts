@@ -3,6 +3,7 @@ import type { GraphValue } from "../../builder/value.ts";
 import {
   axesFrom,
   float,
+  inFloats,
   integer,
   type NodeContext,
   type Operator,
@@ -43,7 +44,7 @@ export const activations: OperatorTable = {
   PRelu: operator(2, {}, ([x, slope]) => x.lt(0).select(x.mul(slope), x)),
   ThresholdedRelu: activation({ alpha: 1 }, (x, { alpha }) => x.gt(alpha).select(x, 0)),
   Shrink: operator(1, { bias: float(0), lambd: float(0.5) }, ([x], { bias, lambd }) =>
-    widely(x, (y) => y.lt(-lambd).select(y.add(bias), y.gt(lambd).select(y.sub(bias), 0))),
+    inFloats(x, (y) => y.lt(-lambd).select(y.add(bias), y.gt(lambd).select(y.sub(bias), 0))),
   ),
   Elu: activation({ alpha: 1 }, (x, { alpha }) => elu(x, alpha)),
   Celu: activation({ alpha: 1 }, (x, { alpha }) => x.lt(0).select(expm1OfNegative(x.div(alpha)).mul(alpha), x)),

@@ -45,7 +45,7 @@ function integerPower(x: GraphValue, exponent: GraphValue, { graph }: NodeContex
   return exponent.lt(0).and(x.abs().ne(1)).select(0, power);
 }
 
-export function raised(x: GraphValue, exponent: GraphValue, node: NodeContext): GraphValue {
+function raised(x: GraphValue, exponent: GraphValue, node: NodeContext): GraphValue {
   const [n] = (exponent.size === 1 && node.known(exponent)) || [];
   if (Number.isInteger(n) && n >= 1 && n <= mostMultipliedExponent) {
     return widely(x, (base) => multiplied(base, n)).broadcast(commonShape([x.shape, exponent.shape]));
@@ -67,11 +67,13 @@ export const arithmetic: OperatorTable = {
   Max: variadic((a, b) => a.maximum(b)),
   Sum: operator(1, {}, (inputs) => total(inputs).to(inputs[0].dtype)),
   Mean: operator(1, {}, (inputs) => total(inputs).div(inputs.length).to(inputs[0].dtype)),
-  Clip: operator(1, { min: float(), max: float() }, ([x, low, high], { min, max }) => {
-    const [least, greatest] = [
-      low ?? (min && convertScalar(min, x.dtype)),
-      high ?? (max && convertScalar(max, x.dtype)),
-    ];
+  Clip: operator(1, { min: float(), max: float() }, ([x, low, high], { min, max }, { opset }) => {
+    // As attributes, before opset 11, the bounds default to the ends of f32's finite numbers.
+    const largest = opset < 11 ? 2 ** 128 - 2 ** 104 : undefined;
+    const stated = [min ?? (largest && -largest), max ?? largest].map(
+      (bound) => bound && convertScalar(bound, x.dtype),
+    );
+    const [least, greatest] = [low ?? stated[0], high ?? stated[1]];
     const floored = least === undefined ? x : x.maximum(least);
     return greatest === undefined ? floored : floored.minimum(greatest);
   }),

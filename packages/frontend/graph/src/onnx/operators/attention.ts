@@ -76,8 +76,9 @@ function visibility(
   ].filter((condition) => condition !== false);
 }
 
-function masked(scores: GraphValue, mask: GraphValue): GraphValue {
-  const missing = Math.max((scores.shape.at(-1) ?? 0) - (mask.shape.at(-1) ?? Infinity), 0);
+/** From opset 24 a mask may be too short, and then hides the keys past its end. Before, one of a single column serves all. */
+function masked(scores: GraphValue, mask: GraphValue, opset: number): GraphValue {
+  const missing = opset < 24 ? 0 : (scores.shape.at(-1) ?? 0) - (mask.shape.at(-1) ?? Infinity);
   const padded = (x: GraphValue, fill: number): GraphValue =>
     (missing > 0 ? x.pad(-1, 0, missing, fill) : x).broadcast(scores.shape);
   return mask.dtype === bool
@@ -86,7 +87,7 @@ function masked(scores: GraphValue, mask: GraphValue): GraphValue {
 }
 
 export const attention: OperatorTable = {
-  Attention: operator(3, attending, ([q, k, v, mask, pastKeys, pastValues, lengths], options, { graph }) => {
+  Attention: operator(3, attending, ([q, k, v, mask, pastKeys, pastValues, lengths], options, { graph, opset }) => {
     const queries = byHeads(q, options.q_num_heads);
     const [keys, values] = [k, v].map((x, at) => {
       const news = byHeads(x, options.kv_num_heads);
@@ -99,7 +100,7 @@ export const attention: OperatorTable = {
     const capped = softcap > 0 ? products.div(softcap).tanh().mul(softcap) : products;
     const scores = visibility(graph, products.shape, pastKeys?.shape[2] ?? 0, lengths, options).reduce(
       (x, isVisible) => isVisible.select(x, -Infinity),
-      mask ? masked(capped, mask) : capped,
+      mask ? masked(capped, mask, opset) : capped,
     );
     const softmax = scores.softmax(-1);
     // A query that may see no key gives zeros.

@@ -16,6 +16,7 @@ import {
   oneOf,
   operator,
   type Read,
+  refuseDisputed,
   tabulated,
   wide,
   widely,
@@ -30,6 +31,7 @@ const windowing = {
   strides: integers(),
 };
 export const convolving = { ...windowing, group: integer(1) };
+const transposing = { ...convolving, output_padding: integers(), output_shape: integers() };
 const pooling = { ...windowing, ceil_mode: flag(false) };
 
 interface Window extends Geometry {
@@ -112,6 +114,31 @@ function byPhases(
     .reshape([batch, groups * perGroup, ...places.map((count, at) => count * strides[at])]);
 }
 
+/** Where the output starts and ends along each axis of what `byPhases` gives. It may end past that, in zeros. */
+function keptRanges(
+  x: GraphValue,
+  { spans, strides, before, after }: Window,
+  options: Read<typeof transposing>,
+  opset: number,
+): [start: number, end: number][] {
+  const extra = perAxis("output_padding", options.output_padding ?? 0, spans.length, 0);
+  const stated =
+    options.output_shape && perAxis("output_shape", options.output_shape.slice(-spans.length), spans.length, 0);
+  const isSame = options.auto_pad.startsWith("SAME");
+  return x.shape.slice(2).map((side, at) => {
+    const full = (side - 1) * strides[at] + spans[at] + extra[at];
+    if (!stated && !isSame) return [before[at], full - after[at]];
+    const wanted = stated?.[at] ?? side * strides[at];
+    const advice = "state pads and output_padding, not auto_pad or output_shape";
+    if (!stated && wanted > full) refuseDisputed(`${options.auto_pad} with a stride longer than the filters`, advice);
+    // Opset 11 swapped the ends in the specification's formula, and runtimes use the new one for every opset.
+    if (opset < 11 && !isSame && (full - wanted) % 2 === 1)
+      refuseDisputed("which end loses the odd element to output_shape before opset 11", advice);
+    const start = shareBefore(full - wanted, options);
+    return [start, start + wanted];
+  });
+}
+
 /** A last window may hang over the padding, if it starts before the image ends. */
 function overhung(x: GraphValue, window: Window, { ceil_mode, auto_pad }: Read<typeof pooling>): Window {
   if (!ceil_mode || auto_pad !== "NOTSET") return window;
@@ -137,31 +164,16 @@ export const convolutions: OperatorTable = {
   Conv: operator(2, convolving, ([x, filters, bias], options) =>
     biased(convolved(x, filters, options, wide(x).dtype), bias).to(x.dtype),
   ),
-  ConvTranspose: operator(
-    2,
-    { ...convolving, output_padding: integers(), output_shape: integers() },
-    ([x, filters, bias], options) => {
-      const window = windowOf(x, options, filters);
-      const { spans, strides } = window;
-      if (filters.shape[0] !== x.shape[1] || x.shape[1] % options.group !== 0)
-        refuse(`filters ${filters} do not fit images ${x}`);
-      const extra = perAxis("output_padding", options.output_padding ?? 0, spans.length, 0);
-      const stated =
-        options.output_shape && perAxis("output_shape", options.output_shape.slice(-spans.length), spans.length, 0);
-      const cropped = spans.reduce(
-        (y, span, at) => {
-          const side = x.shape[at + 2];
-          const full = (side - 1) * strides[at] + span + extra[at];
-          const wanted = stated?.[at] ?? (options.auto_pad.startsWith("SAME") ? side * strides[at] : undefined);
-          const start = wanted === undefined ? window.before[at] : shareBefore(full - wanted, options);
-          const end = wanted === undefined ? full - window.after[at] : start + wanted;
-          return y.pad(at + 2, 0, Math.max(end - y.shape[at + 2], 0)).slice(at + 2, start, end);
-        },
-        byPhases(x, filters, window, options.group),
-      );
-      return biased(cropped, bias).to(x.dtype);
-    },
-  ),
+  ConvTranspose: operator(2, transposing, ([x, filters, bias], options, { opset }) => {
+    const window = windowOf(x, options, filters);
+    if (filters.shape[0] !== x.shape[1] || x.shape[1] % options.group !== 0)
+      refuse(`filters ${filters} do not fit images ${x}`);
+    const cropped = keptRanges(x, window, options, opset).reduce(
+      (y, [start, end], at) => y.pad(at + 2, 0, Math.max(end - y.shape[at + 2], 0)).slice(at + 2, start, end),
+      byPhases(x, filters, window, options.group),
+    );
+    return biased(cropped, bias).to(x.dtype);
+  }),
   MaxPool: operator(1, { ...pooling, storage_order: flag(false) }, ([x], options, { graph, outputCount }) => {
     const window = overhung(x, windowOf(x, options), options);
     const windows = pooled(x, window, identityOf("max", x.dtype));

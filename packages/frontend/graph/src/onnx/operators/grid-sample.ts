@@ -1,8 +1,8 @@
-import { i64, isFloat } from "@core/ir";
+import { i64 } from "@core/ir";
 import { elementCount, rowMajorStrides } from "@core/runtime";
 import { refuse } from "@dialect/gpu-layout/lang";
 import type { GraphValue } from "../../builder/value.ts";
-import { along, expectRank, flag, type Operator, oneOf, operator, type Read, wide } from "../operator.ts";
+import { along, expectRank, flag, inFloats, type Operator, oneOf, operator, type Read, wide } from "../operator.ts";
 
 const sampling = {
   align_corners: flag(false),
@@ -60,7 +60,6 @@ export const gridSample: Operator = operator(2, sampling, ([x, grid], options, {
   if (grid.shape.length !== x.shape.length || grid.shape[0] !== batch || grid.shape.at(-1) !== sides.length) {
     refuse(`the grid ${grid} does not fit ${x}`);
   }
-  if (!isFloat(x.dtype) && options.mode !== "nearest") refuse(`pixels of ${x.dtype.name} cannot be blended`);
   const [pixels, strides] = [batch * elementCount(sides), rowMajorStrides(sides)];
   const corners = sides.reduce<Tap[]>(
     (outer, extent, axis) => {
@@ -80,12 +79,12 @@ export const gridSample: Operator = operator(2, sampling, ([x, grid], options, {
     [{ position: along(graph.arange(batch).mul(elementCount(sides)), 0, sides.length + 1) }],
   );
   const table = x.moveAxis(1, -1).reshape([pixels, channels]);
-  const terms = corners.map(({ position, weight }) => {
-    const samples = wide(table.gather(0, position));
-    return weight ? samples.mul(weight.to(samples.dtype).expand(-1)) : samples;
-  });
-  return terms
-    .reduce((sum, term) => sum.add(term))
-    .to(x.dtype)
-    .moveAxis(-1, 1);
+  const blended = (rows: GraphValue): GraphValue =>
+    corners
+      .map(({ position, weight }) => {
+        const samples = rows.gather(0, position);
+        return weight ? samples.mul(weight.to(samples.dtype).expand(-1)) : samples;
+      })
+      .reduce((sum, term) => sum.add(term));
+  return (options.mode === "nearest" ? blended(table) : inFloats(table, blended)).moveAxis(-1, 1);
 });

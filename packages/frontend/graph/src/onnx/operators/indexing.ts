@@ -130,7 +130,8 @@ export const indexing: OperatorTable = {
     const depth = Math.trunc(decideOne(node, count));
     const indices = given.to(i64).expand(axis);
     const classes = along(node.graph.arange(depth), axis, indices.shape.length);
-    const isHot = indices.lt(0).select(indices.add(depth), indices).eq(classes.to(i64));
+    // Only from opset 11 does a negative index count from the end.
+    const isHot = (node.opset < 11 ? indices : indices.lt(0).select(indices.add(depth), indices)).eq(classes.to(i64));
     const [off, on] = [0, 1].map((at) => values.reshape([2]).slice(0, at, at + 1));
     return isHot.select(on, off);
   }),

@@ -89,12 +89,15 @@ export const norms: OperatorTable = {
     5,
     { epsilon, momentum: float(0.9), spatial: ignored, training_mode: flag(false) },
     ([input, ...given], options) => {
-      const x = wide(input);
+      // A list is a batch with one channel.
+      const x = wide(input.shape.length === 1 ? input.expand(1) : input);
       const [scale, bias, ...running] = ([0, 1, 2, 3] as const).map((at) => perChannel(given[at], x));
       const batch = options.training_mode ? moments(x, [0, ...axesFrom(2, x.shape.length)]) : undefined;
       const [mean, variance] = batch ? [batch.mean, batch.variance] : running;
       const factor = scale.div(variance.add(options.epsilon).sqrt());
-      const y = affine(x, factor, bias.sub(mean.mul(factor))).to(input.dtype);
+      const y = affine(x, factor, bias.sub(mean.mul(factor)))
+        .reshape(input.shape)
+        .to(input.dtype);
       if (!batch) return y;
       const updated = [mean, variance].map((now, at) =>
         running[at].mul(options.momentum).add(now.mul(1 - options.momentum)),

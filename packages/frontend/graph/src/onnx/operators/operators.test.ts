@@ -8,6 +8,8 @@ const row = (...values: number[]) => sample(values, [1, 1, values.length]);
 const bytes = (values: number[], shape: number[]) => sample(values, shape, u8);
 const square = sample([1, 2, 3, 4], [2, 2]);
 const image = sample([1, 2, 3, 4], [1, 1, 2, 2]);
+const column = (...values: number[]) => sample(values, [1, 1, values.length, 1]);
+const oneColumn = { q: column(1), k: column(5, 5), v: column(4, 8), m: sample([0], [1, 1]) };
 
 // biome-ignore format: a table
 test.for<[string, string, Record<string, Sample>, Attributes, Sample[], number?]>([
@@ -16,6 +18,11 @@ test.for<[string, string, Record<string, Sample>, Attributes, Sample[], number?]
   ["an old softmax, over two axes", "y = Softmax x", { x: sample([0, 0, 0, 0], [1, 2, 2]) }, {}, [sample([0.25, 0.25, 0.25, 0.25], [1, 2, 2])], 11],
   ["an old slice", "y = Slice x", { x: square }, { starts: [1n], ends: [2n ** 63n - 1n], axes: [1n] }, [sample([2, 4], [2, 1])], 9],
   ["an old clip", "y = Clip x", { x: sample([-1, 9], [2], f16) }, { min: 0, max: 3e38 }, [sample([0, 9], [2], f16)], 7],
+  ["an old clip's default bounds", "y = Clip x", { x: sample([-Infinity, Infinity]) }, { min: 0 }, [sample([0, 2 ** 128 - 2 ** 104])], 10],
+  ["an old negative class", "y = OneHot i d v", { i: integers(-1, 1), d: integers(2), v: sample([0, 1]) }, {}, [sample([0, 0, 0, 1], [2, 2])], 10],
+  ["a squeeze of no axes", "y = Squeeze x a", { x: row(1, 2), a: integers() }, {}, [row(1, 2)]],
+  ["a batch norm of a list", "y = BatchNormalization x s b m v", { x: sample([1, 5]), s: sample([3]), b: sample([10]), m: sample([1]), v: sample([4]) }, { epsilon: 0 }, [sample([10, 16])], 9],
+  ["shrinking integers", "y = Shrink x", { x: integers(-3, -1, 1, 3) }, { lambd: 1.5, bias: 0.5 }, [integers(-2, 0, 0, 2)]],
   ["a reversed slice", "y = Slice x a b c d", { x: sample([0, 1, 2, 3, 4]), a: integers(-1), b: integers(-(2n ** 63n)), c: integers(0), d: integers(-2) }, {}, [sample([4, 2, 0])]],
   ["a long reflection, and a crop", "y = Pad x p", { x: sample([1, 2, 3, 4]), p: integers(5, -1) }, { mode: "reflect" }, [sample([2, 1, 2, 3, 2, 1, 2, 3])]],
   ["a power past 2⁵³", "y = Pow x n", { x: integers(3, -1, 2), n: integers(39, 101, -1) }, {}, [integers(3n ** 39n, -1, 0)]],
@@ -27,13 +34,19 @@ test.for<[string, string, Record<string, Sample>, Attributes, Sample[], number?]
   ["three factors", "y = Einsum x x v", { x: square, v: sample([1, 10]) }, { equation: "ij, jk, k -> i" }, [sample([107, 235])]],
   ["a stride past the filter", "y = ConvTranspose x w", { x: row(1, 10), w: row(1, 2) }, { strides: [3n], output_padding: [2n] }, [row(1, 2, 0, 10, 20, 0, 0)]],
   ["a dilated transpose", "y = ConvTranspose x w", { x: row(1, 10), w: row(1, 2) }, { strides: [2n], dilations: [2n], pads: [1n, 0n] }, [row(0, 12, 0, 20)]],
+  ["an odd crop", "y = ConvTranspose x w", { x: row(1, 10), w: row(1, 2, 3) }, { strides: [2n], output_shape: [4n] }, [row(2, 13, 20, 30)], 11],
+  ["no overhang with automatic padding", "y = MaxPool x", { x: row(1, 2, 3, 4, 5) }, { kernel_shape: [2n], strides: [2n], auto_pad: "VALID", ceil_mode: 1n }, [row(2, 4)]],
   ["a window that hangs over", "y = AveragePool x", { x: row(3, 6, 9, 12) }, { kernel_shape: [3n], strides: [3n], pads: [1n, 0n], ceil_mode: 1n, count_include_pad: 1n }, [row(3, 10.5)]],
   ["an old upsampling", "y = Upsample x s", { x: row(0, 2), s: sample([1, 1, 2]) }, { mode: "linear" }, [row(0, 1, 2, 2)], 9],
   ["samples at and past a corner", "y = GridSample x g", { x: image, g: sample([0, 0, 1, -1], [1, 1, 2, 2]) }, {}, [sample([2.5, 0.5], [1, 1, 1, 2])]],
+  ["a blend of integers", "y = GridSample x g", { x: bytes([100, 200, 250, 253], [1, 1, 2, 2]), g: sample([0, 0], [1, 1, 1, 2]) }, {}, [bytes([200], [1, 1, 1, 1])]],
   ["reflected samples", "y = GridSample x g", { x: image, g: sample([2, -1, -1, -3], [1, 1, 2, 2]) }, { align_corners: 1n, padding_mode: "reflection" }, [sample([1.5, 3], [1, 1, 1, 2])]],
-  ["a query that sees no key", "y = Attention q k v m", { q: sample([1, 1], [1, 1, 2, 1]), k: sample([5, 5], [1, 1, 2, 1]), v: sample([4, 8], [1, 1, 2, 1]), m: sample([1, 1, 0, 0], [2, 2], bool) }, {}, [sample([6, 0], [1, 1, 2, 1])], 23],
-  ["a sliding window", "y = Attention q q v", { q: sample([0, 0, 0], [1, 1, 3, 1]), v: sample([2, 4, 8], [1, 1, 3, 1]) }, { is_causal: 1n, left_window_size: 1n }, [sample([2, 3, 6], [1, 1, 3, 1])], 25],
+  ["a query that sees no key", "y = Attention q k v m", { q: column(1, 1), k: column(5, 5), v: column(4, 8), m: sample([1, 1, 0, 0], [2, 2], bool) }, {}, [column(6, 0)], 23],
+  ["a mask of one column, broadcast", "y = Attention q k v m", oneColumn, {}, [column(6)], 23],
+  ["a mask of one column, padded", "y = Attention q k v m", oneColumn, {}, [column(4)], 24],
+  ["a sliding window", "y = Attention q q v", { q: column(0, 0, 0), v: column(2, 4, 8) }, { is_causal: 1n, left_window_size: 1n }, [column(2, 3, 6)], 25],
   ["quantising", "y = QuantizeLinear x s z", { x: sample([1, 3, 999]), s: sample([2], []), z: sample([-1], [], i8) }, {}, [sample([-1, 1, 127], [3], i8)]],
+  ["quantising by an integer", "y = QuantizeLinear x s", { x: sample([7, 10], [2], i32), s: sample([4], [], i32) }, {}, [bytes([2, 2], [2])], 19],
   ["dequantising by blocks", "y = DequantizeLinear x s", { x: bytes([1, 2, 3], [1, 3]), s: sample([10, 100], [1, 2]) }, { block_size: 2n }, [sample([10, 20, 300], [1, 3])]],
   ["quantising by the range", "y s z = DynamicQuantizeLinear x", { x: sample([-10, 500]) }, {}, [bytes([0, 255], [2]), sample([2], []), bytes([5], [])]],
   ["a product of bytes", "y = MatMulInteger a b z", { a: bytes([0, 255], [1, 2]), b: bytes([200, 1], [2, 1]), z: bytes([128], []) }, {}, [sample([-25473], [1, 1], i32)]],
@@ -81,9 +94,12 @@ test.for<[string, (x: number) => number]>([
   }
 });
 
-test("what runtimes disagree on is refused", () => {
-  const options = { mode: "linear", coordinate_transformation_mode: "align_corners" };
-  expect(() => runNode("y = Resize x _ s", { x: sample([1, 2, 3]), s: sample([1.5]) }, options)).toThrow(
-    "runtimes disagree",
-  );
+// biome-ignore format: a table
+test.for<[string, string, Record<string, Sample>, Attributes, number?]>([
+  ["aligned corners of a length that is not whole", "y = Resize x _ s", { x: sample([1, 2, 3]), s: sample([1.5]) }, { mode: "linear", coordinate_transformation_mode: "align_corners" }],
+  ["a scaled crop", "y = Resize x r s", { x: sample([1, 2, 3, 4]), r: sample([0, 0.5]), s: sample([2]) }, { coordinate_transformation_mode: "tf_crop_and_resize" }],
+  ["negative automatic padding", "y = ConvTranspose x w", { x: row(1, 10), w: row(2) }, { strides: [3n], auto_pad: "SAME_UPPER" }],
+  ["an old odd crop", "y = ConvTranspose x w", { x: row(1, 10), w: row(1, 2, 3) }, { strides: [2n], output_shape: [4n] }, 10],
+])("runtimes disagree on %s, so it is refused", ([, line, inputs, attributes, opset]) => {
+  expect(() => runNode(line, inputs, attributes, opset)).toThrow("runtimes disagree");
 });

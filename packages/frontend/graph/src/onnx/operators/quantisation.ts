@@ -1,4 +1,4 @@
-import { f32, i32, isFloat, u8 } from "@core/ir";
+import { f32, f64, i32, isFloat, u8 } from "@core/ir";
 import { checkAxis } from "@dialect/gpu-layout/lang";
 import type { GraphValue } from "../../builder/value.ts";
 import { along, elementType, flag, integer, type OperatorTable, operator, type Read } from "../operator.ts";
@@ -25,7 +25,9 @@ export const quantisation: OperatorTable = {
     2,
     { ...granularity, precision: elementType, saturate: flag(true) },
     ([x, scale, zero], options) => {
-      const [to, precision] = [zero?.dtype ?? options.output_dtype ?? u8, options.precision ?? scale.dtype];
+      const to = zero?.dtype ?? options.output_dtype ?? u8;
+      // A quotient of integers is rounded too, not truncated.
+      const precision = options.precision ?? (isFloat(scale.dtype) ? scale.dtype : f64);
       const steps = x
         .to(precision)
         .div(spread(scale, x, options).to(precision))

@@ -1,4 +1,4 @@
-import { f64, i64, isFloat } from "@core/ir";
+import { i64 } from "@core/ir";
 import { elementCount } from "@core/runtime";
 import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import type { GraphValue } from "../../builder/value.ts";
@@ -6,6 +6,7 @@ import {
   decideOne,
   flag,
   ignored,
+  inFloats,
   integer,
   integers,
   type Operator,
@@ -29,9 +30,8 @@ const reduction = (reduce: Reduction): Operator =>
     },
   );
 
-/** Of several steps, which for integers are taken in f64. */
-const inFloats = (reduce: Reduction): Operator =>
-  reduction((x, axes) => widely(isFloat(x.dtype) ? x : x.to(f64), (wide) => reduce(wide, axes)).to(x.dtype));
+const floatReduction = (reduce: Reduction): Operator =>
+  reduction((x, axes) => inFloats(x, (wide) => reduce(wide, axes)));
 
 function logSumExp(x: GraphValue, axes: readonly number[]): GraphValue {
   const peak = x.max(axes);
@@ -55,9 +55,9 @@ export const reductions: OperatorTable = {
   ReduceMean: reduction((x, axes) => x.mean(axes)),
   ReduceSumSquare: reduction((x, axes) => widely(x, (wide) => wide.mul(wide).sum(axes))),
   ReduceL1: reduction((x, axes) => x.abs().sum(axes)),
-  ReduceL2: inFloats((x, axes) => x.mul(x).sum(axes).sqrt()),
-  ReduceLogSum: inFloats((x, axes) => x.sum(axes).log()),
-  ReduceLogSumExp: inFloats(logSumExp),
+  ReduceL2: floatReduction((x, axes) => x.mul(x).sum(axes).sqrt()),
+  ReduceLogSum: floatReduction((x, axes) => x.sum(axes).log()),
+  ReduceLogSumExp: floatReduction(logSumExp),
   ArgMin: search("min"),
   ArgMax: search("max"),
   CumSum: operator(2, { exclusive: flag(false), reverse: flag(false) }, ([x, given], { exclusive, reverse }, node) => {

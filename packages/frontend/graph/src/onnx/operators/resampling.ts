@@ -15,6 +15,7 @@ import {
   oneOf,
   operator,
   type Read,
+  refuseDisputed,
   tabulated,
   wide,
 } from "../operator.ts";
@@ -51,6 +52,8 @@ const roundings = {
   floor: Math.floor,
   ceil: Math.ceil,
 };
+
+const stateSizes = "state the output's sizes, not its scales";
 
 const keysOf = <Key extends string>(table: Record<Key, unknown>): Key[] => Object.keys(table) as Key[];
 
@@ -128,9 +131,9 @@ function resized(graph: GraphBuilder, input: GraphValue, stretches: readonly Str
         by.to > 1 &&
         Math.abs(by.from * by.scale - by.to) > 1e-6 * by.to
       ) {
-        refuse(
-          `runtimes disagree on where align_corners puts the pixels of ${by.from} scaled to ${by.from * by.scale}, which is not whole`,
-          "state the output's sizes, not its scales",
+        refuseDisputed(
+          `where align_corners puts the pixels of ${by.from} scaled to ${by.from * by.scale}, which is not whole`,
+          stateSizes,
         );
       }
       const [length] = checkShape([by.to]);
@@ -160,6 +163,8 @@ function stretchesOf(
   const common = { stretch: undefined, not_larger: Math.min(...ratios), not_smaller: Math.max(...ratios) }[policy];
   return axes.map((axis, at) => {
     const [from, start = 0, end = 1] = [x.shape[axis], region[at], region[at + axes.length]];
+    if (sizes.length === 0 && Math.fround(end - start) !== 1)
+      refuseDisputed("whether a scale applies to the whole input or to its region of interest", stateSizes);
     // Scales are f32, and so is this product in other runtimes: 10 × 0.7 is 7.
     if (sizes.length === 0)
       return { axis, from, start, end, scale: scales[at], to: Math.floor(Math.fround(from * scales[at])) };

@@ -82,8 +82,8 @@ export const shapes: OperatorTable = {
     return x.reshape([x.shape.slice(0, axis), x.shape.slice(axis)].map(elementCount));
   }),
   Squeeze: operator(1, { axes: integers() }, ([x, given], { axes }, node) => {
-    const dropped = given ? node.decide(given) : axes;
-    return dropped?.length ? x.squeeze(dropped) : x.reshape(x.shape.filter((extent) => extent !== 1));
+    if (given) return x.squeeze(node.decide(given));
+    return axes?.length ? x.squeeze(axes) : x.reshape(x.shape.filter((extent) => extent !== 1));
   }),
   Unsqueeze: operator(1, { axes: integers() }, ([x, given], { axes }, node) =>
     x.expand(given ? node.decide(given) : (axes ?? refuse("it has no axes"))),
