@@ -60,7 +60,6 @@ export interface Driver {
 
   loadModule(binary: Uint8Array): Handle<"module">;
   loadKernel(module: Handle<"module">, shape: KernelShape): Handle<"kernel">;
-  blocksPerMultiprocessor(kernel: Handle<"kernel">): number;
   residentClusters(kernel: Handle<"kernel">): number;
   largestGrid(kernel: Handle<"kernel">): number;
   launch(stream: Handle<"stream">, kernel: Handle<"kernel">, blocks: number, parameters: Uint8Array): void;

@@ -86,7 +86,6 @@ class Driver {
 
   virtual Handle<Module> loadModule(Bytes binary) = 0;
   virtual Handle<Kernel> loadKernel(Handle<Module>, KernelShape) = 0;
-  virtual std::uint32_t blocksPerMultiprocessor(Handle<Kernel>) = 0;
   // How many of the kernel's clusters the whole card holds at once. With a cluster size of 1, that counts blocks.
   virtual std::uint32_t residentClusters(Handle<Kernel>) = 0;
   // The most blocks that one launch may have.
@@ -99,8 +98,10 @@ class Driver {
                                Numbers box, std::uint32_t swizzleBytes) = 0;
 
   virtual Handle<Stream> createStream() = 0;
-  // Waits for all that is queued. It may be called from any thread.
+  // Waits for all that is queued.
   virtual void synchronize(Handle<Stream>) = 0;
+  // The same, as the one call that may come from another thread. It first lets any capture end.
+  virtual void synchronizeOffThread(Handle<Stream>) = 0;
   virtual Handle<Event> createEvent() = 0;
   virtual void record(Handle<Stream>, Handle<Event>) = 0;
   // Makes the stream's later work wait for the event.
@@ -108,7 +109,8 @@ class Driver {
   // Waits for both events.
   virtual double elapsedMilliseconds(Handle<Event> start, Handle<Event> end) = 0;
 
-  // Between these two, what is queued on the stream is recorded and does not run.
+  // Between these two, what is queued on the stream is recorded and does not run. The first lets any wait on
+  // another thread end.
   virtual void beginCapture(Handle<Stream>) = 0;
   virtual Handle<Graph> endCapture(Handle<Stream>) = 0;
   virtual void replay(Handle<Stream>, Handle<Graph>) = 0;

@@ -4,6 +4,8 @@
 #pragma once
 
 #include <bit>
+#include <mutex>
+#include <shared_mutex>
 #include <stdexcept>
 #include <unordered_set>
 #include <utility>
@@ -127,6 +129,11 @@ class StreamDriver : public Driver {
 
   void synchronize(Handle<Stream> stream) final { api().streamSynchronize(raw(stream)); }
 
+  void synchronizeOffThread(Handle<Stream> stream) final {
+    const std::shared_lock waiting(captureOrWaits_);
+    synchronize(stream);
+  }
+
   Handle<Event> createEvent() final {
     auto event = std::make_shared<OwnedEvent>(context_);
     api().eventCreate(&event->raw, Api::eventFlags);
@@ -146,9 +153,15 @@ class StreamDriver : public Driver {
   }
 
   // The mode is the relaxed one, which lets the captured code allocate memory and load modules.
-  void beginCapture(Handle<Stream> stream) final { api().streamBeginCapture(raw(stream), Api::captureMode); }
+  void beginCapture(Handle<Stream> stream) final {
+    if (capturing_) throw std::runtime_error("a capture has begun already");
+    std::unique_lock capturing(captureOrWaits_);
+    api().streamBeginCapture(raw(stream), Api::captureMode);
+    capturing_ = std::move(capturing);
+  }
 
   Handle<Graph> endCapture(Handle<Stream> stream) final {
+    const auto capturing = std::move(capturing_);
     CapturedGraph captured(context_);
     api().streamEndCapture(raw(stream), &captured.raw);
     auto graph = std::make_shared<OwnedGraph>(context_);
@@ -161,6 +174,12 @@ class StreamDriver : public Driver {
  protected:
   const Api& api() const { return context_->enter(); }
 
+  std::uint32_t blocksPerMultiprocessor(const auto& kernel) const {
+    int blocks = 0;
+    api().maxActiveBlocks(&blocks, kernel.raw, kernel.shape.threads, kernel.shape.sharedBytes);
+    return blocks;
+  }
+
   static auto raw(Address address) { return std::bit_cast<typename Api::Pointer>(address); }
   static auto raw(const Handle<Module>& module) { return dynamic_cast<OwnedModule&>(*module).raw; }
   static auto raw(const Handle<Stream>& stream) { return dynamic_cast<OwnedStream&>(*stream).raw; }
@@ -171,6 +190,10 @@ class StreamDriver : public Driver {
 
  private:
   std::unordered_set<Address> allocated_;
+  // To wait for a stream that is being captured is an error, and spoils the capture (CUDA C++ Programming Guide,
+  // "Prohibited and Unhandled Operations"). A fork draws other streams in, so one lock serves them all.
+  std::shared_mutex captureOrWaits_;
+  std::unique_lock<std::shared_mutex> capturing_;
 };
 
 }  // namespace tilewright

@@ -210,6 +210,16 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
     expect(captured.filter((call) => call.startsWith("hipGraphLaunch")).length).toBeGreaterThan(1);
   });
 
+  test("no thread waits for a stream while it is being captured", async () => {
+    const device = hipDevice();
+    const calls = await callsOf(async () => {
+      const waits = Array.from({ length: 64 }, () => device.idle());
+      device.capture(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50));
+      await Promise.all(waits);
+    });
+    expect(calls[calls.findIndex((call) => call.startsWith("hipStreamBeginCapture")) + 1]).toMatch(/EndCapture/);
+  });
+
   test("a card that is no target is named in one line", () => {
     const { status, stderr } = workspace.run("verify scale.ts --device hip", { STAND_IN_ARCH: "gfx906:xnack-" });
     expect([status, stderr]).toEqual([

@@ -51,12 +51,11 @@ struct CudaKernel final : ModuleKernel<CUfunction> {
   std::vector<CUlaunchAttribute> attributes;
 };
 
-// A copy only moves bits, and fills with zero bits, so an element's width is all that matters.
+// A copy moves any bits and fills with zeros, so only the width matters, but that an addition takes 4 bytes as a float.
 int tensorMapType(std::uint32_t elementBytes) {
   switch (elementBytes) {
     case 1: return CU_TENSOR_MAP_DATA_TYPE_UINT8;
     case 2: return CU_TENSOR_MAP_DATA_TYPE_UINT16;
-    // A copy moves any bits, and an addition takes them as floats.
     case 4: return CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
     case 8: return CU_TENSOR_MAP_DATA_TYPE_UINT64;
     default: throw std::invalid_argument("a tensor map's elements take 1, 2, 4 or 8 bytes");
@@ -106,17 +105,10 @@ class CudaDriver final : public StreamDriver<Api, Context> {
     return kernel;
   }
 
-  std::uint32_t blocksPerMultiprocessor(Handle<Kernel> handle) override {
-    const auto& kernel = dynamic_cast<CudaKernel&>(*handle);
-    int blocks = 0;
-    api().maxActiveBlocks(&blocks, kernel.raw, kernel.shape.threads, kernel.shape.sharedBytes);
-    return blocks;
-  }
-
   std::uint32_t residentClusters(Handle<Kernel> handle) override {
     auto& kernel = dynamic_cast<CudaKernel&>(*handle);
     if (kernel.shape.clusterSize == 1) {
-      return blocksPerMultiprocessor(handle) * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+      return blocksPerMultiprocessor(kernel) * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     }
     const CUlaunchConfig config = kernel.config(kernel.shape.clusterSize, nullptr);
     int clusters = 0;

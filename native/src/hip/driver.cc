@@ -61,15 +61,8 @@ class HipDriver final : public StreamDriver<Api, Context> {
     return kernel;
   }
 
-  std::uint32_t blocksPerMultiprocessor(Handle<Kernel> handle) override {
-    const auto& kernel = dynamic_cast<HipKernel&>(*handle);
-    int blocks = 0;
-    api().maxActiveBlocks(&blocks, kernel.raw, kernel.shape.threads, kernel.shape.sharedBytes);
-    return blocks;
-  }
-
   std::uint32_t residentClusters(Handle<Kernel> handle) override {
-    return blocksPerMultiprocessor(handle) * context_->properties().multiProcessorCount;
+    return blocksPerMultiprocessor(dynamic_cast<HipKernel&>(*handle)) * context_->properties().multiProcessorCount;
   }
 
   // A dispatch counts its threads, not its blocks, in 32 bits.

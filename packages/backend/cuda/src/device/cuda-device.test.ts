@@ -34,6 +34,20 @@ describe.skipIf(whyNoCuda())("on a card", () => {
     expect(valuesOf(tensor)).toEqual([3]);
   });
 
+  test("a capture may begin while other threads wait for the device", async () => {
+    const device = cudaDevice();
+    const tensor = Tensor.full(u8, [2 ** 28], 1, device);
+    // These are more than Node has threads for, so some would start during the capture's pause.
+    const waits = Array.from({ length: 64 }, () => device.idle());
+    const graph = device.capture(() => {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+      device.fill(tensor.storage, tensor.size - 1, 1, 2);
+    });
+    await Promise.all(waits);
+    graph.replay();
+    expect(valuesOf(tensor.slice(0, tensor.size - 2))).toEqual([1, 2]);
+  });
+
   test("a fork runs after the work before it, and before the work that waits for it", async () => {
     const device = cudaDevice();
     const tensor = Tensor.empty(u8, [2 ** 28], device);
