@@ -1,6 +1,17 @@
 /** A model's life: its arguments, its failures and its memory. */
 import type { Storage } from "@core/runtime";
-import { cpu, f32, graphModel, type LoadOptions, loadModel, Refusal, Tensor } from "tilewright";
+import {
+  cpu,
+  f32,
+  type GraphBuilder,
+  type GraphValue,
+  graphModel,
+  i32,
+  type LoadOptions,
+  loadModel,
+  Refusal,
+  Tensor,
+} from "tilewright";
 import { afterEach, expect, test, vi } from "vitest";
 
 afterEach(() => void vi.restoreAllMocks());
@@ -27,6 +38,8 @@ test.each<[string, () => unknown]>([
   ["takes a contiguous f32[4]", () => signs().run({ x }, { outputs: { up: counting(8).slice(0, 0, 8, 2) } })],
   ["the outputs of signs are an object of tensors", () => signs().run({ x }, { outputs: x as never })],
   ["a model has no option half", () => signs({ half: true } as LoadOptions)],
+  ["write graphModel(name, { x: { dtype, shape } }", () => graphModel("m", { x: [f32, [4]] } as never, (all) => all)],
+  ["write graphModel(name, { x: { dtype, shape } }", () => (graphModel as CallableFunction)({}, () => ({}), {})],
   ["a path, a file: URL or a Uint8Array", () => loadModel(new ArrayBuffer(4) as never)],
   [
     "was disposed before signs could run on it",
@@ -55,6 +68,22 @@ test("a compile that has failed is tried again", async () => {
   });
   await expect(model.run({ x })).rejects.toThrow("out of memory");
   expect(valuesOf((await model.run({ x })).up)).toEqual([1, 2, 3, 4]);
+});
+
+// Running sums keep each step in a kernel of its own, and the arrays are too large to be folded.
+test.each<[string, number, (w: GraphValue, earlier: GraphValue) => GraphValue, number]>([
+  ["each from the two before", 40, (w, earlier) => w.add(earlier).cumsum(0), 267_914_296],
+  ["in a long chain", 2000, (w) => w.add(1).cumsum(0), 2001],
+])("weights may be made from weights, %s", async (_, steps, next, expected) => {
+  const body = ({ x }, graph: GraphBuilder) => {
+    const first = graph.constant(Tensor.from(i32, [1, 8200], (at) => +(at === 0), cpu));
+    let [w, earlier]: GraphValue[] = [first, first];
+    for (let step = 0; step < steps; step++) [w, earlier] = [next(w, earlier), w];
+    return { y: x.add(w) };
+  };
+  using model = graphModel("deep", { x: { dtype: i32, shape: [1] } }, body, { device: cpu });
+  const { y } = await model.run({ x: Tensor.zeros(i32, [1], cpu) });
+  expect(y.toArray()[0]).toBe(expected);
 });
 
 test("any text is a name", async () => {

@@ -28,7 +28,7 @@ export function whyNoCard(): string | undefined {
 export function device(name = "auto"): Device {
   if (name === "auto") return [...cards.values()].find((card) => !card.whyMissing())?.open() ?? cpu;
   if (name === "cpu") return cpu;
-  if (name.startsWith("sim:")) return simulator(name.slice("sim:".length));
+  if (/^sim:/.test(name)) return simulator(name.slice("sim:".length));
   const card = cards.get(name);
   if (card) return card.open();
   throw new Refusal(`there is no device ${JSON.stringify(name)}`, {

@@ -1,9 +1,9 @@
 /** Models as users load them: a source of graphs, with a device and the library's kernels. */
 import { fileURLToPath } from "node:url";
 import { cpu } from "@backend/cpu";
-import { type DType, Refusal } from "@core/ir";
+import { type DType, isType, Refusal } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
-import { checkOptions } from "@dialect/gpu-layout/lang";
+import { checkOptions, refuse } from "@dialect/gpu-layout/lang";
 import {
   arrayType,
   buildGraph,
@@ -111,12 +111,17 @@ export function graphSource<Declared extends GraphDeclarations>(
 }
 
 /** A model written in TypeScript. The body runs once for each shape of the inputs that the model meets. */
-export const graphModel = <const Declared extends GraphDeclarations>(
+export function graphModel<const Declared extends GraphDeclarations>(
   name: string,
   inputs: Declared,
   body: GraphBody<Declared>,
   options?: LoadOptions,
-): Model => modelOf(graphSource(name, inputs, body), options);
+): Model {
+  const isDeclared = (input: GraphDeclarations[string]): boolean => isType(input?.dtype) && Array.isArray(input.shape);
+  if (typeof name !== "string" || typeof body !== "function" || !Object.values(inputs ?? [null]).every(isDeclared))
+    refuse("write graphModel(name, { x: { dtype, shape } }, ({ x }) => ({ y }))");
+  return modelOf(graphSource(name, inputs, body), options);
+}
 
 export const givenTensors = (source: ModelSource, inputs: NamedTensors): GivenInput[] =>
   checkInputs(source, inputs).map((tensor) => ({

@@ -109,7 +109,7 @@ function launchView({ kernels }: Explanation, launch: FusedKernel, at: number): 
     "section",
     {},
     html("h2", {}, `Launch ${at + 1}: ${name}`, open),
-    figures(launches[0].figures.slice(0, 5)),
+    figures(launches[0].figures.slice(0, 6)),
     html("table", {}, rows),
     code(launch.text.split("\n")),
   );

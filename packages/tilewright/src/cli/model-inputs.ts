@@ -16,6 +16,7 @@ import {
 import { evaluateModel, givenTensors } from "../models.ts";
 import type { KernelFlags } from "./flags.ts";
 import type { ModelFile } from "./model-file.ts";
+import { checkSizeNames } from "./settings.ts";
 
 export interface ModelTrial {
   readonly label: string;
@@ -61,11 +62,7 @@ function statedShape(
   { dim = new Map() }: KernelFlags,
 ): number[] {
   const sizes = [...new Set(inputs.flatMap(({ shape = [] }) => shape.filter((extent) => typeof extent === "string")))];
-  const unknown = [...dim.keys()].find((size) => !sizes.includes(size));
-  if (unknown !== undefined)
-    throw new Refusal(`${model} has no size named ${unknown}`, {
-      notes: [sizes.length > 0 ? `its sizes are ${sizes.join(", ")}` : "it names none"],
-    });
+  checkSizeNames(model, sizes, dim);
   const shape = input.shape?.map((extent) => (typeof extent === "string" ? dim.get(extent) : extent));
   if (shape?.every((extent) => extent !== undefined)) return shape;
   const missing = sizes.filter((size) => !dim.has(size)).map((size) => `--dim ${size}=N`);

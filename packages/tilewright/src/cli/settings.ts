@@ -27,13 +27,18 @@ export function kernelFor({ kernel, tunable }: ExportedKernel, flags: KernelFlag
   return tunable ? configured(tunable, flags).kernelFor(args, device) : configured(kernel, flags);
 }
 
+export function checkSizeNames(owner: string, sizes: readonly string[], dim: ReadonlyMap<string, number>): void {
+  const unknown = [...dim.keys()].find((size) => !sizes.includes(size));
+  if (unknown === undefined) return;
+  throw new Refusal(`${owner} has no size named ${unknown}`, {
+    notes: [sizes.length > 0 ? `its sizes are ${sizes.join(", ")}` : "it names none"],
+  });
+}
+
 /** The sizes that `--dim` states. */
 export function statedSizes({ signature: { name, sizes } }: Kernel, { dim = new Map() }: KernelFlags): Sizes {
-  const unknown = [...dim.keys()].find((size) => !sizes.includes(size));
-  if (unknown === undefined) return Object.fromEntries(dim);
-  throw new Refusal(`${name} has no size named ${unknown}`, {
-    notes: [sizes.length > 0 ? `its sizes are ${sizes.join(", ")}` : "all its extents are fixed"],
-  });
+  checkSizeNames(name, sizes, dim);
+  return Object.fromEntries(dim);
 }
 
 /** The stated sizes, and the first example's for the rest. */

@@ -6,6 +6,7 @@ import { block, type Target } from "@dialect/gpu-layout";
 import { graphText, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { z } from "zod";
+import { backendFor } from "../backends.ts";
 import type { KernelFlags } from "./flags.ts";
 import { piecesOf, readIr } from "./ir-text.ts";
 import type { ExportedKernel } from "./kernel-file.ts";
@@ -38,7 +39,7 @@ export function unitOf(exported: ExportedKernel, flags: KernelFlags, target: Tar
   };
 }
 
-export function launchesOf(file: ModelFile, flags: KernelFlags, target: Target): Subject {
+export function subjectOf(file: ModelFile, flags: KernelFlags, target: Target): Subject {
   const specialise = () => file.source.specialise(givenInputs(file, flags));
   const graph = optimiseGraph(specialise(), flags, specialise);
   const plan = planGraph(graph, graphKernels, target, flags);
@@ -67,9 +68,12 @@ export function blockText({ block: build, variant }: Unit): string {
   return (isAligned ? "" : `${variantMark}${JSON.stringify(variant)}\n`) + print(program).trimEnd();
 }
 
-/** Node's own message names the file and the cause. */
-export function refuseFile({ message }: Error): never {
-  throw new Refusal(message);
+/** As its language wrote it, unless it was written as a block program. */
+export const tileText = (unit: Unit): string => (unit.traced ? print(unit.traced()) : blockText(unit));
+
+export function noteMissingCompiler(target: string): void {
+  const missing = backendFor(target).compiler.whyMissing(target);
+  if (missing) console.error(`note: registers, spills and occupancy are unknown, since ${missing}`);
 }
 
 function statedVariant(piece: string, program: block.ProgramOp): Variant {

@@ -1,12 +1,11 @@
 /** Compiles one program stage by stage, and keeps what each looked like. */
 import { resolve } from "node:path";
 import { type Location, type Operation, print } from "@core/ir";
-import type { KernelReport } from "@core/runtime";
+import { figuresOf } from "@core/runtime";
 import { launchesOf, lower, type Target } from "@dialect/gpu-layout";
 import { backendFor } from "../backends.ts";
 import type { Unit } from "../cli/units.ts";
-import { formatBytes } from "../quantities.ts";
-import type { Figure, KernelExplanation, Listing, Remark } from "./explanation.ts";
+import type { KernelExplanation, Listing, Remark } from "./explanation.ts";
 import { LayoutGallery } from "./layouts.ts";
 import { describeSchedule } from "./schedule.ts";
 import type { Sources } from "./sources.ts";
@@ -16,20 +15,6 @@ const originsIn = (op: Operation): (Location | undefined)[] => [
   op.location,
   ...op.regions.flatMap((region) => [...region.operations.flatMap(originsIn), op.location]),
 ];
-
-function figuresOf(report: KernelReport): Figure[] {
-  const shown = (value: number | null, format: (value: number) => string = String): string =>
-    value === null ? "unknown" : format(value);
-  return [
-    ["threads", shown(report.threads)],
-    ["registers", shown(report.registers)],
-    ["shared memory", shown(report.sharedBytes, formatBytes)],
-    ["blocks per SM", shown(report.blocksPerSm)],
-    ["spills", shown(report.spillBytes, formatBytes)],
-    ["stack frame", shown(report.stackBytes, formatBytes)],
-    ...Object.entries(report.vendorFigures ?? {}).map(([label, value]): Figure => [label, shown(value)]),
-  ];
-}
 
 function remarkOf(whole: string, isWarning: boolean, sources: Sources): Remark {
   const [, file, line, text] = /^(.+?):(\d+):\d+: (.*)$/s.exec(whole) ?? [];

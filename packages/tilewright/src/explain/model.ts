@@ -79,12 +79,9 @@ export function explainModel(
     };
   });
 
-  const arena = [...plan.offsets].map(([value, offset]): Extent => {
-    const owner = order.get(value.producer) ?? 0;
-    const last = Math.max(owner, ...[...value.users].map((user) => order.get(user) ?? owner));
-    const forebears = [...plan.heirs].flatMap(([old, heir]) => (heir === value ? (order.get(old.producer) ?? 0) : []));
-    const life = [Math.min(owner, ...forebears) / steps.length, (last + 1) / steps.length] as const;
-    return { ...arrayOf(value), offset, bytes: bytesOf(value), slots: 1, life, owner };
+  const arena = plan.arena.map(({ buffer, offset, born, dies }): Extent => {
+    const life = [born / steps.length, (dies + 1) / steps.length] as const;
+    return { ...arrayOf(buffer), offset, bytes: bytesOf(buffer), slots: 1, life, owner: order.get(buffer.producer) };
   });
 
   const figures: Figure[] = [
@@ -92,7 +89,7 @@ export function explainModel(
     ["distinct kernels", `${distinct.size}`],
     ["weights", formatBytes(totalBytes(new Set(steps.flatMap(({ kernel }) => kernel.buffers.filter(isWeight)))))],
     ["arena", formatBytes(plan.scratchBytes)],
-    ["without reuse", formatBytes(totalBytes(plan.offsets.keys()))],
+    ["without reuse", formatBytes(totalBytes(plan.arena.map(({ buffer }) => buffer)))],
   ];
   if (times) figures.push(["sum of times", formatTime(times.reduce((sum, time) => sum + time, 0))]);
   const timedOn = device && (device.info?.name ?? device.name);

@@ -1,6 +1,5 @@
-import { existsSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
-import type { Location } from "@core/ir";
+import { type Location, sourceLines } from "@core/ir";
 import type { Place, SourceFile } from "./explanation.ts";
 
 /** The files that a page quotes. */
@@ -17,7 +16,7 @@ export class Sources {
   }
 
   #read(file: string): number | undefined {
-    if (!existsSync(file)) return undefined;
-    return this.files.push({ name: basename(file), lines: readFileSync(file, "utf8").trimEnd().split(/\r?\n/) }) - 1;
+    const lines = sourceLines(file);
+    return lines && this.files.push({ name: basename(file), lines }) - 1;
   }
 }

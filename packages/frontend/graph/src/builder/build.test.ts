@@ -66,6 +66,11 @@ test.for<[Define, string]>([
   [(x) => x.sum(2), "there is no axis 2"],
   [(x) => x.matmul(x), "f32[2, 3] cannot multiply f32[2, 3]"],
   [(x) => x.concat(0, x.transposed), "cannot be joined along axis 0"],
+  [(x) => x.concat(0, 1 as never), "f32[2, 3] and 1 cannot be joined"],
+  [(x) => x.reshape(6 as never), "6 is not a shape"],
+  [(x) => x.permute(1 as never), "[1] does not name each axis"],
+  [(x) => x.windows(1, 2, { strides: 2 } as never), "windows has no option strides"],
+  [(x) => x.matmul(x.transposed, { dtype: f16 } as never), "matmul has no option dtype"],
   [(x) => x.gather(0, x), "indices are an array of i32 or i64"],
   [(x) => x.add(+x), "JavaScript's operators do not work"],
 ])("misuse is refused with the cause and the line: %1", ([define, cause]) => {

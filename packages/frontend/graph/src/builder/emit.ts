@@ -1,7 +1,6 @@
 /** Emits the primitives, for operands that are known to fit. None is made where its result or an operand is empty. */
 
-import type { Scalar, Value } from "@core/ir";
-import { arithmetic, Builder, constant, type DType, i64, integerLimits, isFloat, type Region } from "@core/ir";
+import { arithmetic, Builder, constant, type DType, i64, type Region, type Scalar, type Value } from "@core/ir";
 import { elementCount } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { callerLocation, refuse } from "@dialect/gpu-layout/lang";
@@ -36,10 +35,9 @@ export function converted(builder: Builder, source: Value, to: DType): Value {
 export const positions = (builder: Builder, shape: Shape): Value =>
   unlessEmpty(builder, i64, shape, () => builder.value(graph.Iota, {}, new ArrayType(i64, shape)));
 
-export function identityOf(kind: block.ReductionKind, dtype: DType): Scalar {
-  const [least, greatest] = isFloat(dtype) ? [-Infinity, Infinity] : integerLimits(dtype);
-  return { add: 0, mul: 1, min: greatest, max: least }[kind];
-}
+/** What nothing reduces to. A sum of nothing is 0, though a running one starts from −0. */
+export const identityOf = (kind: block.ReductionKind, dtype: DType): Scalar =>
+  kind === "add" ? 0 : block.identityOf(kind, dtype);
 
 /** The axes stay, with extent 1. */
 export function reduced(builder: Builder, kind: block.ReductionKind, source: Value, axes: readonly number[]): Value {

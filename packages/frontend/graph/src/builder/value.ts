@@ -1,7 +1,8 @@
 import { type Builder, bool, type DType, f64, i32, i64, isBigInteger, type Value, widened } from "@core/ir";
 import { elementCount, formatShape, type Strided } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
-import { checkAxis, entryPoints, refuse, sameShape } from "@dialect/gpu-layout/lang";
+import { checkAxis, checkOptions, entryPoints, refuse, sameShape } from "@dialect/gpu-layout/lang";
+import { z } from "zod";
 import * as graph from "../dialect/ops.ts";
 import type { Shape } from "../dialect/types.ts";
 import { broadcast, permuted, reshaped, sliced, viewOf, wholeOf } from "../dialect/views.ts";
@@ -22,13 +23,19 @@ export interface WindowOptions {
   readonly dilation?: number;
 }
 
+/** These refuse a name that is misspelt. Each value is checked where it is used. */
+const resultOptions = z.strictObject({ to: z.custom<DType>().optional() });
+const windowOptions = z.strictObject({ stride: z.number().default(1), dilation: z.number().default(1) });
+
 /** An array in a graph that is being built. It is immutable, and its shape is known. */
 export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   // Views, none of which copies
 
   /** One extent may be -1, for whatever is left. */
   reshape(shape: Shape): GraphValue<D> {
-    const stated = elementCount(checkShape(shape.map((extent) => (extent === -1 ? 1 : extent))));
+    const stated = elementCount(
+      checkShape(Array.isArray(shape) ? shape.map((extent) => (extent === -1 ? 1 : extent)) : shape),
+    );
     const full = shape.includes(-1) ? shape.with(shape.indexOf(-1), this.size / stated) : shape;
     if (elementCount(full) !== this.size || !full.every((extent) => Number.isInteger(extent) && extent >= 0)) {
       refuse(`${this} cannot take the shape ${formatShape(shape)}`);
@@ -51,7 +58,8 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
 
   /** Axis `i` of the result is axis `order[i]` of this. */
   permute(order: readonly number[]): GraphValue<D> {
-    if (order.length !== this.shape.length) refuse(`${formatShape(order)} does not name each axis of ${this} once`);
+    if (order?.length !== this.shape.length)
+      refuse(`${formatShape([order].flat())} does not name each axis of ${this} once`);
     const axes = checkAxes(order, order.length);
     const shape = axes.map((axis) => this.shape[axis]);
     return this.#view(shape, (builder, own) => permuted(builder, own, axes));
@@ -100,7 +108,8 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   }
 
   /** Sliding windows of `length` elements. `axis` then counts the windows, and a new last axis runs through each. */
-  windows(axis: number, length: number, { stride = 1, dilation = 1 }: WindowOptions = {}): GraphValue<D> {
+  windows(axis: number, length: number, options: WindowOptions = {}): GraphValue<D> {
+    const { stride, dilation } = checkOptions(windowOptions, options, "windows");
     const along = checkAxis(axis, this.shape.length);
     perAxis("a window's length, stride and dilation", [length, stride, dilation], 3, 1);
     const span = (length - 1) * dilation + 1;
@@ -120,7 +129,7 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   concat(axis: number, ...others: readonly GraphValue<D>[]): GraphValue<D> {
     const along = checkAxis(axis, this.shape.length);
     const parts = [this, ...others].map((part) => this.operand(part));
-    const misfit = others.find(({ shape }) => !sameShape(shape, this.shape.with(along, shape[along])));
+    const misfit = others.find(({ shape = [] }) => !sameShape(shape, this.shape.with(along, shape[along])));
     if (misfit) refuse(`${this} and ${misfit} cannot be joined along axis ${axis}`);
     return this.derive((builder) => joined(builder, parts, along));
   }
@@ -201,14 +210,15 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   // Products
 
   /** As in NumPy: leading axes broadcast, and a vector is a row on the left and a column on the right. */
-  matmul<R extends DType = D>(other: GraphValue<D>, { to }: ResultOptions<R> = {}): GraphValue<R> {
+  matmul<R extends DType = D>(other: GraphValue<D>, options: ResultOptions<R> = {}): GraphValue<R> {
+    const { to = this.dtype } = checkOptions(resultOptions, options, "matmul");
     this.expect("numbers", "matmul");
     const right = this.derive(() => this.operand(other));
     if (this.shape.length === 0 || this.shape.at(-1) !== (right.shape.at(-2) ?? right.shape[0])) {
       refuse(`${this} cannot multiply ${right}`);
     }
-    if (right.shape.length === 1) return this.matmul(right.expand(1), { to }).squeeze(-1);
-    if (this.shape.length === 1) return this.expand(0).matmul(right, { to }).squeeze(-2);
+    if (right.shape.length === 1) return this.matmul(right.expand(1), options).squeeze(-1);
+    if (this.shape.length === 1) return this.expand(0).matmul(right, options).squeeze(-2);
     const batch = commonShape([this.shape.slice(0, -2), right.shape.slice(0, -2)]);
     const [[height, depth], [, width]] = [this.shape.slice(-2), right.shape.slice(-2)];
     const [a, b] =
@@ -219,7 +229,7 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
     const sums: GraphValue = isBigInteger(this.dtype)
       ? a.expand(-2).mul(b.transposed.expand(-3)).sum(-1)
       : this.derive((builder) => multiplied(builder, a.toValue(), b.toValue()));
-    return sums.to(to ?? this.dtype).reshape([...batch, height, width]) as GraphValue<R>;
+    return sums.to(to).reshape([...batch, height, width]) as GraphValue<R>;
   }
 
   /** Images [N, C, …] and filters [F, C / groups, …] give [N, F, …]. As in PyTorch, the filters are not flipped. */

@@ -1,5 +1,5 @@
 import { type Parser, print, Term } from "@core/ir";
-import type { TargetInfo, TensorParameter } from "@core/runtime";
+import { isIncoming, type TargetInfo, type TensorParameter } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { ArrayType } from "./types.ts";
 
@@ -33,7 +33,7 @@ export class Callee extends Term {
   constructor(name: string, parameters: readonly TensorParameter[], programFor: Callee["programFor"]) {
     super();
     this.name = name;
-    this.taken = parameters.filter(({ role }) => role === "input" || role === "inout");
+    this.taken = parameters.filter(isIncoming);
     this.given = parameters.filter(({ role }) => role === "output" || role === "inout");
     this.programFor = programFor;
   }

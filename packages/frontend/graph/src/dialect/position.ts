@@ -123,6 +123,16 @@ export class Position implements Ranged {
     });
   }
 
+  /** Whether it is a sum of variables, with nothing divided. */
+  get isLinear(): boolean {
+    return this.terms.every(([{ kind }]) => kind === "variable");
+  }
+
+  /** The coefficient of a variable's own term. */
+  strideOf(name: string): number {
+    return this.terms.find(([{ key }]) => key === name)?.[1] ?? 0;
+  }
+
   /** Every atom, those inside others too. */
   get atoms(): Atom[] {
     return this.terms.flatMap(([atom]) => (atom.kind === "variable" ? [atom] : [atom, ...atom.of.atoms]));

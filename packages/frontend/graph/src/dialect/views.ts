@@ -1,5 +1,5 @@
 /** Making views, and seeing through them. */
-import { arith, type Builder, type Value } from "@core/ir";
+import { arith, type Builder, type Operation, type Value } from "@core/ir";
 import { elementCount, rowMajorStrides, type Strided } from "@core/runtime";
 import { View, type ViewOp } from "./ops.ts";
 import { Position, ravel } from "./position.ts";
@@ -38,14 +38,17 @@ export function throughMap(map: Strided, position: Position): Position {
 /** The one map that does `inner` and then `outer`, if there is one. */
 function composed(inner: Strided, outer: Strided): Strided | undefined {
   const axes = outer.shape.map((extent, axis) => Position.variable(`${axis}`, extent));
-  const { terms, constant } = throughMap(inner, ravel(axes, outer.strides, outer.offset));
-  if (terms.some(([{ kind }]) => kind !== "variable")) return undefined;
-  const strides = axes.map((_, axis) => terms.find(([{ key }]) => key === `${axis}`)?.[1] ?? 0);
-  return { shape: outer.shape, strides, offset: constant };
+  const position = throughMap(inner, ravel(axes, outer.strides, outer.offset));
+  if (!position.isLinear) return undefined;
+  return {
+    shape: outer.shape,
+    strides: axes.map((_, axis) => position.strideOf(`${axis}`)),
+    offset: position.constant,
+  };
 }
 
 /** Whether a map keeps every element of `source` at its position. */
-export function isReshape({ shape, strides, offset }: Strided, source: Value): boolean {
+function keepsPositions({ shape, strides, offset }: Strided, source: Value): boolean {
   const dense = rowMajorStrides(shape);
   return (
     offset === 0 &&
@@ -54,18 +57,20 @@ export function isReshape({ shape, strides, offset }: Strided, source: Value): b
   );
 }
 
+export const isReshape = (op: Operation): boolean => op.is(View) && keepsPositions(mapOf(op), op.source);
+
 /** The order in which a view's axes lie in its source, if it takes each element once. */
 export function orderInMemory({ shape, strides, offset }: Strided, source: Value): number[] | undefined {
   const order = [...shape.keys()].filter((axis) => shape[axis] > 1).sort((a, b) => strides[b] - strides[a]);
   // An axis of extent 1 could stand anywhere, and keeps its place.
   for (const axis of shape.keys()) if (shape[axis] === 1) order.splice(axis, 0, axis);
   const sorted = (values: readonly number[]): number[] => order.map((axis) => values[axis]);
-  return isReshape({ shape: sorted(shape), strides: sorted(strides), offset }, source) ? order : undefined;
+  return keepsPositions({ shape: sorted(shape), strides: sorted(strides), offset }, source) ? order : undefined;
 }
 
 /** A simpler way to the same view, if there is one: from the source of `source`, or with no map at all. */
 export function mergedMap(source: Value, map: Strided): { source: Value; map?: Strided } | undefined {
-  if (`${arrayType(source).shape}` === `${map.shape}` && isReshape(map, source)) return { source };
+  if (`${arrayType(source).shape}` === `${map.shape}` && keepsPositions(map, source)) return { source };
   const inner = source.definedBy(View);
   const merged = inner && !map.shape.includes(0) && composed(mapOf(inner), map);
   return merged ? { source: inner.source, map: merged } : undefined;
@@ -117,5 +122,5 @@ export function broadcast(builder: Builder, source: Value, shape: Shape): Value 
 
 export function beforeReshapes(value: Value): Value {
   const view = value.definedBy(View);
-  return view && isReshape(mapOf(view), view.source) ? beforeReshapes(view.source) : value;
+  return view && isReshape(view) ? beforeReshapes(view.source) : value;
 }

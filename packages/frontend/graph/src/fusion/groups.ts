@@ -65,7 +65,7 @@ function leadersOf(graph: GraphOp, fixed: ReadonlySet<Value>): Map<Value, Operat
       .flatMap((operand) => leaders.get(operand) ?? [])
       .sort((a, b) => +b.is(Reduce) - +a.is(Reduce) || (order.get(b) ?? 0) - (order.get(a) ?? 0));
     if (!leader || !(op.definition.elementwise || op.is(View))) return undefined;
-    if (op.is(View) && !isReshape(mapOf(op), op.source)) {
+    if (op.is(View) && !isReshape(op)) {
       const position = Position.variable("i", sizeOf(op.result));
       const spreadsRows =
         leader.is(Reduce) &&

@@ -25,14 +25,14 @@ function batched(product: Operation, whole: Shape, locate: (position: Position) 
   const shape = whole.slice(-ownAxes(product));
   const axes = shape.map((extent, axis) => Position.variable(`${axis}`, extent));
   const batch = Position.variable("batch", elementCount(whole.slice(0, -shape.length)));
-  const { terms, constant } = locate(batch.times(elementCount(shape)).plus(ravel(axes, rowMajorStrides(shape))));
+  const position = locate(batch.times(elementCount(shape)).plus(ravel(axes, rowMajorStrides(shape))));
   const isAxis = ([{ kind, key }]: Term): boolean => kind === "variable" && key !== "batch";
-  const starts = terms.filter((term) => !isAxis(term));
+  const starts = position.terms.filter((term) => !isAxis(term));
   if (starts.some(([atom]) => Position.of(atom).atoms.some((inner) => isAxis([inner, 1])))) return undefined;
   return {
     shape,
-    strides: shape.map((_, axis) => terms.find(([{ key }]) => key === `${axis}`)?.[1] ?? 0),
-    offset: constant,
+    strides: shape.map((_, axis) => position.strideOf(`${axis}`)),
+    offset: position.constant,
     starts,
   };
 }
@@ -90,7 +90,7 @@ export function destinationOf(result: Value): Destination {
   const view = result.definedBy(View);
   const map = view && inverseOf(mapOf(view), view.source);
   if (!view || !map) return { source: result, map: wholeOf([arrayType(result).size]), views: [] };
-  if (!isReshape(mapOf(view), view.source)) return { source: view.source, map, views: [view] };
+  if (!isReshape(view)) return { source: view.source, map, views: [view] };
   const further = destinationOf(view.source);
   return { ...further, views: [view, ...further.views] };
 }

@@ -5,7 +5,7 @@
 import { arith, bool, type Operation, type Value } from "@core/ir";
 import { Convolution, Matmul, View } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
-import { beforeViews, isReshape, mapOf } from "../dialect/views.ts";
+import { beforeViews, isReshape } from "../dialect/views.ts";
 import { isFree } from "./reads.ts";
 
 /** So many fit one tile. */
@@ -31,8 +31,7 @@ function coneOf(factor: Value, passes: (op: Operation) => boolean = () => true):
   const [values, ops, sources] = [new Set([factor]), new Set<Operation>(), [] as Value[]];
   for (const value of values) {
     const op = value.producer;
-    const keepsOrder = op?.is(View) ? isReshape(mapOf(op), op.source) : op?.definition.elementwise;
-    if (op && keepsOrder && passes(op)) {
+    if (op && (op.definition.elementwise || isReshape(op)) && passes(op)) {
       ops.add(op);
       for (const operand of op.operands) values.add(operand);
     } else if (!isRepeated(value)) sources.push(value);

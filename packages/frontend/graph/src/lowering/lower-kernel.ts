@@ -1,13 +1,13 @@
 /** From one fused group to a block program. */
 
-import { eliminateCommonSubexpressions, eliminateDeadCode, Value, verify } from "@core/ir";
-import { factsOf, rowMajorStrides, type TargetInfo, type TensorParameter, type Variant } from "@core/runtime";
+import { eliminateCommonSubexpressions, eliminateDeadCode, type Operation, print, type Value, verify } from "@core/ir";
+import { factsOf, type TargetInfo, type Variant } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import { type Callee, positionIn, tensorsOf, typeOf } from "../dialect/callee.ts";
-import { Call, type CallOp, Cumsum, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
+import type { KernelLibrary } from "@dialect/gpu-layout/lang";
+import { Call, Cumsum, Kernel, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { isProduct, isRowProduct } from "../fusion/memory-views.ts";
-import type { KernelLibrary } from "../library.ts";
+import { callLowering } from "./calls.ts";
 import { flatArgument, type KernelArgument } from "./kernel-argument.ts";
 import { lowerProducts } from "./products.ts";
 import { rowProducts, weightsOf } from "./row-products.ts";
@@ -19,10 +19,14 @@ export interface LoweredKernel {
   readonly variant: Variant;
 }
 
-export function hasRowProducts({ body }: KernelOp): boolean {
+function hasRowProducts({ body }: KernelOp): boolean {
   const products = body.operations.filter(isProduct);
   return products.length > 0 && products.every(isRowProduct);
 }
+
+/** The last product of a kernel whose loops the library writes. */
+export const libraryProductIn = (kernel: KernelOp): Operation | undefined =>
+  hasRowProducts(kernel) ? undefined : kernel.body.operations.findLast(isProduct);
 
 /** The name of a kernel's schedule, and what writes it. */
 export function scheduleOf(kernel: KernelOp): readonly [name: string, write: (site: Site) => void] {
@@ -58,72 +62,51 @@ function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel,
   return { program, args };
 }
 
-const writtenBy = ({ given }: Callee, program: block.ProgramOp): TensorParameter[] => [
-  ...given,
-  ...tensorsOf(program).filter(({ role }) => role === "scratch"),
-];
-
-function lowerCall(kernel: KernelOp, { callee, arrays }: CallOp, target: TargetInfo): Omit<LoweredKernel, "variant"> {
-  const program = callee.programFor(target);
-  const written = writtenBy(callee, program);
-  const args = tensorsOf(program).map((parameter): KernelArgument => {
-    const [shape, result] = [parameter.shape.map(Number), positionIn(written, parameter)];
-    const slot = result < 0 ? arrays[positionIn(callee.taken, parameter)].position : kernel.buffers.length + result;
-    return { slot, dtype: parameter.dtype, shape, strides: rowMajorStrides(shape), offset: 0 };
-  });
-  return { program, args };
-}
-
 /** What a user's kernel expects to find in a result: a buffer's elements, or else zeros. */
 interface Preload {
   readonly result: Value;
   readonly from?: Value;
 }
 
-export interface Written {
+/** What a plan knows of a kernel without writing its program, which equal kernels share. */
+export interface Lowering {
+  /** Equal for kernels that do the same. */
+  readonly text: string;
   /** The kernel's results, and then any scratch of a user's kernel. */
   readonly written: readonly Value[];
   readonly preloads: readonly Preload[];
+  write(library: KernelLibrary): Omit<LoweredKernel, "variant">;
 }
 
-export function writtenIn(kernel: KernelOp, target: TargetInfo): Written {
-  const [{ buffers, results }, call] = [kernel, kernel.body.first];
-  if (!call?.is(Call)) return { written: results, preloads: [] };
-  const { callee, arrays } = call;
-  const parameters = writtenBy(callee, callee.programFor(target));
-  const scratch = parameters
-    .slice(results.length)
-    .map((parameter) => new Value(kernel, typeOf(parameter), parameter.name));
-  const written = [...results, ...scratch];
-  const preloads = parameters.flatMap((parameter, at) => {
-    if (parameter.role === "inout")
-      return { result: written[at], from: buffers[arrays[positionIn(callee.taken, parameter)].position] };
-    return parameter.zeroed ? { result: written[at] } : [];
-  });
-  return { written, preloads };
+function anonymousText({ body }: KernelOp): string {
+  const anonymous = Kernel.create({ buffers: [] }, []);
+  const mapping = new Map(body.arguments.map((argument) => [argument, anonymous.body.addArgument(argument.type)]));
+  for (const op of body.operations) anonymous.body.insert(op.clone(mapping));
+  return print(anonymous);
 }
 
-export interface LoweringOptions {
-  readonly fastMath: boolean;
+export function loweringOf(kernel: KernelOp, target: TargetInfo): Lowering {
+  const { body, results } = kernel;
+  if (body.first?.is(Call)) return callLowering(kernel, body.first, target);
+  const write: Lowering["write"] = (library) =>
+    libraryProductIn(kernel) ? lowerProducts(kernel, library, target) : lowerPlainly(kernel, target);
+  return { text: anonymousText(kernel), written: results, preloads: [], write };
+}
+
+interface LoweringOptions {
+  /** Left out for a user's kernel, which says for itself how exact it must be. */
+  readonly fastMath?: boolean;
   /** For each of the kernel's buffers, whether it is a weight. */
-  readonly weights?: readonly boolean[];
+  readonly weights: readonly boolean[];
 }
 
-export function lowerKernel(
-  kernel: KernelOp,
+export function lower(
+  { write }: Lowering,
   library: KernelLibrary,
-  target: TargetInfo,
-  { fastMath, weights = [] }: LoweringOptions,
+  { weights, fastMath }: LoweringOptions,
 ): LoweredKernel {
-  const [call] = kernel.findAll(Call);
-  const needsLibrary = kernel.body.operations.some(isProduct) && !hasRowProducts(kernel);
-  const { program, args } = call
-    ? lowerCall(kernel, call, target)
-    : needsLibrary
-      ? lowerProducts(kernel, library, target)
-      : lowerPlainly(kernel, target);
-  // A user's kernel says for itself how exact it must be.
-  const options = { ...program.options, ...(call ? {} : { fastMath }), earlyLaunch: true };
+  const { program, args } = write(library);
+  const options = { ...program.options, ...(fastMath !== undefined && { fastMath }), earlyLaunch: true };
   const settled = program.parameters.filter((_, at) => weights[args[at].slot]).map(({ name }) => name);
   program.attributes = { ...program.attributes, options, settled };
   return { program, args, variant: args.map((view) => factsOf(view, view.dtype.bits / 8)) };

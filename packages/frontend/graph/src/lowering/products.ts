@@ -1,15 +1,15 @@
 /** The groups around a product: the library writes the loops, and calls back for what is fused in. */
 
-import { arith, constantOf, elementOf, f32, type Operation, type Value } from "@core/ir";
+import { elementOf, f32, type Operation, type Value } from "@core/ir";
 import { rowMajorStrides, type TargetInfo } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
-import { B, here, Tile, type View } from "@dialect/gpu-layout/lang";
+import { B, here, type KernelLibrary, type Matrices, Tile, type TilePlace, type View } from "@dialect/gpu-layout/lang";
 import { Attend, type AttendOp, Convolution, type KernelOp, Matmul } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
+import { asScaling } from "../dialect/scaling.ts";
 import { arrayType } from "../dialect/types.ts";
 import { type Batched, destinationOf, factorsIn, isProduct, outputOf } from "../fusion/memory-views.ts";
 import { sourceInKernel } from "../fusion/prologue.ts";
-import type { KernelLibrary, Matrices, TilePlace } from "../library.ts";
 import { TileElements } from "./elements.ts";
 import { flatArgument, type KernelArgument } from "./kernel-argument.ts";
 
@@ -66,14 +66,12 @@ const matricesOf =
   (batch) =>
     view.at(...starts.map(([atom]) => scalarAt(Position.of(atom).plus(-atom.least), batch)));
 
-/** x · c or x / c, for a positive c, as x and the factor. */
+/** The value before any positive factors, and their product. */
 function unscaled(value: Value): [Value, number] {
-  const op = value.producer;
-  const factor =
-    op?.definition === arith.Mul || op?.definition === arith.Div ? Number(constantOf(op.operands[1])) : Number.NaN;
-  if (!op || !(factor > 0 && Number.isFinite(factor)) || elementOf(value.type) !== f32) return [value, 1];
-  const [inner, scale] = unscaled(op.operands[0]);
-  return [inner, op.definition === arith.Mul ? scale * factor : scale / factor];
+  const [scaled, factor = 0] = asScaling(value) ?? [];
+  if (!scaled || factor < 0 || elementOf(value.type) !== f32) return [value, 1];
+  const [inner, scale] = unscaled(scaled);
+  return [inner, scale * factor];
 }
 
 export function lowerProducts(

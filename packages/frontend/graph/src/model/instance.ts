@@ -6,6 +6,7 @@ import { bytesOf, type Place } from "../lowering/kernel-argument.ts";
 import type { Plan } from "./plan.ts";
 import type { Programs } from "./programs.ts";
 import { Recent } from "./recent.ts";
+import type { Weights } from "./weights.ts";
 
 /** How many sets of a caller's own tensors have their launches kept. */
 const mostRecordings = 8;
@@ -22,17 +23,19 @@ export class Instance {
   readonly #plan: Plan;
   readonly #device: Device;
   readonly #programs: Programs;
+  readonly #weights: Weights;
   readonly #places = new Map<Value, Place>();
   readonly #owned: Storage[] = [];
   readonly #recordings = new Recent<string, Recording>(mostRecordings);
 
   /** The plan's kernels must have been compiled. */
-  constructor(plan: Plan, device: Device, programs: Programs) {
+  constructor(plan: Plan, device: Device, programs: Programs, weights: Weights) {
     this.#plan = plan;
     this.#device = device;
     this.#programs = programs;
+    this.#weights = weights;
     const storage = this.#allocate(plan.scratchBytes);
-    for (const [buffer, offset] of plan.offsets) this.#places.set(buffer, { storage, offset });
+    for (const { buffer, offset } of plan.arena) this.#places.set(buffer, { storage, offset });
   }
 
   /**
@@ -123,7 +126,7 @@ export class Instance {
     if (known) return known;
     const isWeight = value.producer && !this.#isComputed(value);
     const place = {
-      storage: isWeight ? this.#programs.weight(value, this.#plan) : this.#allocate(bytesOf(arrayType(value))),
+      storage: isWeight ? this.#weights.storageOf(value, this.#plan) : this.#allocate(bytesOf(arrayType(value))),
       offset: 0,
     };
     this.#places.set(value, place);

@@ -1,17 +1,16 @@
 /** What a fused graph does on any device: its launches in order, and where in one arena each buffer between them lies. */
 
-import { type Operation, print, type Value } from "@core/ir";
+import type { Operation, Value } from "@core/ir";
 import type { Configuration, TargetInfo } from "@core/runtime";
+import type { KernelLibrary } from "@dialect/gpu-layout/lang";
 import { Attend, Call, type GraphOp, Kernel, type KernelOp } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
-import { isProduct } from "../fusion/memory-views.ts";
-import type { KernelLibrary } from "../library.ts";
 import { bytesOf, checkFits } from "../lowering/kernel-argument.ts";
-import { hasRowProducts, type LoweredKernel, lowerKernel, type Written, writtenIn } from "../lowering/lower-kernel.ts";
+import { type LoweredKernel, type Lowering, libraryProductIn, lower, loweringOf } from "../lowering/lower-kernel.ts";
 import { fixedValues } from "../passes/fixed.ts";
 import type { GraphOptions } from "../passes/pipeline.ts";
 
-export interface Step extends Written {
+export interface Step extends Pick<Lowering, "written" | "preloads"> {
   readonly kernel: KernelOp;
   /** Equal for kernels that do the same. */
   readonly key: string;
@@ -20,13 +19,21 @@ export interface Step extends Written {
   lowered(tiling?: Configuration): LoweredKernel;
 }
 
+/** A buffer's place in the arena, in bytes, and the first and the last step that need it there. */
+interface Lease {
+  readonly buffer: Value;
+  readonly offset: number;
+  readonly born: number;
+  readonly dies: number;
+}
+
 export interface Plan {
   readonly graph: GraphOp;
   /** The kernels that read no input, by their result. Each is run once, to make a weight. */
   readonly preparations: ReadonlyMap<Value, Step>;
   readonly steps: readonly Step[];
-  /** In bytes. Inputs, outputs and weights have memory of their own. */
-  readonly offsets: ReadonlyMap<Value, number>;
+  /** Inputs, outputs and weights have memory of their own. */
+  readonly arena: readonly Lease[];
   readonly scratchBytes: number;
   /** For each array that a user's kernel updates where it lies, the last array that its memory becomes. */
   readonly heirs: ReadonlyMap<Value, Value>;
@@ -53,31 +60,31 @@ function placeBuffers(
   steps: readonly Step[],
   outputs: readonly Value[],
   heirs: Plan["heirs"],
-): Pick<Plan, "offsets" | "scratchBytes"> {
+): Pick<Plan, "arena" | "scratchBytes"> {
   const times = new Map<Operation | undefined, number>(steps.map(({ kernel }, time) => [kernel, time]));
   // From the last to the first, so that each heir ends up with the time of its earliest forebear.
   const births = new Map([...heirs].map(([value, heir]) => [heir, times.get(value.producer) ?? 0]));
-  const buffers = steps.flatMap(({ written }, time) =>
+  const leases = steps.flatMap(({ written }, time) =>
     written
       .filter((value) => !outputs.includes(value) && !heirs.has(value))
       .map((value) => ({
-        value,
+        buffer: value,
         born: births.get(value) ?? time,
         dies: Math.max(time, ...[...value.users].map((user) => times.get(user) ?? time)),
         bytes: Math.ceil(bytesOf(arrayType(value)) / bufferAlignment) * bufferAlignment,
         offset: 0,
       })),
   );
-  const placed: typeof buffers = [];
-  for (const buffer of buffers.sort((a, b) => b.bytes - a.bytes)) {
-    const rivals = placed.filter(({ born, dies }) => born <= buffer.dies && buffer.born <= dies);
+  const placed: typeof leases = [];
+  for (const lease of leases.sort((a, b) => b.bytes - a.bytes)) {
+    const rivals = placed.filter(({ born, dies }) => born <= lease.dies && lease.born <= dies);
     for (const { offset, bytes } of rivals.sort((a, b) => a.offset - b.offset)) {
-      if (buffer.offset + buffer.bytes > offset) buffer.offset = Math.max(buffer.offset, offset + bytes);
+      if (lease.offset + lease.bytes > offset) lease.offset = Math.max(lease.offset, offset + bytes);
     }
-    placed.push(buffer);
+    placed.push(lease);
   }
   return {
-    offsets: new Map(placed.map(({ value, offset }) => [value, offset])),
+    arena: placed,
     scratchBytes: placed.reduce((end, { offset, bytes }) => Math.max(end, offset + bytes), 0),
   };
 }
@@ -85,31 +92,24 @@ function placeBuffers(
 /** Takes a graph that `optimiseGraph` has fused. */
 export function planGraph(graph: GraphOp, library: KernelLibrary, target: TargetInfo, options: GraphOptions): Plan {
   const fixed = fixedValues(graph);
-  const lowered = new Map<string, LoweredKernel>();
+  const programs = new Map<string, LoweredKernel>();
   const stepOf = (kernel: KernelOp): Step => {
+    const lowering = loweringOf(kernel, target);
     // A weight is worth computing exactly.
     const isWeight = fixed.has(kernel.results[0]);
-    const fastMath = !isWeight && (options.fastMath ?? options.fp16 ?? false);
+    const fastMath = kernel.body.first?.is(Call) ? undefined : !isWeight && (options.fastMath ?? options.fp16 ?? false);
     // One weight may be made from another just before.
     const weights = kernel.buffers.map((buffer) => !isWeight && fixed.has(buffer));
-    const key = `${isWeight} ${weights.map(Number)} ${textOf(kernel)}`;
-    const lower = (tiling: Configuration = {}): LoweredKernel => {
+    const key = `${isWeight} ${weights.map(Number)} ${lowering.text}`;
+    const lowered = (tiling: Configuration = {}): LoweredKernel => {
       const name = key + JSON.stringify(tiling);
-      const made = lowered.get(name) ?? lowerKernel(kernel, library.tiled(tiling), target, { fastMath, weights });
-      lowered.set(name, made);
+      const made = programs.get(name) ?? lower(lowering, library.tiled(tiling), { fastMath, weights });
+      programs.set(name, made);
       return made;
     };
-    const product = isWeight || hasRowProducts(kernel) ? undefined : kernel.body.operations.findLast(isProduct);
+    const product = isWeight ? undefined : libraryProductIn(kernel);
     const tilings = product ? library.tilings[product.is(Attend) ? "attention" : "product"] : [];
-    return { kernel, key, tilings, lowered: lower, ...writtenIn(kernel, target) };
-  };
-  const textOf = ({ body }: KernelOp): string => {
-    if (body.first?.is(Call))
-      return `${body.first.arrays.map(({ position }) => position)} ${print(body.first.callee.programFor(target))}`;
-    const anonymous = Kernel.create({ buffers: [] }, []);
-    const mapping = new Map(body.arguments.map((argument) => [argument, anonymous.body.addArgument(argument.type)]));
-    for (const op of body.operations) anonymous.body.insert(op.clone(mapping));
-    return print(anonymous);
+    return { kernel, key, tilings, lowered, written: lowering.written, preloads: lowering.preloads };
   };
   const kernels = graph.body.operations.filter((op) => op.is(Kernel));
   for (const { buffers, results } of kernels) for (const buffer of [...buffers, ...results]) checkFits(buffer);

@@ -1,11 +1,10 @@
-/** A model's compiled kernels and its weights, which its plans for different shapes share. */
+/** A model's compiled kernels, which its plans for different shapes share. */
 
 import { setImmediate } from "node:timers/promises";
 import type { Value } from "@core/ir";
-import type { Configuration, Device, Executable, Storage } from "@core/runtime";
-import { Constant } from "../dialect/ops.ts";
+import type { Configuration, Device, Executable } from "@core/runtime";
 import { arrayType } from "../dialect/types.ts";
-import { bytesOf, type KernelArgument, type Place, tensorsFor } from "../lowering/kernel-argument.ts";
+import { type KernelArgument, type Place, tensorsFor } from "../lowering/kernel-argument.ts";
 import type { Plan, Step } from "./plan.ts";
 import { storedTiling, tune } from "./tuning.ts";
 
@@ -23,7 +22,6 @@ export class Programs {
   readonly #tunes: boolean;
   /** One search runs at a time, since each holds a kernel's buffers. */
   #search: Promise<unknown> = Promise.resolve();
-  readonly #weights = new Map<string, Storage>();
 
   constructor(device: Device, tunes = false) {
     this.#tunes = tunes;
@@ -87,36 +85,5 @@ export class Programs {
       }
       executable.launch(tensors);
     };
-  }
-
-  /** Puts a fixed value on the device, unless it is there. What it is made from is kept only if something else has asked for that. */
-  weight(value: Value, plan: Plan): Storage {
-    const keyOf = (fixed: Value): string => {
-      const step = plan.preparations.get(fixed);
-      return step
-        ? `${step.key}(${step.kernel.buffers.map(keyOf)})`
-        : (fixed.definedBy(Constant)?.elements.key ?? "empty");
-    };
-    const passing = new Map<string, Storage>();
-    const make = (fixed: Value): Storage => {
-      const key = keyOf(fixed);
-      const known = this.#weights.get(key) ?? passing.get(key);
-      if (known) return known;
-      const storage = this.#device.allocate(bytesOf(arrayType(fixed)));
-      passing.set(key, storage);
-      const [step, constant] = [plan.preparations.get(fixed), fixed.definedBy(Constant)];
-      if (step) this.launcher(step, (buffer) => ({ storage: make(buffer), offset: 0 }))();
-      else if (constant) this.#device.write(storage, 0, constant.elements.bytes);
-      return storage;
-    };
-    const storage = make(value);
-    this.#weights.set(keyOf(value), storage);
-    for (const other of passing.values()) if (other !== storage) other.dispose();
-    return storage;
-  }
-
-  dispose(): void {
-    for (const storage of this.#weights.values()) storage.dispose();
-    this.#weights.clear();
   }
 }

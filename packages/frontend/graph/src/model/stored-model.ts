@@ -14,8 +14,8 @@ import {
 import { ArrayType } from "../dialect/types.ts";
 import { bytesOf } from "../lowering/kernel-argument.ts";
 import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, type Port } from "./arguments.ts";
-import type { GraphModel } from "./model.ts";
-import { Model, type RunOptions } from "./runnable.ts";
+import type { GraphModel } from "./graph-model.ts";
+import { Model, type RunOptions } from "./model.ts";
 
 /** Runs a model on its recorder twice. What it asks both times is a run, and the rest sets it up. */
 export async function recordModel(

@@ -1,4 +1,5 @@
 /** The operators that a user brings: a kernel as it is, or a function that builds on the graph. */
+import { isIncoming } from "@core/runtime";
 import { isKernel, type Kernel, refuse } from "@dialect/gpu-layout/lang";
 import type { GraphBuilder } from "../builder/build.ts";
 import { GraphValue } from "../builder/value.ts";
@@ -35,9 +36,7 @@ const calling =
   (kernel: Kernel): OperatorFunction =>
   (inputs, attributes, graph) => {
     const { name, parameters } = kernel.signature;
-    const taken = parameters.filter(
-      (each) => each.kind === "tensor" && (each.role === "input" || each.role === "inout"),
-    );
+    const taken = parameters.filter((each) => each.kind === "tensor" && isIncoming(each));
     if (inputs.length !== taken.length) refuse(`it has ${inputs.length} inputs, and ${name} takes ${taken.length}`);
     const scalars = Object.entries(attributes).map(([key, given]) => [
       key,

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import type { GraphValue } from "../builder/index.ts";
 import { Attend, Matmul } from "../dialect/ops.ts";
 import { findAttention } from "./attention.ts";
-import { type Body, type Scope, transformed } from "./rewriting.fixture.ts";
+import { type Body, graphOf, type Scope, transformed } from "./rewriting.fixture.ts";
 import { simplify } from "./simplify.ts";
 
 const shapes = (size = 4) => [
@@ -107,4 +107,22 @@ test.each<[string, Body, number?]>([
   ],
 ])("it is left alone where %s", (_, body, size) => {
   expect(found(body, size).findAll(Attend)).toEqual([]);
+});
+
+test.each<[string, number, (rows: GraphValue, columns: GraphValue) => GraphValue, boolean]>([
+  ["causal", 2 ** 15, (rows, columns) => columns.le(rows), true],
+  ["causal, by its opposite", 2 ** 15, (rows, columns) => columns.gt(rows).not(), true],
+  ["one off the diagonal", 2 ** 15, (rows, columns) => columns.le(rows.add(1)), false],
+  ["the other triangle", 2 ** 15, (rows, columns) => columns.ge(rows), false],
+  ["a window", 2 ** 15, (rows, columns) => columns.le(rows).and(columns.gt(rows.sub(9))), false],
+  ["causal but for one column", 128, (rows, columns) => columns.le(rows).and(columns.ne(5)), false],
+  ["causal twice over", 128, (rows, columns) => columns.le(rows).and(columns.lt(rows.add(3))), true],
+])("a mask of positions is read without making all of a long one: %s", (_, length, sees, causal) => {
+  const graph = graphOf([[length, 4]], ({ inputs: [x], graph }) => {
+    const positions = graph.arange(length);
+    return sees(positions.expand(1), positions).select(x.matmul(x.transposed), -Infinity).softmax(-1).matmul(x);
+  });
+  simplify(graph);
+  findAttention(graph);
+  expect(graph.findAll(Attend).map((op) => op.causal)).toEqual([causal]);
 });

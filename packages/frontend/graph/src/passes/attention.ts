@@ -13,6 +13,7 @@ import {
 } from "@core/ir";
 import { Attend, type GraphOp, Matmul, type MatmulOp, Reduce, View } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
+import { asScaling } from "../dialect/scaling.ts";
 import { arrayType } from "../dialect/types.ts";
 import { beforeReshapes, mapOf, reshaped, throughMap, viewOf } from "../dialect/views.ts";
 import { fixedValues } from "./fixed.ts";
@@ -96,16 +97,12 @@ function isElementwiseIn(product: Value, scores: Value): boolean {
 
 /** matmul(view(x · c), y) → matmul(view(x), y) · c, which exporters do to both factors of the scores. */
 const scaleAfterProduct = pattern(Matmul, (product, rewrite) => {
-  const unscaled = (value: Value): [Value, number] | undefined => {
-    const op = value.producer;
-    if (!value.hasOneUse || !isFloat(elementOf(value.type))) return undefined;
-    const inner = op?.is(View) && unscaled(op.source);
-    if (op?.is(View)) return inner ? [viewOf(rewrite, inner[0], mapOf(op)), inner[1]] : undefined;
-    const factor =
-      op?.definition === arith.Mul || op?.definition === arith.Div ? Number(constantOf(op.operands[1])) : Number.NaN;
-    return op && Number.isFinite(factor) && factor !== 0
-      ? [op.operands[0], op.definition === arith.Mul ? factor : 1 / factor]
-      : undefined;
+  const unscaled = (value: Value): readonly [Value, number] | undefined => {
+    if (!value.hasOneUse) return undefined;
+    const view = value.definedBy(View);
+    if (!view) return asScaling(value);
+    const inner = unscaled(view.source);
+    return inner && [viewOf(rewrite, inner[0], mapOf(view)), inner[1]];
   };
   const found = product.operands.map(unscaled);
   if (!found.some(Boolean)) return;

@@ -2,10 +2,10 @@
  * A convolution wants its channels last, and a reduction the axes that it combines, and the ops around them see their results
  * through transposing views. Doing those ops in the same order lets the views cancel, and all of it fuse.
  */
-import { type Operation, pattern, type Value } from "@core/ir";
+import { arith, type Operation, pattern, type Value } from "@core/ir";
 import { Concat, Convolution, type GraphOp, Reduce, View } from "../dialect/ops.ts";
 import { beforeViews, isReshape, mapOf, orderInMemory, permuted } from "../dialect/views.ts";
-import { applied, applyInOrder, elementwiseOps } from "./simplify.ts";
+import { applied, applyInOrder } from "./simplify.ts";
 
 /** Two operands that want different orders would each undo the other's for ever. */
 const mostMoves = 4;
@@ -29,13 +29,13 @@ export function orderAxes(graph: GraphOp): void {
   };
   const asStored = (operand: Value): number[] | undefined => {
     const view = operand.definedBy(View);
-    return view && ordered.has(beforeViews(operand)) && !isReshape(mapOf(view), view.source)
+    return view && ordered.has(beforeViews(operand)) && !isReshape(view)
       ? orderInMemory(mapOf(view), view.source)
       : undefined;
   };
 
   const moves = new Map<Value, number>();
-  const reorder = pattern<Operation>([...elementwiseOps, Concat], (op, rewrite) => {
+  const reorder = pattern<Operation>([...arith.elementwiseOps, Concat], (op, rewrite) => {
     const spreading = op.operands.map(rowsLast).find(Boolean);
     const order = spreading ?? op.operands.map(asStored).find(Boolean);
     const count = moves.get(op.result) ?? 0;

@@ -1,9 +1,9 @@
 /** Brings concats together, so that one kernel has one choice of segment to make, and computes only that segment. */
-import { applyPatterns, type Operation, pattern, type Value } from "@core/ir";
+import { applyPatterns, arith, type Operation, pattern, type Value } from "@core/ir";
 import { Concat, type GraphOp, View } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { sliced } from "../dialect/views.ts";
-import { applied, elementwiseOps } from "./simplify.ts";
+import { applied } from "./simplify.ts";
 
 /** concat(concat(a, b), c) → concat(a, b, c) */
 const flattenNested = pattern(Concat, (outer, rewrite) => {
@@ -17,7 +17,7 @@ const flattenNested = pattern(Concat, (outer, rewrite) => {
 });
 
 /** op(concat(a, b), y) → concat(op(a, y₀), op(b, y₁)), where a and b are views, which cost nothing to read in a segment's place. */
-const computeInSegments = pattern<Operation>(elementwiseOps, (op, rewrite) => {
+const computeInSegments = pattern<Operation>(arith.elementwiseOps, (op, rewrite) => {
   const isPlain = (source: Value): boolean => !source.producer || source.producer.is(View);
   const concat = op.operands
     .flatMap((operand) => (operand.hasOneUse && operand.definedBy(Concat)) || [])

@@ -4,18 +4,16 @@
  */
 
 import { arith, arithmetic, Builder, type Operation, type Value } from "@core/ir";
-import { Concat, type GraphOp, Matmul, type MatmulOp, View } from "../dialect/ops.ts";
+import { Concat, type GraphOp, Matmul, type MatmulOp } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
-import { broadcast, isReshape, mapOf, permuted, reshaped, sliced } from "../dialect/views.ts";
+import { broadcast, isReshape, permuted, reshaped, sliced } from "../dialect/views.ts";
 import { isRowProduct } from "../fusion/memory-views.ts";
 import { commonRow, hoistFixedValues } from "./fixed.ts";
-
-const keepsPositions = (op: Operation): boolean => op.is(View) && isReshape(mapOf(op), op.source);
 
 function elementwiseFrom(source: Value): Set<Value> {
   const reached = new Set([source]);
   for (const { users } of reached)
-    for (const user of users) if (user.definition.elementwise || keepsPositions(user)) reached.add(user.result);
+    for (const user of users) if (user.definition.elementwise || isReshape(user)) reached.add(user.result);
   return reached;
 }
 
@@ -27,7 +25,7 @@ function meetAgain([first, second, ...others]: readonly MatmulOp[]): boolean {
 /** The one op that uses a value, past any reshapes. */
 function nextOf(value: Value): Operation | undefined {
   const [user] = value.users;
-  return !value.hasOneUse ? undefined : keepsPositions(user) ? nextOf(user.result) : user;
+  return !value.hasOneUse ? undefined : isReshape(user) ? nextOf(user.result) : user;
 }
 
 function merge(products: readonly MatmulOp[], fixed: ReadonlySet<Value>): void {

@@ -19,8 +19,6 @@ import { ArrayType, arrayType } from "../dialect/types.ts";
 import { broadcast, mapOf, mergedMap, sliced, viewOf } from "../dialect/views.ts";
 import { Evaluator } from "../evaluate.ts";
 
-export const elementwiseOps = arith.arithDialect.ops.filter(({ elementwise }) => elementwise);
-
 /** The same op on other operands, which have one shape. */
 export function applied(rewrite: Rewriter, op: Operation, operands: readonly Value[]): Value {
   const copy = rewrite.clone(op);
@@ -42,7 +40,7 @@ const mergeViews = pattern(View, (view, rewrite) => {
 });
 
 /** broadcast(a) + broadcast(b) → broadcast(a + b), along the axes that all the operands repeat. */
-const computeBeforeBroadcast = pattern<Operation>(elementwiseOps, (op, rewrite) => {
+const computeBeforeBroadcast = pattern<Operation>(arith.elementwiseOps, (op, rewrite) => {
   if (!(op.result.type instanceof ArrayType) || op.operands.every((operand) => operand.definedBy(arith.Splat))) return;
   const { shape } = op.result.type;
   const repeats = (operand: Value, axis: number): boolean =>
@@ -85,7 +83,7 @@ function isKnown(value: Value): boolean {
 
 /** An op on small constants → a constant, or a splat if its elements are alike. */
 const foldConstants = pattern<Operation>(
-  [...elementwiseOps, Concat, Reduce, Cumsum, Gather, Scatter, Matmul],
+  [...arith.elementwiseOps, Concat, Reduce, Cumsum, Gather, Scatter, Matmul],
   (op, rewrite) => {
     const { type } = op.result;
     if (!(type instanceof ArrayType) || type.size > mostFolded || !op.operands.every(isKnown)) return;

@@ -1,4 +1,3 @@
-import { writeFile } from "node:fs/promises";
 import { print, Refusal } from "@core/ir";
 import { formatReport, type GeneratedProgram, type Report } from "@core/runtime";
 import { lower } from "@dialect/gpu-layout";
@@ -9,8 +8,8 @@ import { loadKernels, loadOneKernel } from "../kernel-file.ts";
 import { type ModelFile, openModel } from "../model-file.ts";
 import { givenInputs } from "../model-inputs.ts";
 import { withCompilingBar } from "../progress.ts";
-import { divertConsole, printResult } from "../results.ts";
-import { blockText, launchesOf, refuseFile, type Subject, type Unit, unitOf } from "../units.ts";
+import { divertConsole, printResult, writeResult } from "../results.ts";
+import { blockText, noteMissingCompiler, type Subject, subjectOf, tileText, type Unit, unitOf } from "../units.ts";
 
 interface CompileFlags extends TargetFlags {
   readonly emit?: Stage;
@@ -29,8 +28,9 @@ const generated = (unit: Unit, target: string): GeneratedProgram =>
 function textOf(unit: Unit, stage: Exclude<Stage, "graph">, target: string): string {
   switch (stage) {
     case "tile":
+      return tileText(unit);
     case "block":
-      return stage === "tile" && unit.traced ? print(unit.traced()) : blockText(unit);
+      return blockText(unit);
     case "source":
       return generated(unit, target).source;
     case "ptx":
@@ -47,12 +47,11 @@ function printStage(file: string, { units, graph }: Subject, stage: Stage, targe
 }
 
 function reportOf({ units, scratchBytes }: Subject, target: string): Report {
-  const { report, compiler } = backendFor(target);
+  const { report } = backendFor(target);
   const reports = new Map(
     [...new Set(units)].map((unit) => [unit, report(generated(unit, target), targetNamed(target))]),
   );
-  const missing = compiler.whyMissing(target);
-  if (missing) console.error(`note: registers, spills and occupancy are unknown, since ${missing}`);
+  noteMissingCompiler(target);
   return { target, scratchBytes, kernels: units.flatMap((unit) => reports.get(unit)?.kernels ?? []) };
 }
 
@@ -75,7 +74,7 @@ async function exportKernel({ block }: Unit, output: string, target: string): Pr
   const { extension, source } = backendFor(target).export;
   if (!output.endsWith(extension))
     throw new Refusal(`a kernel for ${target} is written to a ${extension} file, not to ${output}`);
-  await writeFile(output, source(block(), targetNamed(target))).catch(refuseFile);
+  await writeResult(output, source(block(), targetNamed(target)));
 }
 
 export async function compile(file: string, flags: CompileFlags): Promise<boolean> {
@@ -86,7 +85,7 @@ export async function compile(file: string, flags: CompileFlags): Promise<boolea
   if (model?.report?.target === target && !emit && !output) printReport(model.report, flags);
   else if (model && output) printReport(await store(model, output, flags), flags);
   else {
-    const subject = model ? launchesOf(model, flags, known) : await kernelsIn(file, flags);
+    const subject = model ? subjectOf(model, flags, known) : await kernelsIn(file, flags);
     if (output) await exportKernel(subject.units[0], output, target);
     if (emit) printStage(file, subject, emit, target);
     else printReport(reportOf(subject, target), flags);

@@ -1,10 +1,9 @@
-import { writeFile } from "node:fs/promises";
 import { basename, parse } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { Refusal } from "@core/ir";
 import type { Device } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
-import { backendFor } from "../../backends.ts";
+import { targetNamed } from "../../backends.ts";
 import { device } from "../../devices.ts";
 import type { KernelExplanation, ModelExplanation } from "../../explain/explanation.ts";
 import { explainKernel } from "../../explain/kernel.ts";
@@ -16,7 +15,8 @@ import { loadKernels } from "../kernel-file.ts";
 import { openModel } from "../model-file.ts";
 import { givenInputs } from "../model-inputs.ts";
 import { withProgressBar } from "../progress.ts";
-import { refuseFile, type Unit, unitOf } from "../units.ts";
+import { writeResult } from "../results.ts";
+import { noteMissingCompiler, type Unit, unitOf } from "../units.ts";
 
 interface ExplainFlags extends DeviceFlags {
   readonly target?: string;
@@ -43,8 +43,7 @@ export async function explain(file: string, flags: ExplainFlags): Promise<boolea
     throw new Refusal(`the page's name must end in .html, and ${JSON.stringify(output)} does not`);
   const chosen = device(flags.device);
   const targetName = flags.target ?? (chosen.name === "cpu" ? "sm_90a" : chosen.target.name);
-  const backend = backendFor(targetName);
-  const target = backend.target(targetName);
+  const target = targetNamed(targetName);
   // Unasked, only a card that is the target times anything.
   const isTimed = flags.device !== "auto" || chosen.target.name === targetName;
   const { model, units, names } = await contentsOf(file, flags, target, isTimed ? chosen : undefined);
@@ -59,8 +58,7 @@ export async function explain(file: string, flags: ExplainFlags): Promise<boolea
     }
   }, true);
 
-  const missing = backend.compiler.whyMissing(target.name);
-  if (missing) console.error(`note: registers, spills and occupancy are unknown, since ${missing}`);
+  noteMissingCompiler(targetName);
   const { name, waveSize, sharedBytes } = target;
   const page = pageOf({
     title: basename(file),
@@ -70,7 +68,7 @@ export async function explain(file: string, flags: ExplainFlags): Promise<boolea
     model,
   });
 
-  await writeFile(output, page).catch(refuseFile);
+  await writeResult(output, page);
   console.log(output);
   return true;
 }

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { isFloat, Refusal } from "@core/ir";
 import {
   type Device,
+  isIncoming,
   npyHolds,
-  type Parameter,
   readNpy,
   readSafetensors,
   type ScalarParameter,
@@ -52,15 +52,12 @@ export async function run(file: string, flags: RunFlags): Promise<boolean> {
   return true;
 }
 
-const isNeeded = (parameter: Parameter): boolean =>
-  parameter.kind === "scalar" || parameter.role === "input" || parameter.role === "inout";
-
 function readInputs(
   { name: kernelName, parameters, sizes }: Signature,
   inputs: ReadonlyMap<string, string>,
   device: Device,
 ): Record<string, Argument> {
-  const needed = parameters.filter(isNeeded);
+  const needed = parameters.filter(isIncoming);
   const usage = needed.map(({ name, kind }) => `--input ${name}=${kind === "tensor" ? "FILE.npy" : "VALUE"}`);
   const notes = [`it takes ${usage.join(" ") || "no inputs"}`];
   for (const name of inputs.keys()) {

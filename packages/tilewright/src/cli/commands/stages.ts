@@ -1,6 +1,5 @@
 /** What the packages' own commands do. Each is one stage, and block text passes between them. */
-import { writeFile } from "node:fs/promises";
-import { print, Refusal } from "@core/ir";
+import { Refusal } from "@core/ir";
 import { formatReport } from "@core/runtime";
 import { sourceFromText } from "@frontend/graph";
 import { type Backend, backends, targetNamed } from "../../backends.ts";
@@ -8,8 +7,8 @@ import type { KernelFlags } from "../flags.ts";
 import { readIr } from "../ir-text.ts";
 import { loadKernels } from "../kernel-file.ts";
 import { type ModelFile, openModel } from "../model-file.ts";
-import { divertConsole, printResult } from "../results.ts";
-import { blockText, launchesOf, readUnits, refuseFile, unitOf } from "../units.ts";
+import { divertConsole, printResult, writeResult } from "../results.ts";
+import { blockText, readUnits, subjectOf, tileText, unitOf } from "../units.ts";
 
 export interface FrontEndFlags extends KernelFlags {
   readonly arch: string;
@@ -21,7 +20,7 @@ export async function lowerKernels(file: string, flags: FrontEndFlags): Promise<
   const target = targetNamed(flags.arch);
   for (const exported of await loadKernels(file)) {
     const unit = unitOf(exported, flags, target);
-    printResult(flags.emit === "tile" && unit.traced ? print(unit.traced()) : blockText(unit));
+    printResult(flags.emit === "tile" ? tileText(unit) : blockText(unit));
   }
 }
 
@@ -33,7 +32,7 @@ async function modelIn(file: string): Promise<ModelFile> {
 }
 
 export async function lowerGraph(file: string, flags: FrontEndFlags): Promise<void> {
-  const { units, graph } = launchesOf(await modelIn(file), flags, targetNamed(flags.arch));
+  const { units, graph } = subjectOf(await modelIn(file), flags, targetNamed(flags.arch));
   if (flags.emit === "graph" && graph) printResult(graph());
   else for (const unit of new Set(units)) printResult(blockText(unit));
 }
@@ -60,7 +59,7 @@ export async function generateSource(vendor: string, file: string, flags: BackEn
     const generated = backend.generate(block(), variant, target);
     const built = flags.report || flags.output ? backend.build(generated, target) : undefined;
     if (!built) printResult(generated.source);
-    if (built && flags.output) await writeFile(flags.output, built.binary).catch(refuseFile);
+    if (built && flags.output) await writeResult(flags.output, built.binary);
     if (built && flags.report) printResult(formatReport(built.report));
   }
 }

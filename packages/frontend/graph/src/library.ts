@@ -1,1 +1,0 @@
-export type { KernelLibrary, Matrices, TilePlace } from "@dialect/gpu-layout/lang";
