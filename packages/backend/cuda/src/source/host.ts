@@ -47,7 +47,11 @@ export const cudaHost: HostApi = {
 INLINE const char* describe(Descriptor& map, const void* tensor, int width, int swizzle, std::initializer_list<Axis> axes) {
   static const auto encode = [] {
     void* function = nullptr;
+#if CUDART_VERSION >= 12050
     (void)cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault);
+#else
+    (void)cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault);
+#endif
     return (decltype(&cuTensorMapEncodeTiled))function;
   }();
   if (!encode) return "there is no NVIDIA driver with tensor maps";
