@@ -127,6 +127,7 @@ struct Api {
   Call<CUevent> eventDestroy{*this, "cuEventDestroy_v2"};
   Call<CUevent, CUstream> eventRecord{*this, "cuEventRecord"};
   Call<CUevent> eventSynchronize{*this, "cuEventSynchronize"};
+  // From 12.8 cuda.h means the _v2 by this name, which older drivers lack.
   Call<float*, CUevent, CUevent> eventElapsedTime{*this, "cuEventElapsedTime"};
 
   Call<CUstream, int> streamBeginCapture{*this, "cuStreamBeginCapture_v2"};

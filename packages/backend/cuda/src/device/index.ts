@@ -1,5 +1,4 @@
 export { nvrtc, whyNoNvrtc } from "./libraries.ts";
 export { compileCuda, compileCudaAsync, optionsFor } from "./nvrtc.ts";
 export { type CudaDevice, cudaDevice, cudaDeviceImitating, cudaToolchain, whyNoCuda } from "./open.ts";
-export type { KernelResources } from "./ptxas-log.ts";
 export { reportFor } from "./report.ts";

@@ -1,6 +1,6 @@
 /**
  * NVIDIA's instructions at the thread level, one op each. What they mean is what the PTX ISA manual says of the
- * instruction named; `source.ts` has the exact text. Shared addresses count bytes from the start of the block's memory.
+ * instruction named; `../source` has the exact text. Shared addresses count bytes from the start of the block's memory.
  */
 import { attribute, bool, type Dialect, type DType, defineOp, type Effect, elementOf, ordered, u64 } from "@core/ir";
 import { block, thread } from "@dialect/gpu-layout";
@@ -137,7 +137,7 @@ export const KeepOrder = defineOp("cuda.keep_order", { operands: { computed: "ma
 /** cp.async.bulk.commit_group */
 export const BulkCommit = defineOp("cuda.bulk_commit", { effects: ordered });
 
-/** cp.async.bulk.wait_group.read */
+/** cp.async.bulk.wait_group.read. Shared memory is then free, but the tensor may not have been written yet. */
 export const BulkWaitRead = defineOp("cuda.bulk_wait_read", { attributes: { pending: integer }, effects: ordered });
 
 /** fence.proxy.async.shared::cta */
@@ -167,7 +167,10 @@ export const MbarrierExpect = defineOp("cuda.mbarrier_expect", {
   effects: ordered,
 });
 
-/** mapa and mbarrier.arrive.shared::cluster: each active thread arrives in the block of the cluster with its `rank`. */
+/**
+ * mapa and mbarrier.arrive.shared::cluster: each active thread arrives in the block of the cluster with its `rank`. Its
+ * release has the default scope, .cta, so it takes a `ClusterFence` on each side to pass ordinary writes along.
+ */
 export const MbarrierArriveAt = defineOp("cuda.mbarrier_arrive_at", {
   operands: { address: "one", rank: "one" },
   effects: ordered,

@@ -29,10 +29,9 @@ export function decodeDescriptor(bits: bigint): MatrixDescriptor | undefined {
 }
 
 /**
- * The address of the 16-byte chunk that starts at element (`mn`, `k`), counted in units of 16 bits, which
- * suits a K-major matrix of any type. A chunk runs along K in
- * a K-major matrix, and else along M or N. In the manual's notation, with T the 8 elements of a chunk and S the
- * swizzle's span in chunks, (MN, K) maps to an offset by:
+ * The address of the 16-byte chunk that starts at element (`mn`, `k`), counted in units of 16 bits, which suits a K-major
+ * matrix of any type. A chunk runs along K in a K-major matrix, and else along M or N. In the manual's notation, with T
+ * the 8 elements of a chunk and S the swizzle's span in chunks, (MN, K) maps to an offset by:
  *
  *   K-major,  no swizzle   ((8, m), (T, 2))    : ((T, stride), (1, leading))
  *   K-major,  swizzled     ((8, m), (T, 2))    : ((S·T, stride), (1, T))
