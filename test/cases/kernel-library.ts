@@ -91,6 +91,10 @@ const variations: readonly Subject[] = [
     D: 16,
     E: 16,
   }),
+  // Scores this far apart make a row's peak rise, by less than the softmax's slack and by more.
+  subject("steep attention", kernels.attention({ scale: 1 }), ...[64, 128].map((D) => withValues(heads(D, 70, 600)))),
+  subject("steep pagedAttention", kernels.pagedAttention({ scale: 1 })),
+  subject("steep latentAttention", kernels.latentAttention({ scale: 1, splits: 1 })),
   subject("attention in a window", kernels.attention({ window: 50 }), ...masked.slice(0, 2).map(withValues)),
   subject("causal raggedAttention", kernels.raggedAttention({ causal: true, scale: 0.2 })),
   subject("causal attentionBackward", kernels.attentionBackward({ causal: true }), ...masked),

@@ -90,9 +90,9 @@ function maskAt(row: number, column: number): number {
 const attentionCase = (
   dtype: DType,
   sizes: AttentionProblem["sizes"],
-  { causal = false, masked = false, guarded = false },
+  { causal = false, masked = false, guarded = false, steep = false },
 ): Case => ({
-  name: `attention of ${dtype.name}, ${sizes.join("×")}${causal ? ", causal" : ""}${masked ? ", masked" : ""}`,
+  name: `attention of ${dtype.name}, ${sizes.join("×")}${causal ? ", causal" : ""}${masked ? ", masked" : ""}${steep ? ", with peaks that rise" : ""}`,
   run(device) {
     const [L, S, D, E] = sizes;
     const [q, k, v] = [
@@ -101,7 +101,7 @@ const attentionCase = (
       [S, E],
     ].map((shape, seed) => Tensor.random(dtype, [2, ...shape], device, { seed }));
     const mask = tensorOf(f32, [L, S], masked ? maskAt : () => 0, device);
-    const scale = 1 / Math.sqrt(D);
+    const scale = steep ? 1 : 1 / Math.sqrt(D);
     const parameters = {
       q: T.input(dtype, q.shape),
       k: T.input(dtype, k.shape),
@@ -146,5 +146,6 @@ export const libraryCases: readonly Case[] = [
   attentionCase(f16, [70, 150, 32, 32], { causal: true }),
   attentionCase(bf16, [5, 140, 24, 40], { masked: true, guarded: true }),
   attentionCase(f16, [40, 16, 16, 256], {}),
+  attentionCase(f16, [20, 400, 64, 64], { steep: true }),
   attentionCase(f32, [3, 75, 7, 5], { masked: true }),
 ];

@@ -71,6 +71,15 @@ const shuffleFrom = instruction(thread.ShuffleFrom, (op, operands) => {
   };
 });
 
+const any = instruction(thread.Any, (op, operands) => {
+  const [source, result] = [operands.registers(op.source), operands.registers(op.result)];
+  return (warp) => {
+    warp.requireAllLanes();
+    const { u8 } = warp.registers;
+    u8.fill(Number(u8.subarray(source, source + warp.size).some(Boolean)), result, result + warp.size);
+  };
+});
+
 function load(op: Operation & { readonly fill?: Scalar }, operands: Operands, access: Addressing): Step {
   const [result, bytes] = [firstByte(operands, op.result), bytesOf(op.result.type)];
   const element = elementOf(op.result.type);
@@ -226,6 +235,6 @@ const reclaim = instruction(thread.Reclaim, (op, operands) => {
 });
 
 export const threadInstructions: readonly Instruction[] = [
-  ...[pick, shuffle, shuffleFrom, atomic, ...accesses],
+  ...[pick, shuffle, shuffleFrom, any, atomic, ...accesses],
   ...[barrier, syncWarp, lend, reclaim],
 ];

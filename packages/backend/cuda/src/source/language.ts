@@ -19,6 +19,7 @@ const spellings: readonly Spelling[] = [
   idSpelling({ lane: "threadIdx.x % 32", warp: "warp_id()", block: "blockIdx.x", blocks: "gridDim.x" }),
   shuffleSpelling((element, mask) => `__shfl_xor_sync(0xffffffffu, ${element}, ${mask})`),
   shuffleFromSpelling((element, lane) => `__shfl_sync(0xffffffffu, ${element}, ${lane})`),
+  call(thread.Any, () => ["any_lane", "INLINE bool any_lane(bool value) { return __any_sync(0xffffffffu, value); }"]),
   call(thread.Barrier, ({ id, warps }) => `barrier_sync<${id}, ${32 * warps}>`),
   call(thread.SyncWarp, "__syncwarp"),
   spelling(thread.Lend, ({ source, result }, writer) =>

@@ -69,6 +69,10 @@ export const hipLanguage = (architecture: Architecture): SourceLanguage => ({
     shuffleFromSpelling((element, lane) => `shuffle_from(${element}, ${lane})`),
     elementwiseSpelling(Dpp, (element, { control }) => `dpp<0x${control.toString(16)}>(${element})`),
     elementwiseSpelling(SwapRows, (element) => `swap_rows(${element})`),
+    call(thread.Any, () => [
+      "any_lane",
+      `INLINE bool any_lane(bool value) { return __builtin_amdgcn_ballot_w${architecture.waveSize}(value) != 0; }`,
+    ]),
     call(thread.Barrier, (op) => wholeGroupBarrier(op, op.enclosing(thread.Launch))),
     call(thread.SyncWarp, "sync_wave"),
     call(BufferLoad, ({ result }) => `buffer_load_b${8 * thread.bytesOf(result.type)}<${cppType(result.type)}>`),

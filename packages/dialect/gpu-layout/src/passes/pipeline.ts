@@ -41,6 +41,7 @@ import { recordMessages } from "./record-messages.ts";
 import { shareDivisions } from "./share-divisions.ts";
 import { placeShared } from "./shared-memory.ts";
 import { simplify } from "./simplify.ts";
+import { skipIdleUpdates } from "./skip-idle-updates.ts";
 import { specialise } from "./specialise.ts";
 import { splitRoles } from "./split-roles.ts";
 import { splitTiles } from "./split-tiles.ts";
@@ -105,7 +106,7 @@ const stages = {
     takeTurns,
   ],
   /** What one thread does, an instruction at a time. */
-  thread: [shareDivisions, narrowIndices, lowerToThreads, selectInstructions, simplify],
+  thread: [shareDivisions, narrowIndices, lowerToThreads, selectInstructions, simplify, skipIdleUpdates],
 } as const satisfies Record<string, readonly ProgramPass[]>;
 
 export const blockPasses: readonly ProgramPass[] = Object.values(stages).flat();

@@ -9,10 +9,12 @@ import {
   arith,
   arithmetic,
   Builder,
+  bool,
   buildFor,
   buildIf,
   carriedBy,
   counterOf,
+  elementOf,
   flow,
   isPure,
   type Operation,
@@ -52,6 +54,16 @@ export function rotateLoop(loop: flow.ForOp, { order, late }: Rotation): Operati
   };
   for (const op of late) for (const user of [op, ...op.nested]) user.operands.forEach(need);
 
+  // A test of what crosses anyway is made again too, and so takes no registers.
+  for (const value of crossing) {
+    const op = value.producer;
+    const isAtHand = (operand: Value): boolean => crossing.has(operand) || operand.definedBy(arith.Splat) !== undefined;
+    if (!op?.definition.elementwise || elementOf(value.type) !== bool || !op.operands.every(isAtHand)) continue;
+    crossing.delete(value);
+    op.operands.forEach(need);
+    repeated.add(op);
+  }
+
   /** Runs the stages that are asked for. The state is the loop's carried values, and then the crossing ones. */
   function step(builder: Builder, state: readonly Value[], counter: Value | undefined, runsLate: boolean): Value[] {
     const incoming = carried.map(({ argument }, at): [Value, Value] => [argument, state[at]]);
@@ -60,7 +72,7 @@ export function rotateLoop(loop: flow.ForOp, { order, late }: Rotation): Operati
       ...incoming,
       ...[...crossing].map((value, at): [Value, Value] => [value, state[carried.length + at]]),
     ]);
-    if (runsLate) for (const op of repeated) builder.clone(op, previous);
+    if (runsLate) for (const op of loop.body.operations) if (repeated.has(op)) builder.clone(op, previous);
     for (const op of order) {
       if (late.has(op) ? runsLate : counter) builder.clone(op, late.has(op) ? previous : current);
     }

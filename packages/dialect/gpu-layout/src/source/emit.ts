@@ -36,7 +36,7 @@ import { commonPrelude, cppKeywords, definitionsFor, identifiersIn, type Prelude
 import { type Spelling, spelling } from "./spelling.ts";
 import { cppType, filled, type SourceLine, scalarType, textOf, Writer, wordsIn } from "./writer.ts";
 
-/** What a vendor's C++ adds: its own ops, and `thread.id`, `shuffle`, `barrier`, `sync_warp`, `lend` and `reclaim`. */
+/** What a vendor's C++ adds: its own ops, and `thread.id`, `shuffle`, `any`, `barrier`, `sync_warp`, `lend` and `reclaim`. */
 export interface SourceLanguage {
   readonly prelude: Prelude;
   readonly spellings: readonly Spelling[];

@@ -155,6 +155,14 @@ export const ShuffleFrom = defineOp("thread.shuffle_from", {
   effects: () => [{ kind: "read" }],
 });
 
+/** Whether `source` is true in any lane of the warp. All lanes take part, and a branch on the result does not diverge. */
+export const Any = defineOp("thread.any", {
+  operands: { source: "one" },
+  results: () => [bool],
+  verify: ({ source }) => source.type !== bool && "it takes one bool",
+  effects: () => [{ kind: "read" }],
+});
+
 function checkAccess(type: Type, mask: Value | undefined): string | false {
   if (![1, 2, 4, 8, 16].includes(bytesOf(type)) || elementOf(type) === bool)
     return `${typeText(type)} is no one access`;
@@ -240,6 +248,7 @@ export const threadDialect: Dialect = {
     Pick,
     Shuffle,
     ShuffleFrom,
+    Any,
     LoadGlobal,
     StoreGlobal,
     Atomic,

@@ -23,7 +23,7 @@ type Sizes = Record<"B" | "H" | "G" | "L" | "S", Tile> & Record<"D" | "E", numbe
 function attend(views: Views, { B, H, G, L, S, D, E }: Sizes, options: AttentionOptions<Half>): void {
   const { q, k, v, out, logTotals, queryLengths, keyLengths } = views;
   const { window, causal = window !== undefined, score, scale = D ** -0.5, persistent = false } = options;
-  const { bm, bn, warps, stages } = forwardTiles(Math.max(D, E), options);
+  const { bm, bn, warps, stages, holdsQueries } = forwardTiles(Math.max(D, E), options);
   const [bd, be, blocks] = [padded(D), padded(E), L.ceilDiv(bm)];
   T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");
 
@@ -40,7 +40,8 @@ function attend(views: Views, { B, H, G, L, S, D, E }: Sizes, options: Attention
       .and(block.lt(blocks))
       .select(causal ? own.add(bm).minimum(length) : length, 0);
     const start = window === undefined ? 0 : own.sub(window - 1).maximum(0);
-    const query = T.shared(q.at(b, h).tileAt([first, 0], [bm, bd]));
+    const staged = T.shared(q.at(b, h).tileAt([first, 0], [bm, bd]));
+    const query = holdsQueries ? staged.load() : staged;
     const softmax = new RunningSoftmax([bm, be], score ? 1 : scale, !score);
 
     // Blocks are counted from the end, so none reads past it, and the diagonal crosses as few as it can.

@@ -72,12 +72,19 @@ function rowFor(tables: typeof forward, size: number): Table[number] {
   return table.find(([limit]) => size <= limit) ?? table[table.length - 1];
 }
 
-export function forwardTiles(size: number, stated: AttentionOptions<Half>): Tiles {
+export interface ForwardTiles extends Tiles {
+  /** Whether the queries stay in registers, so that each step reads a sixth less of shared memory. */
+  readonly holdsQueries: boolean;
+}
+
+export function forwardTiles(size: number, stated: AttentionOptions<Half>): ForwardTiles {
   const [, rows, columns] = rowFor(forward, size);
-  // A callback needs registers of its own.
-  const [mostRows, mostColumns] = stated.score ? [128, 64] : [rows, columns];
-  const { bm = Math.min(rows, mostRows), bn = Math.min(columns, mostColumns) } = stated;
-  return { bm, bn, warps: stated.warps ?? bm / 16, stages: stated.stages ?? (isRoomy() && size <= 64 ? 3 : 2) };
+  // A callback needs registers of its own, and so does a mask, which a third group of warps would not leave it.
+  const isMasked = size > 48 && (stated.causal || stated.window !== undefined);
+  const [mostRows, mostColumns] = [stated.score || isMasked ? 128 : rows, stated.score ? 64 : columns];
+  const { bm = Math.min(rows, mostRows), bn = Math.min(columns, mostColumns), warps = bm / 16 } = stated;
+  const holdsQueries = isRoomy() && !stated.score && size <= 128 && bn <= 128 && warps <= 8 && bm <= 16 * warps;
+  return { bm, bn, warps, stages: stated.stages ?? (isRoomy() && size <= 64 ? 3 : 2), holdsQueries };
 }
 
 export function backwardTiles(size: number, stated: Partial<Tiles>): Tiles {

@@ -5,7 +5,13 @@ import { T } from "@frontend/tile-dsl";
 /** A row's peak starts here and not at −∞, so that scores of −∞ weigh nothing and make no NaN. */
 const leastFloat = -3.4028234663852886e38;
 
-/** softmax(scale · scores) · values, a block of keys at a time. The sums are rescaled whenever a row's peak rises. */
+/** How far a row's scores may pass its peak before that follows, as a power of 2. Weights of 256 are safe in f16. */
+const slack = 8;
+
+/**
+ * softmax(scale · scores) · values, a block of keys at a time. A row's sums are rescaled whenever its peak rises. Any peak
+ * gives the same quotient, so it rises only when it must, and most steps rescale nothing.
+ */
 export class RunningSoftmax {
   readonly #peak: View;
   readonly #total: View;
@@ -24,11 +30,15 @@ export class RunningSoftmax {
 
   add(scores: Traced, values: View): void {
     const [early, late] = [this.#early, this.#late];
-    const next = this.#peak.maximum(scores.max(1).mul(early));
+    const [top, sum] = [scores.max(1).mul(early), this.#sum.load()];
+    const next = top
+      .sub(this.#peak)
+      .gt(slack / late)
+      .select(top, this.#peak);
     const weights = (early === 1 ? scores.sub(next).mul(late) : scores.fma(early, next.neg())).exp2();
     const decay = this.#peak.sub(next).mul(late).exp2();
     this.#total.set(this.#total.fma(decay, weights.sum(1)));
-    this.#sum.set(T.gemm(weights.to(values.dtype), values, { add: this.#sum.mul(decay) }));
+    this.#sum.set(T.gemm(weights.to(values.dtype), values, { add: decay.ne(1).select(sum.mul(decay), sum) }));
     this.#peak.set(next);
   }
 
