@@ -71,6 +71,7 @@ test.for<[Define, string]>([
   [(x) => x.permute(1 as never), "[1] does not name each axis"],
   [(x) => x.windows(1, 2, { strides: 2 } as never), "windows has no option strides"],
   [(x) => x.matmul(x.transposed, { dtype: f16 } as never), "matmul has no option dtype"],
+  [(x) => x.expand(0).convolve(x.expand(0), { stride: 2 } as never), "convolve has no option stride"],
   [(x) => x.gather(0, x), "indices are an array of i32 or i64"],
   [(x) => x.add(+x), "JavaScript's operators do not work"],
 ])("misuse is refused with the cause and the line: %1", ([define, cause]) => {

@@ -26,6 +26,14 @@ export interface WindowOptions {
 /** These refuse a name that is misspelt. Each value is checked where it is used. */
 const resultOptions = z.strictObject({ to: z.custom<DType>().optional() });
 const windowOptions = z.strictObject({ stride: z.number().default(1), dilation: z.number().default(1) });
+const eachAxis = z.union([z.number(), z.array(z.number())], "it is a number, or a list of them").optional();
+const convolutionOptions = resultOptions.extend({
+  strides: eachAxis,
+  dilations: eachAxis,
+  before: eachAxis,
+  after: eachAxis,
+  groups: z.number().optional(),
+});
 
 /** An array in a graph that is being built. It is immutable, and its shape is known. */
 export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
@@ -235,8 +243,9 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   /** Images [N, C, …] and filters [F, C / groups, …] give [N, F, …]. As in PyTorch, the filters are not flipped. */
   convolve<R extends DType = D>(
     filters: GraphValue<D>,
-    { to, ...options }: ConvolutionOptions & ResultOptions<R> = {},
+    options: ConvolutionOptions & ResultOptions<R> = {},
   ): GraphValue<R> {
+    const { to } = checkOptions(convolutionOptions, options, "convolve");
     this.expect("numbers", "convolve");
     if (isBigInteger(this.dtype)) refuse(`a convolution cannot take ${this.dtype.name}`, `convert it to ${f64.name}`);
     const sums = convolve(

@@ -70,7 +70,10 @@ export const convolved = (
   filters: GraphValue,
   options: Read<typeof convolving>,
   to: DType,
-): GraphValue => x.convolve(filters, { ...windowOf(x, options, filters), groups: options.group, to });
+): GraphValue => {
+  const { strides, dilations, before, after } = windowOf(x, options, filters);
+  return x.convolve(filters, { strides, dilations, before, after, groups: options.group, to });
+};
 
 const biased = (sums: GraphValue, bias: GraphValue | undefined): GraphValue =>
   bias ? sums.add(along(bias.to(sums.dtype), 1, sums.shape.length).broadcast(sums.shape)) : sums;
