@@ -332,9 +332,6 @@ importers:
       '@dialect/gpu-layout':
         specifier: workspace:*
         version: link:../../dialect/gpu-layout
-      zod:
-        specifier: ^4
-        version: 4.6.7
 
   packages/library/kernels:
     dependencies:

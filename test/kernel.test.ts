@@ -4,7 +4,7 @@ import { type Operation, print } from "@core/ir";
 import type { Executable } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { compareWithReference, exampleArguments, isKernel, kernelFromProgram } from "@dialect/gpu-layout/lang";
-import { cpu, f16, f32, i32, kernel, T, Tensor } from "tilewright";
+import { adaptive, B, blockKernel, cpu, f16, f32, i32, kernel, T, Tensor } from "tilewright";
 import { expect, expectTypeOf, test } from "vitest";
 import { matmul } from "../examples/matmul.ts";
 
@@ -99,4 +99,44 @@ test("a wrong kernel does not match its reference", () => {
   expect(() => exampleArguments(scale, { M: 2, N: 4 }, cpu)).toThrow("random values will not do for by");
   const args = exampleArguments(scale.withOptions({ inputs: () => ({ by: 3 }) }), { M: 2, N: 4 }, cpu);
   expect(compareWithReference(scale, args).out).toMatchObject({ passed: false, mismatches: 8 });
+});
+
+test("two cards of one architecture each get a trace of their own", () => {
+  const count = kernel("count", { out: T.output(i32, [1]) }, ({ out }) => {
+    for (const _ of T.grid([1])) out.set(T.target.multiprocessors);
+  });
+  const [smaller, larger] = [114, 132].map((multiprocessors) =>
+    print(count.program({ ...cpu.target, multiprocessors })),
+  );
+  expect([smaller, larger]).toEqual([expect.stringContaining("114"), expect.stringContaining("132")]);
+});
+
+test("an adaptive kernel chooses by sizes that are passed by name", () => {
+  const filled = (value = -1) =>
+    kernel("filled", { out: T.output(i32, ["N"]) }, ({ out }) => {
+      for (const _ of T.grid([1])) out.tile([0], [4]).set(value);
+    });
+  expect([...adaptive(({ N }) => 10 * N, filled)({ N: 2 }, cpu).out.toArray()]).toEqual([20, 20]);
+});
+
+test("an arm of a branch may be one atomic", () => {
+  const countOdd = kernel("count_odd", { out: T.output(i32, [], { zeroed: true }) }, ({ out }) => {
+    for (const [i] of T.grid([7])) T.if(i.rem(2).eq(1), () => T.atomicAdd(out, 1));
+  });
+  expect([...countOdd({}, cpu).out.toArray()]).toEqual([3]);
+});
+
+test.each([
+  ["B.arange(0, 128)", () => B.arange(128)],
+  ["B.arange(0, 128)", () => B.arange(0, 8, 2)],
+  ["B.arange(0, 128)", () => B.arange(0.5, 8.5)],
+  ["B.arange(0, 128)", () => B.arange(B.programId(0), 8)],
+  ["origin is a list", (x) => B.descriptor(x, [8]).load(0)],
+  ["options as an object", (x) => B.load(x, B.programId(0).lt(1))],
+  ["options as an object", () => B.barriers(2, 3)],
+])("the block language says what to write (%#)", (advice, body) => {
+  const refused = blockKernel("refused", { x: B.input(f32, [8]) }, ({ x }) => {
+    for (const _ of B.grid([1])) body(x);
+  });
+  expect(() => refused.program(cpu.target)).toThrow(advice);
 });

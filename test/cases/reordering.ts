@@ -1,6 +1,6 @@
 /** Reshapes, joins, gathers and sorts, and random numbers. */
 import assert from "node:assert/strict";
-import { type DType, f16, f32, i32, kernel, T, type Tensor, u32, u64 } from "tilewright";
+import { type DType, f8e4m3fnuz, f8e5m2, f16, f32, i32, kernel, T, type Tensor, u32, u64 } from "tilewright";
 import { assertValues, type Case, reader, tensorOf } from "./case.ts";
 
 const reshaping = (from: readonly number[], to: readonly number[]): Case => ({
@@ -40,6 +40,7 @@ export const reorderingCases: readonly Case[] = [
     reshaping([1, 1], [1]),
   ],
   ...[sorting(f32, 4, 32, false), sorting(f16, 1, 256, true), sorting(i32, 8, 2, true)],
+  ...[sorting(f8e5m2, 2, 32, false), sorting(f8e4m3fnuz, 2, 32, true)],
   {
     name: "pairs are split, turned and joined",
     run(device) {

@@ -13,6 +13,7 @@ import {
   type Operand,
   type ReadOptions,
   read,
+  readOptions,
   refuse,
   type Shape,
   sameShape,
@@ -21,21 +22,11 @@ import {
   whole,
   write,
 } from "@dialect/gpu-layout/lang";
-import { z } from "zod";
 import { Copy } from "./dialect.ts";
-
-const copyOptions = z.strictObject({
-  fill: z
-    .custom<ReadOptions["fill"]>(
-      (fill) => ["number", "bigint", "boolean"].includes(typeof fill),
-      "expected a JavaScript number",
-    )
-    .optional(),
-});
 
 /** Copies between two places of one shape, and converts the elements if their types differ. */
 export function copy(source: Traced, target: View, options: ReadOptions = {}): void {
-  const { fill } = checkOptions(copyOptions, options, "a copy");
+  const { fill } = checkOptions(readOptions, options, "a copy");
   if (!(source instanceof Traced && target instanceof Traced)) {
     refuse("T.copy takes a source and a target, both traced", "to store a number, write target.set(0)");
   }
@@ -58,7 +49,6 @@ export function shared(dtype: DType, shape: Shape, initial?: Operand): View;
 export function shared(first: Traced | DType, second?: ReadOptions | Shape, initial?: Operand): View {
   const isCopy = first instanceof Traced;
   const [dtype, shape] = isCopy ? [first.dtype, first.shape] : [checkDType(first), checkShape(second as Shape)];
-  if (shape.length === 0) refuse("a shared buffer has at least one axis", "a fragment can hold a scalar");
   const buffer = new View(whole(allocateShared(dtype, shape, isCopy ? first.toPlacement().base.name : undefined)));
   if (isCopy) copy(first, buffer, second as ReadOptions | undefined);
   else if (initial !== undefined) buffer.set(initial);

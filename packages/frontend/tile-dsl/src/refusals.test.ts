@@ -231,3 +231,23 @@ describe("types, shapes and options", () => {
     expectRefusal(/x names both/, () => kernel("k", { x: T.input(f32, ["x"]) }, () => {})); // here
   });
 });
+
+describe("what only TypeScript's checker would have caught", () => {
+  const unchecked = (value: unknown): never => value as never;
+  const mistakes: readonly (readonly [RegExp, (given: Given) => unknown])[] = [
+    [/load takes its options as an object/, ({ x }) => x.load(unchecked(-1))], // here
+    [/value for fill/, ({ x }) => x.load({ fill: unchecked("1") })], // here
+    [/no option decending/, ({ x }) => T.sort(x, unchecked({ decending: true }))], // here
+    [/no option zerod/, () => T.output(f32, [1], unchecked({ zerod: true }))], // here
+    [/list of axes/, ({ x }) => x.permute(unchecked(1))], // here
+    [/lists of 2 positions/, ({ x }) => x.tile(unchecked(undefined), [4, 4])], // here
+    [/combining function/, ({ x }) => T.reduce(x, 0, unchecked(undefined))], // here
+    [/a tile or a view, not a list/, ({ x }) => T.gather(x, unchecked([0]), 0)], // here
+    [/a tile or a view, not 0/, ({ x }) => T.join(x, unchecked(0))], // here
+    [/a tile or a view, not 1/, () => T.cumsum(unchecked(1), 0)], // here
+    [/a name is a string/, ({ x }) => x.named(unchecked(1))], // here
+    [/message is a string/, ({ N }) => T.require(N.gt(0), unchecked(1))], // here
+    [/cannot be async/, ({ N }) => T.if(N.gt(0), async () => {})], // here
+  ];
+  for (const [cause, body] of mistakes) refuses(cause.source, cause, body);
+});

@@ -67,7 +67,7 @@ export type CompilerOptions = {
   readonly evictLast?: readonly string[];
 };
 
-const kernelOptions: Guard<CompilerOptions> = record({
+const compilerOptions: Guard<CompilerOptions> = record({
   fastMath: optional(boolean),
   maxRegisters: optional(count),
   registerHandOver: optional(boolean),
@@ -96,7 +96,7 @@ export const Program = defineOp("block.program", {
     symbol: string,
     parameters: listOf(either(tensorParameter, scalarParameter)),
     sizes: listOf(string),
-    options: optional(kernelOptions),
+    options: optional(compilerOptions),
     /** The inputs that no launch still running can write, such as a model's weights. An early launch reads them at once. */
     settled: optional(listOf(string)),
     /** What is known of each tensor, once the program is specialised to a variant. */

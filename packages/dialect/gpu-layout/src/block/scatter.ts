@@ -49,7 +49,7 @@ export const Scatter = defineOp("block.scatter", {
   effects: ({ base }) => [{ kind: "write", buffer: base }],
 });
 
-export const atomicKinds = ["add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange"] as const;
+const atomicKinds = ["add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange"] as const;
 export type AtomicKind = (typeof atomicKinds)[number];
 
 /** `release` publishes all that the block wrote before, and `acquire` shows the block all that was published to it. */

@@ -1,4 +1,5 @@
 import { CompoundType, type DType, type Parser, ShapedType, type TermSyntax, typeText, type Value } from "@core/ir";
+import { product } from "../layout/extent.ts";
 import { Layout } from "../layout/layout.ts";
 
 const shapedText = (keyword: string, shape: readonly number[], element: DType, layout?: Layout): string =>
@@ -64,7 +65,7 @@ export class SharedType extends CompoundType {
   }
 
   get bytes(): number {
-    return this.shape.reduce((total, extent) => total * extent, this.element.bits / 8);
+    return (product(this.shape) * this.element.bits) / 8;
   }
 
   protected print(): string {

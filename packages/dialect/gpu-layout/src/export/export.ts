@@ -15,7 +15,7 @@ import {
 import { describeTensor, type ProgramOp } from "../block/program.ts";
 import { TensorType } from "../block/types.ts";
 import { lower } from "../passes/pipeline.ts";
-import { floatFunctions } from "../source/arithmetic.ts";
+import { floatFunctionNames } from "../source/arithmetic.ts";
 import { emitSource, type SourceLanguage } from "../source/emit.ts";
 import { cppKeywords, definitionsFor } from "../source/prelude.ts";
 import { textOf, Writer } from "../source/writer.ts";
@@ -60,11 +60,9 @@ function writeEntry(
   const passed = all.filter((argument) => !scratch.includes(argument)).map((argument) => declaration(argument, writer));
   const header = `extern "C" const char* ${name}(${[...passed, `${stream} stream`].join(", ")})`;
   writer.block(header, () => {
-    for (const [at, size] of all
-      .slice(program.parameters.length)
-      .map((size) => writer.of(size))
-      .entries()) {
-      const reason = quoted(`${program.sizes[at]} is not a size from 0 to ${sizeLimit}`);
+    for (const [at, sizeName] of program.sizes.entries()) {
+      const size = writer.of(all[program.parameters.length + at]);
+      const reason = quoted(`${sizeName} is not a size from 0 to ${sizeLimit}`);
       writer.line(`if (${size} < 0 || ${size} > ${sizeLimit}) return ${reason};`);
     }
     for (const tensor of tensors) {
@@ -105,9 +103,9 @@ function orRefusal<Result>(work: () => Result): Result | Refusal {
 export function exportKernel(source: ProgramOp, target: Target, language: SourceLanguage, api: HostApi): string {
   const stem = source.symbol.replace(/\W/g, "_").slice(0, 48);
   const prelude = hostPrelude(api);
-  const functions = [...floatFunctions.values()].flatMap((name) => [name, `${name}f`]);
   const ownNames = ["stream", "failure", "aligned", "general", "run_aligned", "run_general"];
-  const newWriter = (): Writer => new Writer([...cppKeywords, ...functions, ...ownNames, ...Object.keys(prelude)]);
+  const newWriter = (): Writer =>
+    new Writer([...cppKeywords, ...floatFunctionNames, ...ownNames, ...Object.keys(prelude)]);
 
   function variantOf(namespace: string, variant: Variant): { kernels: string; launches: string } {
     // Kernels have C linkage, so a namespace does not tell them apart.

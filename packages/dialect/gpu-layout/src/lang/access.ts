@@ -26,6 +26,8 @@ export function buildWindow(placement: Placement): Value {
 }
 
 export function allocateShared(dtype: DType, shape: Shape, source?: string): Value {
+  if (shape.length === 0)
+    refuse("a shared buffer has at least one axis", "a scalar can be kept in registers, by T.fragment or B.variable");
   const buffer = here().value(block.Allocate, {}, new block.SharedType(dtype, shape));
   return buffer.named(source ? `${source}_shared` : "buffer");
 }
@@ -64,6 +66,11 @@ function mayCollide(placement: Placement): boolean {
   return indices !== "count" || !sameShape(shapeOfPlacement(placement), parallelExtents);
 }
 
+export function checkNotInput(tensor: Value): void {
+  const { name, role } = block.describeTensor(tensor).parameter;
+  if (role === "input") refuse(`${name} is an input, and cannot be written`, "declare it with T.inout or T.output");
+}
+
 export function checkWritable(placement: Placement): void {
   const { base } = placement;
   if (mayCollide(placement)) {
@@ -73,8 +80,7 @@ export function checkWritable(placement: Placement): void {
     );
   }
   if (base.type instanceof block.TensorType) {
-    const { name, role } = block.describeTensor(base).parameter;
-    if (role === "input") refuse(`${name} is an input, and cannot be written`, "declare it with T.inout or T.output");
+    checkNotInput(base);
   } else if (!isInMemory(base) && !(base.type instanceof flow.VariableType)) {
     refuse("a computed value cannot be changed", "T.fragment(x) makes a copy that can");
   }

@@ -1,6 +1,6 @@
 /** One kernel to its callers, and one of several underneath, by the sizes of each call. */
 import { type Device, type TargetInfo, Tensor } from "@core/runtime";
-import { asKernel, type Kernel } from "./kernel.ts";
+import { asKernel, type Kernel, keyOfTarget } from "./kernel.ts";
 import type { KernelOptions, SizesOf } from "./kernel-options.ts";
 import type { Arguments, Declarations } from "./parameters.ts";
 import { sizesIn } from "./reference.ts";
@@ -21,7 +21,7 @@ export function adaptive<P extends Declarations, Choice>(
   const [byChoice, bySizes] = [new Map<string, Kernel<P>>(), new Map<string, Kernel<P>>()];
 
   function atSizes(target: TargetInfo, sizes: Readonly<Record<string, number>> = {}): Kernel<P> {
-    const key = `${target.name} ${target.multiprocessors} ${signature.sizes.map((name) => sizes[name])}`;
+    const key = `${keyOfTarget(target)} ${signature.sizes.map((name) => sizes[name])}`;
     const known = bySizes.get(key);
     if (known) return known;
     if (!signature.sizes.every((name) => sizes[name] > 0)) return general;
@@ -35,10 +35,9 @@ export function adaptive<P extends Declarations, Choice>(
 
   /** Arguments that make no sense go to the general kernel, which says so. */
   function forCall(args: Arguments<P>, device?: Device): Kernel<P> {
-    const tensor = Object.values(args ?? {}).find((argument) => argument instanceof Tensor);
-    return tensor
-      ? atSizes((device ?? tensor.device).target, sizesIn(general, args as Arguments<Declarations>))
-      : general;
+    const given = (args ?? {}) as Arguments<Declarations>;
+    const target = (device ?? Object.values(given).find((argument) => argument instanceof Tensor)?.device)?.target;
+    return target ? atSizes(target, sizesIn(general, given)) : general;
   }
 
   return asKernel((args, device) => forCall(args, device)(args, device), {

@@ -61,6 +61,16 @@ function dot(a: Traced, b: Traced, options: ProductOptions = {}): Tile {
   return new Tile(here().value(Dot, { ...fields, accumulator }));
 }
 
+/** start, start + 1, … below `end`, as a tile of `index`. */
+function arange(...bounds: [start: number, end: number]): Tile {
+  const [start, end] = bounds;
+  if (bounds.length === 2 && bounds.every(Number.isSafeInteger) && start < end) return iota([end - start]).add(start);
+  return refuse(
+    "B.arange takes two JavaScript integers: a start, and a greater end",
+    "write B.arange(0, 128), and then .mul(step) or .add(offset), which may be traced",
+  );
+}
+
 /** A pointer that a loop may move, with `p.set(p.add(step))`. */
 function blockVariable(initial: Pointer): PointerVariable;
 /** A variable in registers that starts as a copy of `initial`. */
@@ -82,8 +92,7 @@ export const B = vocabulary({
     const { extents } = currentGrid();
     return new Tile(extents[checkAxis(axis, extents.length)]);
   },
-  /** start, start + 1, … below `end`, as a tile of `index`. */
-  arange: (start: number, end: number): Tile => iota([end - start]).add(start),
+  arange,
   descriptor: (tensor: Pointer, block: Shape): Descriptor => new Descriptor(tensor, block),
   range: pipelined,
   store: scatter,

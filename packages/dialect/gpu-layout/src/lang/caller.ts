@@ -80,6 +80,15 @@ export function entryPoints<Holder extends object>(holder: Holder): Holder {
   return holder;
 }
 
+/** Calls a function of the user's, which must have done all its tracing when it returns. */
+export function callUsers<Result>(what: string, body: () => Result): Result {
+  const result = onBehalfOf(undefined, body);
+  if (!(result instanceof Promise)) return result;
+  // Whatever follows its first `await` fails for the same reason.
+  result.catch(() => {});
+  return refuse(`${what} cannot be async`);
+}
+
 export function refuse(reason: string, ...notes: readonly string[]): never {
   throw new Refusal(reason, { location: caller, notes });
 }

@@ -1,12 +1,13 @@
 /** Reductions and scans by a function of the author's, and what is made of them. */
 import { elementOf, flow, i32, isFloat, Refusal, type Value, widened } from "@core/ir";
 import { Fold, isScalarArithmetic, Scan, TileType } from "../block/index.ts";
-import { onBehalfOf, refuse } from "./caller.ts";
+import { termOf } from "./arithmetic.ts";
+import { callUsers, refuse } from "./caller.ts";
 import { conform, numbers } from "./elementwise.ts";
 import { iota } from "./iota.ts";
 import { broadcast, checkAxis, commonShape, shapeOf } from "./shapes.ts";
 import { currentTrace, here } from "./trace.ts";
-import { type Operand, Tile, Traced, termOf } from "./traced.ts";
+import { checkTraced, type Operand, Tile, Traced } from "./traced.ts";
 
 /** One tile, or a list of tiles that are combined together. */
 export type Sources = Traced | readonly Traced[];
@@ -22,6 +23,8 @@ function combineAlong<const S extends Sources>(
   along: number,
   combine: Combiner<S>,
 ): Each<S, Tile> {
+  if (typeof combine !== "function")
+    refuse("this takes a combining function", "write T.reduce(x, axis, (a, b) => a.add(b))");
   const values = [given]
     .flat()
     .map((source) => (source instanceof Traced ? source.toValue() : refuse("this takes a tile, or a list of tiles")));
@@ -37,19 +40,16 @@ function combineAlong<const S extends Sources>(
     return (given instanceof Traced ? tiles[0] : tiles) as Each<S, Tile>;
   };
 
-  currentTrace().enter({ region: op.combiner, kind: "combining function" });
-  try {
+  currentTrace().within({ region: op.combiner, kind: "combining function" }, () => {
     const [left, right] = [0, 1].map(() => shaped(dtypes.map((dtype) => op.combiner.addArgument(dtype))));
-    const combined = [onBehalfOf(undefined, () => combine(left, right))].flat() as Operand[];
+    const combined = [callUsers("a combining function", () => combine(left, right))].flat() as Operand[];
     if (combined.length !== dtypes.length)
       refuse(`the combining function must give ${dtypes.length} values, not ${combined.length}`);
     const stray = op.combiner.operations.find((inner) => !isScalarArithmetic(inner));
     if (stray)
       throw new Refusal("a combining function can only do arithmetic on single elements", { location: stray.location });
     here().create(flow.Yield, { values: combined.map((part, at) => conform(termOf(part), dtypes[at], [])) });
-  } finally {
-    currentTrace().leave();
-  }
+  });
   return shaped(op.results);
 }
 
@@ -63,12 +63,14 @@ export const scan = <const S extends Sources>(sources: S, axis: number, combine:
 
 /** Running sums. 16-bit floats are summed in f32, and each sum is rounded once. */
 export function cumsum(source: Traced, axis: number): Tile {
+  checkTraced(source);
   const dtype = numbers(source.dtype);
   return scan(source.to(widened(dtype)), axis, (left, right) => left.add(right)).to(dtype);
 }
 
 /** Where the extreme is, as i32. A NaN beats every number, and of equals the first wins. */
 function argExtreme(source: Traced, axis: number, beats: (a: Tile, b: Tile) => Tile): Tile {
+  checkTraced(source);
   const positions = iota(source.shape, axis).to(i32);
   const [, position] = reduce([source, positions], axis, ([a, i], [b, j]) => {
     const outranks = (x: Tile, y: Tile): Tile =>

@@ -2,19 +2,18 @@
 import { bool, flow, index, type Region, type Value } from "@core/ir";
 import { z } from "zod";
 import { Grid, Require, requestPipelining } from "../block/index.ts";
-import { callerLocation, onBehalfOf, refuse } from "./caller.ts";
-import { indexValue, toCoordinate } from "./coordinate.ts";
+import { termOf } from "./arithmetic.ts";
+import { callerLocation, callUsers, onBehalfOf, refuse } from "./caller.ts";
+import { indexValue } from "./coordinate.ts";
 import { checkPredicate } from "./elementwise.ts";
 import { tracedLoop } from "./loop.ts";
-import { checkOptions } from "./options.ts";
+import { checkOptions, option } from "./options.ts";
 import { formatShape, shapeOf } from "./shapes.ts";
 import { currentTrace, here } from "./trace.ts";
-import { type Index, Tile, Traced, termOf } from "./traced.ts";
+import { type Index, indexOf, Tile, Traced } from "./traced.ts";
 
 /** One loop variable for each extent. */
 export type VariablesFor<Extents extends readonly unknown[]> = { -readonly [Axis in keyof Extents]: Tile };
-
-const boundOf = (bound: Index): Value => indexValue(toCoordinate(termOf(bound)));
 
 export interface GridOptions {
   /** The warps that compute, 4 by default. The compiler may add others that copy. */
@@ -27,7 +26,7 @@ export interface GridOptions {
 
 const gridOptions = z.strictObject({
   warps: z.int().min(1).max(32).default(4),
-  persistent: z.boolean().optional(),
+  persistent: option.flag,
   cluster: z.literal([1, 2, 4]).optional(),
 });
 
@@ -37,7 +36,7 @@ export function grid<const Extents extends readonly Index[]>(
   options: GridOptions = {},
 ): Iterable<VariablesFor<Extents>> {
   if (!Array.isArray(extents)) refuse("a grid takes a list of extents", "write for (const [i] of T.grid([count]))");
-  const fields = { extents: extents.map(boundOf), ...checkOptions(gridOptions, options, "a grid") };
+  const fields = { extents: extents.map(indexOf), ...checkOptions(gridOptions, options, "a grid") };
   return tracedLoop({
     kind: "grid",
     create() {
@@ -58,7 +57,7 @@ export interface SerialOptions {
   readonly unroll?: number;
 }
 
-const serialOptions = z.strictObject({ step: z.int().positive().default(1), unroll: z.int().positive().optional() });
+const serialOptions = z.strictObject({ step: z.int().positive().default(1), unroll: option.count });
 
 function countedLoop(
   range: Range,
@@ -67,7 +66,7 @@ function countedLoop(
 ): Iterable<Tile> {
   const bounds = range instanceof Traced || !Array.isArray(range) ? [0, range as Index] : range;
   if (bounds.length !== 2) refuse("a loop takes a count, or [start, end]");
-  const [lower, upper] = bounds.map(boundOf);
+  const [lower, upper] = bounds.map(indexOf);
   const fields = { lower, upper, step: indexValue(step), initial: [], unroll };
   return tracedLoop({
     kind: "loop",
@@ -91,7 +90,7 @@ export interface PipelinedOptions extends SerialOptions {
   readonly stages?: number;
 }
 
-const pipelinedOptions = serialOptions.extend({ stages: z.int().positive().optional() });
+const pipelinedOptions = serialOptions.extend({ stages: option.count });
 
 /** Means what a serial loop does, but its copies to shared memory run ahead of the iterations that use them. */
 export function pipelined(range: Range, options: PipelinedOptions = {}): Iterable<Tile> {
@@ -110,7 +109,7 @@ function conditionOf(condition: Traced): Value {
 
 /** Traces a while loop's condition once more, where the trace now stands. */
 function retrace(condition: () => Traced): Value {
-  const traced: unknown = onBehalfOf(undefined, condition);
+  const traced: unknown = callUsers("the condition of T.while", condition);
   if (traced instanceof Traced) return conditionOf(traced);
   return refuse(
     `the condition of T.while must give a traced bool, not ${typeof traced === "boolean" ? "a JavaScript one" : typeof traced}`,
@@ -153,22 +152,20 @@ export function whileLoop(condition: () => Traced): Iterable<Tile> {
 
 /** Results leave a branch through fragments. */
 export function branch(condition: Traced | boolean, whenTrue: () => void, whenFalse: () => void = () => {}): void {
-  const runUsers = (body: () => unknown): void => {
+  const runArm = (body: () => unknown): void => {
     if (typeof body !== "function") refuse("each arm of T.if is a function", "write T.if(condition, () => { … })");
-    if (!(onBehalfOf(undefined, body) instanceof Traced)) return;
-    refuse("T.if gives no value", "write condition.select(a, b), or set a fragment in each arm");
+    const result = callUsers("an arm of T.if", body);
+    // An arrow function that is one atomic gives its old values without meaning to.
+    if (result instanceof Traced && !(result instanceof Tile && result.mayGoUnused))
+      refuse("T.if gives no value", "write condition.select(a, b), or set a fragment in each arm");
   };
-  const fill = (region: Region, body: () => void): void => {
-    currentTrace().enter({ region, kind: "branch" });
-    try {
-      runUsers(body);
+  const fill = (region: Region, body: () => void): void =>
+    currentTrace().within({ region, kind: "branch" }, () => {
+      runArm(body);
       here().create(flow.Yield, { values: [] });
-    } finally {
-      currentTrace().leave();
-    }
-  };
+    });
   if (typeof condition === "boolean") {
-    runUsers(condition ? whenTrue : whenFalse);
+    runArm(condition ? whenTrue : whenFalse);
     return;
   }
   const op = here().create(flow.If, { condition: conditionOf(condition) });
@@ -180,6 +177,7 @@ export function branch(condition: Traced | boolean, whenTrue: () => void, whenFa
 export function requirement(condition: Traced | boolean, reason?: string): void {
   const { program, scope } = currentTrace();
   const message = reason ?? `the arguments do not meet this requirement of ${program.symbol}`;
+  if (typeof message !== "string") refuse("a requirement's message is a string");
   if (condition === false) refuse(message);
   if (condition === true) return;
   if (scope.kind !== "kernel") refuse("T.require is checked before the launch", "move it in front of the grid");

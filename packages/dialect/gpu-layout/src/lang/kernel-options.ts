@@ -3,7 +3,7 @@ import type { DType, Scalar } from "@core/ir";
 import type { Device, Signature, Tolerance, Values } from "@core/runtime";
 import { z } from "zod";
 import type * as block from "../block/index.ts";
-import { checkOptions } from "./options.ts";
+import { checkOptions, option } from "./options.ts";
 import type { Arguments, Declarations, InputNames, OutputNames, Sizes } from "./parameters.ts";
 
 /** A tensor's values on the host, in row-major order. */
@@ -42,26 +42,23 @@ export interface KernelOptions<P extends Declarations = Declarations> extends bl
   flops?(sizes: SizesOf<P>): number;
 }
 
-const callback = z.custom((value) => typeof value === "function", "expected a function").optional();
-const margin = z.number().nonnegative().optional();
-
 function schemaFor({ parameters }: Signature) {
   const tensors = z
     .array(z.enum(parameters.filter(({ kind }) => kind === "tensor").map(({ name }) => name)))
     .optional();
   return z.strictObject({
-    fastMath: z.boolean().optional(),
+    fastMath: option.flag,
     maxRegisters: z.int().min(16).max(512).optional(),
-    registerHandOver: z.boolean().optional(),
-    takeTurns: z.boolean().optional(),
-    earlyLaunch: z.boolean().optional(),
+    registerHandOver: option.flag,
+    takeTurns: option.flag,
+    earlyLaunch: option.flag,
     evictFirst: tensors,
     evictLast: tensors,
-    reference: callback,
+    reference: option.callback,
     examples: z.array(z.record(z.string(), z.int().nonnegative())).optional(),
-    inputs: callback,
-    tolerance: z.strictObject({ rtol: margin, atol: margin }).optional(),
-    flops: callback,
+    inputs: option.callback,
+    tolerance: z.strictObject({ rtol: option.nonnegative, atol: option.nonnegative }).optional(),
+    flops: option.callback,
   });
 }
 

@@ -2,7 +2,7 @@
 import { Refusal, verify } from "@core/ir";
 import { type Binding, binder, type Device, type Executable, type TargetInfo, type Variant } from "@core/runtime";
 import { createProgram, type ProgramOp, signatureOf, TensorType } from "../block/index.ts";
-import { callerLocation, entryPoint, onBehalfOf, refuse } from "./caller.ts";
+import { callerLocation, callUsers, entryPoint, refuse } from "./caller.ts";
 import { compilerOptions, type KernelOptions } from "./kernel-options.ts";
 import {
   type Arguments,
@@ -55,7 +55,8 @@ export type KernelMaker = <const P extends Declarations>(
 /** The `kernel` function of a language, whose own ops `lower` replaces by those of the block level. */
 export function kernelMaker(lower: (program: ProgramOp) => void): KernelMaker {
   return entryPoint((name, parameters, body, options = {}) => {
-    if (typeof name !== "string" || typeof body !== "function") refuse("write kernel(name, parameters, body)");
+    if (typeof name !== "string" || !parameters || typeof body !== "function")
+      refuse("write kernel(name, parameters, body)");
     const location = callerLocation();
     const signature = signatureFor(name, parameters);
     const trace = (target: TargetInfo, staticValues: readonly number[]): ProgramOp => {
@@ -81,11 +82,7 @@ function runBody<P extends Declarations>(
     Object.fromEntries(parameters.map(({ name }, at) => [name, values[at]])),
     Object.fromEntries(sizes.map((name, at) => [name, values[parameters.length + at]])),
   ] as Parameters<Body<P>>;
-  const result: unknown = onBehalfOf(undefined, () => body(...args));
-  if (!(result instanceof Promise)) return;
-  // Whatever follows its first `await` fails for the same reason.
-  result.catch(() => {});
-  refuse("a kernel's body cannot be async");
+  callUsers("a kernel's body", () => body(...args));
 }
 
 /** Makes a block program callable, such as one that `block.parseProgram` read. */
@@ -145,6 +142,10 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
   });
 }
 
+/** All that a trace can see. Two cards of one architecture may differ in their multiprocessors. */
+export const keyOfTarget = ({ name, waveSize, multiprocessors, sharedBytes, largestCluster }: TargetInfo): string =>
+  `${name} ${waveSize} ${multiprocessors} ${sharedBytes} ${largestCluster}`;
+
 /** A kernel's programs, by target and static sizes, and its executables, by device, static sizes and variant. */
 class Compilations {
   readonly #source: Source;
@@ -166,7 +167,7 @@ class Compilations {
   }
 
   programFor(target: TargetInfo, staticValues: readonly number[]): ProgramOp {
-    const key = [target.name, target.waveSize, target.sharedBytes, ...staticValues].join();
+    const key = `${keyOfTarget(target)} ${staticValues}`;
     const known = this.#programs.get(key);
     if (known) return known;
     const program = this.trace(target, staticValues);

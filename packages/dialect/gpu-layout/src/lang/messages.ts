@@ -1,11 +1,12 @@
 /** Prints and assertions. */
 import { Assert, Print } from "../block/index.ts";
+import { termOf } from "./arithmetic.ts";
 import { refuse } from "./caller.ts";
 import { checkPredicate, convert } from "./elementwise.ts";
 import { commonType } from "./promotion.ts";
 import { broadcast, commonShape, shapeOf } from "./shapes.ts";
 import { here } from "./trace.ts";
-import { type Operand, termOf } from "./traced.ts";
+import type { Operand } from "./traced.ts";
 
 /** Prints a line with the grid point, the label and the values. Tiles broadcast together, and give a line an element. */
 export function print(label: string, ...operands: readonly Operand[]): void {

@@ -2,6 +2,7 @@
 import { type DType, index } from "@core/ir";
 import { type Parameter, type Signature, sizeLimit, type Tensor, type TensorRole } from "@core/runtime";
 import { refuse } from "./caller.ts";
+import { checkOptions, option, optionsOf } from "./options.ts";
 import { checkDType } from "./promotion.ts";
 import type { Tile, View } from "./traced.ts";
 
@@ -72,12 +73,15 @@ export interface Clearing {
   readonly zeroed?: boolean;
 }
 
+const clearing = optionsOf({ zeroed: option.flag });
+
 function tensor<R extends TensorRole, D extends DType, Shape extends DeclaredShape>(
   role: R,
   dtype: D,
   shape: Shape,
-  { zeroed = false }: Clearing = {},
+  options: Clearing = {},
 ): Declaration<R, D, Shape> {
+  const { zeroed = false } = checkOptions(clearing, options, "a tensor parameter");
   if (checkDType(dtype) === index) refuse("a tensor cannot hold index", "use i32 or i64");
   const isExtent = (extent: DeclaredShape[number]): boolean =>
     typeof extent === "number"

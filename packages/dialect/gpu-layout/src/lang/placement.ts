@@ -99,6 +99,7 @@ function fence({ origin, start, end }: Bounds, { extent }: Axis): Bounds {
 }
 
 export function permute(placement: Placement, order: readonly number[]): Placement {
+  if (!Array.isArray(order)) refuse("permute takes a list of axes", "write x.permute([1, 0])");
   const rank = placement.axes.length;
   const axes = order.map((axis) => checkAxis(axis, rank));
   if (axes.length !== rank || new Set(axes).size !== rank) {

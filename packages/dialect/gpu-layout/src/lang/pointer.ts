@@ -1,15 +1,15 @@
 /** Pointers and descriptors: the two ways in which a block program reaches a tensor. */
 import { type DType, index, isInteger, type Value } from "@core/ir";
-import { z } from "zod";
 import { Gather } from "../block/index.ts";
 import { fillFor } from "./access.ts";
+import { termOf } from "./arithmetic.ts";
 import { entryPoints, refuse } from "./caller.ts";
 import { checkPredicate, conform, select } from "./elementwise.ts";
-import { checkOptions } from "./options.ts";
+import { checkOptions, option, optionsOf } from "./options.ts";
 import { commonType } from "./promotion.ts";
 import { broadcast, checkShape, commonShape, rearrange, type Shape, shapeOf } from "./shapes.ts";
 import { here } from "./trace.ts";
-import { type Index, type Operand, Tile, Traced, termOf, type View } from "./traced.ts";
+import { type Index, type Operand, Tile, Traced, type View } from "./traced.ts";
 import { variable } from "./variable.ts";
 
 /** One element of a tensor, or a tile of them, by their distance in elements from its first. */
@@ -34,8 +34,9 @@ export class Pointer {
   /** Offsets are summed as `index`, and so never wrap. */
   add(step: Index): Pointer {
     if (!isInteger(commonType([termOf(step)]))) refuse(`a pointer moves by integers, not by ${step}`);
-    if (typeof step !== "number") return new Pointer(this.tensor, step.to(index).add(this.offsets));
-    return new Pointer(this.tensor, typeof this.offsets === "number" ? this.offsets + step : this.offsets.add(step));
+    const { tensor, offsets } = this;
+    if (step instanceof Traced) return new Pointer(tensor, step.to(index).add(offsets));
+    return new Pointer(tensor, typeof offsets === "number" ? offsets + Number(step) : offsets.add(step));
   }
 
   /** The tensor's stride along an axis, in elements. */
@@ -91,7 +92,7 @@ export interface MaskedReadOptions {
   readonly other?: Operand;
 }
 
-const loadOptions = z.strictObject({ mask: z.custom<Operand>().optional(), other: z.custom<Operand>().optional() });
+const loadOptions = optionsOf({ mask: option.operand, other: option.operand });
 
 export function load(pointer: Pointer, options: MaskedReadOptions = {}): Tile {
   if (!(pointer instanceof Pointer)) refuse("B.load takes a pointer", "a descriptor has a load of its own");
@@ -132,6 +133,8 @@ export class Descriptor {
 
   /** That block as a view, which nothing has read yet. */
   at(origin: readonly Index[]): View {
+    if (!Array.isArray(origin))
+      refuse("a block's origin is a list of coordinates", "write descriptor.load([row, column])");
     const fixed = Math.max(0, origin.length - this.#block.length);
     return this.#tensor.at(...origin.slice(0, fixed)).tileAt(origin.slice(fixed), this.#block);
   }

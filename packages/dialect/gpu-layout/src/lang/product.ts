@@ -2,11 +2,12 @@
 import { bool, type DType, f32, isFloat, type Value } from "@core/ir";
 import { z } from "zod";
 import { accumulatorFor } from "../block/index.ts";
+import { termOf } from "./arithmetic.ts";
 import { refuse } from "./caller.ts";
 import { conform } from "./elementwise.ts";
-import { checkOptions } from "./options.ts";
+import { checkOptions, option } from "./options.ts";
 import { promote } from "./promotion.ts";
-import { type Operand, Traced, termOf } from "./traced.ts";
+import { type Operand, Traced } from "./traced.ts";
 
 export interface ProductOptions {
   /** What the product is added to. It is broadcast to the product's shape. */
@@ -18,7 +19,7 @@ export interface ProductOptions {
 }
 
 const productOptions = z.strictObject({
-  add: z.custom<Operand>().optional(),
+  add: option.operand,
   split: z.enum(["rows", "columns"]).optional(),
   precision: z.enum(["tf32"]).optional(),
 });

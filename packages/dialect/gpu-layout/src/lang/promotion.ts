@@ -23,6 +23,8 @@ export type Literal = number | bigint | boolean;
 /** An operand: a value of the IR, or a literal that has yet to take a type. */
 export type Term = Value | Literal;
 
+export const isLiteral = (value: unknown): value is Literal => ["number", "bigint", "boolean"].includes(typeof value);
+
 export function checkDType(dtype: DType): DType {
   if (Object.values(dtypes).includes(dtype)) return dtype;
   return refuse(`expected an element type, such as f32, not ${typeof dtype === "string" ? `"${dtype}"` : dtype}`);

@@ -3,9 +3,10 @@
  * 3"). A seed and an offset give the same numbers on every device, however the work is divided.
  */
 import { f32, isFloat, u32, u64 } from "@core/ir";
+import { termOf } from "./arithmetic.ts";
 import { refuse } from "./caller.ts";
 import { convert } from "./elementwise.ts";
-import { type Operand, Tile, Traced, termOf } from "./traced.ts";
+import { type Operand, Tile, Traced } from "./traced.ts";
 
 const multipliers = [0xd2511f53, 0xcd9e8d57];
 const keySteps = [0x9e3779b9, 0xbb67ae85];

@@ -1,6 +1,6 @@
 /** Runs a kernel on its examples, and compares it with its reference. */
 import { type DType, type DTypeName, isBigInteger, isFloat, Refusal, type Scalar } from "@core/ir";
-import { type Comparison, compareTensors, type Device, type Parameter, Tensor, type Tolerance } from "@core/runtime";
+import { type Comparison, compareTensors, type Device, isIncoming, Tensor, type Tolerance } from "@core/runtime";
 import type { Kernel } from "./kernel.ts";
 import type { HostArray, SizesOf } from "./kernel-options.ts";
 import type { Arguments, Declarations } from "./parameters.ts";
@@ -20,9 +20,6 @@ const defaultTolerances: Partial<Record<DTypeName, Tolerance>> = {
 export const toleranceOf = (options: { readonly tolerance?: Tolerance }, dtype: DType): Tolerance =>
   options.tolerance ?? defaultTolerances[dtype.name] ?? {};
 
-const isGiven = (parameter: Parameter): boolean =>
-  parameter.kind === "scalar" || parameter.role === "input" || parameter.role === "inout";
-
 /** Arguments of these sizes: what the kernel's `inputs` option makes, and seeded normal values for the rest. */
 export function exampleArguments<P extends Declarations>(
   kernel: Kernel<P>,
@@ -34,7 +31,7 @@ export function exampleArguments<P extends Declarations>(
   const missing = signature.sizes.find((name) => made[name] === undefined);
   if (missing !== undefined) throw new Refusal(`this example of ${signature.name} lacks the size ${missing}`);
   for (const [seed, parameter] of signature.parameters.entries()) {
-    if (!isGiven(parameter) || made[parameter.name] !== undefined) continue;
+    if (!isIncoming(parameter) || made[parameter.name] !== undefined) continue;
     if (parameter.kind === "scalar" || !isFloat(parameter.dtype)) {
       throw new Refusal(`random values will not do for ${parameter.name}`, {
         notes: [`give the kernel the option inputs: (sizes, device) => ({ ${parameter.name}: … })`],
@@ -63,7 +60,7 @@ export function compareWithReference<P extends Declarations>(
     throw new Refusal(`${signature.name} has no reference`, { notes: ["attach one with withOptions({ reference })"] });
   }
   // These are read first, since the call changes the in-out tensors.
-  const given = signature.parameters.filter(isGiven);
+  const given = signature.parameters.filter(isIncoming);
   const inputs = Object.fromEntries(given.map(({ name, dtype }) => [name, onHost(args[name], dtype)]));
   const outputs = kernel(args, device);
   const expected = options.reference(inputs, sizesIn(kernel, { ...args, ...outputs }));

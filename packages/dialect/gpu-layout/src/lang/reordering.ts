@@ -1,15 +1,17 @@
 /** Operations that put a tile's elements in another order. */
-import { bool, type DType, i16, i32, i64, integerLimits, isFloat } from "@core/ir";
+import { bool, type DType, f16, i16, i32, i64, integerLimits, isFloat } from "@core/ir";
 import { Reshape, TileType } from "../block/index.ts";
 import { isPowerOfTwo, product } from "../layout/extent.ts";
 import { refuse } from "./caller.ts";
 import { iota } from "./iota.ts";
+import { checkOptions, option, optionsOf } from "./options.ts";
 import { checkAxis, checkShape, formatShape, type Shape, sameShape } from "./shapes.ts";
 import { here } from "./trace.ts";
-import { Tile, type Traced } from "./traced.ts";
+import { checkTraced, Tile, type Traced } from "./traced.ts";
 
 /** The same elements, read row by row, in another shape. */
 export function reshape(source: Traced, shape: Shape): Tile {
+  checkTraced(source);
   const size = product(source.shape);
   if (product(checkShape(shape)) !== size)
     refuse(`${source} does not have the ${product(shape)} elements of ${formatShape(shape)}`);
@@ -25,11 +27,14 @@ export function reshape(source: Traced, shape: Shape): Tile {
 }
 
 /** Two tiles side by side, along a new last axis of extent 2. */
-export const join = (first: Traced, second: Traced): Tile =>
-  iota([2]).eq(0).select(first.expand(-1), second.expand(-1));
+export function join(first: Traced, second: Traced): Tile {
+  checkTraced(first, second);
+  return iota([2]).eq(0).select(first.expand(-1), second.expand(-1));
+}
 
 /** The two halves of a last axis of extent 2, which goes. */
 export function split(source: Traced): [Tile, Tile] {
+  checkTraced(source);
   if (source.shape.at(-1) !== 2) refuse(`T.split takes a tile whose last axis has extent 2, not ${source}`);
   const whole = new Tile(source.toValue());
   const half = (at: number): Tile =>
@@ -39,6 +44,7 @@ export function split(source: Traced): [Tile, Tile] {
 
 /** Along `axis`, the elements that `positions` names. One that lies outside gives zero. */
 export function gather(source: Traced, positions: Traced, axis: number): Tile {
+  checkTraced(source, positions);
   const along = checkAxis(axis, source.shape.length);
   const { shape } = positions;
   if (shape.length !== source.shape.length)
@@ -51,8 +57,12 @@ const signedOfWidth: Readonly<Record<number, DType>> = { 16: i16, 32: i32, 64: i
 /** Flips a negative float's other bits, after which floats order as integers do. Doing it twice undoes it. */
 const flipNegatives = (bits: Tile): Tile => bits.lt(0).select(bits.xor(integerLimits(bits.dtype)[1]), bits);
 
+const sortOptions = optionsOf({ descending: option.flag });
+
 /** Sorts along the last axis, whose extent is a power of two. -0 comes before 0, and NaN after every number. */
-export function sort(source: Traced, { descending = false } = {}): Tile {
+export function sort(source: Traced, options: { readonly descending?: boolean } = {}): Tile {
+  checkTraced(source);
+  const { descending } = checkOptions(sortOptions, options, "T.sort");
   const { shape, dtype } = source;
   const length = shape.at(-1) ?? 0;
   if (length < 1 || !isPowerOfTwo(product(shape)) || dtype === bool) {
@@ -61,6 +71,8 @@ export function sort(source: Traced, { descending = false } = {}): Tile {
       "load it with a fill of Infinity to pad it",
     );
   }
+  // Some 8-bit floats have a NaN where -0 would be, and f16 holds every value of them all.
+  if (isFloat(dtype) && dtype.bits === 8) return sort(source.to(f16), options).to(dtype);
   const values = new Tile(source.toValue());
   const asBits = (x: Tile): Tile => x.bitcast(signedOfWidth[dtype.bits]);
   // A NaN may have its sign set, so each is replaced by the one whose bits are greatest.

@@ -4,7 +4,6 @@ import { z } from "zod";
 import {
   Atomic,
   type AtomicKind,
-  describeTensor,
   memoryOrders,
   memoryScopes,
   Scatter,
@@ -12,15 +11,16 @@ import {
   supportsAtomic,
   TensorType,
 } from "../block/index.ts";
-import { buildWindow, checkWritable, coordinatesOf, hasWindow } from "./access.ts";
+import { buildWindow, checkNotInput, checkWritable, coordinatesOf, hasWindow } from "./access.ts";
+import { termOf } from "./arithmetic.ts";
 import { refuse } from "./caller.ts";
 import { checkPredicate, conform } from "./elementwise.ts";
-import { checkOptions } from "./options.ts";
+import { checkOptions, option } from "./options.ts";
 import { shapeOfPlacement } from "./placement.ts";
 import { flatOperands, Pointer } from "./pointer.ts";
 import { broadcast, rearrange, shapeOf } from "./shapes.ts";
 import { here } from "./trace.ts";
-import { type Operand, Tile, termOf, View } from "./traced.ts";
+import { type Operand, Tile, View } from "./traced.ts";
 
 export interface ScatterOptions {
   /** Only where this is true. What lies past the view's edge is left out anyway. */
@@ -34,13 +34,13 @@ export interface AtomicOptions extends ScatterOptions {
   readonly scope?: (typeof memoryScopes)[number];
 }
 
-const scatterOptions = z.strictObject({ mask: z.custom<Operand>().optional() });
+const scatterOptions = z.strictObject({ mask: option.operand });
 const atomicOptions = scatterOptions.extend({
   order: z.enum(memoryOrders).default("relaxed"),
   scope: z.enum(memoryScopes).default("device"),
 });
 
-type Target = View | Pointer;
+type Destination = View | Pointer;
 type Addresses = Omit<ReturnType<typeof flatOperands>, "flat"> & { readonly flat?: true };
 
 function addressesIn(target: View, onlyWhere: Operand | undefined): Addresses {
@@ -60,15 +60,18 @@ function addressesIn(target: View, onlyWhere: Operand | undefined): Addresses {
 }
 
 /** The operands that both ops have. One element counts as a tile of one. */
-function operandsFor(target: Target, value: Operand, onlyWhere: Operand | undefined): Addresses & { value: Value } {
+function operandsFor(
+  target: Destination,
+  value: Operand,
+  onlyWhere: Operand | undefined,
+): Addresses & { value: Value } {
   const addresses = target instanceof Pointer ? flatOperands(target, onlyWhere) : addressesIn(target, onlyWhere);
-  const { name, role } = describeTensor(addresses.base).parameter;
-  if (role === "input") refuse(`${name} is an input, and cannot be written`, "declare it with T.inout or T.output");
+  checkNotInput(addresses.base);
   return { ...addresses, value: conform(termOf(value), target.dtype, shapeOf(addresses.mask)) };
 }
 
 /** Writes through a pointer, or to a view by any indices. Of two writes to one element, either wins. */
-export function scatter(target: Target, value: Operand, options: ScatterOptions = {}): void {
+export function scatter(target: Destination, value: Operand, options: ScatterOptions = {}): void {
   here().create(Scatter, operandsFor(target, value, checkOptions(scatterOptions, options, "a store").mask));
 }
 
@@ -82,7 +85,13 @@ export function accumulate(target: View, value: Operand): void {
   here().create(Store, { value: added, window: buildWindow(placement), adds: true });
 }
 
-function atomic(kind: AtomicKind, target: Target, value: Operand, options: AtomicOptions = {}, over?: Operand): Tile {
+function atomic(
+  kind: AtomicKind,
+  target: Destination,
+  value: Operand,
+  options: AtomicOptions = {},
+  over?: Operand,
+): Tile {
   const { mask, ...ordering } = checkOptions(atomicOptions, options, "an atomic");
   const operands = operandsFor(target, value, mask);
   if (!supportsAtomic(kind, target.dtype)) {
@@ -91,14 +100,15 @@ function atomic(kind: AtomicKind, target: Target, value: Operand, options: Atomi
       "integers of 32 and 64 bits have all; floats of 16 bits or more have add, min, max and exchange",
     );
   }
-  const expected = over === undefined ? undefined : conform(termOf(over), target.dtype, shapeOf(operands.value));
+  const expected =
+    kind === "compare_exchange" ? conform(termOf(over as Operand), target.dtype, shapeOf(operands.value)) : undefined;
   const old = here().value(Atomic, { ...operands, ...ordering, kind, expected });
   return new Tile(operands.isScalar ? rearrange(old, []) : old, { mayGoUnused: true });
 }
 
 const updating =
   (kind: AtomicKind) =>
-  (target: Target, value: Operand, options?: AtomicOptions): Tile =>
+  (target: Destination, value: Operand, options?: AtomicOptions): Tile =>
     atomic(kind, target, value, options);
 
 /** Each gives what the elements held before, and zero for those left out. */
@@ -111,6 +121,6 @@ export const atomics = {
   atomicXor: updating("xor"),
   atomicExchange: updating("exchange"),
   /** Stores `value` only where the element is `expected`. */
-  atomicCompareExchange: (target: Target, expected: Operand, value: Operand, options?: AtomicOptions): Tile =>
+  atomicCompareExchange: (target: Destination, expected: Operand, value: Operand, options?: AtomicOptions): Tile =>
     atomic("compare_exchange", target, value, options, expected),
 };

@@ -3,17 +3,14 @@ import { type DType, Refusal, type Value } from "@core/ir";
 import { z } from "zod";
 import * as block from "../block/index.ts";
 import { allocateShared, buildWindow, hasWindow } from "./access.ts";
-import { entryPoints, onBehalfOf, refuse } from "./caller.ts";
-import { indexValue, toCoordinate } from "./coordinate.ts";
-import { checkOptions } from "./options.ts";
+import { callUsers, entryPoints, refuse } from "./caller.ts";
+import { checkOptions, option } from "./options.ts";
 import { whole } from "./placement.ts";
 import { checkDType } from "./promotion.ts";
 import { checkShape, type Shape } from "./shapes.ts";
 import { sharedLayout } from "./stated-layout.ts";
 import { currentTrace, here } from "./trace.ts";
-import { type Index, termOf, View } from "./traced.ts";
-
-const integerOf = (number: Index): Value => indexValue(toCoordinate(termOf(number)));
+import { type Index, indexOf, View } from "./traced.ts";
 
 function requireOwnGrid(word: string): void {
   const { owner } = currentTrace().scope.region;
@@ -28,19 +25,15 @@ export interface RoleOptions {
   readonly registers?: number;
 }
 
-const roleOptions = z.strictObject({ warps: z.int().min(1).max(32), registers: z.int().positive().optional() });
+const roleOptions = z.strictObject({ warps: z.int().min(1).max(32), registers: option.count });
 
 /** Has some warps of their own run `body`, beside the grid's other roles. */
 export function role(options: RoleOptions, body: () => void): void {
   const fields = checkOptions(roleOptions, options, "a role");
   if (typeof body !== "function") refuse("write B.role({ warps }, () => { … })");
   requireOwnGrid("a role");
-  currentTrace().enter({ region: here().create(block.Role, fields).body, kind: "role" });
-  try {
-    onBehalfOf(undefined, body);
-  } finally {
-    currentTrace().leave();
-  }
+  const region = here().create(block.Role, fields).body;
+  currentTrace().within({ region, kind: "role" }, () => callUsers("a role", body));
 }
 
 /** For a traced program, whose grids are complete. */
@@ -56,8 +49,7 @@ const sharedOptions = z.strictObject({ layout: z.string().optional() });
 /** A buffer in shared memory, with undefined contents. Unless its layout is stated, it gets one that suits its readers. */
 export function shared(dtype: DType, shape: Shape, options: { readonly layout?: string } = {}): View {
   const { layout } = checkOptions(sharedOptions, options, "a shared buffer");
-  if (checkShape(shape).length === 0) refuse("a shared buffer has at least one axis", "a variable can hold a scalar");
-  const buffer = allocateShared(checkDType(dtype), shape);
+  const buffer = allocateShared(checkDType(dtype), checkShape(shape));
   if (layout !== undefined) buffer.type = new block.SharedType(dtype, shape, sharedLayout(layout, shape));
   return new View(whole(buffer));
 }
@@ -78,7 +70,7 @@ export class Barrier {
 
   /** Waits until `phase` has ended, which must be the current phase or the one before. Phase −1 has ended at the start. */
   wait(phase: Index): void {
-    here().create(block.WaitForPhase, { barrier: this.#barrier, phase: integerOf(phase) });
+    here().create(block.WaitForPhase, { barrier: this.#barrier, phase: indexOf(phase) });
   }
 
   /** Starts a copy from a tensor to a shared buffer. The current phase, at which this role is yet to arrive, lasts until it lands. */
@@ -104,20 +96,21 @@ export class Barriers {
 
   /** The number is taken modulo their count, so a ring's turn can be given as it is. */
   at(number: Index): Barrier {
-    return new Barrier(here().value(block.BarrierAt, { barriers: this.#barriers, number: integerOf(number) }));
+    return new Barrier(here().value(block.BarrierAt, { barriers: this.#barriers, number: indexOf(number) }));
   }
 }
 
 for (const { prototype } of [Barrier, Barriers]) entryPoints(prototype);
 
 const barrierOptions = z.strictObject({
-  count: z.int().min(1).max(1024),
   /** How many arrivals end a phase. */
   arrivals: z.int().min(1).max(1024).default(1),
 });
 
 export function barriers(count: number, options: { readonly arrivals?: number } = {}): Barriers {
-  const fields = checkOptions(barrierOptions, { ...options, count }, "B.barriers");
+  if (!Number.isInteger(count) || count < 1 || count > 1024)
+    refuse("the count of barriers is a JavaScript number from 1 to 1024");
+  const fields = { count, ...checkOptions(barrierOptions, options, "B.barriers") };
   requireOwnGrid("B.barriers");
   return new Barriers(here().value(block.Barriers, fields).named("barriers"));
 }

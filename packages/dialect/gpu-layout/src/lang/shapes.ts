@@ -27,12 +27,12 @@ export function checkAxis(axis: number, rank: number): number {
   return axis < 0 ? axis + rank : axis;
 }
 
+/** The shape to which NumPy would broadcast them all. */
 export function commonShape(shapes: readonly Shape[]): Shape {
   const rank = Math.max(0, ...shapes.map((shape) => shape.length));
   return Array.from({ length: rank }, (_, axis) => {
-    const extents = shapes.map((shape) => shape[axis - rank + shape.length] ?? 1);
-    const longest = Math.max(...extents);
-    if (extents.every((extent) => extent === 1 || extent === longest)) return longest;
+    const extents = shapes.map((shape) => shape[axis - rank + shape.length] ?? 1).filter((extent) => extent !== 1);
+    if (extents.every((extent) => extent === extents[0])) return extents[0] ?? 1;
     return refuse(
       `the shapes ${shapes.map(formatShape).join(" and ")} do not broadcast together`,
       "axes are matched from the last; x.expand(axis) adds one of extent 1",

@@ -5,7 +5,7 @@ import { Layout } from "../layout/layout.ts";
 import { refuse } from "./caller.ts";
 import { formatShape, type Shape, sameShape } from "./shapes.ts";
 import { here } from "./trace.ts";
-import { Tile, type Traced } from "./traced.ts";
+import { checkTraced, Tile, type Traced } from "./traced.ts";
 
 function parseLayout(text: string): Layout {
   const advice = "write it as tw-layout prints it, such as layout<[32], lane = [[1], [2], [4], [8], [16]]>";
@@ -34,6 +34,7 @@ export function sharedLayout(text: string, shape: Shape): Layout {
 
 /** The same tile, held as `layout` says. That is kept, and the layouts of the tiles around it are inferred to suit. */
 export function convertLayout(source: Traced, layout: string): Tile {
+  checkTraced(source);
   const stated = parseLayout(layout);
   if (!sameShape(stated.shape, source.shape) || !stated.coversTile)
     refuse(`this layout does not hold each element of ${source}`);

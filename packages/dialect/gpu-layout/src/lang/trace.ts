@@ -100,6 +100,15 @@ export class Trace {
     this.#open.pop();
   }
 
+  within(scope: Scope, work: () => void): void {
+    this.enter(scope);
+    try {
+      work();
+    } finally {
+      this.leave();
+    }
+  }
+
   /** Makes it an error if `markUsed` is never called for `token`. */
   expectUse(token: object, what: Usable): void {
     this.#unused.set(token, { what, location: callerLocation() });

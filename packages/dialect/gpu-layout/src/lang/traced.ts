@@ -1,32 +1,15 @@
 /**
  * What a kernel's body holds in its hands. A `Tile` is an immutable array, or with no axes a scalar. A `View` is a part
  * of a tensor, a shared buffer, a fragment or a tile, and is read each time that it is used. Both have all the
- * arithmetic of `Traced`.
+ * methods of `Traced`.
  */
-import { arith, bool, type DType, elementOf, type Value } from "@core/ir";
+import { bool, type DType, elementOf, type Value } from "@core/ir";
 import { Stride, TensorType } from "../block/index.ts";
 import { read, write } from "./access.ts";
+import { Arithmetic, describeOperand, termOf } from "./arithmetic.ts";
 import { entryPoints, refuse } from "./caller.ts";
-import { isKnown, minus, times, toCoordinate, toCoordinates } from "./coordinate.ts";
-import {
-  anything,
-  binary,
-  bitcast,
-  bits,
-  convert,
-  type Domain,
-  floats,
-  flooredQuotient,
-  flooredRemainder,
-  fusedMultiplyAdd,
-  integers,
-  numbers,
-  reduce,
-  roundWith,
-  select,
-  truncate,
-  unary,
-} from "./elementwise.ts";
+import { indexValue, isKnown, minus, times, toCoordinate, toCoordinates } from "./coordinate.ts";
+import { checkOptions, option, optionsOf } from "./options.ts";
 import {
   describeBase,
   expand,
@@ -38,7 +21,7 @@ import {
   shapeOfPlacement,
   whole,
 } from "./placement.ts";
-import { checkDType, type Literal, type Term } from "./promotion.ts";
+import type { Literal } from "./promotion.ts";
 import { broadcast, checkAxis, checkShape, formatShape, rearrange, type Shape, shapeOf } from "./shapes.ts";
 import { currentTrace, here } from "./trace.ts";
 
@@ -47,187 +30,26 @@ export type Operand = Traced | Literal;
 /** An integer scalar of a kernel, or a JavaScript number. */
 export type Index = Traced | number;
 
-export function termOf(operand: Operand): Term {
-  if (operand instanceof Traced) return operand.toValue();
-  if (["number", "bigint", "boolean"].includes(typeof operand)) return operand;
-  return refuse(`expected a traced value or a number, not ${Array.isArray(operand) ? "a list" : String(operand)}`);
+export const indexOf = (scalar: Index): Value => indexValue(toCoordinate(termOf(scalar)));
+
+export function checkTraced(...operands: readonly Traced[]): void {
+  for (const operand of operands) {
+    if (!(operand instanceof Traced))
+      refuse(`expected a tile or a view, not ${describeOperand(operand)}`, "T.full(dtype, shape, value) makes a tile");
+  }
 }
 
-const map = (definition: arith.UnaryDefinition, domain: Domain, x: Operand): Tile =>
-  new Tile(unary(definition, domain, termOf(x)));
-const zip = (definition: arith.BinaryDefinition, domain: Domain, x: Operand, y: Operand): Tile =>
-  new Tile(binary(definition, domain, termOf(x), termOf(y)));
-
-/** What tiles and views share: arithmetic, reductions, and the ways to take a view. Operands broadcast as in NumPy. */
-export abstract class Traced {
+/** What tiles and views share: arithmetic, reductions, and the ways to take a view. */
+export abstract class Traced extends Arithmetic {
   abstract readonly dtype: DType;
   abstract readonly shape: Shape;
-  /** @internal The IR's value for the contents, as they are at this point of the trace. */
-  abstract toValue(): Value;
   /** @internal Where the contents lie. */
   abstract toPlacement(): Placement;
 
-  add(other: Operand): Tile {
-    return zip(arith.Add, numbers, this, other);
+  /** @internal */
+  protected tileOf(value: Value): Tile {
+    return new Tile(value);
   }
-  sub(other: Operand): Tile {
-    return zip(arith.Sub, numbers, this, other);
-  }
-  mul(other: Operand): Tile {
-    return zip(arith.Mul, numbers, this, other);
-  }
-  /** Integers truncate. */
-  div(other: Operand): Tile {
-    return zip(arith.Div, numbers, this, other);
-  }
-  /** Has the sign of the dividend. */
-  rem(other: Operand): Tile {
-    return zip(arith.Rem, numbers, this, other);
-  }
-  floorDiv(other: Operand): Tile {
-    return new Tile(flooredQuotient(this.toValue(), termOf(other)));
-  }
-  /** Has the sign of the divisor. */
-  mod(other: Operand): Tile {
-    return new Tile(flooredRemainder(this.toValue(), termOf(other)));
-  }
-  ceilDiv(other: Operand): Tile {
-    return zip(arith.CeilDiv, integers, this, other);
-  }
-  minimum(other: Operand): Tile {
-    return zip(arith.Min, numbers, this, other);
-  }
-  maximum(other: Operand): Tile {
-    return zip(arith.Max, numbers, this, other);
-  }
-  pow(other: Operand): Tile {
-    return zip(arith.Pow, floats, this, other);
-  }
-  /** this · factor + addend, rounded once. */
-  fma(factor: Operand, addend: Operand): Tile {
-    return new Tile(fusedMultiplyAdd(this.toValue(), termOf(factor), termOf(addend)));
-  }
-  neg(): Tile {
-    return map(arith.Neg, numbers, this);
-  }
-  abs(): Tile {
-    return map(arith.Abs, numbers, this);
-  }
-  reciprocal(): Tile {
-    return zip(arith.Div, floats, 1, this);
-  }
-  exp(): Tile {
-    return map(arith.Exp, floats, this);
-  }
-  exp2(): Tile {
-    return map(arith.Exp2, floats, this);
-  }
-  log(): Tile {
-    return map(arith.Log, floats, this);
-  }
-  log2(): Tile {
-    return map(arith.Log2, floats, this);
-  }
-  sqrt(): Tile {
-    return map(arith.Sqrt, floats, this);
-  }
-  rsqrt(): Tile {
-    return map(arith.Rsqrt, floats, this);
-  }
-  sin(): Tile {
-    return map(arith.Sin, floats, this);
-  }
-  cos(): Tile {
-    return map(arith.Cos, floats, this);
-  }
-  tanh(): Tile {
-    return map(arith.Tanh, floats, this);
-  }
-  erf(): Tile {
-    return map(arith.Erf, floats, this);
-  }
-  floor(): Tile {
-    return new Tile(roundWith(arith.Floor, this.toValue()));
-  }
-  ceil(): Tile {
-    return new Tile(roundWith(arith.Ceil, this.toValue()));
-  }
-  /** Ties go to even. */
-  round(): Tile {
-    return new Tile(roundWith(arith.Round, this.toValue()));
-  }
-  trunc(): Tile {
-    return new Tile(truncate(this.toValue()));
-  }
-
-  // Bits and predicates
-
-  and(other: Operand): Tile {
-    return zip(arith.And, bits, this, other);
-  }
-  or(other: Operand): Tile {
-    return zip(arith.Or, bits, this, other);
-  }
-  xor(other: Operand): Tile {
-    return zip(arith.Xor, bits, this, other);
-  }
-  not(): Tile {
-    return map(arith.Not, bits, this);
-  }
-  shiftLeft(other: Operand): Tile {
-    return zip(arith.ShiftLeft, integers, this, other);
-  }
-  shiftRight(other: Operand): Tile {
-    return zip(arith.ShiftRight, integers, this, other);
-  }
-  eq(other: Operand): Tile {
-    return zip(arith.Equal, anything, this, other);
-  }
-  ne(other: Operand): Tile {
-    return zip(arith.NotEqual, anything, this, other);
-  }
-  lt(other: Operand): Tile {
-    return zip(arith.Less, numbers, this, other);
-  }
-  le(other: Operand): Tile {
-    return zip(arith.LessEqual, numbers, this, other);
-  }
-  gt(other: Operand): Tile {
-    return zip(arith.Less, numbers, other, this);
-  }
-  ge(other: Operand): Tile {
-    return zip(arith.LessEqual, numbers, other, this);
-  }
-  select(whenTrue: Operand, whenFalse: Operand): Tile {
-    return new Tile(select(this.toValue(), termOf(whenTrue), termOf(whenFalse)));
-  }
-
-  // Types
-
-  /** A float becomes an integer by truncating, and saturates. An integer wraps. */
-  to(dtype: DType): Tile {
-    return new Tile(convert(this.toValue(), checkDType(dtype)));
-  }
-  bitcast(dtype: DType): Tile {
-    return new Tile(bitcast(this.toValue(), checkDType(dtype)));
-  }
-
-  // Reductions, which keep their axis with extent 1
-
-  sum(axis: number): Tile {
-    return new Tile(reduce("add", this.toValue(), axis));
-  }
-  product(axis: number): Tile {
-    return new Tile(reduce("mul", this.toValue(), axis));
-  }
-  min(axis: number): Tile {
-    return new Tile(reduce("min", this.toValue(), axis));
-  }
-  max(axis: number): Tile {
-    return new Tile(reduce("max", this.toValue(), axis));
-  }
-
-  // Shapes and views
 
   broadcast(shape: Shape): Tile {
     return new Tile(broadcast(this.toValue(), checkShape(shape)));
@@ -301,17 +123,24 @@ function placeOf(traced: Traced): Placement {
 function part(traced: Traced, position: readonly Index[], shape: Shape, steps: Shape): View {
   const placement = placeOf(traced);
   const rank = placement.axes.length;
-  if (checkShape(shape).length !== rank || position.length !== rank) {
-    refuse(`a tile of ${traced} takes ${rank} positions and ${rank} extents`, "at(…) fixes the other axes first");
+  if (checkShape(shape).length !== rank || !Array.isArray(position) || position.length !== rank) {
+    refuse(
+      `a tile of ${traced} takes lists of ${rank} positions and ${rank} extents`,
+      "at(…) fixes the other axes first",
+    );
   }
   const origin = position.map((index, axis) => times(toCoordinate(termOf(index)), steps[axis] ?? 1));
   return new View(origin.reduce((view, offset, axis) => narrow(view, axis, offset, shape[axis]), placement));
 }
 
+const checkName = (name: string): string => (typeof name === "string" ? name : refuse("a name is a string"));
+
 /** An immutable array in a kernel, or with no axes a scalar. */
 export class Tile extends Traced {
   readonly dtype: DType;
   readonly shape: Shape;
+  /** @internal */
+  readonly mayGoUnused: boolean;
   readonly #value: Value;
 
   /** @internal `if (p)` and a forgotten `set` leave no mark but a value that nothing uses, so that is an error by default. */
@@ -319,6 +148,7 @@ export class Tile extends Traced {
     super();
     this.dtype = elementOf(value.type);
     this.shape = shapeOf(value);
+    this.mayGoUnused = mayGoUnused;
     this.#value = value;
     const what = this.dtype === bool ? "predicate" : this.shape.length > 0 ? "tile" : undefined;
     if (what && !mayGoUnused) currentTrace().expectUse(this, what);
@@ -326,7 +156,7 @@ export class Tile extends Traced {
 
   /** Says what to call the value in dumps and in generated source. */
   named(name: string): this {
-    this.#value.named(name);
+    this.#value.named(checkName(name));
     return this;
   }
 
@@ -352,6 +182,8 @@ export interface ReadOptions {
   /** What stands for each element past the view's edge. It is 0 if left out. */
   readonly fill?: Literal;
 }
+
+export const readOptions = optionsOf({ fill: option.literal });
 
 /** A part of a tensor, a shared buffer, a fragment or a tile. It is read each time that it is used. */
 export class View extends Traced {
@@ -385,7 +217,8 @@ export class View extends Traced {
   }
 
   /** The contents as they are now. */
-  load({ fill }: ReadOptions = {}): Tile {
+  load(options: ReadOptions = {}): Tile {
+    const { fill } = checkOptions(readOptions, options, "a load");
     return new Tile(read(this.toPlacement(), fill));
   }
 
@@ -396,7 +229,7 @@ export class View extends Traced {
 
   /** Says what to call the buffer or fragment in dumps and in generated source. */
   named(name: string): this {
-    this.#placement.base.named(name);
+    this.#placement.base.named(checkName(name));
     return this;
   }
 

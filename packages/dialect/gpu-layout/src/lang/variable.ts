@@ -1,10 +1,11 @@
 import { type DType, flow } from "@core/ir";
+import { termOf } from "./arithmetic.ts";
 import { conform } from "./elementwise.ts";
 import { whole } from "./placement.ts";
 import { checkDType } from "./promotion.ts";
 import { checkShape, type Shape } from "./shapes.ts";
 import { here } from "./trace.ts";
-import { type Operand, Traced, termOf, View } from "./traced.ts";
+import { type Operand, Traced, View } from "./traced.ts";
 
 /** A variable in registers that starts as a copy of `initial`. */
 export function variable(initial: Traced): View;

@@ -2,6 +2,7 @@
 
 import type { DType } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
+import { termOf } from "./arithmetic.ts";
 import { entryPoints } from "./caller.ts";
 import { argmax, argmin, cumsum, reduce, scan } from "./combining.ts";
 import { branch, grid, requirement, serial, whileLoop } from "./control.ts";
@@ -16,7 +17,7 @@ import { accumulate, atomics, scatter } from "./scatter.ts";
 import { checkShape, type Shape } from "./shapes.ts";
 import { convertLayout } from "./stated-layout.ts";
 import { currentTrace } from "./trace.ts";
-import { type Operand, Tile, termOf } from "./traced.ts";
+import { type Operand, Tile } from "./traced.ts";
 
 const sharedWords = {
   grid,

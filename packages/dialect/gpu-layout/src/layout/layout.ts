@@ -69,7 +69,7 @@ export class Layout extends Term {
 
   /** How many values an input takes: registers per thread, say. */
   size(input: Input): number {
-    return countOf(this.digits(input));
+    return product(this.digits(input).map(({ radix }) => radix));
   }
 
   /** The element at a position. */
@@ -201,5 +201,3 @@ export class Layout extends Term {
     return this.#span;
   }
 }
-
-const countOf = (digits: readonly Digit[]): number => product(digits.map(({ radix }) => radix));

@@ -8,6 +8,7 @@
  *   row 2:  2 3 0 1 6 7 4 5
  */
 import type { DType } from "@core/ir";
+import { hasBit } from "./bases.ts";
 import { binaryPart, log2 } from "./extent.ts";
 import { isCopy, type Layout } from "./layout.ts";
 import { Spread } from "./spread.ts";
@@ -95,9 +96,8 @@ export function offsetMap(layout: Layout): OffsetMap {
   const of = (coordinates: readonly number[]): number => layout.locate(coordinates).offset;
   const along = (axis: number, step: number): number => of(shape.map((_, at) => (at === axis ? step : 0)));
   const binary = layout.placed("offset").filter((digit) => digit.radix === 2 && !isCopy(digit));
-  const overlap = (a: readonly number[], b: readonly number[]): boolean => a.some((step, axis) => step & b[axis]);
   const swizzled = binary
-    .filter((digit) => binary.some((other) => other.place > digit.place && overlap(digit.basis, other.basis)))
+    .filter((digit) => binary.some((other) => other.place > digit.place && hasBit(digit.basis, other.basis)))
     .reduce((mask, { place }) => mask | place, 0);
   const axes = shape.map((extent, axis): AxisOffsets => {
     let period = binaryPart(extent);

@@ -56,6 +56,8 @@ export const floatFunctions = new Map<AnyOpDefinition, string>([
   [arith.Round, "rint"],
 ]);
 
+export const floatFunctionNames: readonly string[] = [...floatFunctions.values()].flatMap((name) => [name, `${name}f`]);
+
 /** The prelude's functions for integers, where the operator could overflow or divide by zero. */
 const guardedFunctions = new Map<AnyOpDefinition, string>([
   [arith.Add, "wrapping_add"],

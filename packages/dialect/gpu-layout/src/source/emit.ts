@@ -30,7 +30,7 @@ import {
   StoreGlobal,
   StoreShared,
 } from "../thread/ops.ts";
-import { floatFunctions, writeArithmetic } from "./arithmetic.ts";
+import { floatFunctionNames, writeArithmetic } from "./arithmetic.ts";
 import { atomicFunctions, atomicSpelling } from "./atomics.ts";
 import { commonPrelude, cppKeywords, definitionsFor, identifiersIn, type Prelude } from "./prelude.ts";
 import { type Spelling, spelling } from "./spelling.ts";
@@ -70,7 +70,7 @@ function writeStore(writer: Writer, { value, mask }: { value: Value; mask?: Valu
   writer.line(`${guarded(writer, mask)}${store};`);
 }
 
-const writePick = spelling(Pick, ({ sources, indices, result }, writer) => {
+const pickSpelling = spelling(Pick, ({ sources, indices, result }, writer) => {
   const all = sources.flatMap((source) => range(lengthOf(source.type)).map((at) => ({ source, at })));
   const picked = indices.map((at) => all[at]);
   const isRun = (items: typeof picked): boolean =>
@@ -106,7 +106,7 @@ const commonSpellings: readonly Spelling[] = [
   // The writer spells these wherever they are used.
   spelling(arith.Constant, () => {}),
   spelling(arith.Splat, () => {}),
-  writePick,
+  pickSpelling,
   atomicSpelling,
   spelling(LoadGlobal, (op, writer) => writeLoad(writer, op, `${writer.of(op.tensor)} + ${writer.operand(op.offset)}`)),
   spelling(StoreGlobal, (op, writer) =>
@@ -125,12 +125,11 @@ class KernelPrinter {
   #lastLine = "";
 
   constructor(language: SourceLanguage, facts: IntegerFacts, prelude: Record<string, string>) {
-    const functions = [...floatFunctions.values()].flatMap((name) => [name, `${name}f`]);
     this.#language = language;
     this.#spellings = new Map([...commonSpellings, ...language.spellings].map((entry) => [entry.root, entry]));
     this.#facts = facts;
     this.#prelude = prelude;
-    this.#writer = new Writer([...cppKeywords, ...functions, ...atomicFunctions, ...Object.keys(prelude)]);
+    this.#writer = new Writer([...cppKeywords, ...floatFunctionNames, ...atomicFunctions, ...Object.keys(prelude)]);
   }
 
   print(launch: LaunchOp): readonly SourceLine[] {

@@ -3,6 +3,8 @@ import { elementCount, formatShape, rankLimit, sizeLimit } from "@core/runtime";
 import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import type { Shape } from "../dialect/types.ts";
 
+export { commonShape } from "@dialect/gpu-layout/lang";
+
 /** One axis or several. Negative ones count from the end. */
 export type Axes = number | readonly number[];
 
@@ -28,14 +30,4 @@ export function perAxis(what: string, given: number | readonly number[], count: 
   const list = typeof given === "number" ? Array<number>(count).fill(given) : [...given];
   if (list.length === count && list.every((entry) => Number.isSafeInteger(entry) && entry >= least)) return list;
   return refuse(`${what} should be ${count} whole numbers of at least ${least}, not ${formatShape(list)}`);
-}
-
-/** The shape to which NumPy would broadcast them all. */
-export function commonShape(shapes: readonly Shape[]): Shape {
-  const rank = Math.max(0, ...shapes.map((shape) => shape.length));
-  return Array.from({ length: rank }, (_, axis) => {
-    const extents = shapes.map((shape) => shape[axis - rank + shape.length] ?? 1).filter((extent) => extent !== 1);
-    if (extents.every((extent) => extent === extents[0])) return extents[0] ?? 1;
-    return refuse(`the shapes ${shapes.map(formatShape).join(" and ")} do not broadcast together`);
-  });
 }
