@@ -67,3 +67,29 @@ test("attention's forward pass is at most 100 lines", () => {
   const text = readFileSync(new URL("../packages/library/kernels/src/attention/forward.ts", import.meta.url), "utf8");
   expect(text.trimEnd().split("\n").length).toBeLessThanOrEqual(100);
 });
+
+test.each([
+  ["attention has no option casual", () => kernels.attention({ casual: true })],
+  ["pagedAttention has no option window", () => kernels.pagedAttention({ window: 8 })],
+  ["rmsNorm has no option eps", () => kernels.rmsNorm({ eps: 1e-6 })],
+  ["value for scale", () => kernels.latentAttention({ scale: 0 })],
+  ["value for window", () => kernels.raggedAttention({ window: 0 })],
+  ["value for splits", () => kernels.matmul({ splits: 0 })],
+  ["value for scales", () => kernels.scaledMatmul({ scales: "row" })],
+  ["value for dtype", () => kernels.mamba2({ dtype: "f16" })],
+  ["always causal", () => kernels.attention({ window: 8, causal: false })],
+  ["always causal", () => kernels.attentionBackward({ window: 8, causal: false })],
+])("a factory refuses at its caller's line: %s", (reason, make) => {
+  const location = expect.objectContaining({ file: expect.stringMatching(/kernel-library\.test/) });
+  expect(make).toThrow(expect.objectContaining({ reason: expect.stringContaining(reason), location }));
+});
+
+test("an option that is undefined is left out", () => {
+  const sizes = { M: 512, N: 512, K: 512 };
+  expect(sourceOf(kernels.matmul({ bm: undefined, warps: undefined }), sizes)).toBe(sourceOf(kernels.matmul(), sizes));
+});
+
+test("a norm takes rows of no elements", () => {
+  const [x, weight] = [[4, 0], [0]].map((shape) => Tensor.zeros(f16, shape, cpu));
+  expect(kernels.rmsNorm()({ x, weight }).y.shape).toEqual([4, 0]);
+});

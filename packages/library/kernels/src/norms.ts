@@ -1,8 +1,9 @@
 /** Norms along the last axis. A block holds its rows in registers, so memory is read once. */
 import { f16, f32 } from "@core/ir";
-import type { HostArray, Tile, View } from "@dialect/gpu-layout/lang";
+import { type HostArray, option, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import { fitted } from "./extents.ts";
+import { factory } from "./factory.ts";
 import { type Half, type HalfOptions, roundings } from "./halves.ts";
 import { elementsOf, sumOver, tabulate } from "./reference.ts";
 
@@ -13,6 +14,8 @@ export interface NormOptions<D extends Half> extends HalfOptions<D> {
   readonly warps?: number;
 }
 
+const fields = { epsilon: option.nonnegative, rows: option.count, warps: option.count };
+
 const longestRow = 32768;
 
 function normalise(
@@ -21,6 +24,7 @@ function normalise(
   N: number,
   options: NormOptions<Half>,
 ): void {
+  if (N === 0) return;
   const width = fitted(N, 1, longestRow);
   const {
     epsilon = 1e-5,
@@ -64,7 +68,7 @@ const parametersOf = <D extends Half>(dtype: D) => ({
 });
 
 /** y = x / √(mean(x²) + epsilon) · weight */
-export function rmsNorm<D extends Half = typeof f16>(options: NormOptions<D> = {}) {
+export const rmsNorm = factory("rmsNorm", fields, <D extends Half = typeof f16>(options: NormOptions<D> = {}) => {
   const { dtype = f16 as D, epsilon } = options;
   return kernel(
     "rms_norm",
@@ -72,11 +76,11 @@ export function rmsNorm<D extends Half = typeof f16>(options: NormOptions<D> = {
     (views, { M, N }) => normalise(views, M, N, options),
     checks(dtype, epsilon),
   );
-}
+});
 
 /** The same of x − mean(x), plus a bias. */
-export function layerNorm<D extends Half = typeof f16>(options: NormOptions<D> = {}) {
+export const layerNorm = factory("layerNorm", fields, <D extends Half = typeof f16>(options: NormOptions<D> = {}) => {
   const { dtype = f16 as D, epsilon } = options;
   const parameters = { ...parametersOf(dtype), bias: T.input(dtype, ["N"]) };
   return kernel("layer_norm", parameters, (views, { M, N }) => normalise(views, M, N, options), checks(dtype, epsilon));
-}
+});

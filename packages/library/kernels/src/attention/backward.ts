@@ -2,15 +2,16 @@ import { f16, f32 } from "@core/ir";
 import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import { padded } from "../extents.ts";
+import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { backwardChecks } from "./checks.ts";
-import { backwardTiles, type MaskOptions, type ScaleOptions } from "./options.ts";
+import { backwardTiles, checkMask, type MaskOptions, maskedFields, type ScaleOptions } from "./options.ts";
 
 const [queries, keys] = [["B", "H", "L", T.static("D")] as const, ["B", "G", "S", "D"] as const];
 
 /** `weights` has a row for each key. The first stands `lead` past the first query, and `count` exist from there on. */
 function hideUnseen(weights: View, lead: Tile, count: Tile, { causal = false, window }: MaskOptions): void {
-  const [bn, bm] = weights.shape as readonly number[];
+  const [bn, bm] = weights.shape;
   const isEarly = causal && lead.add(bn).gt(1);
   const isLate = window !== undefined && lead.add(window).lt(bm);
   T.if(count.lt(bn).or(isEarly).or(isLate), () => {
@@ -23,11 +24,8 @@ function hideUnseen(weights: View, lead: Tile, count: Tile, { causal = false, wi
   });
 }
 
-/**
- * The gradients of `attention`, from its results and the gradient of `out`. A block holds some keys, and walks along the
- * queries that see them. Blocks add to the queries' gradient in no fixed order, so its last bits may differ between runs.
- */
-export function attentionBackward<D extends Half = typeof f16>(options: ScaleOptions<D> & MaskOptions = {}) {
+function makeAttentionBackward<D extends Half = typeof f16>(options: ScaleOptions<D> & MaskOptions = {}) {
+  checkMask(options);
   const { dtype = f16 as D, window, causal = window !== undefined } = options;
   const parameters = {
     ...{ q: T.input(dtype, queries), k: T.input(dtype, keys), v: T.input(dtype, keys) },
@@ -46,7 +44,6 @@ export function attentionBackward<D extends Half = typeof f16>(options: ScaleOpt
     T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");
     const rows = 32;
     const rowsOf = (view: View, [m, h, b]: readonly Tile[]): View => view.at(b, h).tile([m, 0], [rows, bd]);
-
     const columnOf = (view: View, [m, h, b]: readonly Tile[]): View => view.at(b, h).tile([m], [rows]).expand(1);
 
     for (const point of T.grid([L.ceilDiv(rows), H, B])) {
@@ -90,3 +87,9 @@ export function attentionBackward<D extends Half = typeof f16>(options: ScaleOpt
     for (const point of T.grid([L.ceilDiv(rows), H, B])) rowsOf(dQ, point).set(rowsOf(sums, point).mul(scale));
   }).withOptions({ fastMath: true, earlyLaunch: true, ...backwardChecks(dtype, options) });
 }
+
+/**
+ * The gradients of `attention`, from its results and the gradient of `out`. A block holds some keys, and walks along the
+ * queries that see them. Blocks add to the queries' gradient in no fixed order, so its last bits may differ between runs.
+ */
+export const attentionBackward = factory("attentionBackward", maskedFields, makeAttentionBackward);

@@ -3,7 +3,7 @@ import { type DType, f16, f32, i32 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
 import type { HostArray } from "@dialect/gpu-layout/lang";
 import { type Half, roundings } from "../halves.ts";
-import { elementsOf, type Formula, sumOver, tabulate } from "../reference.ts";
+import { elementsOf, sumOver, tabulate } from "../reference.ts";
 import type { AttentionOptions, MaskOptions } from "./options.ts";
 
 type Sizes = Readonly<Record<"B" | "H" | "G" | "L" | "S" | "D", number>> & { readonly E?: number };
@@ -16,6 +16,19 @@ export function softmaxOf(scores: Float64Array): { weights: Float64Array; logTot
   const peak = scores.reduce((a, b) => Math.max(a, b), -Number.MAX_VALUE);
   const logTotal = peak + Math.log(sumOver(scores.length, (j) => Math.exp(scores[j] - peak)));
   return { weights: scores.map((score) => (score === -Infinity ? 0 : Math.exp(score - logTotal))), logTotal };
+}
+
+/** Normal values, and NaN where `isUsed` says that a kernel must not look. */
+export function normalWhere<D extends DType>(
+  dtype: D,
+  shape: number[],
+  isUsed: (...coordinates: number[]) => boolean,
+  device: Device,
+  seed: number,
+): Tensor<D> {
+  const normal = elementsOf({ shape, values: Tensor.random(f32, shape, device, { seed }).toArray() });
+  const values = tabulate(shape, (...at) => (isUsed(...at) ? normal(...at) : Number.NaN));
+  return Tensor.from(dtype, shape, values, device);
 }
 
 function forward({ q, k, v, queryLengths, keyLengths }: Inputs & Lengths, sizes: Sizes, rules: Rules) {
@@ -64,11 +77,8 @@ export const raggedChecks = <D extends Half>(options: AttentionOptions<D>) => ({
       tabulate([B], (b) => Math.ceil(L / (b + 1))),
       tabulate([B], (b) => Math.ceil((S * (B - 1 - b)) / B)),
     ];
-    const sequences = (shape: number[], seed: number, own: Float64Array): Tensor<D> => {
-      const normal = elementsOf({ shape, values: Tensor.random(f32, shape, device, { seed }).toArray() });
-      const values = tabulate(shape, (b, h, i, d) => (i < own[b] ? normal(b, h, i, d) : Number.NaN));
-      return Tensor.from(options.dtype ?? (f16 as D), shape, values, device);
-    };
+    const sequences = (shape: number[], seed: number, own: Float64Array): Tensor<D> =>
+      normalWhere(options.dtype ?? (f16 as D), shape, (b, _, i) => i < own[b], device, seed);
     const [queryLengths, keyLengths] = lengths.map((own) => Tensor.from(i32, [B], own, device));
     const [k, v] = [D, E].map((size, at) => sequences([B, G, S, size], at, lengths[1]));
     return { q: sequences([B, H, L, D], 2, lengths[0]), k, v, queryLengths, keyLengths };
@@ -101,10 +111,8 @@ export const backwardChecks = <D extends DType>(dtype: D, rules: Rules) => ({
   },
   reference(inputs: Inputs<"dOut">, sizes: Sizes) {
     const { rows, keysOf, query, key, value, scale, out } = forward(inputs, sizes, rules);
-    const [D, dOut] = [sizes.D, (row: number, d: number) => Number(inputs.dOut.values[row * sizes.D + d])] satisfies [
-      number,
-      Formula,
-    ];
+    const { D } = sizes;
+    const dOut = (row: number, d: number): number => Number(inputs.dOut.values[row * D + d]);
     const [dQ, dK, dV] = [query, key, value].map(({ length }) => new Float64Array(length));
     for (const [row, { weights }] of rows.entries()) {
       const mean = sumOver(D, (d) => dOut(row, d) * out[row * D + d]);

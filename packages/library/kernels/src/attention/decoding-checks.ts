@@ -1,10 +1,10 @@
 /** What decoding should give. In the examples, whatever lies past a sequence's length is NaN, and the last is empty. */
-import { type DType, f32, i32 } from "@core/ir";
+import { type DType, i32 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
 import type { HostArray } from "@dialect/gpu-layout/lang";
 import { roundings } from "../halves.ts";
 import { elementsOf, type Formula, scattered, sumOver, tabulate } from "../reference.ts";
-import { softmaxOf } from "./checks.ts";
+import { normalWhere, softmaxOf } from "./checks.ts";
 
 type Sizes<Name extends string> = Readonly<Record<"B" | "H" | Name, number>>;
 type Inputs<Name extends string> = Readonly<Record<"q" | "lengths" | Name, HostArray>>;
@@ -14,22 +14,6 @@ const lengthsUpTo = (most: number, B: number): Float64Array =>
     [B],
     (b) => Math.max(0, Math.floor((most * (B - 1 - b)) / Math.max(1, B - 1)) - 3 * b) || (B === 1 ? most : 0),
   );
-
-function normalWhere<D extends DType>(
-  dtype: D,
-  shape: number[],
-  isUsed: (row: number, column: number) => boolean,
-  device: Device,
-  seed: number,
-): Tensor<D> {
-  const normal = elementsOf({ shape, values: Tensor.random(f32, shape, device, { seed }).toArray() });
-  return Tensor.from(
-    dtype,
-    shape,
-    tabulate(shape, (...at) => (isUsed(at[0], at[1]) ? normal(...at) : Number.NaN)),
-    device,
-  );
-}
 
 /** `score` and `value` take a sequence, a head and a token, and the latter a column too. */
 function decoded(

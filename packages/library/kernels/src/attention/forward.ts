@@ -2,10 +2,11 @@ import { f16, f32, i32 } from "@core/ir";
 import { adaptive, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import { isRoomy, padded } from "../extents.ts";
+import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { placeOf, positions } from "../positions.ts";
 import { forwardChecks, raggedChecks } from "./checks.ts";
-import { type AttentionOptions, forwardTiles } from "./options.ts";
+import { type AttentionOptions, checkMask, forwardFields, forwardTiles } from "./options.ts";
 import { inPairs, inTurn } from "./order.ts";
 import { RunningSoftmax } from "./running-softmax.ts";
 
@@ -51,14 +52,15 @@ function attend(views: Views, { B, H, G, L, S, D, E }: Sizes, options: Attention
       const value = T.shared(v.at(b, group).tileAt([column, 0], [bn, be]));
       const place = Object.assign(placeOf(b, [own, column], [bm, bn]), { head: h });
       const products = T.gemm(query, key.transposed);
-      const scores = T.fragment(score?.(products.mul(scale), place).to(f32) ?? products).named("scores");
+      const changed = score && T.full(f32, [bm, bn], score(products.mul(scale), place));
+      const scores = T.fragment(changed ?? products).named("scores");
       const isCut = column.lt(window === undefined ? 0 : own.add(bm - window).maximum(0));
       T.if(causal ? isCut.or(column.add(bn - 1).gt(own)) : isCut, () => {
         const [keys, last] = [T.iota([bn]), causal ? positions(own.sub(column), bm, 0) : undefined];
-        const isLate = keys.ge(
+        const isRecent = keys.ge(
           last && window !== undefined ? last.sub(window - 1).maximum(column.neg()) : column.neg(),
         );
-        scores.set((last ? isLate.and(keys.le(last)) : isLate).select(scores, Number.NEGATIVE_INFINITY));
+        scores.set((last ? isRecent.and(keys.le(last)) : isRecent).select(scores, Number.NEGATIVE_INFINITY));
       });
       softmax.add(scores, value);
     }
@@ -69,8 +71,8 @@ function attend(views: Views, { B, H, G, L, S, D, E }: Sizes, options: Attention
   }
 }
 
-/** out = softmax(scale · q · kᵀ) · v, for H heads of queries that share G of keys and values. A query that sees no key gives zeros. */
-export function attention<D extends Half = typeof f16>(options: AttentionOptions<D> = {}) {
+function makeAttention<D extends Half = typeof f16>(options: AttentionOptions<D> = {}) {
+  checkMask(options);
   const parameters = parametersOf(options.dtype ?? (f16 as D));
   const checks = { fastMath: true, ...forwardChecks(options) };
   const make = (persistent = true) =>
@@ -82,10 +84,16 @@ export function attention<D extends Half = typeof f16>(options: AttentionOptions
   );
 }
 
-/** The same for sequences of different lengths, padded at their ends. The padding may hold anything, and costs little. */
-export function raggedAttention<D extends Half = typeof f16>(options: AttentionOptions<D> = {}) {
+/** out = softmax(scale · q · kᵀ) · v, for H heads of queries that share G of keys and values. A query that sees no key gives zeros. */
+export const attention = factory("attention", forwardFields, makeAttention);
+
+function makeRaggedAttention<D extends Half = typeof f16>(options: AttentionOptions<D> = {}) {
+  checkMask(options);
   const lengths = T.input(i32, ["B"]);
   const parameters = { ...parametersOf(options.dtype ?? (f16 as D)), queryLengths: lengths, keyLengths: lengths };
   const checks = { fastMath: true, ...raggedChecks(options) };
   return kernel("ragged_attention", parameters, (views, sizes) => attend(views, sizes, options), checks);
 }
+
+/** The same for sequences of different lengths, padded at their ends. The padding may hold anything, and costs little. */
+export const raggedAttention = factory("raggedAttention", forwardFields, makeRaggedAttention);

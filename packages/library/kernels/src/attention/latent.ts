@@ -2,9 +2,10 @@ import { f16, i32 } from "@core/ir";
 import { adaptive } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import { isRoomy, padded } from "../extents.ts";
+import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { latentChecks } from "./decoding-checks.ts";
-import type { DecodingOptions } from "./paged.ts";
+import { type DecodingOptions, decodingFields } from "./options.ts";
 import { RunningSoftmax } from "./running-softmax.ts";
 import { mergeParts, partsFor, splitsFor, stepsOf, storePart } from "./split-keys.ts";
 
@@ -55,8 +56,12 @@ function splitLatent<D extends Half>(options: DecodingOptions<D>) {
  * Decoding with multi-head latent attention: all heads share one cache, whose rows are keys and values at once.
  * out = softmax(scale · (q · latentᵀ + qRotary · rotaryᵀ)) · latent, over each sequence's first lengths[b] tokens.
  */
-export const latentAttention = <D extends Half = typeof f16>(options: DecodingOptions<D> = {}) =>
-  adaptive(
-    ({ B, H, S }, target) => splitsFor(B * Math.ceil(H / headsAtOnce(isRoomy(target))), S, 1, target),
-    (splits?: number) => splitLatent({ splits, ...options }),
-  );
+export const latentAttention = factory(
+  "latentAttention",
+  decodingFields,
+  <D extends Half = typeof f16>(options: DecodingOptions<D> = {}) =>
+    adaptive(
+      ({ B, H, S }, target) => splitsFor(B * Math.ceil(H / headsAtOnce(isRoomy(target))), S, 1, target),
+      (splits?: number) => splitLatent({ splits, ...options }),
+    ),
+);

@@ -1,7 +1,9 @@
 /** What the attention kernels may be told, and the tiles that they take where they are not. */
-import type { Tile, TilePlace } from "@dialect/gpu-layout/lang";
+
+import { option, refuse, type Tile, type TilePlace } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
 import { isRoomy } from "../extents.ts";
+import { type Fields, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 
 /** A block holds bm queries, and bn keys. */
@@ -33,6 +35,29 @@ export interface AttentionOptions<D extends Half> extends ScaleOptions<D>, MaskO
   /** Changes the scaled scores, as a bias or a soft cap does. −∞ hides a key. */
   readonly score?: (scores: Tile, place: ScorePlace) => Tile;
   readonly persistent?: boolean;
+}
+
+export interface DecodingOptions<D extends Half> extends ScaleOptions<D> {
+  /** Into how many parts each sequence's keys are cut. */
+  readonly splits?: number;
+}
+
+const scaleFields = { ...tileFields, scale: option.positive };
+export const maskedFields: Fields<ScaleOptions<Half> & MaskOptions> = {
+  ...scaleFields,
+  causal: option.flag,
+  window: option.count,
+};
+export const forwardFields: Fields<AttentionOptions<Half>> = {
+  ...maskedFields,
+  score: option.callback,
+  persistent: option.flag,
+};
+export const decodingFields: Fields<DecodingOptions<Half>> = { ...scaleFields, splits: option.count };
+
+export function checkMask({ causal, window }: MaskOptions): void {
+  if (window !== undefined && causal === false)
+    refuse("a window is always causal", "for a window on both sides, hide the other keys in score");
 }
 
 /** By the greatest head size that each serves: bm and bn. */

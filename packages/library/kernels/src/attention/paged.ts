@@ -1,18 +1,14 @@
 import { f16, i32 } from "@core/ir";
-import { adaptive } from "@dialect/gpu-layout/lang";
+import { adaptive, type View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import { padded } from "../extents.ts";
+import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { positions } from "../positions.ts";
 import { pagedChecks } from "./decoding-checks.ts";
-import type { ScaleOptions } from "./options.ts";
+import { type DecodingOptions, decodingFields } from "./options.ts";
 import { RunningSoftmax } from "./running-softmax.ts";
 import { mergeParts, partsFor, splitsFor, stepsOf, storePart } from "./split-keys.ts";
-
-export interface DecodingOptions<D extends Half> extends ScaleOptions<D> {
-  /** Into how many parts each sequence's keys are cut. */
-  readonly splits?: number;
-}
 
 const cache = ["pages", T.static("P"), T.static("G"), "D"] as const;
 
@@ -35,8 +31,7 @@ function splitDecoding<D extends Half>(options: DecodingOptions<D>) {
 
     // A warp on its own takes a group's queries, so it waits for no other.
     for (const [slab, g, split, b] of T.grid([Math.ceil(perGroup / bm), G, splits, B], { warps })) {
-      const heads = <V extends typeof q>(all: V) =>
-        all.slice(0, g.mul(perGroup).add(slab.mul(bm)), g.add(1).mul(perGroup));
+      const heads = (all: View): View => all.slice(0, g.mul(perGroup).add(slab.mul(bm)), g.add(1).mul(perGroup));
       const query = heads(q.at(b)).tile([0, 0], [bm, bd]).load();
       const length = lengths.at(b).minimum(width.mul(P)).maximum(0);
       const softmax = new RunningSoftmax([bm, bd], scale);
@@ -57,8 +52,12 @@ function splitDecoding<D extends Half>(options: DecodingOptions<D>) {
  * One new query for each sequence and head, over a cache in pages of P tokens. Token t of sequence b lies in page
  * table[b, t / P]. Nothing past lengths[b] is read, and a sequence of no tokens gives zeros.
  */
-export const pagedAttention = <D extends Half = typeof f16>(options: DecodingOptions<D> = {}) =>
-  adaptive(
-    ({ B, G, P, width }, target) => splitsFor(B * G, width * P, 4, target),
-    (splits?: number) => splitDecoding({ splits, ...options }),
-  );
+export const pagedAttention = factory(
+  "pagedAttention",
+  decodingFields,
+  <D extends Half = typeof f16>(options: DecodingOptions<D> = {}) =>
+    adaptive(
+      ({ B, G, P, width }, target) => splitsFor(B * G, width * P, 4, target),
+      (splits?: number) => splitDecoding({ splits, ...options }),
+    ),
+);

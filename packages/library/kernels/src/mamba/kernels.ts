@@ -1,12 +1,15 @@
 import { f16, f32 } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
-import { adaptive } from "@dialect/gpu-layout/lang";
+import { adaptive, option } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
+import { factory } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { chunkScanChecks, mambaChecks } from "./checks.ts";
 import { passStates, type ScanTiles, type Sizes, scanChunks, scoreChunks, sumLevels } from "./phases.ts";
 
 export type MambaOptions<D extends Half> = HalfOptions<D> & ScanTiles;
+
+const fields = { heads: option.count, bm: option.count, warps: option.count, stages: option.count };
 
 const [sequences, projections] = [
   ["batch", "L", "H", T.static("P")] as const,
@@ -77,12 +80,14 @@ function tiledPass<D extends Half>({ dtype = f16 as D, ...tiles }: MambaOptions<
 }
 
 /** The last phase of Mamba-2's forward pass, on its own. */
-export const chunkScan = <D extends Half = typeof f16>(options: MambaOptions<D> = {}) =>
-  adaptive(headsFor, (heads?: number) => tiledScan({ heads, ...options }));
+export const chunkScan = factory("chunkScan", fields, <D extends Half = typeof f16>(options: MambaOptions<D> = {}) =>
+  adaptive(headsFor, (heads?: number) => tiledScan({ heads, ...options })),
+);
 
 /**
  * Mamba-2's whole forward pass, with dt = softplus(steps + bias) and a negative A. `state` holds the state before the first
  * step, and gets that after the last. Pass Q, such as 256, and chunks = ⌈L / Q⌉.
  */
-export const mamba2 = <D extends Half = typeof f16>(options: MambaOptions<D> = {}) =>
-  adaptive(headsFor, (heads?: number) => tiledPass({ heads, ...options }));
+export const mamba2 = factory("mamba2", fields, <D extends Half = typeof f16>(options: MambaOptions<D> = {}) =>
+  adaptive(headsFor, (heads?: number) => tiledPass({ heads, ...options })),
+);

@@ -86,6 +86,7 @@ export function scanChunks(
   const [{ cb, x, dt, dA, C, prev, D, out }, { batch, chunks, G, H, Q, P, N }] = [views, sizes];
   const fits = isRoomy() && P * N <= 64 * 128 && Q <= 256;
   const { bm = Math.min(Q, fits ? 128 : 32), warps = Math.max(bm / 16, 4), heads = 16, stages = fits ? 2 : 1 } = tiles;
+  T.require(Q % bm === 0, `bm must divide Q, and ${bm} does not divide ${Q}`);
   const [perGroup, blocks] = [H.div(G), Q / bm];
 
   for (const [block, slab, g, c, b] of T.grid([blocks, perGroup.ceilDiv(heads), G, chunks, batch], { warps })) {

@@ -1,8 +1,10 @@
 /** Products of 8-bit factors, with the scales that undo their quantisation. Both factors should have K along their rows. */
-import { f8e4m3, type f8e4m3fnuz, type f8e5m2, type f8e5m2fnuz, f16, f32, i8, i32 } from "@core/ir";
-import { adaptive, type Tile, type View } from "@dialect/gpu-layout/lang";
+
+import { f8e4m3, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f16, f32, i8, i32 } from "@core/ir";
+import { adaptive, option, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import { isRoomy } from "../extents.ts";
+import { clusterField, factory } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { blockScaledChecks, scaledChecks } from "./checks.ts";
 
@@ -21,6 +23,16 @@ export interface EightBitOptions<D extends Half, F extends Byte> extends HalfOpt
 }
 
 type ScaledOptions<D extends Half, F extends Byte> = EightBitOptions<D, F> & { readonly scales?: "tensors" | "rows" };
+
+const fields = {
+  factors: option.oneOf([f8e4m3, f8e5m2, f8e4m3fnuz, f8e5m2fnuz, i8], "an 8-bit float or i8"),
+  bm: option.count,
+  panels: option.count,
+  warps: option.count,
+  stages: option.count,
+  cluster: clusterField,
+};
+const scaledFields = { ...fields, scales: option.oneOf(["tensors", "rows"]) };
 
 /** The side of a block of scales, and so of a panel and of a step along K. */
 const side = 128;
@@ -67,15 +79,17 @@ function multiply(
 }
 
 /** c = (aScale · a) · (bScale · b)ᵀ, with one scale for each factor, or with `scales: "rows"`, for each of their rows. */
-export const scaledMatmul = <D extends Half = typeof f16, F extends Byte = typeof f8e4m3>(
-  options: ScaledOptions<D, F> = {},
-) =>
-  adaptive(
-    // Pairs of blocks take longer to start, which only a long sum pays for.
-    ({ M, K }, { largestCluster }) =>
-      largestCluster > 1 && M % 256 === 0 && K >= 8192 && !options.bm && options.cluster !== 1,
-    (isPaired?: boolean) => scaledProduct<D, F>(isPaired ? { bm: 256, cluster: 2, ...options } : options),
-  );
+export const scaledMatmul = factory(
+  "scaledMatmul",
+  scaledFields,
+  <D extends Half = typeof f16, F extends Byte = typeof f8e4m3>(options: ScaledOptions<D, F> = {}) =>
+    adaptive(
+      // Pairs of blocks take longer to start, which only a long sum pays for.
+      ({ M, K }, { largestCluster }) =>
+        largestCluster > 1 && M % 256 === 0 && K >= 8192 && !options.bm && options.cluster !== 1,
+      (isPaired?: boolean) => scaledProduct<D, F>(isPaired ? { bm: 256, cluster: 2, ...options } : options),
+    ),
+);
 
 function scaledProduct<D extends Half, F extends Byte>(options: ScaledOptions<D, F>) {
   const { dtype = f16 as D, factors = f8e4m3 as F, scales = "tensors" } = options;
@@ -99,8 +113,7 @@ function scaledProduct<D extends Half, F extends Byte>(options: ScaledOptions<D,
   }).withOptions(scaledChecks(dtype, factors, byRows));
 }
 
-/** The same with a scale for each 1 × 128 of `a`, and for each 128 × 128 of `b`. */
-export function blockScaledMatmul<D extends Half = typeof f16, F extends Byte = typeof f8e4m3>(
+function makeBlockScaledMatmul<D extends Half = typeof f16, F extends Byte = typeof f8e4m3>(
   options: EightBitOptions<D, F> = {},
 ) {
   const { dtype = f16 as D, factors = f8e4m3 as F } = options;
@@ -123,3 +136,6 @@ export function blockScaledMatmul<D extends Half = typeof f16, F extends Byte = 
     multiply({ a, b, c, stepScales }, [M, N, K], options);
   }).withOptions(blockScaledChecks(dtype, factors));
 }
+
+/** The same with a scale for each 1 × 128 of `a`, and for each 128 × 128 of `b`. */
+export const blockScaledMatmul = factory("blockScaledMatmul", fields, makeBlockScaledMatmul);

@@ -4,9 +4,10 @@
  * A nibble q stands for (q − 8) · scale.
  */
 import { bf16, f16, f32, i32, u16 } from "@core/ir";
-import { adaptive, type Tile } from "@dialect/gpu-layout/lang";
+import { adaptive, option, type Tile } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
 import { fitted, isRoomy } from "../extents.ts";
+import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { fourBitChecks, quantiseChecks } from "./checks.ts";
 
@@ -22,7 +23,12 @@ export interface FourBitOptions<D extends Half> extends HalfOptions<D> {
   readonly stages?: number;
 }
 
-const wholeGroups = `K must fill its groups of ${group}, each with ${words} words and one scale`;
+const fields = { ...tileFields, depth: option.count };
+
+function requireWholeGroups(K: Tile, G: Tile, W: Tile): void {
+  const message = `K must fill its groups of ${group}, each with ${words} words and one scale`;
+  T.require(K.eq(G.mul(group)).and(W.eq(G.mul(words))), message);
+}
 
 /** q − 8. In the float whose last bit counts 1, a nibble's bits are its value, so nothing is converted. */
 function unpacked(packed: Tile, nibble: number, dtype: Half): Tile {
@@ -46,7 +52,7 @@ function tiledProduct<D extends Half>(options: FourBitOptions<D>) {
   return kernel("four_bit_matmul", parameters, ({ a, packed, scales, c }, { M, N, K, W, G }) => {
     const { bm = 16, bn = 64, warps = Math.min(8, bn / 16), depth = isRoomy() && bm <= 32 ? 4 : 1 } = options;
     const { stages } = options;
-    T.require(K.eq(G.mul(group)).and(W.eq(G.mul(words))), wholeGroups);
+    requireWholeGroups(K, G, W);
     // Only a left factor can come from registers, so this computes cᵀ.
     for (const [m, n] of T.grid([M.ceilDiv(bm), N.ceilDiv(bn)], { warps })) {
       const sum = T.fragment(f32, [bn, bm]).named("sum");
@@ -70,33 +76,41 @@ function tiledProduct<D extends Half>(options: FourBitOptions<D>) {
 }
 
 /** c = a · wᵀ, for weights w [N, K] as `quantise` stores them. */
-export const fourBitMatmul = <D extends Half = typeof f16>(options: FourBitOptions<D> = {}) =>
-  adaptive(
-    ({ M, N }, target) => {
-      const bm = fitted(M, 16, isRoomy(target) ? 128 : 32);
-      const widest = !isRoomy(target) ? 64 : bm <= 32 ? 256 : 128;
-      return { bm, bn: fitted((N * Math.ceil(M / bm)) / target.multiprocessors, 64, widest) };
-    },
-    (tile?: { bm: number; bn: number }) => tiledProduct({ ...tile, ...options }),
-  );
+export const fourBitMatmul = factory(
+  "fourBitMatmul",
+  fields,
+  <D extends Half = typeof f16>(options: FourBitOptions<D> = {}) =>
+    adaptive(
+      ({ M, N }, target) => {
+        const bm = fitted(M, 16, isRoomy(target) ? 128 : 32);
+        const widest = !isRoomy(target) ? 64 : bm <= 32 ? 256 : 128;
+        return { bm, bn: fitted((N * Math.ceil(M / bm)) / target.multiprocessors, 64, widest) };
+      },
+      (tile?: { bm: number; bn: number }) => tiledProduct({ ...tile, ...options }),
+    ),
+);
 
 /** Rounds weights to the nearest of 15 levels, which span each group's greatest magnitude. Pass G = K / 128 and W = K / 4. */
-export function quantise<D extends Half = typeof f16>({ dtype = f16 as D }: HalfOptions<D> = {}) {
-  const parameters = {
-    weights: T.input(dtype, ["N", "K"]),
-    packed: T.output(u16, ["N", "W"]),
-    scales: T.output(dtype, ["G", "N"]),
-  };
-  return kernel("quantise", parameters, ({ weights, packed, scales }, { N, K, W, G }) => {
-    const rows = 32;
-    T.require(K.eq(G.mul(group)).and(W.eq(G.mul(words))), wholeGroups);
-    for (const [g, n] of T.grid([G, N.ceilDiv(rows)])) {
-      const parts = nibbles.map((nibble) => weights.tile([n, g.mul(4).add(nibble)], [rows, words]).to(f32));
-      const greatest = parts.map((part) => part.abs()).reduce((a, b) => a.maximum(b));
-      const scale = greatest.max(1).div(7).to(dtype);
-      const levels = parts.map((part) => part.div(scale.to(f32)).round().to(i32).maximum(-7).minimum(7).add(8));
-      packed.tile([n, g], [rows, words]).set(levels.reduceRight((word, level) => word.shiftLeft(4).or(level)));
-      scales.transposed.tile([n, g], [rows, 1]).set(scale);
-    }
-  }).withOptions(quantiseChecks(dtype));
-}
+export const quantise = factory(
+  "quantise",
+  {},
+  <D extends Half = typeof f16>({ dtype = f16 as D }: HalfOptions<D> = {}) => {
+    const parameters = {
+      weights: T.input(dtype, ["N", "K"]),
+      packed: T.output(u16, ["N", "W"]),
+      scales: T.output(dtype, ["G", "N"]),
+    };
+    return kernel("quantise", parameters, ({ weights, packed, scales }, { N, K, W, G }) => {
+      const rows = 32;
+      requireWholeGroups(K, G, W);
+      for (const [g, n] of T.grid([G, N.ceilDiv(rows)])) {
+        const parts = nibbles.map((nibble) => weights.tile([n, g.mul(4).add(nibble)], [rows, words]).to(f32));
+        const greatest = parts.map((part) => part.abs()).reduce((a, b) => a.maximum(b));
+        const scale = greatest.max(1).div(7).to(dtype);
+        const levels = parts.map((part) => part.div(scale.to(f32)).round().to(i32).maximum(-7).minimum(7).add(8));
+        packed.tile([n, g], [rows, words]).set(levels.reduceRight((word, level) => word.shiftLeft(4).or(level)));
+        scales.transposed.tile([n, g], [rows, 1]).set(scale);
+      }
+    }).withOptions(quantiseChecks(dtype));
+  },
+);

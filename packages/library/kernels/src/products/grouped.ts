@@ -1,6 +1,7 @@
 import { f16, i32, index } from "@core/ir";
-import { adaptive, type Tile, type View } from "@dialect/gpu-layout/lang";
+import { adaptive, option, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
+import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { groupedChecks } from "./checks.ts";
 import { sumProducts } from "./sum.ts";
@@ -23,6 +24,8 @@ function locate(tile: Tile, ends: View, bm: number): Tile[] {
 }
 
 type GroupedOptions = Partial<Tiling> & { readonly cluster?: 1 | 2 };
+
+const fields = { ...tileFields, bk: option.count, cluster: option.oneOf([1, 2]) };
 
 function tiledGroups<D extends Half>(dtype: D, { cluster, ...stated }: GroupedOptions) {
   const parameters = {
@@ -58,19 +61,20 @@ function tiledGroups<D extends Half>(dtype: D, { cluster, ...stated }: GroupedOp
  * A mixture of experts' product: c[rows of g] = a[rows of g] · b[g]ᵀ. Group g has the rows from ends[g − 1], or 0, up to
  * ends[g], and may be empty. Rows past the last group are not written. If `ends` decreases, a row in two groups gets either's.
  */
-export const groupedMatmul = <D extends Half = typeof f16>({
-  dtype = f16 as D,
-  ...stated
-}: HalfOptions<D> & GroupedOptions = {}) =>
-  adaptive(
-    ({ M, N, K, G }, target): GroupedOptions & Tiling => {
-      const tiling = productTiling(
-        { dtype, batches: G, sizes: [Math.ceil(M / G), N, K], rights: 1, copies: "windows" },
-        target,
-      );
-      // A pair of blocks shares its rows. A taller tile would waste more where a group ends.
-      const isPaired = target.largestCluster > 1 && tiling.bn === 256 && N % 512 === 0;
-      return isPaired ? { ...tiling, bn: 512, cluster: 2 } : tiling;
-    },
-    (chosen?: Tiling) => tiledGroups(dtype, overruled(chosen, stated)),
-  );
+export const groupedMatmul = factory(
+  "groupedMatmul",
+  fields,
+  <D extends Half = typeof f16>({ dtype = f16 as D, ...stated }: HalfOptions<D> & GroupedOptions = {}) =>
+    adaptive(
+      ({ M, N, K, G }, target): GroupedOptions & Tiling => {
+        const tiling = productTiling(
+          { dtype, batches: G, sizes: [Math.ceil(M / G), N, K], rights: 1, copies: "windows" },
+          target,
+        );
+        // A pair of blocks shares its rows. A taller tile would waste more where a group ends.
+        const isPaired = target.largestCluster > 1 && tiling.bn === 256 && N % 512 === 0;
+        return isPaired ? { ...tiling, bn: 512, cluster: 2 } : tiling;
+      },
+      (chosen?: Tiling) => tiledGroups(dtype, overruled(chosen, stated)),
+    ),
+);

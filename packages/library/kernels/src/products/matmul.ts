@@ -1,12 +1,22 @@
 import { f16, f32 } from "@core/ir";
-import { adaptive } from "@dialect/gpu-layout/lang";
+import { adaptive, option } from "@dialect/gpu-layout/lang";
 import { kernel, T } from "@frontend/tile-dsl";
+import { clusterField, factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { matmulChecks } from "./checks.ts";
 import { type MatmulTiling, matmulTiling } from "./matmul-tiling.ts";
 import { overruled, productTiling } from "./tiling.ts";
 
 export type MatmulOptions<D extends Half> = HalfOptions<D> & Partial<MatmulTiling>;
+
+const fields = {
+  ...tileFields,
+  bk: option.count,
+  splits: option.count,
+  cluster: clusterField,
+  transposed: option.flag,
+  persistent: option.flag,
+};
 
 const large = [4096, 4096, 4096] as const;
 
@@ -62,8 +72,12 @@ function tiledMatmul<D extends Half>(dtype: D, stated: Partial<MatmulTiling>) {
  * c = a · bᵀ, as a linear layer computes it. Each call takes the tiles that suit its sizes. Where those are too few to fill
  * the card, K is split too, and a second launch adds the parts, always in one order.
  */
-export const matmul = <D extends Half = typeof f16>({ dtype = f16 as D, ...stated }: MatmulOptions<D> = {}) =>
-  adaptive(
-    ({ M, N, K }, target) => matmulTiling(dtype, [M, N, K], target),
-    (chosen?: MatmulTiling) => tiledMatmul(dtype, overruled(chosen, stated)),
-  );
+export const matmul = factory(
+  "matmul",
+  fields,
+  <D extends Half = typeof f16>({ dtype = f16 as D, ...stated }: MatmulOptions<D> = {}) =>
+    adaptive(
+      ({ M, N, K }, target) => matmulTiling(dtype, [M, N, K], target),
+      (chosen?: MatmulTiling) => tiledMatmul(dtype, overruled(chosen, stated)),
+    ),
+);
