@@ -104,12 +104,12 @@ export interface ForwardTiles extends Tiles {
 
 export function forwardTiles(size: number, stated: AttentionOptions<Half>): ForwardTiles {
   const [, rows, columns] = rowFor(forward, size);
-  // A callback needs registers of its own, and so does a mask, which a third group of warps would not leave it.
-  const isMasked = size > 48 && (stated.causal || stated.window !== undefined);
-  const [mostRows, mostColumns] = [stated.score || isMasked ? 128 : rows, stated.score ? 64 : columns];
+  // A callback needs registers of its own. So does a mask, of which three groups of warps have few to spare.
+  const isMasked = rows > 128 && (stated.causal || stated.window !== undefined);
+  const [mostRows, mostColumns] = stated.score ? [128, 64] : [rows, isMasked ? 96 : columns];
   const { bm = Math.min(rows, mostRows), bn = Math.min(columns, mostColumns), warps = bm / 16 } = stated;
   const holdsQueries = isRoomy() && !stated.score && size <= 128 && bn <= 128 && warps <= 8 && bm <= 16 * warps;
-  return { bm, bn, warps, stages: stated.stages ?? (isRoomy() && size <= 64 ? 3 : 2), holdsQueries };
+  return { bm, bn, warps, stages: stated.stages ?? (isRoomy() && size <= 64 ? (isMasked ? 4 : 3) : 2), holdsQueries };
 }
 
 export function backwardTiles(size: number, stated: Partial<Tiles>): Tiles {

@@ -2,7 +2,7 @@
 import type { DType } from "@core/ir";
 import type { AttentionProblem } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
-import { fitted, padded } from "../extents.ts";
+import { fitted, isRoomy, padded } from "../extents.ts";
 
 export interface AttentionTiling {
   readonly bm: number;
@@ -12,6 +12,8 @@ export interface AttentionTiling {
   readonly be: number;
   readonly warps: number;
   readonly stages: number;
+  /** Whether the queries stay in registers, which frees their buffer for the next block's at once. */
+  readonly holdsQueries: boolean;
 }
 
 /** Queries and keys at a time, and stages: the fastest first. */
@@ -51,5 +53,6 @@ export function attentionTiling(
   const bm = fitted(L, 16, rows);
   // Keys are dealt evenly to the steps, unless the steps should end where the blocks of queries do.
   const bn = causal ? fitted(S, 16, columns) : padded(S / Math.ceil(S / columns));
-  return { bm, bn, bd, be, warps: stated.warps ?? Math.max(4, bm / 16), stages: stated.stages ?? stages };
+  const holdsQueries = isRoomy() && bits === 16 && bm >= 64 && bd + be <= 128;
+  return { bm, bn, bd, be, warps: stated.warps ?? Math.max(4, bm / 16), stages: stated.stages ?? stages, holdsQueries };
 }

@@ -10,7 +10,7 @@ export function attention(problem: AttentionProblem, stated?: Partial<AttentionT
   const { batches, sizes, queries, keys, values, out, guarded, score, causal } = problem;
   const [L, S] = sizes;
   const { dtype } = values(T.constant(index, 0));
-  const { bm, bn, bd, be, warps, stages } = attentionTiling(problem, dtype, stated);
+  const { bm, bn, bd, be, warps, stages, holdsQueries } = attentionTiling(problem, dtype, stated);
   const blocks = Math.ceil(L / bm);
 
   for (const [block, batch] of T.grid([blocks, batches], { warps, persistent: !causal })) {
@@ -18,7 +18,8 @@ export function attention(problem: AttentionProblem, stated?: Partial<AttentionT
       .neg()
       .add(blocks - 1)
       .mul(bm); // the longest rows go first
-    const query = T.shared(queries(batch).tileAt([first, 0], [bm, bd]));
+    const staged = T.shared(queries(batch).tileAt([first, 0], [bm, bd]));
+    const query = holdsQueries ? staged.load() : staged;
     const softmax = new RunningSoftmax([bm, be], problem.scale, dtype === f16 && !score);
     // Every row sees the keys before `common`, and none sees those from `end` on.
     const [common, end] = causal ? [first.add(S - L + 1), first.add(S - L + bm).minimum(S)] : [S, T.constant(index, S)];

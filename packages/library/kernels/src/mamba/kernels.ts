@@ -35,8 +35,11 @@ function headsFor(
   { multiprocessors }: TargetInfo,
 ): number {
   const blocks = batch * chunks * G * Math.ceil(Q / 128);
-  const cost = (heads: number): number =>
-    Math.ceil((blocks * Math.ceil(H / G / heads)) / multiprocessors) * (heads + 1);
+  const cost = (heads: number): number => {
+    const waves = (blocks * Math.ceil(H / G / heads)) / multiprocessors;
+    // Blocks differ in length, so even a full wave ends raggedly.
+    return Math.max(Math.ceil(waves), waves + 0.4) * (heads + 1);
+  };
   return [1, 2, 4, 6, 8, 10, 12, 16, 20].reduce((best, heads) => (cost(heads) < cost(best) ? heads : best));
 }
 

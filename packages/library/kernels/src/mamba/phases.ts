@@ -105,8 +105,8 @@ export function scanChunks(
     for (const own of T.pipelined([slab.mul(heads), slab.add(1).mul(heads).minimum(perGroup)], { stages })) {
       const h = g.mul(perGroup).add(own);
       const skip = D.at(h).to(f32);
+      const state = T.shared(prev.at(b, c, h)); // its slot is free soonest, so its copy goes first
       const [levels, steps] = [dA, dt].map((view) => T.shared(view.at(b, h, c)));
-      const state = T.shared(prev.at(b, c, h));
       const levelsFrom = (s: Tile): Tile => levels.tileAt([s], [bm]).to(f32).mul(Math.LOG2E);
       const inputsFrom = (s: Tile): View => T.shared(x.at(b, ":", h).tileAt([start.add(s), 0], [bm, P]));
 
