@@ -1,5 +1,5 @@
 /** Kernels with arithmetic and reductions between their products. */
-import { f16, f32, kernel, T, Tensor } from "tilewright";
+import { cpu, f16, f32, kernel, T, Tensor, type Tile } from "tilewright";
 import { assertValues, type Case, reader, sumOver, tensorOf } from "./case.ts";
 
 const heads = ["H", "L", T.static("D")] as const;
@@ -80,7 +80,46 @@ const chunkScan = kernel(
   },
 );
 
+/** x · kₙᵀ · vₙ for each n, where x stays in registers, and both products have one shape. */
+export const heldFactor = (isUnrolled: boolean, prepare = (x: Tile): Tile => x) =>
+  kernel(
+    "held",
+    {
+      x: T.input(f16, [64, 64]),
+      k: T.input(f16, [3, 64, 64]),
+      v: T.input(f16, [3, 64, 64]),
+      out: T.output(f32, [3, 64, 64]),
+    },
+    ({ x, k, v, out }) => {
+      for (const _ of T.grid([1], { warps: 4 })) {
+        const held = T.shared(x).load();
+        for (const n of isUnrolled ? [0, 1, 2] : T.serial(3)) {
+          const scores = T.gemm(prepare(held), T.shared(k.at(n)).transposed);
+          T.copy(T.gemm(scores.to(f16), T.shared(v.at(n))), out.at(n));
+        }
+      }
+    },
+  );
+
+const heldCase = (name: string, isUnrolled: boolean, sign: number): Case => ({
+  name: `a left factor in registers outlasts another product's, ${name}`,
+  run(device) {
+    const x = tensorOf(f16, [64, 64], (i, d) => ((i * 7 + d * d) % 5) - 2, device);
+    const [k, v] = [3, 5].map((step) =>
+      tensorOf(f16, [3, 64, 64], (n, j, d) => ((n + j * step + d * j) % 7) - 3, device),
+    );
+    const [left, key, value] = [x, k, v].map(reader);
+    const score = (n: number, i: number, j: number): number => sign * sumOver(64, (d) => left(i, d) * key(n, j, d));
+    const scores = reader(tensorOf(f32, [3, 64, 64], score, cpu));
+    const { out } = heldFactor(isUnrolled, sign < 0 ? (held) => held.neg() : undefined)({ x, k, v });
+    assertValues(out, (n, i, e) => sumOver(64, (j) => scores(n, i, j) * value(n, j, e)));
+  },
+});
+
 export const fusedCases: readonly Case[] = [
+  heldCase("in a loop", false, 1),
+  heldCase("computed in the loop", false, -1),
+  heldCase("with no loop", true, 1),
   attentionCase(64, 150),
   attentionCase(80, 72),
   {

@@ -1,8 +1,11 @@
 /** start-products, overlap-products, rotate-loop and count-waits. `await(n)` leaves n products in flight. */
+
 import { block } from "@dialect/gpu-layout";
 import { f16, f32, T, type Tile, type Traced } from "tilewright";
+import { attention } from "tilewright/kernels";
 import { describe, expect, test } from "vitest";
-import { hopper, lowered, outline, type Scope, square } from "./lowered.ts";
+import { heldFactor } from "../cases/fused.ts";
+import { hopper, lowered, loweredKernel, outline, type Scope, square } from "./lowered.ts";
 
 type Sum = ReturnType<typeof T.fragment<typeof f32>>;
 type Operands = Readonly<Record<"query" | "key" | "value", Tile<typeof f16>>>;
@@ -112,4 +115,12 @@ describe("a loop with arithmetic between two products", () => {
       sum.set(T.gemm(T.gemm(query, key, { add: sum }).to(f16), value));
     expect(isRotated(scheduleOf(recurrent))).toBe(false);
   });
+});
+
+test("a left factor that a loop never changes is renewed beside another in registers, unless the two overlap", () => {
+  const renewals = (made, sizes = {}) => outline(loweredKernel("thread", made, "sm_90a", { sizes }), /renew/);
+  expect(renewals(heldFactor(false))).toBe("for { renew }");
+  expect(renewals(heldFactor(false, (held) => held.neg()))).toBe("for { renew }");
+  expect(renewals(heldFactor(true))).toBe("");
+  expect(renewals(attention(), { B: 1, H: 1, G: 1, L: 512, S: 512, D: 128, E: 128 })).toBe("");
 });

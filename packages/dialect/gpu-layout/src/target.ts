@@ -102,6 +102,8 @@ export interface AsynchronousIssue {
   commit(builder: Builder): void;
   /** Keeps the vendor's compiler from moving what follows before what precedes. What names `next` is computed before. */
   keepOrder(builder: Builder, next?: readonly SharedOperand[]): void;
+  /** The same registers, as a value that the vendor's compiler must compute here. */
+  renew(builder: Builder, source: Value): Value;
   /** Waits until at most `pending` groups are in flight. */
   wait(builder: Builder, pending: number): void;
 }
@@ -161,7 +163,7 @@ export interface BulkCopies {
   ): void;
   /** Waits until at most `pending` of this thread's stores may still read shared memory. */
   waitForStores(builder: Builder, pending: number): void;
-  /** Makes this thread's ordinary writes to shared memory visible to the engine and to asynchronous products. */
+  /** Ends this thread's ordinary reads and writes of shared memory, as the engine and asynchronous products see them. */
   fence(builder: Builder): void;
   /** `thread.barrier`, with a number that may differ between warps. A warp that does not wait is only counted. */
   meet(builder: Builder, id: Value, warps: number, waits: boolean): void;

@@ -103,6 +103,7 @@ export function wgmma({ suffix, ...factors }: Factors): MatrixUnit {
         builder.create(cuda.KeepOrder, {
           computed: next.map((operand) => descriptor(builder, operand)),
         }),
+      renew: (builder, source) => builder.value(cuda.Renew, { source }),
       wait: (builder, pending) => builder.create(cuda.WgmmaWait, { pending }),
     },
   };

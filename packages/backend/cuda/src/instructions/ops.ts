@@ -134,6 +134,13 @@ export const NamedBarrier = defineOp("cuda.named_barrier", {
 /** pmevent. It only counts for a profiler, but ptxas moves no instruction past it. What is `computed` stays before it. */
 export const KeepOrder = defineOp("cuda.keep_order", { operands: { computed: "many" }, effects: ordered });
 
+/** A copy that ptxas can neither drop nor move out of a loop. */
+export const Renew = defineOp("cuda.renew", {
+  operands: { source: "one" },
+  results: ({ source }) => [source.type],
+  effects: ordered,
+});
+
 /** cp.async.bulk.commit_group */
 export const BulkCommit = defineOp("cuda.bulk_commit", { effects: ordered });
 
@@ -210,6 +217,6 @@ export const cudaDialect: Dialect = {
     ...[MatrixDescriptor, Wgmma, WgmmaFence, WgmmaCommit, WgmmaWait],
     ...[Elect, TmaPrefetch, TmaLoad, TmaStore, BulkCommit, BulkWaitRead, ProxyFence],
     ...[MbarrierInit, MbarrierInitFence, MbarrierArrive, MbarrierExpect, MbarrierArriveAt, MbarrierWait],
-    ...[ClusterSync, ClusterFence, StoreAt, SetMaxRegisters, TakeTurn, NamedBarrier, KeepOrder],
+    ...[ClusterSync, ClusterFence, StoreAt, SetMaxRegisters, TakeTurn, NamedBarrier, KeepOrder, Renew],
   ],
 };

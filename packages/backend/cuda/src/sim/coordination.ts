@@ -57,6 +57,12 @@ const takeTurn = instruction(cuda.TakeTurn, () => () => undefined);
 /** A simulator keeps the order anyway. */
 const keepOrder = instruction(cuda.KeepOrder, () => () => undefined);
 
+const renew = instruction(cuda.Renew, ({ source, result }, operands) => {
+  const [from, to] = [source, result].map((value) => (operands.registers(value) * elementOf(value.type).bits) / 8);
+  const bytes = thread.bytesOf(source.type);
+  return (warp) => void warp.registers.u8.copyWithin(to, from, from + bytes * warp.size);
+});
+
 const storeAt = instruction(cuda.StoreAt, (op, operands) => {
   const [ranks, addresses] = [operands.registers(op.rank), operands.registers(op.address)];
   const masks = op.mask && operands.registers(op.mask);
@@ -106,6 +112,7 @@ export const coordinationInstructions: readonly Instruction[] = [
   clusterSync,
   clusterFence,
   takeTurn,
+  renew,
   keepOrder,
   storeAt,
   setMaxRegisters,

@@ -70,6 +70,7 @@ const spellings: readonly Spelling[] = [
     for (const value of computed) writer.line(`compute_now(${writer.of(value)});`);
     writer.line("keep_order();");
   }),
+  call(cuda.Renew, "renew"),
   call(cuda.BulkCommit, "bulk_commit"),
   call(cuda.BulkWaitRead, ({ pending }) => `bulk_wait_read<${pending}>`),
   call(cuda.ProxyFence, "proxy_fence"),

@@ -90,6 +90,15 @@ template <typename T, int N> INLINE void pin(Packed<T, N>& registers) { FOR_EACH
   compute_now: `INLINE void compute_now(unsigned long long value) { asm volatile("" :: "l"(value)); }`,
   keep_order: `// Without this, ptxas waits for a product before the arithmetic that should run beside it.
 ${instruction("keep_order()", "pmevent 0;")}`,
+  renew: `template <typename Registers> INLINE Registers renew(Registers registers) {
+  unsigned time;
+  asm volatile("mov.u32 %0, %%clock;" : "=r"(time));
+  // Of two neighbours one is even, which no compiler sees.
+  const unsigned zero = time * (time + 1) & 1;
+  struct Words { unsigned word[sizeof(Registers) / 4]; } words = bits_as<Words>(registers);
+  FOR_EACH(i, (int)sizeof(Registers) / 4) words.word[i] ^= zero;
+  return bits_as<Registers>(words);
+}`,
   wgmma_commit: instruction("wgmma_commit()", "wgmma.commit_group.sync.aligned;"),
   wgmma_wait: `template <int Pending> ${instruction("wgmma_wait()", "wgmma.wait_group.sync.aligned %0;", `"n"(Pending)`)}`,
 

@@ -14,6 +14,7 @@ import type { AsynchronousIssue, MatrixUnit, SharedOperand, Target } from "../ta
 import { contentOf, Lend, lengthOf, Reclaim } from "../thread/ops.ts";
 import { type Context, concatenate, pick, type Rule, rule } from "./context.ts";
 import { inBase, memoised, placeOf } from "./places.ts";
+import { needsRenewal } from "./renewal.ts";
 import { addressesFrom, bufferOf, coordinateTerms, threadTerms } from "./shared-addresses.ts";
 import { sharedAccessor } from "./shared-memory.ts";
 
@@ -129,7 +130,8 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
   const origins = pieceOrigins(result, unit, dot.width);
   const steps = range(matrixType(dot.a).shape[1], unit.k);
 
-  const fragments = isTile(dot.a) ? fragmentsOf(builder, context.get(dot.a), layoutOf(dot.a), unit.a) : undefined;
+  const held = (): Value => (needsRenewal(dot) ? issue.renew(builder, context.get(dot.a)) : context.get(dot.a));
+  const fragments = isTile(dot.a) ? fragmentsOf(builder, held(), layoutOf(dot.a), unit.a) : undefined;
   const left = fragments
     ? (row: number, k: number): Value => builder.value(Lend, { source: fragments([row, k]) })
     : sharedOperand(builder, context, dot.a, "a", result, unit);
