@@ -57,6 +57,7 @@ const scanOnHopper = {
   "cuda.mbarrier_arrive 12": oneTurn,
   "cuda.mbarrier_wait 3": releasedBeforeLevels,
   "cuda.mbarrier_wait 4": releasedBeforeLevels,
+  "cuda.proxy_fence 2": releasedBeforeLevels,
 };
 const scanOnAmpere = {
   "cuda.cp_async_commit 2": "the first commit of the loop over steps takes the next head's copies into its own group",

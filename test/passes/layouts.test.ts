@@ -81,6 +81,17 @@ describe("the bulk engine", () => {
   });
 
   test.each([
+    ["relaxed", 1],
+    ["release", 0],
+  ] as const)("stores only where no atomic may announce it: %s", (order, count) => {
+    const announced = (scope: Scope) => {
+      storeAt(({ point }) => point.mul(64))(scope);
+      T.atomicAdd(scope.flag, 1, { order });
+    };
+    expect(stores(announced)).toBe(count);
+  });
+
+  test.each([
     ["stores from a loop that moves on", 64, 1],
     ["does not store from a loop whose tiles overlap", 32, 0],
   ])("%s", (_, step, count) => {

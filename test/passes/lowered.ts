@@ -11,6 +11,7 @@ const parameters = {
   fixed: T.input(f32, [256, 256]),
   pages: T.input(i32, [8]),
   out: T.inout(f32, ["M", "N"]),
+  flag: T.inout(i32, [1]),
   n: T.scalar(i32),
 };
 
@@ -20,6 +21,7 @@ export interface Scope {
   readonly fixed: View<typeof f32>;
   readonly pages: View<typeof i32>;
   readonly out: View<typeof f32>;
+  readonly flag: View<typeof i32>;
   readonly n: Traced<typeof i32>;
   /** The grid's point, from 0 to 3. */
   readonly point: Traced;

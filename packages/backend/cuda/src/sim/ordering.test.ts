@@ -57,6 +57,7 @@ const kernels: readonly Kernel[] = [
       ...[barrier(2), expectBox, loadBox],
       [`cuda.mbarrier_wait ${full}, (0)`, "the wait for the data", "in flight"],
       read("v"),
+      ["cuda.proxy_fence", "the fence between the reads and the next copy", "missing fence"],
       ["thread.sync_warp", "the sync before one lane releases", "race"],
       when("(lane == 0)", `cuda.mbarrier_arrive ${empty} {expectedBytes = 0}`),
       leader(`cuda.mbarrier_wait ${empty}, (0)`),

@@ -3,7 +3,7 @@
  * count their bytes, and `empty`, at which the consumers of each block that shares the slot arrive. Within one role,
  * a channel is groups of the threads' own copies.
  */
-import { arithmetic, type Builder, buildIf, i32, type Operation, type Value } from "@core/ir";
+import { arithmetic, type Builder, buildIf, flow, i32, type Operation, type Value } from "@core/ir";
 import { layoutOf, sharedType } from "../block/types.ts";
 import { binaryPart, log2, range } from "../layout/extent.ts";
 import { accessesOf, strideOf } from "../passes/shared-memory.ts";
@@ -87,6 +87,17 @@ function gatherLanes(builder: Builder, { channel }: Turn, which: "full" | "empty
   if (isTouchedByThreads(channel, which) && !everyLaneArrives(channel, which)) builder.create(thread.SyncWarp, {});
 }
 
+/**
+ * The engine's next copy could overtake the threads' loads from a slot, unless a fence stands between them. That costs least in
+ * the producer, but covers only its own block's memory.
+ */
+function fenceReads(builder: Builder, { target }: Context, { channel }: Turn, side: "producer" | "consumer"): void {
+  const chosen = channelOf(channel).blocks === 1 ? "producer" : "consumer";
+  const acquires = [...channel.users].filter((op) => op.is(Acquire));
+  const isRefilled = acquires.length > 1 || acquires.some((op) => op.enclosing(flow.For));
+  if (side === chosen && isRefilled && isTouchedByThreads(channel, "empty")) bulkEngine(target).fence(builder);
+}
+
 /** For one thread to run before any role starts. */
 export function initialiseBarriers(
   builder: Builder,
@@ -125,6 +136,7 @@ export const channelRules: readonly Rule[] = [
     if (!hasBarriers(turn)) return;
     const parity = arithmetic(builder).xor(decode(builder, context, turn).lap, 1);
     bulkEngine(context.target).barriers.wait(builder, barrierFor(builder, context, turn, "empty"), parity);
+    fenceReads(builder, context, turn, "producer");
   }),
 
   rule(CopyAsync, (copy, builder, context) => {
@@ -178,6 +190,7 @@ export const channelRules: readonly Rule[] = [
     const { blocks } = channelOf(turn.channel);
     const empty = barrierFor(builder, context, turn, "empty");
     const { less, number } = arithmetic(builder);
+    fenceReads(builder, context, turn, "consumer");
     gatherLanes(builder, turn, "empty");
     if (!everyLaneArrives(turn.channel, "empty")) {
       if (blocks === 1) inOneLane(builder, context, "each", (inner) => barriers.arrive(inner, empty, 0));

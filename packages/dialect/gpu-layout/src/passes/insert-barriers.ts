@@ -1,6 +1,6 @@
 /**
  * Puts a barrier wherever one thread's access could meet another's with no order between them, and a fence after each
- * ordinary write that an asynchronous read will follow. It runs once buffers have their offsets, so it also guards bytes
+ * ordinary access that an asynchronous one must follow. It runs once buffers have their offsets, so it also guards bytes
  * that one buffer inherits from another. What passes between roles is ordered by its channel.
  */
 
@@ -193,24 +193,26 @@ class Synchroniser {
   }
 }
 
-/** The buffers that a matrix unit or the copy engine touches, which ordinary writes reach only through a fence. */
-function seenAsynchronously(launch: Operation): Set<Value> {
-  return new Set(
-    launch.nested.flatMap((op) => {
-      if (op.is(Copy) && op.barrier) return [windowOf(op.target).base];
-      return (op.definition.effects?.(op) ?? []).flatMap(({ kind, buffer, proxy }) =>
-        kind === "read" && proxy && buffer ? [storageOf(buffer)] : [],
-      );
-    }),
+/** The buffers that a matrix unit or the copy engine reads. */
+const readAsynchronously = (launch: Operation): Value[] =>
+  launch.nested.flatMap((op) =>
+    (op.definition.effects?.(op) ?? []).flatMap(({ kind, buffer, proxy }) =>
+      kind === "read" && proxy && buffer ? [storageOf(buffer)] : [],
+    ),
   );
-}
 
 function insertFences(launch: Operation): void {
-  const seen = seenAsynchronously(launch);
+  const filled = new Set(launch.findAll(Copy).flatMap((op) => (op.barrier ? [windowOf(op.target).base] : [])));
+  const seen = new Set([...filled, ...readAsynchronously(launch)]);
   const writes = launch.nested.filter((op) =>
     accessesOf(op).some(({ storage, isWrite, precedes }) => isWrite && precedes && seen.has(storage)),
   );
-  for (const op of writes) Builder.after(op).create(Fence, {});
+  const reads = launch.nested.filter((op) =>
+    op.definition
+      .effects?.(op)
+      .some(({ kind, buffer, proxy }) => kind === "read" && !proxy && buffer && filled.has(buffer)),
+  );
+  for (const op of new Set([...writes, ...reads])) Builder.after(op).create(Fence, {});
   // A fence covers only its own block's memory, so what came from another block is fenced where it is read.
   if (writes.some(storesAcross))
     for (const barrier of launch.findAll(ClusterBarrier)) Builder.after(barrier).create(Fence, {});

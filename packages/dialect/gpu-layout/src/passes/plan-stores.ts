@@ -9,6 +9,7 @@ import { extentsInBase, isGlobal, Store, type WindowOp, windowOf } from "../bloc
 import { requestedStages } from "../block/pipelining.ts";
 import { describeTensor, factsOf, type GridOp } from "../block/program.ts";
 import { teamOf } from "../block/roles.ts";
+import { Atomic, releases } from "../block/scatter.ts";
 import { ConvertLayout, Slice } from "../block/tiles.ts";
 import { isTile, layoutOf, SharedType, sharedType, tileType } from "../block/types.ts";
 import { subWindow, wholeWindow } from "../block/windows.ts";
@@ -51,6 +52,8 @@ const isInOtherBranch = (op: Operation, other: Operation): boolean =>
 
 /** The engine's stores land in no order, so nothing else in the block may touch their elements, but for the same one if it adds. */
 function standsAlone(store: StoreOp, grid: GridOp, facts: IntegerFacts): boolean {
+  // Nor may an atomic tell another block that they have landed.
+  if (grid.findAll(Atomic).some(({ order }) => releases(order))) return false;
   const window = windowOf(store.window);
   const loops = controlAround(store, grid).filter((op) => op.is(flow.For));
   const others = grid.nested.filter(

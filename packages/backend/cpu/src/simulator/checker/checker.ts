@@ -34,7 +34,7 @@ const shadowOf = attached((_: Memory) => new Shadow(untouched));
 const explanations: Partial<Record<FindingKind, string>> = {
   race: "with nothing to order the two accesses",
   "in flight": "before an asynchronous access to it is waited for",
-  "missing fence": "by an engine, with no proxy fence after the ordinary write",
+  "missing fence": "by an engine, with no proxy fence after the ordinary access",
 };
 
 const siteOf = ({ site, lane }: Mark): Site => ({ ...site, lane });

@@ -2,7 +2,7 @@
  * Happens-before within one cluster, by vector clocks.
  *
  * Every event takes a time from one counter. An agent is a thread, or a warp as a whole for what all its lanes see at
- * once. A clock holds two times for each agent: up to when its events are known, and up to when its writes are also
+ * once. A clock holds two times for each agent: up to when its events are known, and up to when its accesses are also
  * known to have passed a proxy fence. A thread's clock never changes once made, so lanes that have synchronised alike
  * share one, and the cost is about that of a clock for each warp.
  */

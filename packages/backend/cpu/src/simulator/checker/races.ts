@@ -55,11 +55,11 @@ export function precedes(mark: Mark, ordering: Ordering, warp: Warp, lane: numbe
 
 const follows = ({ mark, warp }: Attempt, earlier: Mark): boolean => precedes(earlier, mark.ordering, warp, mark.lane);
 
-/** Whether a write that precedes the attempt is also visible on its path. */
-const sees = ({ mark, warp }: Attempt, write: Mark): boolean =>
+/** Whether an access that precedes the attempt has also ended as seen from its path. */
+const sees = ({ mark, warp }: Attempt, earlier: Mark): boolean =>
   mark.path !== "engine" ||
-  write.path === "engine" ||
-  (write.ends ?? [write]).some((end) => mark.ordering.knowsFenced(warp, mark.lane, end));
+  earlier.path === "engine" ||
+  (earlier.ends ?? [earlier]).some((end) => mark.ordering.knowsFenced(warp, mark.lane, end));
 
 const unordered = (attempt: Attempt, earlier: Mark): void =>
   attempt.conflict(earlier.ends?.length === 0 ? "in flight" : "race", earlier);
@@ -115,7 +115,7 @@ export function afterWrite(before: History, attempt: Attempt): History {
     const twins = writes.filter((write, at) => at === 0 || write.ordering === mark.ordering);
     return history([...twins, mark], overwritten, before.read, before.beforeRead, before.room);
   }
-  for (const write of writes)
-    if (follows(attempt, write) && !sees(attempt, write)) attempt.conflict("missing fence", write);
+  for (const other of earlier)
+    if (!sees(attempt, other) && follows(attempt, other)) attempt.conflict("missing fence", other);
   return history([mark], earlier);
 }
