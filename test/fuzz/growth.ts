@@ -148,18 +148,22 @@ function rearranged(site: Site, shape: Shape): Expression {
   );
 }
 
-/** a · b + `sum`, whose type decides between floats and integers. */
-function product(site: Site, shape: Shape, sum?: Expression): Expression {
+/** a · b + `sum`, whose type decides between floats and integers. `given` is a. */
+function product(site: Site, shape: Shape, sum?: Expression, given?: Expression): Expression {
   const { dice } = site;
-  const dtype = sum?.dtype === i32 ? i8 : dice.pick([f16, f16, f16, bf16, f8e4m3, f32, ...(sum ? [] : [i8])]);
-  const depth = dice.pick([16, 32, 32, 64, 64, 8, 48]);
+  const dtype = given
+    ? given.dtype
+    : sum?.dtype === i32
+      ? i8
+      : dice.pick([f16, f16, f16, bf16, f8e4m3, f32, ...(sum ? [] : [i8])]);
+  const depth = given?.shape[1] ?? dice.pick([16, 32, 32, 64, 64, 8, 48]);
   const factor = (own: Shape): Expression =>
     dice.chance(60) ? site.read(own, dtype) : within(3, site.grow(own, dtype));
   const isFlipped = dice.chance(40);
   // As in attention, a left factor may be an earlier product.
   const chained = (own: Shape): Expression => converted(dtype, within(3, product(site, own)));
   const [a, b] = [
-    (sum && dice.chance(35) ? chained : factor)([shape[0], depth]),
+    given ?? (sum && dice.chance(35) ? chained : factor)([shape[0], depth]),
     factor(isFlipped ? [shape[1], depth] : [depth, shape[1]]),
   ];
   return {
@@ -178,30 +182,31 @@ function product(site: Site, shape: Shape, sum?: Expression): Expression {
   };
 }
 
-function loop(site: Site, shape: Shape): Expression {
+/** `term` makes what each step adds, in f32. */
+function loop(site: Site, shape: Shape, term?: (inner: Site) => Expression): Expression {
   const { dice } = site;
-  const [name, dtype, count] = [site.fresh(), wide(dice), 1 + dice.below(5)];
+  const [name, dtype, count] = [site.fresh(), term ? f32 : wide(dice), 1 + dice.below(5)];
   const first = within(100, site.grow(shape, dtype));
   // Some loops are shorter in some blocks, and may not run at all.
   const end = new Affine(
     count,
     site.counts.map((_, at) => (at === 0 && dice.chance(40) ? -1 - dice.below(2) : 0)),
   );
-  const isSum = dice.chance(60);
+  const isSum = term !== undefined || dice.chance(60);
   const carried = reference(name, { shape, dtype, bound: isSum ? 0 : 100 });
   const inner = site.inside({ count, known: isSum ? undefined : carried });
-  const added = (term: Expression) =>
+  const added = (step: Expression) =>
     mapped(
-      [carried, term],
-      term,
+      [carried, step],
+      step,
       (x, y) => x.add(y),
       (x, y) => x + y,
     );
   const next = !isSum
     ? within(100, inner.grow(shape, dtype))
-    : dice.chance(70)
+    : !term && dice.chance(70)
       ? product(inner, shape, carried)
-      : added(within(1000, inner.grow(shape, dtype)));
+      : added(within(1000, term?.(inner) ?? inner.grow(shape, dtype)));
   const options = dice.pick([undefined, {}, {}, { stages: 1 }, { stages: 2 }, { stages: 3 }]);
   return {
     ...{ shape, dtype, bound: isSum ? first.bound + count * next.bound : 100 },
@@ -273,7 +278,23 @@ function reused(site: Site, shape: Shape): Expression {
   };
 }
 
+/** A left factor that stays in registers all through a loop, whose product is the left factor of another. */
+function heldFactor(site: Site, shape: Shape): Expression {
+  const side: Shape = [shape[0], site.dice.chance(60) ? Math.min(shape[1], 64) : 32];
+  const [name, first] = [site.fresh(), within(3, site.read(side, f16))];
+  const body = loop(site, shape, (inner) => {
+    const scores = converted(f16, within(3, product(inner, side, undefined, reference(name, first))));
+    return product(inner, shape, undefined, scores);
+  });
+  return {
+    ...body,
+    trace: (scope) => body.trace(naming(scope, name, first.trace(scope).to(f16))),
+    evaluate: (scope) => body.evaluate(naming(scope, name, first.evaluate(scope))),
+  };
+}
+
 export const waysToGrow = (inBlocks: boolean): ((site: Site, shape: Shape) => Expression)[] => [
   ...[arithmetic, arithmetic, coordinates, combined, rearranged, product, product, loop, loop, loop, branch, reused],
+  heldFactor,
   ...(inBlocks ? [] : [patched]),
 ];

@@ -1,4 +1,4 @@
-import { f32, i32 } from "@core/ir";
+import { f16, f32, i32 } from "@core/ir";
 import { describe, expect, test } from "vitest";
 import type { GraphValue } from "../builder/index.ts";
 import { Attend, Matmul } from "../dialect/ops.ts";
@@ -40,6 +40,11 @@ describe("attention is found", () => {
     [
       "with a causal mask that is added",
       attention((s, scope) => s.add(seen(scope, 2).select(scope.graph.full(f32, [], 0), -3.4e38))),
+      true,
+    ],
+    [
+      "with a causal mask on narrow scores",
+      attention((s, scope) => seen(scope, 2).select(s.to(f16), -Infinity).to(f32)),
       true,
     ],
     [

@@ -1,8 +1,20 @@
 /** Finds the fixed masks of an attention that its kernel need not read. */
-import { arith, type Builder, constantOf, evaluate, type Operation, type Scalar, type Value } from "@core/ir";
+
+import {
+  arith,
+  arithmetic,
+  type Builder,
+  constantOf,
+  evaluate,
+  isFloat,
+  type Operation,
+  type Scalar,
+  type Value,
+} from "@core/ir";
 import { range } from "@dialect/gpu-layout";
 import { Iota, View } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
+import { arrayType } from "../dialect/types.ts";
 import { beforeReshapes, mapOf, throughMap } from "../dialect/views.ts";
 import { Evaluator } from "../evaluate.ts";
 import { commonRow } from "./fixed.ts";
@@ -49,6 +61,13 @@ export class Masks {
 
   /** The scores before a fixed mask that hides nothing, or just what lies above the diagonal. */
   stripped(builder: Builder, given: Value, [rows, columns]: readonly number[]): { scores: Value; causal: boolean } {
+    // A softmax widens narrow scores after they are masked.
+    const narrow = beforeReshapes(given).definedBy(arith.Cast)?.source;
+    const { element } = arrayType(given);
+    if (narrow && isFloat(arrayType(narrow).element) && arrayType(narrow).element.bits < element.bits) {
+      const { scores, causal } = this.stripped(builder, narrow, [rows, columns]);
+      return { scores: scores === narrow ? given : arithmetic(builder).cast(scores, element), causal };
+    }
     const masked = asMasked(given);
     if (!masked) return { scores: given, causal: false };
     const uniform = constantOf(masked.mask);
