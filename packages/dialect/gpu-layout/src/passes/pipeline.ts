@@ -28,6 +28,7 @@ import { hoistLoads } from "./hoist-loads.ts";
 import { insertBarriers } from "./insert-barriers.ts";
 import { launchGrids } from "./launch-grids.ts";
 import { layOutShared } from "./lay-out-shared.ts";
+import { limitRegisters } from "./limit-registers.ts";
 import { moveConversions } from "./move-conversions.ts";
 import { narrowIndices } from "./narrow-indices.ts";
 import { overlapProducts } from "./overlap-products.ts";
@@ -97,6 +98,7 @@ const stages = {
     promote,
     simplify,
     placeRoles,
+    limitRegisters,
     startProducts,
     overlapProducts,
     simplify,

@@ -11,15 +11,13 @@ import type { RegisterHandOver, Target } from "../target.ts";
 import { launchesOf } from "../thread/launch-plan.ts";
 import type { LaunchOp } from "../thread/ops.ts";
 import { note, type ProgramPass } from "./compilation.ts";
-import { unitNamed } from "./products.ts";
+import { registersToAssemble } from "./limit-registers.ts";
 import { planSharedMemory } from "./shared-memory.ts";
 
 /** What a role that only copies needs: little to issue bulk copies, and more to move the data itself. */
 const copyingRegisters = { bulk: 24, plain: 72 };
 /** A second block is worth having on a multiprocessor only if it leaves the computing warps this many. */
 const ampleRegisters = 208;
-/** ptxas refuses a product unless the count at entry holds its accumulator and about this many more. */
-const besideAccumulator = 32;
 
 const computes = (role: RoleOp): boolean =>
   role.nested.some(({ results }) => results.some((value) => isTile(value) && product(tileType(value).shape) > 1));
@@ -54,14 +52,7 @@ function shareRegisters(
   const open = roles.filter((role) => needOf(role) === undefined);
   const [warps, openWarps] = [sumOf(roles, warpsOf), sumOf(open, warpsOf)];
   const needed = sumOf(roles, (role) => (needOf(role) ?? 0) * warpsOf(role));
-  const assembled =
-    besideAccumulator +
-    Math.max(
-      0,
-      ...launch
-        .findAll(Dot)
-        .map(({ instruction, width = 0 }) => unitNamed(instruction, target).accumulator(width).size("register")),
-    );
+  const assembled = Math.max(0, ...launch.findAll(Dot).map((dot) => registersToAssemble(dot, target)));
   const withBlocks = (blocks: number): Registers => {
     const enough = roundUp(Math.max(assembled, (handOver.most * openWarps + needed) / warps), handOver.step);
     const atEntry = roundDown(
@@ -125,32 +116,11 @@ function place(launch: LaunchOp, target: Target, handOver: RegisterHandOver, opt
   note(launch, `${shares.join(", and ")}; they ${shared ? "hand over registers" : "keep their registers"}`);
 }
 
-function capRegisters(launch: LaunchOp, target: Target, cap: number): void {
-  const { registersPerSm, registersPerThread } = target.limits;
-  const least = target.bulkCopies?.handOver.least ?? 16;
-  if (cap < least)
-    throw new Refusal(`${target.name} cannot keep a thread to ${cap} registers`, {
-      location: launch.location,
-      notes: [`the least is ${least}`],
-    });
-  // Warps are dealt to four schedulers, each with a quarter of the registers, in steps of 8 a thread.
-  const available = Math.floor(registersPerSm / (roundUp(launch.warps, 4) * target.waveSize) / 8) * 8;
-  const registers = Math.min(cap, available, launch.registers ?? registersPerThread);
-  launch.attributes = {
-    ...launch.attributes,
-    registers,
-    notes: [...launch.notes, `registers are capped at ${cap} a thread`],
-  };
-}
-
 export const placeRoles: ProgramPass = {
   name: "place-roles",
   run(program, { target }) {
-    const options = program.options ?? {};
-    for (const launch of launchesOf(program)) {
+    for (const launch of launchesOf(program))
       if (target.bulkCopies && launch.findAll(Role).length > 0)
-        place(launch, target, target.bulkCopies.handOver, options);
-      if (options.maxRegisters) capRegisters(launch, target, options.maxRegisters);
-    }
+        place(launch, target, target.bulkCopies.handOver, program.options ?? {});
   },
 };
