@@ -4,8 +4,8 @@ import { cudaTarget, generateCuda } from "@backend/cuda";
 import { print } from "@core/ir";
 import { alignedVariant } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import { cpu, f32, graphModel, i64, kernel, loadModel, readNpy, T, Tensor } from "tilewright";
-import { expect, test } from "vitest";
+import { cpu, f16, f32, graphModel, i32, i64, index, kernel, loadModel, readNpy, T, Tensor } from "tilewright";
+import { expect, onTestFinished, test, vi } from "vitest";
 import * as onnx from "../packages/frontend/graph/src/onnx/encoder.fixture.ts";
 import { Workspace } from "./command/workspace.ts";
 
@@ -58,6 +58,49 @@ test("the longest chain of integers that is allowed compiles", () => {
   const made = kernelOf((x) => x.at(stepped(x, 330), 0).set(1));
   expect(generateCuda(made.program(hopper), alignedVariant(made.signature), hopper).source).toContain("% 1000");
 });
+
+test("a long chain of floats may become a gather's positions, and a divisor", () => {
+  const grown = (start) =>
+    ones(7000)
+      .reduce((value) => value.add(1), start.to(f32))
+      .to(i32)
+      .and(63);
+  const made = kernel("long", { x: T.inout(f32, [64]), n: T.scalar(i32) }, ({ x, n }) => {
+    for (const [point] of T.grid([4]))
+      x.at(point.div(grown(n).to(index))).set(
+        x
+          .at(grown(T.iota([64])))
+          .sum(0)
+          .item(),
+      );
+  });
+  vi.stubEnv("TILEWRIGHT_VERIFY", "0");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect(generateCuda(made.program(hopper), alignedVariant(made.signature), hopper).source).toContain("long_kernel");
+}, 30_000);
+
+const product = (warps, [rows, columns]) =>
+  kernel(
+    "wide",
+    { a: T.input(f16, [rows, 64]), b: T.input(f16, [64, columns]), c: T.output(f32, [rows, columns]) },
+    ({ a, b, c }) => {
+      for (const _ of T.grid([1], { warps })) c.set(T.gemm(a, b));
+    },
+  );
+
+// The counts are those that ptxas names where it gives up.
+test.each([
+  ["sm_90a", product(16, [256, 256]), "needs 154 registers, and a thread starts with 128", "try fewer warps"],
+  ["sm_90a", product(4, [64, 64]).withOptions({ maxRegisters: 57 }), "needs 58 registers", "maxRegisters of 64"],
+  ["sm_80", product(4, [64, 64]).withOptions({ maxRegisters: 24 }), "needs 28 registers", "maxRegisters of 32"],
+])(
+  "a product whose one instruction outgrows the registers is refused with its line: %#",
+  (name, made, reason, advice) => {
+    const compile = () =>
+      generateCuda(made.program(cudaTarget(name)), alignedVariant(made.signature), cudaTarget(name));
+    expect(compile).toThrow(new RegExp(`${reason}.*\n.*limits.test.ts:\\d+[^]*${advice}`));
+  },
+);
 
 test("block text has the same limits", () => {
   const text = print(kernelOf((x) => x.tile([0, 0], [777, 2]).set(1)).program(hopper));

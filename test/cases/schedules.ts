@@ -217,6 +217,26 @@ export const scheduleCases: readonly Case[] = [
     (which, i, j) => (which === 0 ? total(i, j) + sumOver(steps, (step) => (step === 2 ? 0 : keyAt(step, i, j))) : 0),
   ),
   chainCase(
+    "a sum is scaled by a reduction that only picks",
+    2,
+    ({ query, key, value, sum }) => {
+      const scores = T.gemm(query, key);
+      const one = T.reduce(scores.mul(0).add(1), 1, (first) => first);
+      sum.set(T.gemm(scores.to(f16), value, { add: sum.mul(one) }));
+    },
+    (which, i, j) => (which === 0 ? total(i, j) : 0),
+  ),
+  chainCase(
+    "a sum takes a scalar that was squared forty times",
+    2,
+    ({ step, query, key, value, sum }) => {
+      let isOdd = step.rem(2).to(f32);
+      for (let turn = 0; turn < 40; turn++) isOdd = isOdd.mul(isOdd);
+      sum.set(T.gemm(T.gemm(query, key).to(f16), value, { add: sum.add(isOdd) }));
+    },
+    (which, i, j) => (which === 0 ? total(i, j) + steps / 2 : 0),
+  ),
+  chainCase(
     "a middle product reads the first's operand and the last's sum",
     2,
     ({ query, key, value, sum }) => {

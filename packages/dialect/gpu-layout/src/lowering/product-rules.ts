@@ -162,8 +162,9 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
 
 /** Whether tiles are computed between the op and the last start of a product, or wait for one. */
 function followsArithmetic({ previous }: Operation): boolean {
-  if (!previous || previous.is(StartDot) || previous.is(Await)) return false;
-  return (Boolean(previous.definition.elementwise) && isTile(previous.result)) || followsArithmetic(previous);
+  for (let op = previous; op && !op.is(StartDot) && !op.is(Await); op = op.previous)
+    if (op.definition.elementwise && isTile(op.result)) return true;
+  return false;
 }
 
 export const productRules: readonly Rule[] = [

@@ -4,21 +4,16 @@
  */
 import { applyPatterns, arithmetic, Builder, flow, i32, pattern, type Rewriter, type Value } from "@core/ir";
 import { combineTiles, Fold, type FoldOp, Scan, type ScanOp } from "../block/combining.ts";
-import { ConvertLayout, Iota, Reduce } from "../block/tiles.ts";
+import { Iota, Reduce } from "../block/tiles.ts";
 import { layoutOf, tileType } from "../block/types.ts";
-import type { Layout, PlacedDigit } from "../layout/layout.ts";
+import type { PlacedDigit } from "../layout/layout.ts";
 import { digitsAlong, gatheredAcrossWarps, withoutDigit } from "../layout/reshaping.ts";
 import { Stretch, Unzip } from "../scheduled/ops.ts";
 import type { ProgramPass } from "./compilation.ts";
+import { inLayout } from "./layout-flood.ts";
 
 /** One tile for each of the op's sources. */
 type Tuple = readonly Value[];
-
-function inLayout(builder: Builder, source: Value, layout: Layout): Value {
-  return layout.equals(layoutOf(source))
-    ? source
-    : builder.value(ConvertLayout, { source }, tileType(source).withLayout(layout));
-}
 
 /**
  * The tuple for each value of one digit. `choose` picks it from those along the axis, and may name more after it: if they

@@ -4,12 +4,13 @@
  */
 import { arith, elementOf, gcd, type IntegerFacts, isFloat, type Value } from "@core/ir";
 import { Gather } from "../block/memory.ts";
-import { describeTensor, factsOf } from "../block/program.ts";
+import { describeTensor, factsOf, type GridOp } from "../block/program.ts";
 import { Scatter } from "../block/scatter.ts";
 import { Broadcast, Iota, Permute } from "../block/tiles.ts";
 import { isTile, tileType } from "../block/types.ts";
 import { binaryPart } from "../layout/extent.ts";
-import type { ProgramPass } from "./compilation.ts";
+import { gridsOf, type ProgramPass } from "./compilation.ts";
+import { backwardSlice } from "./dependence.ts";
 
 /** What holds along an axis, for each aligned run whose length divides these. A 0 is as long as any, being a multiple of all. */
 interface Runs {
@@ -71,23 +72,34 @@ class RunAnalysis {
   }
 }
 
+function findIn(grid: GridOp, analysis: RunAnalysis): void {
+  const accesses = grid.nested.filter((op) => op.is(Gather) || op.is(Scatter)).filter(({ flat }) => flat);
+  const inputs = backwardSlice(
+    accesses.flatMap(({ indices, mask }) => [...indices, mask]),
+    grid,
+  );
+  // In this order each tile's operands are known already, so an unrolled loop's chain takes no deep recursion.
+  for (const tile of grid.nested.flatMap(({ results }) => results))
+    if (inputs.has(tile) && isTile(tile)) for (const axis of tileType(tile).shape.keys()) analysis.of(tile, axis);
+  for (const op of accesses) {
+    const { facts, parameter } = describeTensor(op.base);
+    const aligned = ((facts?.alignment ?? 0) * 8) / parameter.dtype.bits || 1;
+    const along = (kind: keyof Runs, most: number): { axis: number; run: number }[] =>
+      tileType(op.mask).shape.map((extent, axis) => {
+        const limits = [analysis.of(op.indices[0], axis)[kind], analysis.of(op.mask, axis).steady, extent];
+        return { axis, run: binaryPart(limits.reduce((common, limit) => gcd(limit, common), most)) };
+      });
+    const isLong = ({ run }: { run: number }): boolean => run > 1;
+    const neighbours = along("counting", aligned).findLast(isLong);
+    const equals = op.is(Gather) ? along("steady", longestRepeat).findLast(isLong) : undefined;
+    op.attributes = { ...op.attributes, runs: neighbours ?? (equals && { ...equals, repeats: true }) };
+  }
+}
+
 export const findRuns: ProgramPass = {
   name: "find-runs",
   run(program) {
     const analysis = new RunAnalysis(factsOf(program));
-    for (const op of program.nested) {
-      if (!(op.is(Gather) || op.is(Scatter)) || !op.flat) continue;
-      const { facts, parameter } = describeTensor(op.base);
-      const aligned = ((facts?.alignment ?? 0) * 8) / parameter.dtype.bits || 1;
-      const along = (kind: keyof Runs, most: number): { axis: number; run: number }[] =>
-        tileType(op.mask).shape.map((extent, axis) => {
-          const limits = [analysis.of(op.indices[0], axis)[kind], analysis.of(op.mask, axis).steady, extent];
-          return { axis, run: binaryPart(limits.reduce((common, limit) => gcd(limit, common), most)) };
-        });
-      const isLong = ({ run }: { run: number }): boolean => run > 1;
-      const neighbours = along("counting", aligned).findLast(isLong);
-      const equals = op.is(Gather) ? along("steady", longestRepeat).findLast(isLong) : undefined;
-      op.attributes = { ...op.attributes, runs: neighbours ?? (equals && { ...equals, repeats: true }) };
-    }
+    for (const grid of gridsOf(program)) findIn(grid, analysis);
   },
 };

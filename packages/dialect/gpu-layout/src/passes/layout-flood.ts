@@ -88,7 +88,15 @@ function movedTile(op: Operation): Value | undefined {
   return op.is(Gather) && op.flat ? op.result : op.is(Scatter) && op.flat ? op.value : undefined;
 }
 
-export interface Policy {
+export const keyOf = (tile: Value, layout: Layout): string => `${tile.id} ${layout.text}`;
+
+/** The tile in that layout: itself, or a conversion of it. */
+export const inLayout = (builder: Builder, source: Value, layout: Layout): Value =>
+  layout.equals(layoutOf(source))
+    ? source
+    : builder.value(ConvertLayout, { source }, tileType(source).withLayout(layout));
+
+interface Policy {
   /** The layout for a tile that no wish has reached, and that `access` moves to or from a tensor if it is given. */
   plain(tile: Value, access?: Operation): Layout;
   /** The nearest to a derived layout that a tile may have. */
@@ -194,7 +202,11 @@ export class LayoutFlood {
       if (!isTile(operand)) continue;
       const stated = needs[position] ?? common ?? this.#operandLayouts.get(op)?.[position];
       const wanted = stated ?? tileType(operand).layout ?? this.#policy.plain(operand, movedTile(op) && op);
-      op.setOperand(position, this.#inLayout(builder, operand, wanted));
+      const isFree = this.#free.has(operand);
+      op.setOperand(
+        position,
+        isFree ? this.#computeAgain(builder, operand, wanted) : inLayout(builder, operand, wanted),
+      );
     }
     for (const { from, to: result, derive } of consequences(op)) {
       const natural = this.#derive(derive, layoutOf(from));
@@ -205,20 +217,28 @@ export class LayoutFlood {
     }
   }
 
-  #inLayout(builder: Builder, value: Value, layout: Layout, made = new Map<string, Value>()): Value {
-    const type = tileType(value).withLayout(layout);
-    if (!this.#free.has(value))
-      return layout.equals(layoutOf(value)) ? value : builder.value(ConvertLayout, { source: value }, type);
-    const key = `${value.id} ${layout.text}`;
-    if (made.has(key)) return made.get(key) as Value;
-    const op = value.producer as Operation;
-    const operands = demands(op).map((link, at) =>
-      link ? this.#inLayout(builder, link.to, this.#derive(link.derive, layout) as Layout, made) : op.operands[at],
-    );
-    const copy = builder.clone(op);
-    copy.setOperands(operands);
-    copy.result.type = type;
-    made.set(key, copy.result);
-    return copy.result;
+  /** Makes a free tile in that layout, after all that it is made from. An unrolled loop's chain is too long to recurse along. */
+  #computeAgain(builder: Builder, tile: Value, layout: Layout): Value {
+    const made = new Map<string, Value>();
+    const waiting = [{ tile, layout }];
+    for (let next = waiting.at(-1); next; next = waiting.at(-1)) {
+      const [op, wanted] = [next.tile.producer as Operation, next.layout];
+      const inputs = demands(op).map(
+        (link) => link && { tile: link.to, layout: this.#derive(link.derive, wanted) as Layout },
+      );
+      const missing = inputs.find((input) => input && !made.has(keyOf(input.tile, input.layout)));
+      if (missing) {
+        waiting.push(missing);
+        continue;
+      }
+      const copy = builder.clone(op);
+      copy.setOperands(
+        inputs.map((input, at) => (input && made.get(keyOf(input.tile, input.layout))) ?? op.operands[at]),
+      );
+      copy.result.type = tileType(op.result).withLayout(wanted);
+      made.set(keyOf(op.result, wanted), copy.result);
+      waiting.pop();
+    }
+    return made.get(keyOf(tile, layout)) as Value;
   }
 }

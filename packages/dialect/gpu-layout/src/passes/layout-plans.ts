@@ -17,7 +17,7 @@ import type { Target } from "../target.ts";
 import { globalRun } from "./analyse-windows.ts";
 import { isStated } from "./assign-layouts.ts";
 import { buffersWrittenBy, controlAround } from "./dependence.ts";
-import { demands } from "./layout-flood.ts";
+import { demands, keyOf } from "./layout-flood.ts";
 
 export type Conversion = OpOf<typeof ConvertLayout>;
 
@@ -31,7 +31,6 @@ export interface Plan {
 
 const total = (costs: Iterable<number>): number => [...costs].reduce((sum, cost) => sum + cost, 0);
 export const netCost = ({ added, retired }: Plan): number => total(added.values()) - total(retired.values());
-const keyOf = (tile: Value, layout: Layout): string => `${tile.id} ${layout.text}`;
 
 export interface Request {
   readonly layout: Layout;

@@ -2,19 +2,16 @@
  * Lowers the total cost of the conversions that assigning layouts has left. Each rule asks for a plan, and acts only if
  * that saves something. A conversion that the author stated is never moved, and no plan looks through one.
  */
-import { addCarried, Builder, type Carried, carriedBy, eliminateDeadCode, flow, type Value } from "@core/ir";
+import { addCarried, Builder, type Carried, carriedBy, eliminateDeadCode, flow } from "@core/ir";
 import { Store } from "../block/memory.ts";
-import { ConvertLayout } from "../block/tiles.ts";
-import { isTile, layoutOf, tileType } from "../block/types.ts";
+import { isTile, layoutOf } from "../block/types.ts";
 import type { Layout } from "../layout/layout.ts";
 import { gridsOf, type ProgramPass } from "./compilation.ts";
+import { inLayout } from "./layout-flood.ts";
 import { type Conversion, isInferred, netCost, Planner, ready } from "./layout-plans.ts";
 
 /** Says whether it changed anything. */
 type Rule = (conversion: Conversion, planner: Planner) => boolean;
-
-const converted = (builder: Builder, source: Value, layout: Layout): Value =>
-  builder.value(ConvertLayout, { source }, tileType(source).withLayout(layout));
 
 /** convert(f(x)) → f(convert(x)), as far back and as far out of its loops as pays. It may then be gone. */
 const convertEarlier: Rule = (conversion, planner) => {
@@ -44,7 +41,7 @@ const convertLater: Rule = ({ source, result }, planner) => {
         : Number.POSITIVE_INFINITY;
     if (!plan.retired.has(user) || netCost(plan) + Math.min(converting, storing) >= 0) continue;
     const computed = plan.carryOut();
-    user.replaceWith(storing < converting ? computed : converted(Builder.before(user), computed, to));
+    user.replaceWith(storing < converting ? computed : inLayout(Builder.before(user), computed, to));
     return true;
   }
   return false;
@@ -73,8 +70,8 @@ function carryIn(layout: Layout, loop: flow.ForOp, carried: Carried, planner: Pl
     return next.carryOut();
   });
   for (const reader of served) reader.replaceWith(replacement);
-  argument.replaceUsesWith(converted(Builder.atStart(loop.body), replacement, old));
-  result.replaceUsesWith(converted(Builder.after(loop), last, old));
+  argument.replaceUsesWith(inLayout(Builder.atStart(loop.body), replacement, old));
+  result.replaceUsesWith(inLayout(Builder.after(loop), last, old));
   return true;
 }
 

@@ -16,7 +16,7 @@ const greatestOddPart = 15;
 /** Padding goes on to a multiple of this, which suits every matrix unit. */
 const paddingStep = 16;
 
-export function paddedExtent(extent: number): number {
+function paddedExtent(extent: number): number {
   if (oddPart(extent) <= greatestOddPart) return extent;
   let padded = roundUp(extent, paddingStep);
   while (oddPart(padded) > greatestOddPart) padded += paddingStep;

@@ -15,13 +15,13 @@ export function unitNamed(name: string | undefined, target: Target): MatrixUnit 
 }
 
 /** The widest instruction that tiles `columns` among `groups`. An odd factor is only ever at the top of its axis. */
-export function instructionWidth({ n }: MatrixUnit, columns: number, groups: number): number {
+function instructionWidth({ n }: MatrixUnit, columns: number, groups: number): number {
   if (groups === 1 && columns <= n.most) return columns;
   return Math.max(n.step, Math.min(n.most, binaryPart(columns) / binaryPart(groups)));
 }
 
 /** The tiles that are `value`, elementwise or carried by control flow, further on. */
-export function onward(value: Value, user: Operation): readonly Value[] {
+function onward(value: Value, user: Operation): readonly Value[] {
   if (user.definition.elementwise || (user.is(Dot) && user.accumulator === value)) return user.results;
   const owner = user.is(flow.Yield) ? user.parent : user;
   if (!owner?.is(flow.For) && !(owner?.is(flow.If) && owner !== user)) return [];

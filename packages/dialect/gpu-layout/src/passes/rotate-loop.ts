@@ -32,7 +32,7 @@ export interface Rotation {
 
 /** What the late stage computes again, because that is free and carrying it is not, or is not possible. */
 function isRepeated(op: Operation): boolean {
-  return isPure(op) && (!isTile(op.result) || op.is(Broadcast) || op.is(ConvertLayout) || op.is(arith.Splat));
+  return isPure(op) && (!op.results.some(isTile) || op.is(Broadcast) || op.is(ConvertLayout) || op.is(arith.Splat));
 }
 
 /** Gives the loop of the steady state. */
@@ -43,16 +43,19 @@ export function rotateLoop(loop: flow.ForOp, { order, late }: Rotation): Operati
 
   const repeated = new Set<Operation>();
   const crossing = new Set<Value>();
-  const need = (value: Value): void => {
-    if (value.region !== loop.body || isLate(value) || lateArguments.includes(value)) return;
-    const op = value.producer;
-    if (!op || !isRepeated(op)) crossing.add(value);
-    else {
-      op.operands.forEach(need);
-      repeated.add(op);
+  const need = (values: readonly Value[]): void => {
+    const waiting = values.toReversed();
+    for (let value = waiting.pop(); value; value = waiting.pop()) {
+      if (value.region !== loop.body || isLate(value) || lateArguments.includes(value)) continue;
+      const op = value.producer;
+      if (!op || !isRepeated(op)) crossing.add(value);
+      else if (!repeated.has(op)) {
+        repeated.add(op);
+        waiting.push(...op.operands.toReversed());
+      }
     }
   };
-  for (const op of late) for (const user of [op, ...op.nested]) user.operands.forEach(need);
+  for (const op of late) for (const user of [op, ...op.nested]) need(user.operands);
 
   // A test of what crosses anyway is made again too, and so takes no registers.
   for (const value of crossing) {
@@ -60,7 +63,7 @@ export function rotateLoop(loop: flow.ForOp, { order, late }: Rotation): Operati
     const isAtHand = (operand: Value): boolean => crossing.has(operand) || operand.definedBy(arith.Splat) !== undefined;
     if (!op?.definition.elementwise || elementOf(value.type) !== bool || !op.operands.every(isAtHand)) continue;
     crossing.delete(value);
-    op.operands.forEach(need);
+    need(op.operands);
     repeated.add(op);
   }
 

@@ -20,14 +20,18 @@ import { Bounded } from "../scheduled/ops.ts";
 import { launchesOf } from "../thread/launch-plan.ts";
 import type { LaunchOp } from "../thread/ops.ts";
 import type { ProgramPass } from "./compilation.ts";
+import { backwardSlice } from "./dependence.ts";
 
-/** The same value before the launch, if it follows from the launch's arguments alone. */
-function onHost(value: Value, launch: LaunchOp, copies: Map<Value, Value>): Value | undefined {
-  if (!value.isDefinedInside(launch)) return value;
-  const op = value.producer;
-  if (copies.has(value) || !op || op.results.length !== 1 || !isHostOp(op)) return copies.get(value);
-  if (op.operands.every((operand) => onHost(operand, launch, copies))) Builder.before(launch).clone(op, copies);
-  return copies.get(value);
+/** Those of `values` that follow from the launch's arguments alone, each with the same value before the launch. */
+function onHost(values: readonly Value[], launch: LaunchOp): Map<Value, Value> {
+  const inputs = backwardSlice(values, launch);
+  const copies = new Map([...inputs].filter((input) => !input.isDefinedInside(launch)).map((input) => [input, input]));
+  for (const op of launch.nested) {
+    const isNeeded = op.results.length === 1 && inputs.has(op.result);
+    if (isNeeded && isHostOp(op) && op.operands.every((operand) => copies.has(operand)))
+      Builder.before(launch).clone(op, copies);
+  }
+  return copies;
 }
 
 function divide(op: Operation, divisor: Value, launch: LaunchOp, facts: IntegerFacts): void {
@@ -50,14 +54,17 @@ export const shareDivisions: ProgramPass = {
     const isSmall = (value: Value): boolean =>
       value.type === index && facts.of(value).least >= 0 && facts.of(value).greatest < 2 ** 31;
     for (const launch of launchesOf(program)) {
-      const copies = new Map<Value, Value>();
       const divisions = launch.nested.filter(
         ({ definition, operands, results }) =>
           (definition === arith.Div || definition === arith.Rem) &&
           constantOf(operands[1]) === undefined &&
           [...operands, ...results].every(isSmall),
       );
-      const divisors = divisions.map(({ operands }) => onHost(operands[1], launch, copies));
+      const copies = onHost(
+        divisions.map(({ operands }) => operands[1]),
+        launch,
+      );
+      const divisors = divisions.map(({ operands }) => copies.get(operands[1]));
       for (const [at, divisor] of divisors.entries()) if (divisor) divide(divisions[at], divisor, launch, facts);
     }
   },

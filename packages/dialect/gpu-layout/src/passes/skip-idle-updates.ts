@@ -22,7 +22,6 @@ function skipIfIdle(select: Operation): void {
   if (others.length > 0 || update.region !== select.region || lengthOf(kept.type) < worthwhile) return;
 
   const builder = Builder.before(select);
-
   const source = rows
     .map((row) => pickScalar(builder, chosen, row))
     .reduce((some, next) => builder.value(arith.Or, { left: some, right: next }));
@@ -30,7 +29,10 @@ function skipIfIdle(select: Operation): void {
     builder,
     // ptxas keeps nothing in uniform registers across a branch that may diverge.
     builder.value(Any, { source }),
-    (inner) => [update, select].map((op) => inner.insert(op).result).slice(1),
+    (inner) => {
+      inner.insert(update);
+      return [inner.insert(select).result];
+    },
     () => [kept],
   );
   select.result.replaceUsesWith(branch.result, (user) => user !== branch.whenTrue.terminator);
