@@ -5,6 +5,7 @@ import { whyNoHiprtc } from "../packages/backend/hip/src/compiler/hiprtc.ts";
 import { nvcc } from "../test/ahead-of-time/nvcc.ts";
 import { chromiumPath } from "../test/command/chromium.ts";
 import { whyNoLlvm } from "../test/hip/llvm.ts";
+import { hasNvdisasm } from "../test/machine-code/sass.ts";
 
 export function setup(): void {
   const noNvrtc = whyNoNvrtc();
@@ -14,6 +15,10 @@ export function setup(): void {
 
   if (!nvcc && process.env.CI === "true") throw new Error("CI must compile exported kernels, but there is no nvcc");
   if (!nvcc) console.warn("Skipping the tests that need nvcc");
+
+  if (!hasNvdisasm && process.env.CI === "true")
+    throw new Error("CI must read Hopper's machine code, but there is no nvdisasm");
+  if (!hasNvdisasm) console.warn("Skipping the tests that need nvdisasm");
 
   if (!chromiumPath && process.env.CI === "true") throw new Error("CI must open pages, but there is no Chromium");
   if (!chromiumPath) console.warn("Skipping the tests that need Chromium");

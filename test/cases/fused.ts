@@ -93,7 +93,7 @@ export const heldFactor = (isUnrolled: boolean, prepare = (x: Tile): Tile => x) 
     ({ x, k, v, out }) => {
       for (const _ of T.grid([1], { warps: 4 })) {
         const held = T.shared(x).load();
-        for (const n of isUnrolled ? [0, 1, 2] : T.serial(3)) {
+        for (const n of isUnrolled ? [0, 1, 2] : T.pipelined(3, { stages: 2 })) {
           const scores = T.gemm(prepare(held), T.shared(k.at(n)).transposed);
           T.copy(T.gemm(scores.to(f16), T.shared(v.at(n))), out.at(n));
         }
@@ -116,7 +116,30 @@ const heldCase = (name: string, isUnrolled: boolean, sign: number): Case => ({
   },
 });
 
+/** Each step's left factor is made in registers, and its product is added to the sum by arithmetic. */
+export const summedApart = kernel(
+  "apart",
+  { a: T.input(f16, [64, "K"]), b: T.input(f16, ["K", 128]), out: T.output(f32, [64, 128]) },
+  ({ a, b, out }, { K }) => {
+    for (const _ of T.grid([1], { warps: 4 })) {
+      const sum = T.fragment(f32, [64, 128], 0);
+      for (const k of T.pipelined(K.ceilDiv(128), { stages: 2 }))
+        sum.set(T.gemm(T.shared(a.tile([0, k], [64, 128])).load(), T.shared(b.tile([k, 0], [128, 128]))).add(sum));
+      T.copy(sum, out);
+    }
+  },
+);
+
 export const fusedCases: readonly Case[] = [
+  {
+    name: "a left factor in registers outlasts its product, which is summed apart",
+    run(device) {
+      const a = tensorOf(f16, [64, 640], (i, k) => ((i * 7 + k * k) % 5) - 2, device);
+      const b = tensorOf(f16, [640, 128], (k, j) => ((k * 3 + k * j) % 7) - 3, device);
+      const [left, right] = [a, b].map(reader);
+      assertValues(summedApart({ a, b }).out, (i, j) => sumOver(640, (k) => left(i, k) * right(k, j)));
+    },
+  },
   heldCase("in a loop", false, 1),
   heldCase("computed in the loop", false, -1),
   heldCase("with no loop", true, 1),

@@ -32,13 +32,18 @@ function hasSlotsFor(loop: flow.ForOp, late: ReadonlySet<Operation>): boolean {
   });
 }
 
+/** ptxas guards the registers that a product reads only as far as the end of the iteration that started it. */
+function leavesRegistersInFlight(late: ReadonlySet<Operation>): boolean {
+  return [...late].some((op) => {
+    const start = op.is(Await) ? op.future.definedBy(StartDot) : undefined;
+    return start !== undefined && !late.has(start) && isTile(start.a);
+  });
+}
+
 /** start(i); await(i − 1); release(i − 1): one product is always queued behind the one that runs. */
 function keepOneInFlight(loop: flow.ForOp): Rotation | undefined {
   const closing = closingWait(loop);
-  const start = closing?.[0].future.definedBy(StartDot);
-  // Registers that a product in flight reads cannot be filled for the next.
-  if (!closing || !start || closing[0].result.users.size > 0 || (isTile(start.a) && start.a.isDefinedInside(loop)))
-    return undefined;
+  if (!closing?.[0].future.definedBy(StartDot) || closing[0].result.users.size > 0) return undefined;
   return { order: bodyOf(loop), late: new Set(closing) };
 }
 
@@ -137,9 +142,11 @@ function copyBesideProduct(loop: flow.ForOp): void {
 function overlap(loop: flow.ForOp, target: Target): void {
   copyBesideProduct(loop);
   const registers = loop.enclosing(Role)?.registers ?? target.limits.registersPerThread;
-  const inFlight = keepOneInFlight(loop);
+  const safe = (plan: Rotation | undefined): Rotation | undefined =>
+    plan && !leavesRegistersInFlight(plan.late) ? plan : undefined;
+  const inFlight = safe(keepOneInFlight(loop));
   const beside = inFlight ? undefined : overlapArithmetic(loop, registers);
-  const rotation = inFlight ?? beside ?? waitAhead(loop);
+  const rotation = inFlight ?? beside ?? safe(waitAhead(loop));
   if (!rotation || !hasSlotsFor(loop, rotation.late)) return;
   if (beside) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
   rotateLoop(loop, rotation).annotate({ overlapsArithmetic: beside && true });
