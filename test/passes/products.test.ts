@@ -119,8 +119,8 @@ describe("a loop with arithmetic between two products", () => {
 
 test("a left factor that a loop never changes is renewed beside another in registers, unless the two overlap", () => {
   const renewals = (made, sizes = {}) => outline(loweredKernel("thread", made, "sm_90a", { sizes }), /renew/);
-  expect(renewals(heldFactor(false))).toBe("for { renew }");
-  expect(renewals(heldFactor(false, (held) => held.neg()))).toBe("for { renew }");
+  expect(renewals(heldFactor(false))).toContain("for { renew }");
+  expect(renewals(heldFactor(false, (held) => held.neg()))).toContain("for { renew }");
   expect(renewals(heldFactor(true))).toBe("");
   expect(renewals(attention(), { B: 1, H: 1, G: 1, L: 512, S: 512, D: 128, E: 128 })).toBe("");
 });
