@@ -2,10 +2,19 @@
 import { hipTargetNames } from "@backend/hip";
 import { bf16, type DType, f8e4m3, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f32, i8, kernel, T, u8 } from "tilewright";
 import { describe, expect, test } from "vitest";
+import { accumulationCases } from "../cases/accumulation.ts";
 import { typedMatmul } from "../cases/element-types.ts";
-import { cannotCompile, compileFor, type Disassembled, disassemble, loopAround, whyNoLlvm } from "./llvm.ts";
+import {
+  barriersWithLdsPending,
+  cannotCompile,
+  compileFor,
+  type Disassembled,
+  disassemble,
+  loopAround,
+  whyNoLlvm,
+} from "./llvm.ts";
 import { productsFor } from "./products.ts";
-import { programOf } from "./programs.ts";
+import { programOf, programsOfCase } from "./programs.ts";
 
 const isProduct = ({ mnemonic }: Disassembled): boolean => /^v_(mfma|wmma)_/.test(mnemonic);
 
@@ -68,6 +77,7 @@ for (const arch of hipTargetNames) {
           ),
         ).toEqual(["wide"]);
         expect(matching(loop, /^ds_(read|load)_(u8|u16)/)).toEqual([]);
+        expect(barriersWithLdsPending(code)).toEqual([]);
         expect([...kernels.values()]).toMatchObject([{ scratchBytes: 0 }]);
       },
     );
@@ -79,6 +89,16 @@ for (const arch of hipTargetNames) {
         expect(matching(code, /^v_(mfma|wmma)_/)).toEqual([mnemonic]);
         // Its edges are known only at the launch, and still no load has a branch around it.
         expect(matching(code, /^(buffer|global|flat)_load/)).toEqual([expect.stringMatching(/^buffer_load/)]);
+      },
+    );
+
+    test.each(accumulationCases.filter(({ name }) => name.startsWith("blocks and steps")))(
+      "the LDS is waited for before each barrier when $name",
+      async ({ run }) => {
+        const [program] = await programsOfCase(run, arch);
+        const code = await disassemble((await compileFor(program, arch)).codeObject);
+        expect(matching(code, /^s_barrier/)).not.toEqual([]);
+        expect(barriersWithLdsPending(code)).toEqual([]);
       },
     );
 

@@ -46,6 +46,7 @@ export const compileFor = (generated: GeneratedProgram, arch: string): Promise<C
 export interface Disassembled {
   readonly address: number;
   readonly mnemonic: string;
+  readonly operands: string;
   /** Where it may branch to. */
   readonly destination?: number;
 }
@@ -53,22 +54,28 @@ export interface Disassembled {
 /** Of a code object with one kernel. */
 export async function disassemble(codeObject: Uint8Array): Promise<Disassembled[]> {
   const text = String(await pipe(codeObject, objdump, ["--disassemble", "-"]));
-  const lines = [...text.matchAll(/^\t(\w+).*\/\/ (\w+):.*?(?:<\w+\+(0x\w+)>)?$/gm)];
-  const start = Number.parseInt(lines[0][2], 16);
-  return lines.map(([, mnemonic, address, offset]) => ({
+  const lines = [...text.matchAll(/^\t(\w+)(.*)\/\/ (\w+):.*?(?:<\w+\+(0x\w+)>)?$/gm)];
+  const start = Number.parseInt(lines[0][3], 16);
+  return lines.map(([, mnemonic, operands, address, offset]) => ({
     mnemonic,
+    operands: operands.trim(),
     address: Number.parseInt(address, 16),
     destination: offset === undefined ? undefined : start + Number(offset),
   }));
 }
 
-/** The innermost loop around an instruction. A loop is all that lies on cycles through it; those inside avoid its entries. */
-export function loopAround(code: readonly Disassembled[], inner: number): Disassembled[] {
+/** Each pair is the place of an instruction, and of one that may run next. */
+function edgesOf(code: readonly Disassembled[]): number[][] {
   const places = new Map(code.map(({ address }, at) => [address, at]));
-  const edges = code.flatMap(({ mnemonic, destination }, from) => [
+  return code.flatMap(({ mnemonic, destination }, from) => [
     ...(/^s_(branch|endpgm)/.test(mnemonic) ? [] : [[from, from + 1]]),
     ...(destination === undefined ? [] : [[from, places.get(destination) ?? -1]]),
   ]);
+}
+
+/** The innermost loop around an instruction. A loop is all that lies on cycles through it; those inside avoid its entries. */
+export function loopAround(code: readonly Disassembled[], inner: number): Disassembled[] {
+  const edges = edgesOf(code);
   const reached = (links: readonly number[][]): Set<number> => {
     const next = code.map((): number[] => []);
     for (const [from, to] of links) next[from]?.push(to);
@@ -85,4 +92,16 @@ export function loopAround(code: readonly Disassembled[], inner: number): Disass
     const entries = edges.filter(([from, to]) => !cycle.has(from) && cycle.has(to)).map(([, to]) => to);
     links = links.filter(([, to]) => cycle.has(to) && !entries.includes(to));
   }
+}
+
+const drainsLds = ({ mnemonic, operands }: Disassembled): boolean =>
+  mnemonic.endsWith("dscnt") ? Number(operands) % 64 === 0 : operands.includes("lgkmcnt(0)");
+
+/** The barriers that, on some path, a wave reaches with an access to the LDS that it has not waited for. */
+export function barriersWithLdsPending(code: readonly Disassembled[]): Disassembled[] {
+  const next = code.map((): number[] => []);
+  for (const [from, to] of edgesOf(code)) if (code[to]) next[from].push(to);
+  const pending = new Set([...code.keys()].filter((at) => /^ds_(read|load|write|store)/.test(code[at].mnemonic)));
+  for (const at of pending) for (const onward of next[at]) if (!drainsLds(code[onward])) pending.add(onward);
+  return code.filter(({ mnemonic }, at) => /^s_barrier(_signal)?$/.test(mnemonic) && pending.has(at));
 }

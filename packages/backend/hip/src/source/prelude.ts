@@ -11,11 +11,15 @@ INLINE float ${name}(float a, float b) { return __builtin_isunordered(a, b) ? __
 INLINE double ${name}(double a, double b) { return __builtin_isunordered(a, b) ? __builtin_nan("") : __builtin_${library}(a, b); }`;
 
 /** The barriers of the ISA only wait. It takes fences to order memory accesses around them. */
-const fenced = (name: string, barrier: string, scope: string): string => `INLINE void ${name}() {
+const fenced = (name: string, scope: string, ...statements: string[]): string => `INLINE void ${name}() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "${scope}");
-  __builtin_amdgcn_${barrier}();
+  ${statements.join("\n  ")}
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "${scope}");
 }`;
+
+/** A fence implies this, but LLVM may drop that wait in a loop, where only the back edge has an access pending. */
+const waitForLds = ({ family }: Architecture): string =>
+  `asm volatile("${family === "rdna4" ? "s_wait_dscnt 0" : "s_waitcnt lgkmcnt(0)"}" ::: "memory");`;
 
 /** A helper that applies `move`, an expression of `word`, to each 32 bits of a value. */
 const wordwise = (name: string, move: string, { template = "", parameter = "" } = {}): string =>
@@ -30,7 +34,7 @@ const wordwise = (name: string, move: string, { template = "", parameter = "" } 
 
 /** The last word of a buffer resource: a data format of 32 bits, and on RDNA, that the offset alone is checked. */
 const resourceFlags = (architecture: Architecture): number =>
-  (7 << 12) | (4 << 15) | (isRdna(architecture) ? (1 << 24) | (3 << 28) : 0);
+  (7 << 12) | (4 << 15) | (isRdna(architecture) ? 3 << 28 : 0);
 
 /** clang has had builtins for these only since version 19, and its intrinsics for much longer. */
 function bufferLoad(bits: number, type: string, suffix: string): Prelude {
@@ -85,8 +89,8 @@ INLINE int wave_id() { return __builtin_amdgcn_readfirstlane(__builtin_amdgcn_wo
 ${wordwise("shuffle_from", "ds_bpermute(4 * lane, word)", { parameter: ", int lane" })}`,
   shuffle_xor: `template <typename T> INLINE T shuffle_xor(T value, int mask) { return shuffle_from(value, lane_id() ^ mask); }
 INLINE bool shuffle_xor(bool value, int mask) { return shuffle_xor((int)value, mask); }`,
-  sync_group: fenced("sync_group", "s_barrier", "workgroup"),
-  sync_wave: fenced("sync_wave", "wave_barrier", "wavefront"),
+  sync_group: fenced("sync_group", "workgroup", waitForLds(architecture), "__builtin_amdgcn_s_barrier();"),
+  sync_wave: fenced("sync_wave", "wavefront", "__builtin_amdgcn_wave_barrier();"),
 
   buffer_of: `// An address has 48 bits, so the stride above it is zero, and the range counts bytes.
 INLINE uint4 buffer_of(const void* tensor) {
