@@ -37,6 +37,8 @@ export class VendorCompiler {
   readonly #openUnder = once((home: string | undefined) =>
     this.#description.load(librariesUnder(home, this.#description)),
   );
+  /** hipRTC answers only after the compile in hand, so it is asked once. */
+  readonly #versionOf = once((library: Compiler) => library.version());
 
   constructor(description: CompilerDescription) {
     this.#description = description;
@@ -61,7 +63,8 @@ export class VendorCompiler {
   identity(): string {
     const library = required(this.open());
     const file = realpathSync(library.path());
-    return `${this.#description.name} ${library.version()} (${basename(file)}, ${statSync(file).size} bytes)`;
+    const version = required(this.#versionOf(library));
+    return `${this.#description.name} ${version} (${basename(file)}, ${statSync(file).size} bytes)`;
   }
 
   #prepare(request: CompileRequest): { library: Compiler; key: BinaryKey; cache: BinaryCache } {
