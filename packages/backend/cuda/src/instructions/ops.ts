@@ -176,7 +176,8 @@ export const MbarrierExpect = defineOp("cuda.mbarrier_expect", {
 
 /**
  * mapa and mbarrier.arrive.shared::cluster: each active thread arrives in the block of the cluster with its `rank`. Its
- * release has the default scope, .cta, so it takes a `ClusterFence` on each side to pass ordinary writes along.
+ * release has the default scope, .cta, so it takes a `ClusterFence` on each side to pass ordinary writes along. That the
+ * arrival itself reaches a wait of that scope in another block is more than the PTX memory model promises.
  */
 export const MbarrierArriveAt = defineOp("cuda.mbarrier_arrive_at", {
   operands: { address: "one", rank: "one" },
