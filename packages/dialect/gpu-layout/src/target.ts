@@ -183,8 +183,8 @@ export interface PhaseBarriers {
   expect(builder: Builder, address: Value, bytes: number): void;
   /** Arrives at the barrier at that address in another block of the cluster. */
   arriveAt(builder: Builder, address: Value, rank: Value): void;
-  /** Waits for the end of the phase with that parity. */
-  wait(builder: Builder, address: Value, parity: Value): void;
+  /** Waits for the end of the phase with that parity. `forCluster` says that other blocks arrive or copy there too. */
+  wait(builder: Builder, address: Value, parity: Value, forCluster: boolean): void;
 }
 
 /** Blocks that run together, and can reach each other's shared memory. */

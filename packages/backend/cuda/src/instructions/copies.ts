@@ -34,7 +34,8 @@ export const tensorMemoryAccelerator: BulkCopies = {
     arrive: (builder, address, expectedBytes) => builder.create(cuda.MbarrierArrive, { address, expectedBytes }),
     expect: (builder, address, bytes) => builder.create(cuda.MbarrierExpect, { address, bytes }),
     arriveAt: (builder, address, rank) => builder.create(cuda.MbarrierArriveAt, { address, rank }),
-    wait: (builder, address, parity) => builder.create(cuda.MbarrierWait, { address, parity }),
+    wait: (builder, address, parity, forCluster) =>
+      builder.create(cuda.MbarrierWait, { address, parity, forCluster: forCluster || undefined }),
   },
   cluster: {
     sync: (builder) => builder.create(cuda.ClusterSync, {}),

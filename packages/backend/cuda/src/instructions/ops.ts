@@ -175,18 +175,18 @@ export const MbarrierExpect = defineOp("cuda.mbarrier_expect", {
 });
 
 /**
- * mapa and mbarrier.arrive.shared::cluster: each active thread arrives in the block of the cluster with its `rank`. Its
- * release has the default scope, .cta, so it takes a `ClusterFence` on each side to pass ordinary writes along. That the
- * arrival itself reaches a wait of that scope in another block is more than the PTX memory model promises.
+ * mapa and mbarrier.arrive.shared::cluster: each active thread arrives in the block of the cluster with its `rank`. It
+ * releases only its own block's shared memory, so it takes a `ClusterFence` on each side to pass other writes along.
  */
 export const MbarrierArriveAt = defineOp("cuda.mbarrier_arrive_at", {
   operands: { address: "one", rank: "one" },
   effects: ordered,
 });
 
-/** mbarrier.try_wait.parity, until it succeeds. */
+/** mbarrier.try_wait.parity, until it succeeds. Only with the scope .cluster does it follow what other blocks did. */
 export const MbarrierWait = defineOp("cuda.mbarrier_wait", {
   operands: { address: "one", parity: "one" },
+  attributes: { forCluster: attribute.optional(boolean) },
   effects: ordered,
 });
 

@@ -24,12 +24,14 @@ export interface Transfer {
 interface Phase {
   readonly number: number;
   readonly landed: Transfer[];
+  /** An arrival or a copy of another block, if it has one. */
+  foreign?: Site;
 }
 
 class Mbarrier {
   readonly address: number;
   readonly initialiser: { readonly warp: Warp; readonly lane: number; readonly site: Site };
-  readonly transfers: Transfer[] = [];
+  readonly transfers: (Transfer & { readonly isForeign: boolean })[] = [];
   /** The fence by which its initialisation reaches other blocks and the copy engine, in a checked launch. */
   publication: Access | undefined;
   readonly #arrivals: number;
@@ -51,6 +53,7 @@ class Mbarrier {
     }
     this.expect(warp, lane, expectedBytes);
     warp.observer?.release(warp, [lane], this.#phase);
+    if (warp.observer && warp.block !== this.initialiser.warp.block) this.#phase.foreign ??= warp.site(lane, "arrived");
     this.#pending--;
     this.#advance(warp);
   }
@@ -61,16 +64,20 @@ class Mbarrier {
   }
 
   /** mbarrier.try_wait.parity */
-  test(warp: Warp, parity: number): boolean {
+  test(warp: Warp, parity: number, forCluster: boolean): boolean {
     while ((this.#phase.number & 1) === parity) {
       const transfer = this.#pending === 0 && this.transfers.shift();
       if (!transfer) return false;
       transfer.land();
       this.#phase.landed.push(transfer);
+      if (transfer.isForeign) this.#phase.foreign ??= transfer.site;
       this.#bytes -= transfer.bytes;
       this.#advance(warp);
     }
     if (!warp.observer) return true;
+    const { foreign } = this.#previous;
+    if (foreign && !forCluster)
+      warp.hazard("missing fence", "a wait with the scope of one block counts on another block", undefined, foreign);
     warp.observer.acquire(warp, this.#previous);
     for (const { accesses } of this.#previous.landed) for (const access of accesses) access.finish(warp);
     return true;
@@ -123,7 +130,8 @@ export function startTransfer(warp: Warp, lane: number, block: Block, address: n
   const { transfers } = findBarrier(warp, lane, block, address, true);
   const use = warp.observer?.access(warp, lane, "read", "background");
   use?.touch(block.shared.memory, address, barrierBytes);
-  transfers.push(use ? { ...transfer, accesses: [...transfer.accesses, use] } : transfer);
+  const accesses = use ? [...transfer.accesses, use] : transfer.accesses;
+  transfers.push({ ...transfer, accesses, isForeign: block !== warp.block });
 }
 
 /** The block with that rank in the warp's cluster. */
@@ -190,12 +198,13 @@ const arriveAt = instruction(cuda.MbarrierArriveAt, (op, operands) => {
 
 const wait = instruction(cuda.MbarrierWait, (op, operands) => {
   const [addresses, parities] = [operands.registers(op.address), operands.registers(op.parity)];
+  const { forCluster = false } = op;
   return (warp) => {
     const address = warp.agreed(warp.registers.i32, addresses, "the mbarrier to wait for");
     const parity = warp.agreed(warp.registers.i32, parities, "the phase to wait for");
     if (parity !== 0 && parity !== 1) warp.fault("illegal", `a phase's parity is 0 or 1, not ${parity}`);
     const barrier = useBarrier(warp, warp.lanes[0], warp.block, address);
-    return { isOver: () => barrier.test(warp, parity), describe: () => barrier.describe() };
+    return { isOver: () => barrier.test(warp, parity, forCluster), describe: () => barrier.describe() };
   };
 });
 

@@ -101,7 +101,7 @@ const kernels: readonly Kernel[] = [
       [leader("cuda.mbarrier_init_fence"), "publishing", "missing fence"],
       ...["cuda.cluster_sync", expectBox],
       when("(block + lane == 0)", `cuda.tma_load %map, (0), ${full}, [(0), (0)], (3)`),
-      `cuda.mbarrier_wait ${full}, (0)`,
+      `cuda.mbarrier_wait ${full}, (0) {forCluster = true}`,
       leader(`cuda.mbarrier_arrive_at ${empty}, (block ^ 1)`),
       ["cuda.cluster_sync", "staying until the peer is done", "in flight"],
     ],
@@ -125,4 +125,16 @@ describe.each(kernels)("$name", (kernel) => {
       expect(found.flat()).toContain(kind);
     },
   );
+});
+
+test.each([
+  ["arrival", leader(`cuda.mbarrier_arrive_at ${full}, (block ^ 1)`)],
+  ["copy", `${expectBox}\n${when("(block + lane == 0)", `cuda.tma_load %map, (0), ${full}, [(0), (0)], (3)`)}`],
+])("a wait for another block's %s needs the scope of the cluster", (name, signal) => {
+  const found = (attributes: string): string[] => {
+    const start = [initialise(full, 1), leader("cuda.mbarrier_init_fence"), "cuda.cluster_sync"];
+    const lines = [...start, signal, `cuda.mbarrier_wait ${full}, (0) ${attributes}`, "cuda.cluster_sync"];
+    return kinds({ name, shape: { blocks: 2, cluster: 2 }, lines }, 0);
+  };
+  expect([found("{forCluster = true}"), found("")]).toEqual([[], ["missing fence"]]);
 });

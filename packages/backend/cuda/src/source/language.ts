@@ -87,7 +87,7 @@ const spellings: readonly Spelling[] = [
   ),
   call(cuda.MbarrierInitFence, "mbarrier_init_fence"),
   call(cuda.MbarrierArriveAt, "mbarrier_arrive_at"),
-  call(cuda.MbarrierWait, "mbarrier_wait"),
+  call(cuda.MbarrierWait, ({ forCluster }) => (forCluster ? "mbarrier_wait_for_cluster" : "mbarrier_wait")),
   call(cuda.MbarrierExpect, ({ bytes }) => `mbarrier_expect<${bytes}>`),
   call(cuda.TakeTurn, "take_turn"),
   call(cuda.ClusterSync, "cluster_sync"),

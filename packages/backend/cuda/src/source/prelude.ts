@@ -28,6 +28,23 @@ const policy = (name: string): string => `INLINE unsigned long long ${name}() {
 
 const at = (offset: string): string => `"r"(shared_address(${offset}))`;
 
+const arrivalAt = (order: string): string =>
+  `{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1; mbarrier.arrive${order}.shared::cluster.b64 _, [remote]; }`;
+
+const waiting = (order: string): string =>
+  `{ .reg .pred done; AGAIN: mbarrier.try_wait.parity${order}.shared::cta.b64 done, [%0], %1; @!done bra AGAIN; }`;
+
+/**
+ * From CUDA 12.8 on, an order across a cluster can cover shared memory alone. One that covers all memory takes a product to 0.6 of its
+ * speed, so earlier compilers get the scope of one block. That is less than PTX asks for, but the same instruction on an H100.
+ */
+const acrossCluster = (signature: string, ptx: string, older: string, inputs: string): string =>
+  `#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+${instruction(signature, ptx, inputs)}
+#else
+${instruction(signature, older, inputs)}
+#endif`;
+
 export const cudaPrelude: Prelude = {
   minimum: extreme("minimum", "min", "<"),
   maximum: extreme("maximum", "max", ">"),
@@ -130,14 +147,17 @@ ${instruction("keep_order()", "pmevent 0;")}`,
     `${at("barrier")}, "r"(bytes)`,
   ),
   mbarrier_expect: `template <int Bytes> ${instruction("mbarrier_expect(int barrier)", "mbarrier.expect_tx.shared::cta.b64 [%0], %1;", `${at("barrier")}, "n"(Bytes)`)}`,
-  mbarrier_arrive_at: instruction(
+  mbarrier_arrive_at: acrossCluster(
     "mbarrier_arrive_at(int barrier, int rank)",
-    "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [remote]; }",
+    `fence.release.sync_restrict::shared::cta.cluster; ${arrivalAt(".relaxed.cluster")}`,
+    arrivalAt(""),
     `${at("barrier")}, "r"(rank)`,
   ),
-  mbarrier_wait: instruction(
-    "mbarrier_wait(int barrier, int parity)",
-    "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra AGAIN; }",
+  mbarrier_wait: instruction("mbarrier_wait(int barrier, int parity)", waiting(""), `${at("barrier")}, "r"(parity)`),
+  mbarrier_wait_for_cluster: acrossCluster(
+    "mbarrier_wait_for_cluster(int barrier, int parity)",
+    `${waiting(".relaxed.cluster")} fence.acquire.sync_restrict::shared::cluster.cluster;`,
+    waiting(""),
     `${at("barrier")}, "r"(parity)`,
   ),
   take_turn: instruction("take_turn()", "griddepcontrol.wait; griddepcontrol.launch_dependents;"),

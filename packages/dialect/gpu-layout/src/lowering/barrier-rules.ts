@@ -57,7 +57,7 @@ export const barrierRules: readonly Rule[] = [
       cluster.fence(inner);
       barriers.arriveAt(inner, address, context.lane);
     });
-    barriers.wait(builder, address, and(shiftRight(turn, 1), 1));
+    barriers.wait(builder, address, and(shiftRight(turn, 1), 1), true);
     cluster.fence(builder);
   }),
 
@@ -73,6 +73,7 @@ export const barrierRules: readonly Rule[] = [
   ),
   rule(WaitForPhase, ({ barrier, phase }, builder, context) => {
     const { and, cast } = arithmetic(builder);
-    bulkEngine(context.target).barriers.wait(builder, context.get(barrier), cast(and(context.get(phase), 1), i32));
+    const parity = cast(and(context.get(phase), 1), i32);
+    bulkEngine(context.target).barriers.wait(builder, context.get(barrier), parity, false);
   }),
 ];

@@ -60,6 +60,11 @@ function barrierOf(
 const barrierFor = (builder: Builder, context: Context, turn: Turn, which: "full" | "empty"): Value =>
   barrierOf(builder, context.target, channelOf(turn.channel), which, decode(builder, context, turn).slot);
 
+function waitAt(builder: Builder, context: Context, turn: Turn, which: "full" | "empty", parity: Value): void {
+  const isShared = channelOf(turn.channel).blocks > 1;
+  bulkEngine(context.target).barriers.wait(builder, barrierFor(builder, context, turn, which), parity, isShared);
+}
+
 const hasBarriers = ({ channel }: Turn): boolean => channelOf(channel).transport === "barriers";
 
 /** Whether the threads touch a slot themselves on their way to that barrier, and not only the engine or a matrix unit. */
@@ -134,8 +139,7 @@ export const channelRules: readonly Rule[] = [
   // A fresh barrier counts as having ended a phase of parity 1, so the first lap does not wait.
   rule(Acquire, (turn, builder, context) => {
     if (!hasBarriers(turn)) return;
-    const parity = arithmetic(builder).xor(decode(builder, context, turn).lap, 1);
-    bulkEngine(context.target).barriers.wait(builder, barrierFor(builder, context, turn, "empty"), parity);
+    waitAt(builder, context, turn, "empty", arithmetic(builder).xor(decode(builder, context, turn).lap, 1));
     fenceReads(builder, context, turn, "producer");
   }),
 
@@ -175,12 +179,7 @@ export const channelRules: readonly Rule[] = [
   }),
 
   rule(Wait, (turn, builder, context) => {
-    if (hasBarriers(turn))
-      bulkEngine(context.target).barriers.wait(
-        builder,
-        barrierFor(builder, context, turn, "full"),
-        decode(builder, context, turn).lap,
-      );
+    if (hasBarriers(turn)) waitAt(builder, context, turn, "full", decode(builder, context, turn).lap);
     // The groups of the next depth − 2 iterations were committed after this one's.
     else context.target.threadCopies?.wait(builder, Math.max(0, channelOf(turn.channel).depth - 2));
   }),
