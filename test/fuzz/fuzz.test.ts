@@ -7,7 +7,9 @@ import { cpu } from "tilewright";
 import { afterEach, expect, test, vi } from "vitest";
 import { assertRandomGraph } from "../graphs/agreement.ts";
 import { formats, mutated } from "./mutations.ts";
+import { assertRandomCall } from "./random-call.ts";
 import { randomKernel } from "./random-kernel.ts";
+import { assertRandomNetwork } from "./random-network.ts";
 import { assertRandomOnnx } from "./random-onnx.ts";
 import { trial } from "./trial.ts";
 
@@ -15,6 +17,8 @@ afterEach(() => void vi.restoreAllMocks());
 
 const kernels = (seed) => randomKernel(seed).check;
 const graphs = (seed) => (device) => assertRandomGraph(seed, { device });
+const calls = (seed) => (device) => assertRandomCall(seed, 2 ** 17, device);
+const networks = (seed) => (device) => assertRandomNetwork(seed, 2 ** 17, device);
 const seeds = (first, count) => Array.from({ length: count }, (_, at) => first + at);
 
 test.each([
@@ -28,6 +32,13 @@ test.each([
     outcomes.push({ seed, ...(await trial(name, kernels(seed))) });
   expect(outcomes.filter(({ kind }) => kind === "failed")).toEqual([]);
   expect(outcomes.filter(({ kind }) => kind === "refused").length).toBeLessThan(2);
+});
+
+test.each([
+  ["calls of the library", calls],
+  ["networks", networks],
+])("random %s are right", async (_, fuzzer) => {
+  for (const seed of seeds(0, 10)) await fuzzer(seed)(cpu);
 });
 
 test("random ONNX models give what ONNX Runtime does", async () => {
@@ -45,6 +56,7 @@ test.each(formats(readFileSync(new URL("../../examples/classifier.onnx", import.
   },
 );
 
+const swapTiles = (op) => block.isTile(op.result) && op.setOperands(op.operands.toReversed());
 const change = (op, attributes) => Object.assign(op, { attributes: { ...op.attributes, ...attributes } });
 
 test.each([
@@ -64,13 +76,7 @@ test.each([
     (op) => op.pending === 0 && change(op, { pending: 1 }),
   ],
   ["a lost fill", kernels, "specialise", block.Load, (op) => change(op, { fill: undefined })],
-  [
-    "a difference the wrong way round",
-    kernels,
-    "widen-arithmetic",
-    arith.Sub,
-    (op) => block.isTile(op.result) && op.setOperands(op.operands.toReversed()),
-  ],
+  ["a difference the wrong way round", kernels, "widen-arithmetic", arith.Sub, swapTiles],
   [
     "a concat in the wrong order",
     graphs,
@@ -78,6 +84,8 @@ test.each([
     graph.Concat,
     (op) => op.setOperands(op.operands.toReversed()),
   ],
+  ["a call that divides the wrong way round", calls, "widen-arithmetic", arith.Div, swapTiles],
+  ["a network that subtracts the wrong way round", networks, "widen-arithmetic", arith.Sub, swapTiles],
 ])("%s is found", async (_, fuzzer, name, kind, damage) => {
   const pass = [...blockPasses, ...graphPasses].find((each) => each.name === name);
   const run = pass.run;
@@ -89,8 +97,8 @@ test.each([
   });
   for (let seed = 0; seed < 200 && !isFound; seed++) {
     isDamaged = false;
-    const { kind: outcome, error } = await trial(fuzzer === kernels ? "sim:sm_90a" : "cpu", fuzzer(seed));
-    isFound = outcome === "failed" && isDamaged && !error.message.startsWith("internal error");
+    const { kind: outcome, error } = await trial(fuzzer === graphs ? "cpu" : "sim:sm_90a", fuzzer(seed));
+    isFound = outcome === "failed" && isDamaged && !error.message.includes("internal error");
   }
   expect(isFound).toBe(true);
 });

@@ -1,10 +1,12 @@
 /**
  * Fuzzes for as long as it is asked to:
  *
- *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--models N] [--files N] [--from SEED] [--spread] [--jobs N] [--verbose]
+ *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--models N] [--calls N] [--networks N] [--files N]
+ *          [--work BITS] [--from SEED] [--spread] [--jobs N] [--verbose]
  *
- * Each seed runs on every device, or with `--spread` on one of them in turn. A seed gives the same program everywhere, so
- * `DEVICE --from SEED --kernels 1 --graphs 0 --verbose` shows one failure in full.
+ * Each seed runs on every device, or with `--spread` on one of them in turn. A call, or a layer of a network, takes up to
+ * 2^BITS multiply-adds: the default suits a simulator, and 30 a card. A seed gives the same program everywhere, so
+ * `DEVICE --from SEED --kernels 1 --verbose` shows one failure in full.
  */
 import { parseArgs } from "node:util";
 import { targetNames } from "../../packages/tilewright/src/backends.ts";
@@ -15,9 +17,12 @@ const count = (usual: number) => ({ type: "string", default: `${usual}` }) as co
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    kernels: count(10_000),
-    graphs: count(2000),
+    kernels: count(0),
+    graphs: count(0),
     models: count(0),
+    calls: count(0),
+    networks: count(0),
+    work: count(24),
     files: count(0),
     from: count(0),
     jobs: count(1),
@@ -29,14 +34,15 @@ const devices = positionals.length > 0 ? positionals : ["cpu", ...targetNames.ma
 
 function* tasksOf(kind: string, seeds: number, among: readonly string[]): Generator<Task> {
   for (let seed = Number(values.from); seed < Number(values.from) + seeds; seed++)
-    for (const device of values.spread ? [among[seed % among.length]] : among) yield { kind, seed, device };
+    for (const device of values.spread ? [among[seed % among.length]] : among)
+      yield { kind, seed, device, work: 2 ** Number(values.work) };
 }
 
 async function lead(): Promise<void> {
   const workers = crew(Number(values.jobs));
   const fileKinds = Number(values.files) > 0 ? fileFormats().map(({ name }) => name) : [];
   const batches = [
-    ...(["kernels", "graphs", "models"] as const).map((kind) => ({
+    ...(["kernels", "graphs", "models", "calls", "networks"] as const).map((kind) => ({
       kind,
       seeds: Number(values[kind]),
       among: devices,

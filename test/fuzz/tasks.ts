@@ -4,15 +4,19 @@ import { inspect } from "node:util";
 import type { Device } from "tilewright";
 import { assertRandomGraph } from "../graphs/agreement.ts";
 import { type Format, formats, mutated } from "./mutations.ts";
+import { assertRandomCall } from "./random-call.ts";
 import { randomKernel } from "./random-kernel.ts";
+import { assertRandomNetwork } from "./random-network.ts";
 import { assertRandomOnnx } from "./random-onnx.ts";
 import { type Outcome, trial } from "./trial.ts";
 
 export interface Task {
-  /** `kernels`, `graphs`, `models`, or the name of a format. */
+  /** `kernels`, `graphs`, `models`, `calls`, `networks`, or the name of a format. */
   readonly kind: string;
   readonly seed: number;
   readonly device: string;
+  /** The most multiply-adds of a call, or of a network's layer. */
+  readonly work: number;
 }
 
 export interface Result {
@@ -27,12 +31,14 @@ export function fileFormats(): Format[] {
   return samples;
 }
 
-function check({ kind, seed }: Task, device: Device): unknown {
+function check({ kind, seed, work }: Task, device: Device): unknown {
   if (kind === "kernels") return randomKernel(seed).check(device);
   if (kind === "graphs" && seed % 4 === 3)
     return assertRandomGraph(seed, { device, fp16: true }, { rtol: 3e-2, atol: 3e-2 });
   if (kind === "graphs") return assertRandomGraph(seed, { device });
   if (kind === "models") return assertRandomOnnx(seed, device);
+  if (kind === "calls") return assertRandomCall(seed, work, device);
+  if (kind === "networks") return assertRandomNetwork(seed, work, device);
   const [format] = fileFormats().filter(({ name }) => name === kind);
   return format.read(mutated(format, seed));
 }
