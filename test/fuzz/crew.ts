@@ -2,12 +2,10 @@
 import { type ChildProcess, fork } from "node:child_process";
 import type { Result, Task } from "./tasks.ts";
 
-const patienceSeconds = 300;
-
 class Worker {
   #child: ChildProcess | undefined;
 
-  async run(task: Task): Promise<Result> {
+  async run(task: Task, patienceSeconds: number): Promise<Result> {
     this.#child ??= fork(process.argv[1], process.argv.slice(2));
     const child = this.#child;
     let timer: NodeJS.Timeout | undefined;
@@ -35,13 +33,13 @@ export interface Crew {
 }
 
 /** Each worker is this same program, which must then call `serve`. `tasks` is a generator, from which they all draw. */
-export function crew(size: number): Crew {
+export function crew(size: number, patienceSeconds: number): Crew {
   const workers = Array.from({ length: size }, () => new Worker());
   return {
     share: (tasks, report) =>
       Promise.all(
         workers.map(async (worker) => {
-          for (const task of tasks) report(task, await worker.run(task));
+          for (const task of tasks) report(task, await worker.run(task, patienceSeconds));
         }),
       ),
     dismiss() {

@@ -85,7 +85,7 @@ const recipes: Readonly<Record<keyof typeof kernels, Recipe>> = {
   attentionBackward: (dice, work) => heads(dice, work / 3),
   pagedAttention(dice, work) {
     const [D, P, sharing] = [headSize(dice), dice.pick([1, 5, 16, 16, 32, 256]), dice.pick([1, 4, 8, 20])];
-    const [B, G, width] = sizesWithin(dice, work / (32 * D * P * sharing), [64, 8, 16384 / P]);
+    const [B, G, width] = sizesWithin(dice, work / (D * P * Math.max(32 * sharing, 256)), [64, 8, 16384 / P]);
     return { sizes: { B, H: G * sharing, G, D, P, width, pages: B * width } };
   },
   latentAttention(dice, work) {
@@ -185,7 +185,9 @@ export function assertRandomCall(seed: number, work: number, device: Device): vo
     assertRight(dice, make(options), sizes, terms, device);
   } catch (cause) {
     if (tiles && cause instanceof Refusal) throw cause;
-    const given = Object.entries({ ...options, ...sizes }).map((entry) => entry.join("="));
+    const given = Object.entries({ ...options, ...sizes }).map(
+      ([key, value]) => `${key}=${Object(value).name ?? value}`,
+    );
     throw new Error(`${name} ${given.join(" ")}: ${(cause as Error).message}`, { cause });
   }
 }

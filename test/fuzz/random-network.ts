@@ -4,6 +4,7 @@
  */
 import assert from "node:assert/strict";
 import { compareTensors } from "@core/runtime";
+import type { ModelSource } from "@frontend/graph";
 import { cpu, type Device, f32, type GraphBuilder, type GraphValue, i64, Tensor } from "tilewright";
 import { evaluateModel, graphSource, modelOf } from "../../packages/tilewright/src/models.ts";
 import { Dice } from "./dice.ts";
@@ -125,47 +126,45 @@ const imageLayers: Readonly<Record<string, Layer>> = {
   tokens: ({ x }) => x.reshape([...x.shape.slice(0, 2), -1]).transposed,
 };
 
+/** The result of each of a few random layers, by what it is. */
+function randomLayers(dice: Dice, work: number, input: GraphValue, graph: GraphBuilder): [string, GraphValue][] {
+  const weights: Scene["weights"] = (shape, terms = 1) => {
+    const normal = Tensor.random(f32, shape, cpu, { seed: dice.below(1000) }).toArray();
+    const values = normal.map((value) => value / Math.sqrt(terms));
+    return graph.from(f32, shape, values);
+  };
+  const width: Scene["width"] = (most, cost, elements) =>
+    anySize(dice, Math.max(1, Math.min(most, work / cost, mostElements / elements)));
+  let x = input;
+  return Array.from({ length: 1 + dice.below(4) }, (_, at) => {
+    const [batch, length] = x.shape;
+    const fits = ([name]: [string, Layer]): boolean =>
+      name !== "attention" || productOf([batch, length, length]) <= Math.min(work / 64, mostElements);
+    const [name, layer] = dice.pick(Object.entries(x.shape.length === 3 ? tokenLayers : imageLayers).filter(fits));
+    x = layer({ x, dice, graph, weights, width });
+    return [`${at + 1}: ${name} [${x.shape}]`, x];
+  });
+}
+
 /** `work` bounds the multiply-adds of a layer. */
 export async function assertRandomNetwork(seed: number, work: number, device: Device): Promise<void> {
   const dice = new Dice(seed);
   const fp16 = dice.chance(75);
   const limits = dice.chance(60) ? [32, 4096, 4096] : [32, 1024, 224, 224];
-  const shape = sizesWithin(dice, Math.min(work / 128, mostElements / 2), limits);
-  const story = [`[${shape}]`];
-  const source = graphSource(`network ${seed}`, { x: { dtype: f32, shape } }, (inputs, graph) => {
-    const dice = new Dice(-seed);
-    const weights: Scene["weights"] = (own, terms = 1) => {
-      const normal = Tensor.random(f32, own, cpu, { seed: dice.below(1000) }).toArray();
-      return graph.from(
-        f32,
-        own,
-        normal.map((value) => value / Math.sqrt(terms)),
-      );
-    };
-    const width: Scene["width"] = (most, cost, elements) =>
-      anySize(dice, Math.max(1, Math.min(most, work / cost, mostElements / elements)));
-    let x: GraphValue = inputs.x;
-    for (let left = 1 + dice.below(4); left > 0; left--) {
-      const [batch, length] = x.shape;
-      const fits = ([name]: [string, Layer]): boolean =>
-        name !== "attention" || productOf([batch, length, length]) <= Math.min(work / 64, mostElements);
-      const [name, layer] = dice.pick(Object.entries(x.shape.length === 3 ? tokenLayers : imageLayers).filter(fits));
-      x = layer({ x, dice, graph, weights, width });
-      story.push(`${name} [${x.shape}]`);
-    }
-    return { y: x };
-  });
-
-  const x = Tensor.random(f32, shape, cpu, { seed });
-  const { y: expected } = evaluateModel(source, { x });
-  const told = `${story.join(", ")}${fp16 ? ", in fp16" : ""}`;
-  const values = expected.toArray() as Float32Array;
-  const peak = values.reduce((most, value) => Math.max(most, Math.abs(value)), 1);
-  using model = modelOf(source, { device, fp16 });
-  const { y } = await model.run({ x });
-  const { firstMismatch: wrong, mismatches } = compareTensors(y, values, { atol: peak * (fp16 ? 4e-3 : 2e-5) });
-  if (wrong)
-    assert.fail(
-      `${mismatches} are wrong: y[${wrong.coordinates}] is ${wrong.actual}, not ${wrong.expected}, in ${told}`,
+  const x = Tensor.random(f32, sizesWithin(dice, Math.min(work / 128, mostElements / 2), limits), cpu, { seed });
+  const layersFrom = (first: number): ModelSource =>
+    graphSource(`network ${seed}`, { x }, (inputs, graph) =>
+      Object.fromEntries(randomLayers(new Dice(-seed), work, inputs.x, graph).slice(first)),
     );
+
+  const expected = evaluateModel(layersFrom(0), { x });
+  // A rounding in any layer may reach the result, so the greatest value of them all sets the tolerance.
+  const peak = Object.values(expected)
+    .map((layer) => (layer.toArray() as Float32Array).reduce((most, value) => Math.max(most, Math.abs(value)), 1))
+    .reduce((a, b) => Math.max(a, b));
+  using model = modelOf(layersFrom(-1), { device, fp16 });
+  const [[last, actual]] = Object.entries(await model.run({ x }));
+  const { firstMismatch, mismatches } = compareTensors(actual, expected[last], { atol: peak * (fp16 ? 4e-3 : 2e-5) });
+  const story = `${x}${fp16 ? " in fp16" : ""}, ${Object.keys(expected).join(", ")}`;
+  assert.equal(mismatches, 0, `${story}: ${mismatches} elements are wrong: ${JSON.stringify(firstMismatch)}`);
 }

@@ -2,11 +2,12 @@
  * Fuzzes for as long as it is asked to:
  *
  *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--models N] [--calls N] [--networks N] [--files N]
- *          [--work BITS] [--from SEED] [--spread] [--jobs N] [--verbose]
+ *          [--work BITS] [--from SEED] [--spread] [--jobs N] [--seconds N] [--patience N] [--verbose]
  *
  * Each seed runs on every device, or with `--spread` on one of them in turn. A call, or a layer of a network, takes up to
  * 2^BITS multiply-adds: the default suits a simulator, and 30 a card. A seed gives the same program everywhere, so
- * `DEVICE --from SEED --kernels 1 --verbose` shows one failure in full.
+ * `DEVICE --from SEED --kernels 1 --verbose` shows one failure in full. No seed of a kind starts after `--seconds`, and one
+ * that takes more seconds than `--patience` has failed.
  */
 import { parseArgs } from "node:util";
 import { targetNames } from "../../packages/tilewright/src/backends.ts";
@@ -26,6 +27,8 @@ const { values, positionals } = parseArgs({
     files: count(0),
     from: count(0),
     jobs: count(1),
+    seconds: count(Infinity),
+    patience: count(300),
     spread: { type: "boolean" },
     verbose: { type: "boolean" },
   },
@@ -33,13 +36,14 @@ const { values, positionals } = parseArgs({
 const devices = positionals.length > 0 ? positionals : ["cpu", ...targetNames.map((name) => `sim:${name}`)];
 
 function* tasksOf(kind: string, seeds: number, among: readonly string[]): Generator<Task> {
-  for (let seed = Number(values.from); seed < Number(values.from) + seeds; seed++)
+  const end = Date.now() + 1000 * Number(values.seconds);
+  for (let seed = Number(values.from); seed < Number(values.from) + seeds && Date.now() < end; seed++)
     for (const device of values.spread ? [among[seed % among.length]] : among)
       yield { kind, seed, device, work: 2 ** Number(values.work) };
 }
 
 async function lead(): Promise<void> {
-  const workers = crew(Number(values.jobs));
+  const workers = crew(Number(values.jobs), Number(values.patience));
   const fileKinds = Number(values.files) > 0 ? fileFormats().map(({ name }) => name) : [];
   const batches = [
     ...(["kernels", "graphs", "models", "calls", "networks"] as const).map((kind) => ({
