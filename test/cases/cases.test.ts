@@ -1,5 +1,5 @@
 import { checkingDevice, formatFinding } from "@backend/cpu";
-import { cudaDeviceImitating, cudaTarget, whyNoCuda } from "@backend/cuda";
+import { cudaDeviceImitating, cudaTarget, whyNoCuda, whyNoNvrtc } from "@backend/cuda";
 import { cudaInstructionSet } from "@backend/cuda/sim";
 import { whyNoHip } from "@backend/hip";
 import { type Device, device } from "tilewright";
@@ -30,7 +30,9 @@ test("the lists to check exist", () => {
   expect(Object.keys(caseLists)).toEqual(expect.arrayContaining(Object.values(checkedLists).flat()));
 });
 
-for (const name of ["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942"]) testOn(name, () => device(name));
+// Where there is NVRTC, source.test.ts runs every case on the cpu.
+if (whyNoNvrtc()) testOn("cpu", () => device("cpu"));
+for (const name of ["sim:sm_80", "sim:sm_90a", "sim:gfx942"]) testOn(name, () => device(name));
 
 testOn("hip", () => device("hip"), whyNoHip() !== undefined);
 

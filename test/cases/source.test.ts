@@ -1,4 +1,4 @@
-/** The simulator never reads the printed C++, so every case's kernels must at least get through NVRTC. */
+/** The simulator never reads the printed C++, so every case's kernels must at least get through NVRTC. The cpu gives their values. */
 import { CpuDevice } from "@backend/cpu";
 import { compileCudaAsync, cudaTarget, generateCuda, optionsFor, whyNoNvrtc } from "@backend/cuda";
 import type { Operation } from "@core/ir";
@@ -18,10 +18,10 @@ class CompilingDevice extends CpuDevice {
   }
 }
 
-describe.skipIf(whyNoNvrtc()).each(Object.entries(caseLists))("the source of %s", (_, cases) => {
+describe.skipIf(whyNoNvrtc()).each(Object.entries(caseLists))("%s on cpu, and in NVRTC", (_, cases) => {
   test.each(cases)("$name", async ({ run }) => {
     const device = new CompilingDevice();
-    run(device);
+    await run(device);
     for (const log of await Promise.all(device.logs)) expect(log).toMatch(/Compiling entry function/);
   });
 });
