@@ -71,8 +71,12 @@ const exampleBenchmarks = [
   exampleScanCase(mamba),
 ].map(kernelBenchmark);
 
+/** The formula that chooses tiles was fitted to the first twenty random shapes, and must not be fitted to these. */
+const unseenBenchmarks = matmulCases(f16, randomShapes(40).slice(20), "unseen matmul").map(kernelBenchmark);
+
 export const benchmarks: readonly Benchmark[] = [
   ...libraryBenchmarks,
+  ...unseenBenchmarks,
   ...exampleBenchmarks,
   ...blockBenchmarks,
   ...graphBenchmarks,
