@@ -4,6 +4,7 @@
  */
 import assert from "node:assert/strict";
 import { compareTensors, type TargetInfo, type Tolerance } from "@core/runtime";
+import { compareWithReference } from "@dialect/gpu-layout/lang";
 import { type Device, type DType, Refusal, Tensor } from "tilewright";
 
 export interface Case {
@@ -52,6 +53,11 @@ export function assertValues(actual: Tensor, expected: Formula, tolerance?: Tole
   if (!first) return;
   const detail = `at [${first.coordinates}] it is ${first.actual}, not ${first.expected}`;
   assert.fail(`${mismatches} of the ${actual.size} elements of ${actual} are wrong: ${detail}`);
+}
+
+export function assertMatchesReference(...call: Parameters<typeof compareWithReference>): void {
+  for (const [output, { mismatches, firstMismatch }] of Object.entries(compareWithReference(...call)))
+    assert.equal(mismatches, 0, `${mismatches} elements of ${output} are wrong: ${JSON.stringify(firstMismatch)}`);
 }
 
 /** That many blocks, or one where the target has no clusters. */

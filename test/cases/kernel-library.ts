@@ -1,9 +1,8 @@
 /** Every kernel of `tilewright/kernels`, against its own reference, at its own examples and at the edges of its options. */
-import assert from "node:assert/strict";
-import { compareWithReference, exampleArguments } from "@dialect/gpu-layout/lang";
+import { exampleArguments } from "@dialect/gpu-layout/lang";
 import { bf16, f8e4m3fnuz, f8e5m2, f16, i8, type Kernel, Tensor } from "tilewright";
 import * as kernels from "tilewright/kernels";
-import { assertValues, type Case, type Formula, reader, sumOver } from "./case.ts";
+import { assertMatchesReference, assertValues, type Case, type Formula, reader, sumOver } from "./case.ts";
 
 type Sizes = Readonly<Record<string, number>>;
 
@@ -107,11 +106,7 @@ const casesOf = ({ name, kernel, examples }: Subject): Case[] =>
     name: `${name} at ${Object.entries(sizes)
       .map((size) => size.join("="))
       .join(" ")}`,
-    run(device) {
-      const comparisons = compareWithReference(kernel, exampleArguments(kernel, sizes, device), device);
-      for (const [output, { mismatches, firstMismatch }] of Object.entries(comparisons))
-        assert.equal(mismatches, 0, `${mismatches} elements of ${output} are wrong: ${JSON.stringify(firstMismatch)}`);
-    },
+    run: (device) => assertMatchesReference(kernel, exampleArguments(kernel, sizes, device), device),
   }));
 
 const biasedAttention: Case = {

@@ -1,4 +1,5 @@
 /** Proposals for the next node of a random ONNX model. One need not be valid: ONNX Runtime is asked, and those that it rejects are dropped. */
+import { elementCount } from "@core/runtime";
 import { f32, i64 } from "tilewright";
 import { type Attributes, type Sample, sample } from "../../packages/frontend/graph/src/onnx/encoder.fixture.ts";
 import type { Dice } from "./dice.ts";
@@ -17,7 +18,6 @@ export interface Scene {
 export type Proposal = readonly [operator: string, inputs: readonly (Sample | undefined)[], attributes?: Attributes];
 type Move = (scene: Scene) => Proposal;
 
-const count = (shape: readonly number[]): number => shape.reduce((a, b) => a * b, 1);
 const times = <T>(length: number, make: (at: number) => T): T[] => Array.from({ length }, (_, at) => make(at));
 const list = (values: readonly number[], shape?: readonly number[]): Sample => sample(values.map(BigInt), shape, i64);
 const bit = (dice: Dice): bigint => BigInt(dice.below(2));
@@ -25,7 +25,7 @@ const bit = (dice: Dice): bigint => BigInt(dice.below(2));
 /** Quarters, whose sums and products are exact. */
 export const quarters = (dice: Dice, shape: readonly number[]): Sample =>
   sample(
-    times(count(shape), () => dice.below(13) / 4 - 1.5),
+    times(elementCount(shape), () => dice.below(13) / 4 - 1.5),
     shape,
     f32,
   );
@@ -108,14 +108,14 @@ export const exactMoves: readonly Move[] = [
   },
   (scene) => {
     const shape = scene.dice.pick([[], [3], [2, 2]]);
-    const indices = times(count(shape), () => scene.dice.below(2 * extentOf(scene)) - extentOf(scene));
+    const indices = times(elementCount(shape), () => scene.dice.below(2 * extentOf(scene)) - extentOf(scene));
     return ["Gather", [scene.x, list(indices, shape)], { axis: BigInt(scene.axis) }];
   },
   (scene) => {
     const { x, axis, dice } = scene;
     const shape = x.shape.map((extent) => 1 + dice.below(extent)).with(axis, 3);
     const indices = list(
-      times(count(shape), () => dice.below(2 * extentOf(scene)) - extentOf(scene)),
+      times(elementCount(shape), () => dice.below(2 * extentOf(scene)) - extentOf(scene)),
       shape,
     );
     return dice.chance(50)

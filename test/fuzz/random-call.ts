@@ -2,15 +2,16 @@
  * A call of one of the library's kernels, with random options, sizes and strides, against that kernel's reference. Its tiles follow
  * from the sizes, so this reaches tilings that no fixed case does.
  */
-import assert from "node:assert/strict";
 import { isFloat } from "@core/ir";
-import type { TargetInfo } from "@core/runtime";
-import { compareWithReference, exampleArguments } from "@dialect/gpu-layout/lang";
+import { elementCount, rowMajorStrides, type TargetInfo } from "@core/runtime";
+import { exampleArguments } from "@dialect/gpu-layout/lang";
 import { bf16, type Device, f8e4m3, f8e5m2, f16, i8, type Kernel, Refusal, Tensor } from "tilewright";
 import * as kernels from "tilewright/kernels";
+import { forEachRun } from "../../packages/core/runtime/src/strides.ts";
 import { matmulTiling } from "../../packages/library/kernels/src/products/matmul-tiling.ts";
+import { assertMatchesReference } from "../cases/case.ts";
 import { Dice } from "./dice.ts";
-import { anySize, productOf, sizesWithin } from "./sizes.ts";
+import { anySize, mostElements, sizesWithin } from "./sizes.ts";
 
 interface Call {
   readonly options?: object;
@@ -19,8 +20,6 @@ interface Call {
 
 /** `work` bounds the multiply-adds of the reference. */
 type Recipe = (dice: Dice, work: number) => Call;
-
-const mostElements = 2 ** 23;
 
 function product(dice: Dice, work: number): Record<"M" | "N" | "K", number> {
   const [M, N, K] = sizesWithin(dice, work, [8192, 8192, 16384]);
@@ -146,14 +145,14 @@ function scatteredCopy(dice: Dice, tensor: Tensor): Tensor {
   const order = dice.chance(50) ? [...shape.keys()] : dice.shuffled([...shape.keys()]);
   const [skipped, gap] = [dice.pick([0, 0, 1, 16]), dice.pick([0, 0, 1, 16])];
   const stored = order.map((axis, at) => shape[axis] + (at === order.length - 1 ? gap : 0));
-  const strides = shape.map((_, axis) => productOf(stored.slice(order.indexOf(axis) + 1)));
-  const buffer = new Float64Array(skipped + productOf(stored)).fill(isFloat(dtype) ? Number.NaN : 0);
-  for (const [flat, value] of (tensor.toArray() as Float64Array).entries()) {
-    let [rest, place] = [flat, skipped];
-    for (let axis = shape.length - 1; axis >= 0; rest = Math.floor(rest / shape[axis--]))
-      place += (rest % shape[axis]) * strides[axis];
-    buffer[place] = value;
-  }
+  const strides = shape.map((_, axis) => rowMajorStrides(stored)[order.indexOf(axis)]);
+  const buffer = new Float64Array(skipped + elementCount(stored)).fill(isFloat(dtype) ? Number.NaN : 0);
+  const values = tensor.toArray() as Float64Array;
+  let next = 0;
+  forEachRun({ shape, strides, offset: skipped }, (place, length) => {
+    buffer.set(values.subarray(next, next + length), place);
+    next += length;
+  });
   return new Tensor(Tensor.from(dtype, [buffer.length], buffer, device).storage, dtype, shape, strides, skipped);
 }
 
@@ -167,9 +166,7 @@ function assertRight(dice: Dice, made: Kernel, sizes: Call["sizes"], terms: numb
     key,
     value instanceof Tensor && dice.chance(percent) ? scatteredCopy(dice, value) : value,
   ]);
-  const comparisons = compareWithReference(kernel, Object.fromEntries(args), device);
-  for (const [output, { mismatches, firstMismatch }] of Object.entries(comparisons))
-    assert.equal(mismatches, 0, `${mismatches} elements of ${output} are wrong: ${JSON.stringify(firstMismatch)}`);
+  assertMatchesReference(kernel, Object.fromEntries(args), device);
 }
 
 /** Only a call that states its tiles may be refused. */

@@ -8,7 +8,7 @@ import type { ModelSource } from "@frontend/graph";
 import { cpu, type Device, f32, type GraphBuilder, type GraphValue, i64, Tensor } from "tilewright";
 import { evaluateModel, graphSource, modelOf } from "../../packages/tilewright/src/models.ts";
 import { Dice } from "./dice.ts";
-import { anySize, productOf, sizesWithin } from "./sizes.ts";
+import { anySize, mostElements, sizesWithin } from "./sizes.ts";
 
 interface Scene {
   readonly x: GraphValue;
@@ -21,8 +21,6 @@ interface Scene {
 }
 
 type Layer = (scene: Scene) => GraphValue;
-
-const mostElements = 2 ** 23;
 
 const activated = (dice: Dice, x: GraphValue): GraphValue =>
   dice.pick([
@@ -139,7 +137,7 @@ function randomLayers(dice: Dice, work: number, input: GraphValue, graph: GraphB
   return Array.from({ length: 1 + dice.below(4) }, (_, at) => {
     const [batch, length] = x.shape;
     const fits = ([name]: [string, Layer]): boolean =>
-      name !== "attention" || productOf([batch, length, length]) <= Math.min(work / 64, mostElements);
+      name !== "attention" || batch * length * length <= Math.min(work / 64, mostElements);
     const [name, layer] = dice.pick(Object.entries(x.shape.length === 3 ? tokenLayers : imageLayers).filter(fits));
     x = layer({ x, dice, graph, weights, width });
     return [`${at + 1}: ${name} [${x.shape}]`, x];

@@ -1,7 +1,9 @@
 /** Sizes as users bring them: mostly round, some just beside a round one, and some of any kind. */
+import { elementCount } from "@core/runtime";
 import type { Dice } from "./dice.ts";
 
-export const productOf = (sizes: readonly number[]): number => sizes.reduce((a, b) => a * b, 1);
+/** Of one tensor. */
+export const mostElements = 2 ** 23;
 
 /** From 1 to `most`, with the larger magnitudes the more likely. */
 export function anySize(dice: Dice, most: number): number {
@@ -15,6 +17,6 @@ export function anySize(dice: Dice, most: number): number {
 export function sizesWithin(dice: Dice, work: number, limits: readonly number[]): number[] {
   const sizes = limits.map(() => 1);
   for (const axis of dice.shuffled([...limits.keys()]))
-    sizes[axis] = anySize(dice, Math.max(1, Math.min(limits[axis], work / productOf(sizes))));
+    sizes[axis] = anySize(dice, Math.max(1, Math.min(limits[axis], work / elementCount(sizes))));
   return sizes;
 }

@@ -1,5 +1,6 @@
 /** Small random graphs, in which each op takes values that earlier ones made. */
 
+import { elementCount } from "@core/runtime";
 import { f16, f32, type GraphBuilder, type GraphValue, i64 } from "tilewright";
 import { Dice } from "../fuzz/dice.ts";
 import { update } from "./own-kernels.ts";
@@ -123,7 +124,7 @@ export function randomGraph(
     graph.from(
       f32,
       shape,
-      Array.from({ length: shape.reduce((a, b) => a * b, 1) }, () => dice.below(33) / 32 - 0.5),
+      Array.from({ length: elementCount(shape) }, () => dice.below(33) / 32 - 0.5),
     );
   const like = (shape: readonly number[]): GraphValue =>
     dice.shuffled(values).find((value) => `${value.shape}` === `${shape}`) ?? weights(shape);
