@@ -10,6 +10,7 @@ const tools = [
   { name: "Ninja or Make", programs: ["ninja", "make"] },
 ];
 const missing = tools.filter(({ programs }) => !programs.some(runs)).map(({ name }) => name);
+if (process.platform !== "linux") missing.push("Linux");
 
 if (missing.length > 0) {
   console.error(`The native addon is not built, for want of ${missing.join(" and ")}. The cpu and sim devices work.`);

@@ -89,6 +89,9 @@ export interface Driver {
 /** `libraries` are the paths or names to try, in order. Each call throws a one-line reason if it cannot open. */
 export interface Addon {
   openCompiler(vendor: Vendor, libraries: readonly string[]): Compiler;
+  countCards(vendor: Vendor, libraries: readonly string[]): number;
+  /** As 1000 × major + 10 × minor. */
+  cudaDriverVersion(libraries: readonly string[]): number;
   openDriver(vendor: Vendor, libraries: readonly string[], ordinal: number): Driver;
   /** Tells the collector of memory outside its heap, so that it runs as that memory grows. */
   adjustExternalMemory(change: number): void;

@@ -1,8 +1,9 @@
-// The addon's exports, which index.ts types. It keeps no global state, so worker threads may load it too.
+// The addon's exports, which index.ts types. Worker threads may load it too.
 
 #include "cuda/vendor.h"
 #include "exposed.h"
 #include "hip/vendor.h"
+#include "jobs.h"
 
 namespace tilewright {
 namespace {
@@ -15,13 +16,23 @@ const Vendor& vendorNamed(Napi::Value value) {
 }
 
 Napi::Value openCompiler(const Napi::CallbackInfo& call) {
-  return Exposed(call.Env(), vendorNamed(call[0]).openCompiler(fromJs(call[1], To<Strings>{})))
+  const auto compiler = vendorNamed(call[0]).openCompiler(fromJs(call[1], To<Strings>{}));
+  compile_pool::guardExit();
+  return Exposed(call.Env(), compiler)
       .method("version", &Compiler::version)
       .method("path", &Compiler::path)
       .method("accepts", &Compiler::accepts)
       .method("compile", &Compiler::compile)
-      .asyncMethod("compileAsync", &Compiler::compile)
+      .asyncMethod<CompileJob>("compileAsync", &Compiler::compile)
       .object();
+}
+
+Napi::Value countCards(const Napi::CallbackInfo& call) {
+  return toJs(call.Env(), vendorNamed(call[0]).countCards(fromJs(call[1], To<Strings>{})));
+}
+
+Napi::Value cudaDriverVersion(const Napi::CallbackInfo& call) {
+  return toJs(call.Env(), cuda::driverVersion(fromJs(call[0], To<Strings>{})));
 }
 
 Napi::Value openDriver(const Napi::CallbackInfo& call) {
@@ -43,7 +54,7 @@ Napi::Value openDriver(const Napi::CallbackInfo& call) {
       .method("encodeTensorMap", &Driver::encodeTensorMap)
       .method("createStream", &Driver::createStream)
       .method("synchronize", &Driver::synchronize)
-      .asyncMethod("synchronizeAsync", &Driver::synchronizeOffThread)
+      .asyncMethod<PoolJob>("synchronizeAsync", &Driver::synchronizeOffThread)
       .method("createEvent", &Driver::createEvent)
       .method("record", &Driver::record)
       .method("wait", &Driver::wait)
@@ -60,6 +71,8 @@ void adjustExternalMemory(const Napi::CallbackInfo& call) {
 
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports["openCompiler"] = Napi::Function::New<openCompiler>(env);
+  exports["countCards"] = Napi::Function::New<countCards>(env);
+  exports["cudaDriverVersion"] = Napi::Function::New<cudaDriverVersion>(env);
   exports["openDriver"] = Napi::Function::New<openDriver>(env);
   exports["adjustExternalMemory"] = Napi::Function::New<adjustExternalMemory>(env);
   return exports;

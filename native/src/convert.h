@@ -9,6 +9,7 @@
 #include <concepts>
 #include <limits>
 #include <type_traits>
+#include <variant>
 
 #include "driver.h"
 
@@ -74,6 +75,8 @@ Napi::Value toJs(Napi::Env env, T number) {
   if (std::uint64_t{number} > maxSafeInteger) throw Napi::RangeError::New(env, "a number cannot hold this address");
   return Napi::Number::New(env, static_cast<double>(number));
 }
+
+inline Napi::Value toJs(Napi::Env env, std::monostate) { return env.Undefined(); }
 
 inline Napi::Value toJs(Napi::Env env, bool truth) { return Napi::Boolean::New(env, truth); }
 

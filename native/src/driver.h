@@ -66,7 +66,8 @@ struct KernelShape {
   std::vector<std::uint32_t> parameterOffsets;  // Where each parameter lies in the bytes that `launch` is given.
 };
 
-// One card. A call that takes a stream is queued on it, and returns at once unless it says otherwise.
+// One card. A call that takes a stream is queued on it, and returns at once unless it says otherwise. Each leaves the
+// thread's current context or device as it found it.
 class Driver {
  public:
   virtual ~Driver() = default;
@@ -119,6 +120,8 @@ class Driver {
 // `libraries` are the paths or names to try, in order.
 struct Vendor {
   std::shared_ptr<Compiler> (*openCompiler)(const Strings& libraries);
+  // Throws where there is none.
+  std::uint32_t (*countCards)(const Strings& libraries);
   std::shared_ptr<Driver> (*openDriver)(const Strings& libraries, std::uint32_t ordinal);
 };
 

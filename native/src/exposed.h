@@ -3,38 +3,12 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <tuple>
 #include <utility>
-#include <variant>
 
 #include "convert.h"
 
 namespace tilewright {
-
-inline Napi::Value toJs(Napi::Env env, std::monostate) { return env.Undefined(); }
-
-// Runs a function on Node's thread pool, and settles a promise with its result.
-template <typename Work>
-class Job final : public Napi::AsyncWorker {
- public:
-  static Napi::Promise start(Napi::Env env, Work work) {
-    auto* job = new Job(env, std::move(work));  // It deletes itself when it has settled.
-    job->Queue();
-    return job->deferred_.Promise();
-  }
-
- private:
-  Job(Napi::Env env, Work work) : AsyncWorker(env), work_(std::move(work)), deferred_(env) {}
-
-  void Execute() override { result_ = work_(); }
-  void OnOK() override { deferred_.Resolve(toJs(Env(), *result_)); }
-  void OnError(const Napi::Error& error) override { deferred_.Reject(error.Value()); }
-
-  Work work_;
-  Napi::Promise::Deferred deferred_;
-  std::optional<std::invoke_result_t<Work&>> result_;
-};
 
 template <typename Class>
 class Exposed {
@@ -48,8 +22,9 @@ class Exposed {
     });
   }
 
-  // The method runs off the JavaScript thread, so it must own its arguments: it may take no span.
-  template <typename Method>
+  // The method runs off the JavaScript thread, so it must own its arguments: it may take no span. `Job` is one of
+  // jobs.h.
+  template <template <typename> typename Job, typename Method>
   Exposed& asyncMethod(const char* name, Method member) {
     return define(name, [self = self_, member](const Napi::CallbackInfo& call) {
       auto work = [self, member, values = arguments(call, member)] { return invoke(*self, member, values); };

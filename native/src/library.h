@@ -14,6 +14,7 @@ class Library {
   // Opens the first candidate that loads. `title` names the library in errors.
   Library(std::string title, const std::vector<std::string>& candidates);
 
+  void* handle() const { return handle_; }
   void* symbol(const char* name) const;
   // The file that defines a symbol.
   std::string fileOf(const char* name) const;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "confinement.h"
 #include "driver.h"
 #include "library.h"
 
@@ -52,7 +53,9 @@ class RtcCompiler : public Compiler {
  protected:
   // `fileName` is what the log calls the source.
   RtcCompiler(Library library, std::string prefix, const char* fileName)
-      : api_(std::move(library), std::move(prefix)), fileName_(fileName) {}
+      : api_(std::move(library), std::move(prefix)), fileName_(fileName) {
+    confine(api_.library);
+  }
 
   // Takes the binary, and any assembly, from a program that has compiled.
   virtual void collect(RtcApi::Program, Compilation&) const = 0;

@@ -35,10 +35,41 @@ struct ModuleKernel : Kernel {
   std::vector<void*> pointers_;  // Kept, so that a launch allocates nothing.
 };
 
-// `Api` has the vendor's calls. `Context::enter` makes the card current on this thread and gives them, and
-// `Context::tryEnter` gives null where that would throw.
+// The vendor's calls, with our card current on this thread for as long as this lasts. What was current before is then put
+// back: it may be another library's, which expects to find it there.
+template <typename Api>
+class OnCard {
+ public:
+  OnCard(const Api& api, typename Api::Current ours) : api_(api), ours_(ours) {
+    api_.getCurrent(&found_);
+    if (found_ != ours_) api_.setCurrent(ours_);
+  }
+  OnCard(const OnCard&) = delete;
+  ~OnCard() {
+    if (found_ != ours_) api_.setCurrent.unchecked(found_);
+  }
+
+  const Api* operator->() const { return &api_; }
+
+ private:
+  const Api& api_;
+  const typename Api::Current ours_;
+  typename Api::Current found_{};
+};
+
+// `Api` has the vendor's calls. A `Context` has those as `api`, and as `current()` what makes its card current.
 template <typename Api, typename Context>
 class StreamDriver : public Driver {
+  // Releasing fails only once the context is lost or the process is ending, and then nothing is left to release.
+  template <typename Raw>
+  static void release(Context& context, Checked<Api, Raw> Api::*destroy, Raw raw) noexcept {
+    try {
+      const OnCard entered(context.api, context.current());
+      (context.api.*destroy)(raw);
+    } catch (const std::runtime_error&) {
+    }
+  }
+
   template <typename Base, auto destroy>
   struct Owned;
 
@@ -46,9 +77,8 @@ class StreamDriver : public Driver {
   struct Owned<Base, destroy> final : Base {
     explicit Owned(std::shared_ptr<Context> owner) : context(std::move(owner)) {}
     Owned(const Owned&) = delete;
-    // Releasing fails only once the context is lost or the process is ending, and then nothing is left to release.
     ~Owned() override {
-      if (const Api* api = raw ? context->tryEnter() : nullptr) (api->*destroy).unchecked(raw);
+      if (raw) release(*context, destroy, raw);
     }
 
     const std::shared_ptr<Context> context;
@@ -71,63 +101,61 @@ class StreamDriver : public Driver {
 
   // A worker thread's collector does not run when the thread ends, and the process goes on using the card.
   ~StreamDriver() override {
-    const Api* api = context_->tryEnter();
-    if (!api) return;
-    for (const Address address : allocated_) api->memFree.unchecked(raw(address));
+    for (const Address address : allocated_) release(*context_, &Api::memFree, raw(address));
   }
 
   std::uint64_t freeBytes() final {
     std::size_t free = 0;
     std::size_t total = 0;
-    api().memGetInfo(&free, &total);
+    api()->memGetInfo(&free, &total);
     return free;
   }
 
   Address allocate(std::uint64_t byteLength) final {
     typename Api::Pointer address{};
-    const int status = api().memAlloc.unchecked(&address, byteLength);
+    const int status = api()->memAlloc.unchecked(&address, byteLength);
     if (status == Api::outOfMemory) return 0;
-    api().memAlloc.check(status);
+    context_->api.memAlloc.check(status);
     return *allocated_.insert(std::bit_cast<Address>(address)).first;
   }
 
   void free(Address address) final {
     allocated_.erase(address);
-    api().memFree(raw(address));
+    api()->memFree(raw(address));
   }
 
   void write(Handle<Stream> stream, Address address, Bytes bytes) final {
-    api().memcpyHtoDAsync(raw(address), bytes.data(), bytes.size(), raw(stream));
+    api()->memcpyHtoDAsync(raw(address), bytes.data(), bytes.size(), raw(stream));
     synchronize(stream);
   }
 
   void read(Handle<Stream> stream, Address address, Bytes bytes) final {
-    api().memcpyDtoHAsync(bytes.data(), raw(address), bytes.size(), raw(stream));
+    api()->memcpyDtoHAsync(bytes.data(), raw(address), bytes.size(), raw(stream));
     synchronize(stream);
   }
 
   void copy(Handle<Stream> stream, Address to, Address from, std::uint64_t byteLength) final {
-    api().memcpyDtoDAsync(raw(to), raw(from), byteLength, raw(stream));
+    api()->memcpyDtoDAsync(raw(to), raw(from), byteLength, raw(stream));
   }
 
   void fill(Handle<Stream> stream, Address address, std::uint64_t byteLength, std::uint8_t byte) final {
-    api().memsetD8Async(raw(address), byte, byteLength, raw(stream));
+    api()->memsetD8Async(raw(address), byte, byteLength, raw(stream));
   }
 
   Handle<Module> loadModule(Bytes binary) final {
     auto module = std::make_shared<OwnedModule>(context_);
     module->image.assign(binary.begin(), binary.end());
-    api().moduleLoadData(&module->raw, module->image.data());
+    api()->moduleLoadData(&module->raw, module->image.data());
     return module;
   }
 
   Handle<Stream> createStream() final {
     auto stream = std::make_shared<OwnedStream>(context_);
-    api().streamCreate(&stream->raw, Api::streamFlags);
+    api()->streamCreate(&stream->raw, Api::streamFlags);
     return stream;
   }
 
-  void synchronize(Handle<Stream> stream) final { api().streamSynchronize(raw(stream)); }
+  void synchronize(Handle<Stream> stream) final { api()->streamSynchronize(raw(stream)); }
 
   void synchronizeOffThread(Handle<Stream> stream) final {
     const std::shared_lock waiting(captureOrWaits_);
@@ -136,19 +164,19 @@ class StreamDriver : public Driver {
 
   Handle<Event> createEvent() final {
     auto event = std::make_shared<OwnedEvent>(context_);
-    api().eventCreate(&event->raw, Api::eventFlags);
+    api()->eventCreate(&event->raw, Api::eventFlags);
     return event;
   }
 
-  void record(Handle<Stream> stream, Handle<Event> event) final { api().eventRecord(raw(event), raw(stream)); }
+  void record(Handle<Stream> stream, Handle<Event> event) final { api()->eventRecord(raw(event), raw(stream)); }
 
-  void wait(Handle<Stream> stream, Handle<Event> event) final { api().streamWaitEvent(raw(stream), raw(event), 0); }
+  void wait(Handle<Stream> stream, Handle<Event> event) final { api()->streamWaitEvent(raw(stream), raw(event), 0); }
 
   double elapsedMilliseconds(Handle<Event> start, Handle<Event> end) final {
-    api().eventSynchronize(raw(start));
-    api().eventSynchronize(raw(end));
+    api()->eventSynchronize(raw(start));
+    api()->eventSynchronize(raw(end));
     float milliseconds = 0;
-    api().eventElapsedTime(&milliseconds, raw(start), raw(end));
+    api()->eventElapsedTime(&milliseconds, raw(start), raw(end));
     return milliseconds;
   }
 
@@ -156,27 +184,27 @@ class StreamDriver : public Driver {
   void beginCapture(Handle<Stream> stream) final {
     if (capturing_) throw std::runtime_error("a capture has begun already");
     std::unique_lock capturing(captureOrWaits_);
-    api().streamBeginCapture(raw(stream), Api::captureMode);
+    api()->streamBeginCapture(raw(stream), Api::captureMode);
     capturing_ = std::move(capturing);
   }
 
   Handle<Graph> endCapture(Handle<Stream> stream) final {
     const auto capturing = std::move(capturing_);
     CapturedGraph captured(context_);
-    api().streamEndCapture(raw(stream), &captured.raw);
+    api()->streamEndCapture(raw(stream), &captured.raw);
     auto graph = std::make_shared<OwnedGraph>(context_);
-    api().graphInstantiate(&graph->raw, captured.raw, 0);
+    api()->graphInstantiate(&graph->raw, captured.raw, 0);
     return graph;
   }
 
-  void replay(Handle<Stream> stream, Handle<Graph> graph) final { api().graphLaunch(raw(graph), raw(stream)); }
+  void replay(Handle<Stream> stream, Handle<Graph> graph) final { api()->graphLaunch(raw(graph), raw(stream)); }
 
  protected:
-  const Api& api() const { return context_->enter(); }
+  OnCard<Api> api() const { return {context_->api, context_->current()}; }
 
   std::uint32_t blocksPerMultiprocessor(const auto& kernel) const {
     int blocks = 0;
-    api().maxActiveBlocks(&blocks, kernel.raw, kernel.shape.threads, kernel.shape.sharedBytes);
+    api()->maxActiveBlocks(&blocks, kernel.raw, kernel.shape.threads, kernel.shape.sharedBytes);
     return blocks;
   }
 

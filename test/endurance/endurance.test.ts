@@ -8,8 +8,8 @@ const workspace = new Workspace();
 beforeAll(() => bundle({ endurance: inProject("test/endurance/run.ts") }, workspace.path("")));
 const summary = (line) => workspace.run(`endurance.mjs ${line}`, {}, process.execPath).stdout;
 
-test("the cpu serves worker threads, and survives a lack of memory and the collector, and sees a changed constant", () => {
-  expect(summary("cpu ^threads ^memory ^collector ^cache")).toMatch(/\n5 passed, 0 failed\n$/);
+test("the cpu serves worker threads, and survives a lack of memory and the collector, sees a changed constant and can be stopped", () => {
+  expect(summary("cpu ^threads ^memory ^collector ^cache ^signals")).toMatch(/\n6 passed, 0 failed\n$/);
 });
 
 test.skipIf(whyNoCuda())("a card passes every trial", () => {

@@ -14,9 +14,10 @@ import { cacheTrials } from "./cache.ts";
 import { faultTrials } from "./faults.ts";
 import { largeTrials } from "./large.ts";
 import { leakTrials } from "./leaks.ts";
+import { signalTrials } from "./signals.ts";
 import { threadTrials, workInThread } from "./threads.ts";
 
-const trials = [...largeTrials, ...leakTrials, ...threadTrials, ...cacheTrials, ...faultTrials];
+const trials = [...largeTrials, ...leakTrials, ...threadTrials, ...cacheTrials, ...faultTrials, ...signalTrials];
 
 function lead(deviceName: string, filter: RegExp): void {
   const tally = { passed: 0, failed: 0 };

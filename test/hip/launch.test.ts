@@ -228,6 +228,16 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
     ]);
   });
 
+  test("auto passes over a card that is no target, and each call leaves the thread's device as it was", async () => {
+    const env = { STAND_IN_ARCH: "gfx906 gfx942", CUDA_VISIBLE_DEVICES: "" };
+    const calls = await callsOf(() => expect(workspace.run("doctor", env).stdout).toMatch(/^auto +hip:1$/m));
+    expect(calls.slice(2, 5)).toEqual([
+      "hipSetDevice 1",
+      "hipStreamCreateWithFlags streamA non-blocking",
+      "hipSetDevice 0",
+    ]);
+  });
+
   test("the self-test describes the card, and fails on one that computes nothing", () => {
     const { status, stdout } = workspace.run("doctor --self-test widens --device hip");
     expect(status).toBe(1);

@@ -1,5 +1,5 @@
-// Stands in for libamdhip64. It has one card, whose memory is the host's. It runs no kernel, and appends each call to the
-// file that STAND_IN_LOG names.
+// Stands in for libamdhip64. It has a card for each word of STAND_IN_ARCH, and their memory is the host's. It runs no
+// kernel, and appends each call to the file that STAND_IN_LOG names.
 //
 // With HIP_HEADERS it is compiled against ROCm's own header, which then checks every signature, and gives every
 // constant and offset.
@@ -61,13 +61,20 @@ const char* hipGetErrorName(hipError_t error) {
 
 const char* hipGetErrorString(hipError_t error) { return error == hipErrorNotFound ? "named symbol not found" : "unknown"; }
 
-hipError_t hipGetDeviceCount(int* count) { return *count = 1, hipSuccess; }
-hipError_t hipSetDevice(int ordinal) { return ordinal == 0 ? hipSuccess : hipErrorNotFound; }
+static char architectures[2][64];
+static _Thread_local int current = 0;
+
+hipError_t hipGetDeviceCount(int* count) {
+  return *count = sscanf(getenv("STAND_IN_ARCH"), "%63s %63s", architectures[0], architectures[1]), hipSuccess;
+}
+
+hipError_t hipGetDevice(int* ordinal) { return *ordinal = current, hipSuccess; }
+hipError_t hipSetDevice(int ordinal) { return current = ordinal, RECORD("%d", ordinal); }
 
 hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600* card, int ordinal) {
   memset(card, 0x55, sizeof *card);
   strcpy(card->name, "Stand-in");
-  strcpy(card->gcnArchName, getenv("STAND_IN_ARCH"));
+  strcpy(card->gcnArchName, architectures[ordinal]);
   card->totalGlobalMem = memoryBytes;
   card->multiProcessorCount = 228;
   card->l2CacheSize = 4 << 20;

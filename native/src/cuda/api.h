@@ -68,6 +68,7 @@ struct Api {
   template <typename... Parameters>
   using Call = Checked<Api, Parameters...>;
   using Pointer = CUdeviceptr;
+  using Current = CUcontext;
 
   static constexpr int outOfMemory = CUDA_ERROR_OUT_OF_MEMORY;
   static constexpr unsigned streamFlags = CU_STREAM_NON_BLOCKING;
@@ -90,6 +91,7 @@ struct Api {
 
   Call<int, const char**> getErrorName{*this, "cuGetErrorName"};
   Call<int, const char**> getErrorString{*this, "cuGetErrorString"};
+  Call<int*> driverGetVersion{*this, "cuDriverGetVersion"};
   Call<unsigned> init{*this, "cuInit"};
 
   Call<int*> deviceGetCount{*this, "cuDeviceGetCount"};
@@ -98,7 +100,8 @@ struct Api {
   Call<int*, int, CUdevice> deviceGetAttribute{*this, "cuDeviceGetAttribute"};
   Call<std::size_t*, CUdevice> deviceTotalMem{*this, "cuDeviceTotalMem_v2"};
   Call<CUcontext*, CUdevice> primaryCtxRetain{*this, "cuDevicePrimaryCtxRetain"};
-  Call<CUcontext> ctxSetCurrent{*this, "cuCtxSetCurrent"};
+  Call<CUcontext*> getCurrent{*this, "cuCtxGetCurrent"};
+  Call<CUcontext> setCurrent{*this, "cuCtxSetCurrent"};
 
   Call<std::size_t*, std::size_t*> memGetInfo{*this, "cuMemGetInfo_v2"};
   Call<CUdeviceptr*, std::size_t> memAlloc{*this, "cuMemAlloc_v2"};

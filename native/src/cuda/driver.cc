@@ -9,37 +9,40 @@
 namespace tilewright::cuda {
 namespace {
 
-// The card's primary context, which other CUDA libraries in the process share. It is held until the process ends.
+std::uint32_t cardsOf(const Api& api) {
+  int count = 0;
+  if (const int status = api.init.unchecked(0); status != CUDA_ERROR_NO_DEVICE) {
+    api.init.check(status);
+    api.deviceGetCount(&count);
+  }
+  if (count == 0) throw std::runtime_error("the NVIDIA driver finds no GPU");
+  return count;
+}
+
 class Context {
  public:
-  Context(const Strings& libraries, std::uint32_t ordinal) : api_(libraries) {
-    const int status = api_.init.unchecked(0);
-    if (status == CUDA_ERROR_NO_DEVICE) throw std::runtime_error("the NVIDIA driver finds no GPU");
-    api_.init.check(status);
-    int count = 0;
-    api_.deviceGetCount(&count);
-    if (ordinal >= static_cast<std::uint32_t>(count)) {
+  Context(const Strings& libraries, std::uint32_t ordinal) : api(libraries) {
+    if (const std::uint32_t count = cardsOf(api); ordinal >= count) {
       throw std::runtime_error("there is no GPU " + std::to_string(ordinal) + ": the NVIDIA driver finds " +
                                std::to_string(count));
     }
-    api_.deviceGet(&device_, static_cast<int>(ordinal));
-    api_.primaryCtxRetain(&context_, device_);
+    api.deviceGet(&device_, static_cast<int>(ordinal));
   }
 
-  // The current context belongs to the thread, and another card or library may have changed it since our last call.
-  const Api& enter() const {
-    api_.ctxSetCurrent(context_);
-    return api_;
+  // The card's primary context, which other CUDA libraries in the process share. It takes hundreds of megabytes until the
+  // process ends, so a card that is only asked what it is gets none.
+  CUcontext current() {
+    if (!primary_) api.primaryCtxRetain(&primary_, device_);
+    return primary_;
   }
-
-  const Api* tryEnter() const noexcept { return api_.ctxSetCurrent.unchecked(context_) == 0 ? &api_ : nullptr; }
 
   CUdevice device() const { return device_; }
 
+  const Api api;
+
  private:
-  const Api api_;
   CUdevice device_ = 0;
-  CUcontext context_ = nullptr;
+  CUcontext primary_ = nullptr;
 };
 
 struct CudaKernel final : ModuleKernel<CUfunction> {
@@ -78,9 +81,9 @@ class CudaDriver final : public StreamDriver<Api, Context> {
 
   DeviceInfo info() override {
     std::array<char, 256> name{};
-    api().deviceGetName(name.data(), name.size(), context_->device());
+    context_->api.deviceGetName(name.data(), name.size(), context_->device());
     std::size_t memoryBytes = 0;
-    api().deviceTotalMem(&memoryBytes, context_->device());
+    context_->api.deviceTotalMem(&memoryBytes, context_->device());
     const std::uint32_t capability = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
                                      attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     return {.name = name.data(),
@@ -92,9 +95,9 @@ class CudaDriver final : public StreamDriver<Api, Context> {
 
   Handle<Kernel> loadKernel(Handle<Module> module, KernelShape shape) override {
     auto kernel = std::make_shared<CudaKernel>();
-    api().moduleGetFunction(&kernel->raw, raw(module), shape.name.c_str());
+    api()->moduleGetFunction(&kernel->raw, raw(module), shape.name.c_str());
     // A kernel gets more than 48 KiB only by asking.
-    api().funcSetAttribute(kernel->raw, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shape.sharedBytes);
+    api()->funcSetAttribute(kernel->raw, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shape.sharedBytes);
     // A card before sm_90 refuses the cluster attribute, even with a size of 1.
     if (shape.clusterSize > 1) {
       kernel->attributes.push_back({CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {shape.clusterSize, 1, 1}});
@@ -112,7 +115,7 @@ class CudaDriver final : public StreamDriver<Api, Context> {
     }
     const CUlaunchConfig config = kernel.config(kernel.shape.clusterSize, nullptr);
     int clusters = 0;
-    api().maxActiveClusters(&clusters, kernel.raw, &config);
+    api()->maxActiveClusters(&clusters, kernel.raw, &config);
     return clusters;
   }
 
@@ -121,7 +124,7 @@ class CudaDriver final : public StreamDriver<Api, Context> {
   void launch(Handle<Stream> stream, Handle<Kernel> handle, std::uint32_t blocks, Bytes parameters) override {
     auto& kernel = dynamic_cast<CudaKernel&>(*handle);
     const CUlaunchConfig config = kernel.config(blocks, raw(stream));
-    api().launchKernelEx(&config, kernel.raw, kernel.pointersInto(parameters), nullptr);
+    api()->launchKernelEx(&config, kernel.raw, kernel.pointersInto(parameters), nullptr);
   }
 
   void encodeTensorMap(Bytes map, Address address, std::uint32_t elementBytes, Numbers extents, Numbers byteStrides,
@@ -137,22 +140,30 @@ class CudaDriver final : public StreamDriver<Api, Context> {
     std::ranges::copy(byteStrides, globalStrides.begin());
     std::ranges::copy(box, boxDim.begin());
     CUtensorMap aligned;
-    api().tensorMapEncodeTiled(&aligned, tensorMapType(elementBytes), rank, reinterpret_cast<void*>(address),
-                              globalDim.data(), globalStrides.data(), boxDim.data(), elementStrides.data(),
-                              CU_TENSOR_MAP_INTERLEAVE_NONE, tensorMapSwizzle(swizzleBytes),
-                              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    api()->tensorMapEncodeTiled(&aligned, tensorMapType(elementBytes), rank, reinterpret_cast<void*>(address),
+                                globalDim.data(), globalStrides.data(), boxDim.data(), elementStrides.data(),
+                                CU_TENSOR_MAP_INTERLEAVE_NONE, tensorMapSwizzle(swizzleBytes),
+                                CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     std::memcpy(map.data(), &aligned, sizeof aligned);
   }
 
  private:
   std::uint32_t attribute(int which) const {
     int value = 0;
-    api().deviceGetAttribute(&value, which, context_->device());
+    context_->api.deviceGetAttribute(&value, which, context_->device());
     return value;
   }
 };
 
 }  // namespace
+
+std::uint32_t countCards(const Strings& libraries) { return cardsOf(Api(libraries)); }
+
+std::uint32_t driverVersion(const Strings& libraries) {
+  int version = 0;
+  Api(libraries).driverGetVersion(&version);
+  return version;
+}
 
 std::shared_ptr<Driver> openDriver(const Strings& libraries, std::uint32_t ordinal) {
   return std::make_shared<CudaDriver>(std::make_shared<Context>(libraries, ordinal));

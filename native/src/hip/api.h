@@ -44,6 +44,7 @@ struct Api {
   template <typename... Parameters>
   using Call = Checked<Api, Parameters...>;
   using Pointer = hipDeviceptr_t;
+  using Current = int;
 
   static constexpr int outOfMemory = hipErrorOutOfMemory;
   static constexpr unsigned streamFlags = hipStreamNonBlocking;
@@ -61,7 +62,8 @@ struct Api {
   const Library library;
 
   Call<int*> getDeviceCount{*this, "hipGetDeviceCount"};
-  Call<int> setDevice{*this, "hipSetDevice"};
+  Call<int*> getCurrent{*this, "hipGetDevice"};
+  Call<int> setCurrent{*this, "hipSetDevice"};
   Call<hipDeviceProp_tR0600*, int> getDeviceProperties{*this, "hipGetDevicePropertiesR0600"};
 
   Call<std::size_t*, std::size_t*> memGetInfo{*this, "hipMemGetInfo"};

@@ -10,7 +10,9 @@ namespace {
 
 // hipRTC compiles through this library, which alone can list the architectures that it knows.
 struct Comgr {
-  explicit Comgr(const Strings& libraries) : library("hipRTC's code object manager", libraries) {}
+  explicit Comgr(const Strings& libraries) : library("hipRTC's code object manager", libraries) {
+    confine(library);
+  }
 
   std::string describe(int status) const { return "status " + std::to_string(status); }
 

@@ -5,32 +5,32 @@
 namespace tilewright::hip {
 namespace {
 
+std::uint32_t cardsOf(const Api& api) {
+  int count = 0;
+  if (const int status = api.getDeviceCount.unchecked(&count); status != hipErrorNoDevice) {
+    api.getDeviceCount.check(status);
+  }
+  if (count == 0) throw std::runtime_error("the HIP runtime finds no AMD GPU");
+  return count;
+}
+
 // HIP has no contexts to hold: each thread has a current card.
 class Context {
  public:
-  Context(const Strings& libraries, std::uint32_t ordinal) : api_(libraries), device_(static_cast<int>(ordinal)) {
-    int count = 0;
-    const int status = api_.getDeviceCount.unchecked(&count);
-    if (status != hipErrorNoDevice) api_.getDeviceCount.check(status);
-    if (count == 0) throw std::runtime_error("the HIP runtime finds no AMD GPU");
-    if (ordinal >= static_cast<std::uint32_t>(count)) {
+  Context(const Strings& libraries, std::uint32_t ordinal) : api(libraries), device_(static_cast<int>(ordinal)) {
+    if (const std::uint32_t count = cardsOf(api); ordinal >= count) {
       throw std::runtime_error("there is no GPU " + std::to_string(ordinal) + ": the HIP runtime finds " +
                                std::to_string(count));
     }
-    api_.getDeviceProperties(&properties_, device_);
+    api.getDeviceProperties(&properties_, device_);
   }
 
-  const Api& enter() const {
-    api_.setDevice(device_);
-    return api_;
-  }
-
-  const Api* tryEnter() const noexcept { return api_.setDevice.unchecked(device_) == 0 ? &api_ : nullptr; }
-
+  int current() const { return device_; }
   const hipDeviceProp_tR0600& properties() const { return properties_; }
 
+  const Api api;
+
  private:
-  const Api api_;
   const int device_;
   hipDeviceProp_tR0600 properties_{};
 };
@@ -55,7 +55,7 @@ class HipDriver final : public StreamDriver<Api, Context> {
   Handle<Kernel> loadKernel(Handle<Module> module, KernelShape shape) override {
     if (shape.clusterSize > 1 || shape.early) throw std::invalid_argument("HIP has no clusters and no early launches");
     auto kernel = std::make_shared<HipKernel>();
-    api().moduleGetFunction(&kernel->raw, raw(module), shape.name.c_str());
+    api()->moduleGetFunction(&kernel->raw, raw(module), shape.name.c_str());
     kernel->module = std::move(module);
     kernel->shape = std::move(shape);
     return kernel;
@@ -72,8 +72,8 @@ class HipDriver final : public StreamDriver<Api, Context> {
 
   void launch(Handle<Stream> stream, Handle<Kernel> handle, std::uint32_t blocks, Bytes parameters) override {
     auto& kernel = dynamic_cast<HipKernel&>(*handle);
-    api().moduleLaunchKernel(kernel.raw, blocks, 1, 1, kernel.shape.threads, 1, 1, kernel.shape.sharedBytes,
-                             raw(stream), kernel.pointersInto(parameters), nullptr);
+    api()->moduleLaunchKernel(kernel.raw, blocks, 1, 1, kernel.shape.threads, 1, 1, kernel.shape.sharedBytes,
+                              raw(stream), kernel.pointersInto(parameters), nullptr);
   }
 
   void encodeTensorMap(Bytes, Address, std::uint32_t, Numbers, Numbers, Numbers, std::uint32_t) override {
@@ -82,6 +82,8 @@ class HipDriver final : public StreamDriver<Api, Context> {
 };
 
 }  // namespace
+
+std::uint32_t countCards(const Strings& libraries) { return cardsOf(Api(libraries)); }
 
 std::shared_ptr<Driver> openDriver(const Strings& libraries, std::uint32_t ordinal) {
   return std::make_shared<HipDriver>(std::make_shared<Context>(libraries, ordinal));

@@ -1,6 +1,7 @@
 /** `.tw` files: models that are compiled on one machine, and run on another with its driver alone. */
 import { Refusal } from "@core/ir";
 import {
+  attempt,
   type Device,
   fileInMemory,
   Recorder,
@@ -22,7 +23,7 @@ import {
 } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { backendFor } from "./backends.ts";
-import { device as deviceNamed } from "./devices.ts";
+import { cardsOf, device as deviceNamed } from "./devices.ts";
 
 export const isStored = (file: string | Uint8Array): boolean =>
   typeof file === "string" ? /\.tw$/i.test(file) : startsAsScript(file);
@@ -50,14 +51,19 @@ export async function storeModel(source: ModelSource, path: string, given: Stori
   return script.report;
 }
 
-/** Such a file cannot fall back to the cpu, and a card serves it even where it has no compiler. */
+/** The first card of that target. Such a file cannot fall back to the cpu, and a card serves it even where it has no compiler. */
 export function cardFor(target: string): Device {
-  try {
-    return backendFor(target).card.open();
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    throw new Refusal(`the model was compiled for ${target}, and ${error.reason}`, { notes: error.notes });
+  const reasons = new Set<string>();
+  let other: Device | undefined;
+  for (const { open } of cardsOf(backendFor(target))) {
+    const card = attempt(open);
+    if (card.missing !== undefined) reasons.add(card.missing);
+    else if (card.value.target.name === target) return card.value;
+    else other ??= card.value;
   }
+  // Loading then says how the targets differ.
+  if (other) return other;
+  throw new Refusal(`the model was compiled for ${target}, and ${[...reasons].join("; ")}`);
 }
 
 export function loadStored(

@@ -5,7 +5,7 @@ import { cudaInstructionSet } from "@backend/cuda/sim";
 import * as hip from "@backend/hip";
 import { hipInstructionSet } from "@backend/hip/sim";
 import { type Dialect, Refusal } from "@core/ir";
-import type { Device, GeneratedProgram, Report, Toolchain } from "@core/runtime";
+import type { Device, GeneratedProgram, Opened, Report, Toolchain } from "@core/runtime";
 import type { block, Target } from "@dialect/gpu-layout";
 
 export interface Backend extends Toolchain<Target> {
@@ -29,9 +29,12 @@ export interface Backend extends Toolchain<Target> {
   };
   /** Works without the compiler too, and then leaves its figures null. */
   report(generated: GeneratedProgram, target: Target): Report;
-  readonly card: {
-    whyMissing(): string | undefined;
-    open(): Device;
+  /** This machine's, by their ordinals. */
+  readonly cards: {
+    count(): Opened<number>;
+    /** Why kernels cannot be compiled for it and run on it. */
+    whyUnusable(ordinal: number): string | undefined;
+    open(ordinal: number): Device;
   };
 }
 
@@ -51,7 +54,7 @@ export const backends: readonly Backend[] = [
       assemble: (generated, target) => cuda.compileCuda(generated.source, target.name, cuda.optionsFor(generated)).ptx,
     },
     report: cuda.reportFor,
-    card: { whyMissing: cuda.whyNoCuda, open: cuda.cudaDevice },
+    cards: { count: cuda.countCards, whyUnusable: cuda.whyNoCuda, open: cuda.cudaDevice },
   },
   {
     name: "hip",
@@ -70,7 +73,7 @@ export const backends: readonly Backend[] = [
       },
     },
     report: hip.reportFor,
-    card: { whyMissing: hip.whyNoHip, open: hip.hipDevice },
+    cards: { count: hip.countCards, whyUnusable: hip.whyNoHip, open: hip.hipDevice },
   },
 ];
 

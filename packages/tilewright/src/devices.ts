@@ -1,9 +1,7 @@
 import { cpu, simulatorDevice } from "@backend/cpu";
 import { Refusal } from "@core/ir";
-import type { Device } from "@core/runtime";
-import { backendFor, backends } from "./backends.ts";
-
-const cards = new Map(backends.map(({ name, card }) => [name, card]));
+import { type Device, type Opened, once } from "@core/runtime";
+import { type Backend, backendFor, backends } from "./backends.ts";
 
 const simulators = new Map<string, Device>();
 
@@ -15,23 +13,62 @@ function simulator(targetName: string): Device {
   return found;
 }
 
-/** Why `auto` is the cpu on this machine, in one line; or undefined if there is a card to run on. */
-export function whyNoCard(): string | undefined {
-  const reasons = [...cards.values()].map((card) => card.whyMissing());
-  return reasons.includes(undefined) ? undefined : [...new Set(reasons)].join("; ");
+export interface Card {
+  readonly name: string;
+  whyUnusable(): string | undefined;
+  open(): Device;
 }
 
+/** A vendor with no card still has a first one here, which says what is missing. */
+export function cardsOf({ name, cards }: Backend): Card[] {
+  const count = cards.count();
+  return Array.from({ length: count.missing === undefined ? count.value : 1 }, (_, ordinal) => ({
+    name: ordinal === 0 ? name : `${name}:${ordinal}`,
+    whyUnusable: () => cards.whyUnusable(ordinal),
+    open: () => cards.open(ordinal),
+  }));
+}
+
+/** The first card that kernels can be compiled for and run on, or else what is wrong with each. */
+export function firstUsableCard(): Opened<Device> {
+  const reasons = new Set<string>();
+  for (const backend of backends)
+    for (const card of cardsOf(backend)) {
+      const reason = card.whyUnusable();
+      if (reason === undefined) return { value: card.open() };
+      reasons.add(reason);
+    }
+  return { missing: [...reasons].join("; ") };
+}
+
+/** As `device`, for a caller that has its own way to say why `auto` is the cpu, or has no need to. */
+export function chooseDevice(name: string, onFallback?: (message: string) => void): Device {
+  if (name === "cpu") return cpu;
+  if (name === "auto") {
+    const card = firstUsableCard();
+    if (card.missing === undefined) return card.value;
+    onFallback?.(`running on the cpu, since ${card.missing}`);
+    return cpu;
+  }
+  if (/^sim:/.test(name)) return simulator(name.slice("sim:".length));
+  const [, vendor, ordinal = "0"] = /^(\w+)(?::(\d{1,9}))?$/.exec(name) ?? [];
+  const backend = backends.find((each) => each.name === vendor);
+  if (backend) return backend.cards.open(Number(ordinal));
+  throw new Refusal(`there is no device ${JSON.stringify(name)}`, {
+    notes: [
+      `the devices are auto, cpu, ${backends.map((each) => `${each.name}, ${each.name}:N`).join(", ")} and sim:ARCH`,
+    ],
+  });
+}
+
+const warnOnce = once((message: string) =>
+  process.emitWarning(message, { code: "TILEWRIGHT_NO_CARD", detail: 'The device "cpu" runs there with no warning.' }),
+);
+
 /**
- * The device of a name, always the same object: `cpu`, `cuda`, `hip`, a simulated target such as `sim:sm_90a`, or `auto`,
- * which is a card if there is one and else the cpu.
+ * The device of a name, always the same object: `cpu`, a card such as `cuda`, `cuda:1` or `hip`, a simulated target such as
+ * `sim:sm_90a`, or `auto`. That is the first card that can be used, or else the cpu, and a process warning then says why, once.
  */
 export function device(name = "auto"): Device {
-  if (name === "auto") return [...cards.values()].find((card) => !card.whyMissing())?.open() ?? cpu;
-  if (name === "cpu") return cpu;
-  if (/^sim:/.test(name)) return simulator(name.slice("sim:".length));
-  const card = cards.get(name);
-  if (card) return card.open();
-  throw new Refusal(`there is no device ${JSON.stringify(name)}`, {
-    notes: [`the devices are auto, cpu, ${[...cards.keys()].join(", ")} and sim:ARCH`],
-  });
+  return chooseDevice(name, warnOnce);
 }

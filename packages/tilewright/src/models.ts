@@ -29,7 +29,7 @@ import { device as deviceNamed } from "./devices.ts";
 
 /** The options of `loadModel` and `graphModel`. */
 export interface LoadOptions extends ModelOptions {
-  /** A device or its name. By default it is a card if there is one, and else the cpu. */
+  /** A device or its name. By default it is `auto`: a card if one can be used, and else the cpu, with a warning. */
   readonly device?: Device | string;
 }
 

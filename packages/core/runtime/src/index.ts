@@ -15,7 +15,7 @@ export { decodeText, fileInMemory, readTensorFile, readTextFile } from "./files/
 export { HostDevice, HostStorage, hostElements } from "./host-device.ts";
 export { Journal, journalLength, journalLogs, recordLength } from "./journal.ts";
 export { failedAssertion, type Message, printValues } from "./messages.ts";
-export { type Opened, once, required } from "./opened.ts";
+export { attempt, type Opened, once, required } from "./opened.ts";
 export { overlap } from "./overlap.ts";
 export type { PooledStorage } from "./pool.ts";
 export { figuresOf, formatReport, type KernelReport, type Report } from "./report.ts";

@@ -9,18 +9,19 @@ export function required<T>(opened: Opened<T>): T {
   return opened.value;
 }
 
+export function attempt<T>(open: () => T): Opened<T> {
+  try {
+    return { value: open() };
+  } catch (error) {
+    return { missing: error instanceof Refusal ? error.reason : (error as Error).message };
+  }
+}
+
 /** Opens each thing once, and remembers a failure too: a driver takes a third of a second to start. */
 export function once<Key, T>(open: (key: Key) => T): (key: Key) => Opened<T> {
   const outcomes = new Map<Key, Opened<T>>();
-  const attempt = (key: Key): Opened<T> => {
-    try {
-      return { value: open(key) };
-    } catch (error) {
-      return { missing: error instanceof Refusal ? error.reason : (error as Error).message };
-    }
-  };
   return (key) => {
-    const outcome = outcomes.get(key) ?? attempt(key);
+    const outcome = outcomes.get(key) ?? attempt(() => open(key));
     outcomes.set(key, outcome);
     return outcome;
   };

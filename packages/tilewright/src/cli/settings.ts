@@ -2,16 +2,13 @@
 import { Refusal } from "@core/ir";
 import type { Device } from "@core/runtime";
 import type { Kernel } from "@dialect/gpu-layout/lang";
-import { device, whyNoCard } from "../devices.ts";
+import { chooseDevice } from "../devices.ts";
 import type { Call, Sizes } from "../example.ts";
 import type { DeviceFlags, KernelFlags } from "./flags.ts";
 import type { ExportedKernel } from "./kernel-file.ts";
 
-export function chosenDevice({ device: name }: DeviceFlags): Device {
-  const missing = name === "auto" && whyNoCard();
-  if (missing) console.error(`note: running on the cpu, since ${missing}`);
-  return device(name);
-}
+export const chosenDevice = ({ device }: DeviceFlags): Device =>
+  chooseDevice(device, (message) => console.error(`note: ${message}`));
 
 export function configured<Subject extends { withOptions(options: { fastMath: boolean }): Subject }>(
   subject: Subject,

@@ -1,8 +1,9 @@
+import { Refusal } from "@core/ir";
 import { CardDevice, type Opened, once, required, type Toolchain } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
 import { generateCuda } from "../generate.ts";
-import { cudaTarget } from "../target.ts";
-import { openDriver, whyNoNvrtc } from "./libraries.ts";
+import { cudaTarget, cudaTargetNames } from "../target.ts";
+import { openDriver, whyNoNvrtc, whyNvrtcIsTooNew } from "./libraries.ts";
 import { compileCuda, compileCudaAsync, optionsFor } from "./nvrtc.ts";
 import { reportOf } from "./report.ts";
 
@@ -25,8 +26,11 @@ const targetNames: Readonly<Record<string, string>> = { sm_90: "sm_90a", sm_103:
 
 const open: (ordinal: number) => Opened<CudaDevice> = once((ordinal: number) => {
   const driver = required(openDriver(ordinal));
-  const { architecture, multiprocessors } = driver.info();
-  const target = { ...cudaTarget(targetNames[architecture] ?? architecture), multiprocessors };
+  const { name, architecture, multiprocessors } = driver.info();
+  const targetName = targetNames[architecture] ?? architecture;
+  if (!cudaTargetNames.includes(targetName))
+    throw new Refusal(`${name} is an ${architecture}, and the NVIDIA targets are ${cudaTargetNames.join(", ")}`);
+  const target = { ...cudaTarget(targetName), multiprocessors };
   return new CardDevice(ordinal === 0 ? "cuda" : `cuda:${ordinal}`, target, driver, cudaToolchain);
 });
 
@@ -35,7 +39,7 @@ export const cudaDevice = (ordinal = 0): CudaDevice => required(open(ordinal));
 
 /** What this machine lacks to compile and run on a card (the addon, the driver, a GPU or NVRTC), in one line; or undefined. */
 export const whyNoCuda = (ordinal = 0): string | undefined =>
-  open(ordinal).missing ?? whyNoNvrtc(cudaDevice(ordinal).target.name);
+  open(ordinal).missing ?? whyNoNvrtc(cudaDevice(ordinal).target.name) ?? whyNvrtcIsTooNew();
 
 /** The first card, running the kernels that an older architecture gets. With it one card tests every way of lowering. */
 export function cudaDeviceImitating(architecture: string): CudaDevice {

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { Refusal } from "@core/ir";
 import { CardDevice, librariesUnder, type Opened, once, required, type Toolchain } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
-import { type Driver, loadAddon } from "@native/addon";
+import { loadAddon } from "@native/addon";
 import { compileHip, compileHipAsync, whyNoHiprtc } from "../compiler/hiprtc.ts";
 import { reportOf } from "../compiler/report.ts";
 import { generateHip } from "../generate.ts";
@@ -16,10 +16,10 @@ const runtime = { name: "the HIP runtime", homeVariable: "ROCM_PATH", files: ["l
 const driverNode = "/dev/kfd";
 
 /** A runtime that brings its own C++ library, as conda-forge's does, cannot load once Node has loaded an older one. */
-function openDriver(ordinal: number): Driver {
+function withRuntime<Result>(use: (libraries: readonly string[]) => Result): Result {
   const libraries = librariesUnder(process.env[runtime.homeVariable], runtime);
   try {
-    return loadAddon().openDriver("hip", libraries, ordinal);
+    return use(libraries);
   } catch (error) {
     if (!/libstdc\+\+.* version .* not found/.test((error as Error).message)) throw error;
     if (!existsSync(driverNode)) throw new Refusal(`this machine has no AMD GPU: ${driverNode} does not exist`);
@@ -27,6 +27,10 @@ function openDriver(ordinal: number): Driver {
     throw new Refusal(`the HIP runtime needs a newer C++ library than Node has loaded; try LD_PRELOAD=${own}`);
   }
 }
+
+export const countCards: () => Opened<number> = once<void, number>(() =>
+  withRuntime((libraries) => loadAddon().countCards("hip", libraries)),
+);
 
 export const hipToolchain: Toolchain<Target> = {
   generate: generateHip,
@@ -41,7 +45,7 @@ export const hipToolchain: Toolchain<Target> = {
 };
 
 const open: (ordinal: number) => Opened<CardDevice<Target>> = once((ordinal: number) => {
-  const driver = openDriver(ordinal);
+  const driver = withRuntime((libraries) => loadAddon().openDriver("hip", libraries, ordinal));
   const { name, architecture, multiprocessors } = driver.info();
   if (!hipTargetNames.includes(architecture))
     throw new Refusal(`${name} is a ${architecture}, and the AMD targets are ${hipTargetNames.join(", ")}`);

@@ -1,6 +1,6 @@
 import { cacheFolder, type Device } from "@core/runtime";
 import { type Backend, backends, targetNames } from "../../backends.ts";
-import { device } from "../../devices.ts";
+import { cardsOf, chooseDevice } from "../../devices.ts";
 import { version } from "../../manifest.ts";
 import { type SelfTestFlags, selfTest } from "./self-test.ts";
 
@@ -12,13 +12,13 @@ function describeCompiler({ compiler, targetNames }: Backend): string {
   return `ready: ${compiler.identity()}${unknown.length > 0 ? `, which does not know ${unknown.join(", ")}` : ""}`;
 }
 
-function describeBackend(backend: Backend): [string, string][] {
-  const { name, compiler, card } = backend;
+function describeBackend(backend: Backend): string[][] {
+  const { compiler } = backend;
   const orMissing = (reason: string | undefined, describe: () => string): string =>
     reason ? `missing: ${reason}` : describe();
   return [
     [compiler.name, orMissing(compiler.whyMissing(), () => describeCompiler(backend))],
-    [name, orMissing(card.whyMissing(), () => describeCard(card.open()))],
+    ...cardsOf(backend).map((card) => [card.name, orMissing(card.whyUnusable(), () => describeCard(card.open()))]),
   ];
 }
 
@@ -30,7 +30,7 @@ export async function doctor(flags: SelfTestFlags): Promise<boolean> {
     ["cpu", "ready"],
     ["sim:ARCH", `ready, for ${targetNames.join(", ")}`],
     ...backends.flatMap(describeBackend),
-    ["auto", device().name],
+    ["auto", chooseDevice("auto").name],
     ["cache", cacheFolder()],
   ];
   for (const [label, text] of rows) console.log(`${label.padEnd(10)}${text}`);

@@ -4,7 +4,7 @@ import { Refusal } from "@core/ir";
 import type { Device } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
 import { targetNamed } from "../../backends.ts";
-import { device } from "../../devices.ts";
+import { chooseDevice } from "../../devices.ts";
 import type { KernelExplanation, ModelExplanation } from "../../explain/explanation.ts";
 import { explainKernel } from "../../explain/kernel.ts";
 import { explainModel } from "../../explain/model.ts";
@@ -41,7 +41,7 @@ export async function explain(file: string, flags: ExplainFlags): Promise<boolea
   // This also keeps a slip from overwriting the source.
   if (!/\.html?$/i.test(output))
     throw new Refusal(`the page's name must end in .html, and ${JSON.stringify(output)} does not`);
-  const chosen = device(flags.device);
+  const chosen = chooseDevice(flags.device);
   const targetName = flags.target ?? (chosen.name === "cpu" ? "sm_90a" : chosen.target.name);
   const target = targetNamed(targetName);
   // Unasked, only a card that is the target times anything.

@@ -1,7 +1,7 @@
 /** Runs the project's own cases, each a small program with expected values from elsewhere, on this machine's card. */
 import { Refusal } from "@core/ir";
 import type { Device } from "@core/runtime";
-import { device, whyNoCard } from "../../devices.ts";
+import { device, firstUsableCard } from "../../devices.ts";
 
 export interface SelfTestFlags {
   readonly selfTest?: string | true;
@@ -38,7 +38,7 @@ async function failureOf({ run }: Case, chosen: Device): Promise<string | undefi
 }
 
 export async function selfTest({ selfTest: pattern, device: name = "auto" }: SelfTestFlags): Promise<boolean> {
-  if (name === "auto" && whyNoCard())
+  if (name === "auto" && firstUsableCard().missing)
     throw new Refusal("there is no card to test", { notes: ["--device sim:ARCH runs the suite in the simulator"] });
   const chosen = device(name);
   const isWanted = (title: string): boolean => typeof pattern !== "string" || title.includes(pattern);
