@@ -52,7 +52,9 @@ export interface Driver {
 
   freeBytes(): number;
   allocate(byteLength: number): number;
+  allocateMapped(byteLength: number): number;
   free(address: number): void;
+  peek(address: number, bytes: Uint8Array): void;
   write(stream: Handle<"stream">, address: number, bytes: Uint8Array): void;
   read(stream: Handle<"stream">, address: number, bytes: Uint8Array): void;
   copy(stream: Handle<"stream">, to: number, from: number, byteLength: number): void;

@@ -161,6 +161,7 @@ const attentionBenchmarks = attentionLayers.map(([batch, heads, length, size, ca
                 scale: size ** -0.5,
                 causal,
                 guarded: false,
+                finish: (tile) => tile,
               },
               queries: (head) => q.at(head),
               keys: (head) => k.at(head).transposed,

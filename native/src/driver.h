@@ -78,7 +78,11 @@ class Driver {
   // Aligned to 256 bytes. Gives 0 if the card has no room, which the caller may be able to make. What is not freed
   // lasts as long as this object.
   virtual Address allocate(std::uint64_t byteLength) = 0;
+  // The same of the host's memory, which is pinned, and which the card reaches at the same address.
+  virtual Address allocateMapped(std::uint64_t byteLength) = 0;
   virtual void free(Address) = 0;
+  // Reads mapped memory as it is now, with no wait and no call of the driver.
+  virtual void peek(Address, Bytes) = 0;
   // These two wait for the copy, since JavaScript may free the bytes as soon as they return.
   virtual void write(Handle<Stream>, Address, Bytes) = 0;
   virtual void read(Handle<Stream>, Address, Bytes) = 0;

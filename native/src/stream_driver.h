@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <mutex>
 #include <shared_mutex>
@@ -102,6 +103,7 @@ class StreamDriver : public Driver {
   // A worker thread's collector does not run when the thread ends, and the process goes on using the card.
   ~StreamDriver() override {
     for (const Address address : allocated_) release(*context_, &Api::memFree, raw(address));
+    for (const Address address : mapped_) release(*context_, &Api::memFreeHost, std::bit_cast<void*>(address));
   }
 
   std::uint64_t freeBytes() final {
@@ -119,9 +121,21 @@ class StreamDriver : public Driver {
     return *allocated_.insert(std::bit_cast<Address>(address)).first;
   }
 
+  Address allocateMapped(std::uint64_t byteLength) final {
+    void* address = nullptr;
+    api()->memHostAlloc(&address, byteLength, Api::mappedFlags);
+    return *mapped_.insert(std::bit_cast<Address>(address)).first;
+  }
+
   void free(Address address) final {
+    if (mapped_.erase(address)) return api()->memFreeHost(std::bit_cast<void*>(address));
     allocated_.erase(address);
     api()->memFree(raw(address));
+  }
+
+  void peek(Address address, Bytes bytes) final {
+    if (!mapped_.contains(address)) throw std::invalid_argument("only mapped memory can be read in place");
+    std::copy_n(std::bit_cast<const std::uint8_t*>(address), bytes.size(), bytes.data());
   }
 
   void write(Handle<Stream> stream, Address address, Bytes bytes) final {
@@ -218,6 +232,7 @@ class StreamDriver : public Driver {
 
  private:
   std::unordered_set<Address> allocated_;
+  std::unordered_set<Address> mapped_;
   // To wait for a stream that is being captured is an error, and spoils the capture (CUDA C++ Programming Guide,
   // "Prohibited and Unhandled Operations"). A fork draws other streams in, so one lock serves them all.
   std::shared_mutex captureOrWaits_;

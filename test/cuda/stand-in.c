@@ -60,6 +60,7 @@ int cuMemsetD8Async(void* to, unsigned char byte, size_t bytes, void* stream) { 
 
 #define ABSENT(name) int name() { return NOT_SUPPORTED; }
 ABSENT(cuMemGetInfo_v2) ABSENT(cuMemcpyHtoDAsync_v2) ABSENT(cuMemcpyDtoHAsync_v2) ABSENT(cuMemcpyDtoDAsync_v2)
+ABSENT(cuMemHostAlloc) ABSENT(cuMemFreeHost)
 ABSENT(cuModuleLoadData) ABSENT(cuModuleUnload) ABSENT(cuModuleGetFunction) ABSENT(cuFuncSetAttribute)
 ABSENT(cuOccupancyMaxActiveBlocksPerMultiprocessor) ABSENT(cuOccupancyMaxActiveClusters) ABSENT(cuLaunchKernelEx)
 ABSENT(cuTensorMapEncodeTiled) ABSENT(cuStreamWaitEvent) ABSENT(cuEventCreate) ABSENT(cuEventDestroy_v2) ABSENT(cuEventRecord)

@@ -100,6 +100,13 @@ hipError_t hipFree(void* address) {
   return free(header), hipSuccess;
 }
 
+hipError_t hipHostMalloc(void** address, size_t bytes, unsigned flags) {
+  *address = aligned_alloc(256, (bytes + 255) / 256 * 256);
+  return RECORD("%zu %x", bytes, flags);
+}
+
+hipError_t hipHostFree(void* address) { return free(address), hipSuccess; }
+
 hipError_t copyToCard(hipDeviceptr_t to, const void* from, size_t bytes, hipStream_t stream) __asm__("hipMemcpyHtoDAsync");
 hipError_t copyToCard(hipDeviceptr_t to, const void* from, size_t bytes, hipStream_t stream) {
   memcpy(to, from, bytes);

@@ -72,6 +72,7 @@ struct Api {
 
   static constexpr int outOfMemory = CUDA_ERROR_OUT_OF_MEMORY;
   static constexpr unsigned streamFlags = CU_STREAM_NON_BLOCKING;
+  static constexpr unsigned mappedFlags = 0x2;  // CU_MEMHOSTALLOC_DEVICEMAP
   static constexpr unsigned eventFlags = CU_EVENT_DEFAULT;
   static constexpr int captureMode = CU_STREAM_CAPTURE_MODE_RELAXED;
 
@@ -106,6 +107,8 @@ struct Api {
   Call<std::size_t*, std::size_t*> memGetInfo{*this, "cuMemGetInfo_v2"};
   Call<CUdeviceptr*, std::size_t> memAlloc{*this, "cuMemAlloc_v2"};
   Call<CUdeviceptr> memFree{*this, "cuMemFree_v2"};
+  Call<void**, std::size_t, unsigned> memHostAlloc{*this, "cuMemHostAlloc"};
+  Call<void*> memFreeHost{*this, "cuMemFreeHost"};
   Call<CUdeviceptr, const void*, std::size_t, CUstream> memcpyHtoDAsync{*this, "cuMemcpyHtoDAsync_v2"};
   Call<void*, CUdeviceptr, std::size_t, CUstream> memcpyDtoHAsync{*this, "cuMemcpyDtoHAsync_v2"};
   Call<CUdeviceptr, CUdeviceptr, std::size_t, CUstream> memcpyDtoDAsync{*this, "cuMemcpyDtoDAsync_v2"};

@@ -48,6 +48,7 @@ struct Api {
 
   static constexpr int outOfMemory = hipErrorOutOfMemory;
   static constexpr unsigned streamFlags = hipStreamNonBlocking;
+  static constexpr unsigned mappedFlags = 0x40000002;  // hipHostMallocCoherent | hipHostMallocMapped
   static constexpr unsigned eventFlags = hipEventDefault;
   static constexpr int captureMode = hipStreamCaptureModeRelaxed;
 
@@ -69,6 +70,8 @@ struct Api {
   Call<std::size_t*, std::size_t*> memGetInfo{*this, "hipMemGetInfo"};
   Call<void**, std::size_t> memAlloc{*this, "hipMalloc"};
   Call<void*> memFree{*this, "hipFree"};
+  Call<void**, std::size_t, unsigned> memHostAlloc{*this, "hipHostMalloc"};
+  Call<void*> memFreeHost{*this, "hipHostFree"};
   Call<hipDeviceptr_t, const void*, std::size_t, hipStream_t> memcpyHtoDAsync{*this, "hipMemcpyHtoDAsync"};
   Call<void*, hipDeviceptr_t, std::size_t, hipStream_t> memcpyDtoHAsync{*this, "hipMemcpyDtoHAsync"};
   Call<hipDeviceptr_t, hipDeviceptr_t, std::size_t, hipStream_t> memcpyDtoDAsync{*this, "hipMemcpyDtoDAsync"};

@@ -71,7 +71,7 @@ export function loadStored(
   device: Device | string = "auto",
   options: ModelOptions = {},
 ): Model {
-  const fixed = (["fp16", "fastMath", "tune"] as const).find((option) => options[option] !== undefined);
+  const fixed = (["fp16", "bf16", "fastMath", "tune"] as const).find((option) => options[option] !== undefined);
   if (fixed) throw new Refusal(`a model that is compiled already cannot take the option ${fixed}`);
   return withScript(file, (stored) => {
     if (typeof device === "object") return new StoredModel(stored, device);

@@ -21,6 +21,7 @@ import {
   parseOnnx,
   type RegisteredOperators,
   readOnnx,
+  TakenTensors,
 } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { z } from "zod";
@@ -41,6 +42,7 @@ const loadOptions = z.strictObject({
     )
     .optional(),
   fp16: z.boolean().optional(),
+  bf16: z.boolean().optional(),
   fastMath: z.boolean().optional(),
   tune: z.boolean().optional(),
   onProgress: z
@@ -98,6 +100,7 @@ export function graphSource<Declared extends GraphDeclarations>(
   body: GraphBody<Declared>,
 ): ModelSource {
   const inputs = Object.entries(declared).map(([input, { dtype, shape }]) => ({ name: input, dtype, shape }));
+  const taken = new TakenTensors();
   return {
     name,
     inputs,
@@ -105,7 +108,7 @@ export function graphSource<Declared extends GraphDeclarations>(
       const shaped = Object.fromEntries(
         inputs.map(({ name: input, dtype }, at) => [input, { dtype, shape: given[at].shape }]),
       );
-      return buildGraph(name, shaped, body as GraphBody<GraphDeclarations>);
+      return buildGraph(name, shaped, body as GraphBody<GraphDeclarations>, taken);
     },
   };
 }

@@ -89,6 +89,7 @@ class CallChecker {
       const tensor = (args[slot.position] as Tensor | undefined) ?? allocate(slot, args, device);
       args[slot.position] = tensor;
       if (slot.zeroed) tensor.zero();
+      if (slot.role !== "input") tensor.storage.noteWrite();
       if (slot.role === "scratch") scratch.push(tensor);
       else if (slot.role !== "input") outputs[slot.name] = tensor;
       node = node.followedBy(tensor.facts);

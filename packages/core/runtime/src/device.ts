@@ -40,6 +40,19 @@ export interface Recording {
   dispose(): void;
 }
 
+/** The host's own memory, which a card's kernels reach too. They are slow over it, but the host reads it for nothing. */
+export interface MappedMemory {
+  allocate(byteLength: number): Storage;
+  /** Its first bytes as they are now, with no wait. */
+  peek(storage: Storage, bytes: Uint8Array): void;
+}
+
+/** Something that kernels write, and that the host must read once it has waited for them. */
+export interface Watched {
+  /** Acts on what was written, which may be to throw, and leaves it empty. */
+  drain(): void;
+}
+
 /**
  * A place that holds tensors and runs kernels. It is all that a back end implements.
  *
@@ -63,6 +76,11 @@ export interface Device {
   copy(to: Storage, toOffset: number, from: Storage, fromOffset: number, byteLength: number): void;
   /** @internal */
   fill(storage: Storage, offset: number, byteLength: number, byte: number): void;
+
+  /** @internal A device that lacks it lies in the host's memory anyway. */
+  readonly mapped?: MappedMemory;
+  /** @internal Has the next wait for the device drain this. A device that lacks it has always finished. */
+  watch?(watched: Watched): void;
 
   /** @internal Compiles a block program, which it leaves unchanged, for tensors with the facts of `variant`. */
   load(program: Operation, variant: Variant): Executable;

@@ -28,6 +28,10 @@ export function hostBytes(byteLength: number): Uint8Array<ArrayBuffer> {
 export abstract class Storage {
   readonly device: Device;
   readonly byteLength: number;
+  /** Counts the writes that callers have asked for, of any storage. */
+  static clock = 0;
+  /** The clock at the last of those that was to this one. */
+  writtenAt = 0;
   #disposed = false;
 
   constructor(device: Device, byteLength: number) {
@@ -37,6 +41,10 @@ export abstract class Storage {
 
   get disposed(): boolean {
     return this.#disposed;
+  }
+
+  noteWrite(): void {
+    this.writtenAt = ++Storage.clock;
   }
 
   /** Frees the memory now, and not when the collector finds it. Work that is already queued is unaffected. */

@@ -223,6 +223,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
     this.#checkAlive();
     source.#checkAlive();
     if (!this.isContiguous) throw new Refusal(`only a contiguous tensor can be set, and this ${this} is not`);
+    storage.noteWrite();
     if (source.device !== device || !source.isContiguous || overlap(this, source))
       device.write(storage, byteOffset, source.toBytes());
     else device.copy(storage, byteOffset, source.storage, source.byteOffset, this.size * elementBytes(this.dtype));
@@ -232,6 +233,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
   /** Clears the elements of this view, and nothing between them. */
   zero(): this {
     this.#checkAlive();
+    this.storage.noteWrite();
     const width = elementBytes(this.dtype);
     forEachRun(inStorageOrder(this), (at, length) => this.device.fill(this.storage, at * width, length * width, 0));
     return this;

@@ -21,6 +21,7 @@ import {
 import { type Device, elementCount, storedElements, Tensor, type Values } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
 import { positionIn, tensorsOf } from "./dialect/callee.ts";
+import { rejection, siteOf } from "./dialect/checks.ts";
 import * as graph from "./dialect/ops.ts";
 import { ArrayType, arrayType, Elements } from "./dialect/types.ts";
 
@@ -197,6 +198,13 @@ function convolution(op: graph.ConvolutionOp, images: Cells, filters: Cells, out
   }
 }
 
+function checked(check: graph.CheckOp, source: Cells): Cells {
+  const { least, greatest } = check;
+  for (let at = 0; at < source.length; at++)
+    if (source[at] < least || source[at] > greatest) throw rejection(siteOf(check), source[at]);
+  return source;
+}
+
 /** What a user's kernel means is what `device` makes of it. */
 function call({ callee }: graph.CallOp, operands: readonly Cells[], device: Device | undefined): Cells[] {
   if (!device) throw new Error(`there is no device to run ${callee.name}`);
@@ -219,6 +227,7 @@ function apply(op: Operation, operands: readonly Cells[], device?: Device): Cell
   if (op.is(graph.Kernel)) return run(op.body, operands, device);
   if (op.is(graph.Call)) return call(op, operands, device);
   if (op.is(graph.Constant)) return [op.elements.values()];
+  if (op.is(graph.Check)) return [checked(op, operands[0])];
   const [[first, second], out] = [operands, allocate(op.result)];
   if (out.length === 0) return [out];
   if (op.definition.elementwise) elementwise(op, operands, out);

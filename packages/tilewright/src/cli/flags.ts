@@ -8,6 +8,7 @@ export interface KernelFlags {
   readonly dim?: ReadonlyMap<string, number>;
   readonly fastMath?: boolean;
   readonly fp16?: boolean;
+  readonly bf16?: boolean;
   readonly tune?: boolean;
 }
 
@@ -52,5 +53,7 @@ export const dimensionOption = (): Option =>
   new Option("--dim <NAME=N>", "the value of a named size; may be repeated").argParser(collector(wholeNumber));
 export const fastMathOption = (): Option => new Option("--fast-math", "allow approximate arithmetic");
 export const halfOption = (): Option => new Option("--fp16", "round an f32 model's weights and activations to f16");
+export const bfloatOption = (): Option =>
+  new Option("--bf16", "the same with bf16, which has the range of f32").conflicts("fp16");
 /** Of a front end, whose defaults fit the target. */
 export const archOption = (): Option => new Option("--arch <arch>", "the target to choose tiles for").default("sm_90a");

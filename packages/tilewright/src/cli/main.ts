@@ -1,6 +1,14 @@
 /** The command line's grammar. Each command is imported when it runs, so that `--help` does not load the compiler. */
 import { type Command, Option } from "commander";
-import { collectInput, dimensionOption, fastMathOption, halfOption, positiveInteger, stages } from "./flags.ts";
+import {
+  bfloatOption,
+  collectInput,
+  dimensionOption,
+  fastMathOption,
+  halfOption,
+  positiveInteger,
+  stages,
+} from "./flags.ts";
 import { createProgram, failed, runToExit } from "./program.ts";
 
 /** A command takes its operand and its flags, and gives `false` if a check failed. */
@@ -36,12 +44,9 @@ function kernelCommand(name: string, description: string, operand = "<file>", me
 }
 
 function modelCommand(name: string, description: string, operand?: string): Command {
-  return kernelCommand(
-    name,
-    description,
-    operand,
-    `${file}; or a model: .onnx, .tw, or a folder in ONNX's test layout`,
-  ).addOption(halfOption());
+  return kernelCommand(name, description, operand, `${file}; or a model: .onnx, .tw, or a folder in ONNX's test layout`)
+    .addOption(halfOption())
+    .addOption(bfloatOption());
 }
 
 const tuneOption = (): Option => new Option("--tune", "find and store the fastest tiles for a model's products");

@@ -12,9 +12,12 @@ export const chosenDevice = ({ device }: DeviceFlags): Device =>
 
 export function configured<Subject extends { withOptions(options: { fastMath: boolean }): Subject }>(
   subject: Subject,
-  { fastMath, fp16, tune }: KernelFlags,
+  { fastMath, fp16, bf16, tune }: KernelFlags,
 ): Subject {
-  if (fp16) throw new Refusal("--fp16 is for models", { notes: ["a kernel states its own element types"] });
+  if (fp16 || bf16)
+    throw new Refusal(`--${fp16 ? "fp16" : "bf16"} is for models`, {
+      notes: ["a kernel states its own element types"],
+    });
   if (tune) throw new Refusal("--tune is for models", { notes: ["tilewright tune searches a kernel's options"] });
   return fastMath ? subject.withOptions({ fastMath }) : subject;
 }

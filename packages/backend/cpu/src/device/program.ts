@@ -15,7 +15,7 @@ import {
 import { type Argument, sizeLimit } from "@core/runtime";
 import { block, product } from "@dialect/gpu-layout";
 import { MemoryEmitter } from "./memory.ts";
-import { emitMessage } from "./messages.ts";
+import { emitCheck, emitMessage } from "./messages.ts";
 import { multiplier } from "./product.ts";
 import { PhaseBarrier, runSideBySide } from "./roles.ts";
 import { emitPointerLoad, emitScatter } from "./scatter.ts";
@@ -63,6 +63,7 @@ const emitters = new Map([
   rule(block.Require, emitRequire),
   rule(block.Print, (op, { script }) => emitMessage(script, op)),
   rule(block.Assert, (op, { script }) => emitMessage(script, op)),
+  rule(block.Check, (op, { script }) => emitCheck(script, op)),
   rule(block.Stride, ({ tensor, axis, result }, { script }) =>
     define(script, result, `${script.name(tensor)}.strides[${axis}]`),
   ),

@@ -1,7 +1,7 @@
 import type { Operation } from "@core/ir";
 import { type DeviceInfo, type Driver, loadAddon } from "@native/addon";
-import type { Device, Executable, TargetInfo } from "../device.ts";
-import { MemoryPool } from "../pool.ts";
+import type { Device, Executable, MappedMemory, TargetInfo, Watched } from "../device.ts";
+import { MemoryPool, type PooledStorage } from "../pool.ts";
 import type { Variant } from "../signature.ts";
 import type { Storage } from "../storage.ts";
 import { summarizeTimes, type Timing, type TimingOptions } from "../timing.ts";
@@ -23,6 +23,8 @@ export class CardDevice<Target extends TargetInfo> implements Device {
   readonly target: Target;
   readonly info: DeviceInfo;
   readonly memory: MemoryPool;
+  readonly mapped: MappedMemory;
+  readonly #pinned: MemoryPool;
   readonly #driver: Driver;
   readonly #queue: Queue;
   readonly #toolchain: Toolchain<Target>;
@@ -48,6 +50,11 @@ export class CardDevice<Target extends TargetInfo> implements Device {
         adjustExternalMemory(-byteLength);
       },
     });
+    this.#pinned = new MemoryPool(this, { allocate: driver.allocateMapped, free: driver.free });
+    this.mapped = {
+      allocate: (byteLength) => this.#pinned.allocate(byteLength),
+      peek: (storage, bytes) => driver.peek((storage as PooledStorage).address, bytes),
+    };
   }
 
   /** What no process holds of the card's memory. The pool's idle blocks are not part of it. */
@@ -80,6 +87,10 @@ export class CardDevice<Target extends TargetInfo> implements Device {
     if (byteLength > 0) this.#driver.fill(this.#queue.stream, this.#queue.use(storage) + offset, byteLength, byte);
   }
 
+  watch(watched: Watched): void {
+    this.#queue.watch(watched);
+  }
+
   load(program: Operation, variant: Variant): Executable {
     return this.loadGenerated(this.#toolchain.generate(program, variant, this.target));
   }
@@ -103,7 +114,8 @@ export class CardDevice<Target extends TargetInfo> implements Device {
   synchronize(): void {
     this.#queue.synchronize();
     this.memory.settle();
-    this.#queue.drainJournals();
+    this.#pinned.settle();
+    this.#queue.drainJournals({ isIdle: true });
   }
 
   /** Resolves once the work so far is done, and leaves the JavaScript thread free until then. */

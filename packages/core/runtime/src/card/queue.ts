@@ -5,8 +5,7 @@
 
 import { Refusal } from "@core/ir";
 import type { Driver, Handle } from "@native/addon";
-import type { Recording } from "../device.ts";
-import type { Journal } from "../journal.ts";
+import type { Recording, Watched } from "../device.ts";
 import type { PooledStorage } from "../pool.ts";
 import type { Storage } from "../storage.ts";
 
@@ -19,7 +18,7 @@ export type CardGraph = Recording & Disposable;
 interface Holdings {
   /** A second owner for each storage used, so that disposing of a tensor cannot pull it from under the graph. */
   readonly memory: Map<Storage, PooledStorage>;
-  readonly journals: Set<Journal>;
+  readonly journals: Set<Watched>;
 }
 
 export class Queue {
@@ -27,7 +26,7 @@ export class Queue {
   /** The first is the default. They last as long as the device. */
   readonly #streams: CardStream[];
   /** Those that queued work may write to. */
-  readonly #journals = new Set<Journal>();
+  readonly #journals = new Set<Watched>();
   #current: CardStream;
   #capture?: Holdings;
 
@@ -54,17 +53,17 @@ export class Queue {
     this.#driver.launch(this.#current, kernel, blocks, parameters);
   }
 
-  /** Notes that the next work may print, or fail an assertion. */
-  watch(journal: Journal): void {
+  /** Notes that the next work may print, or fail an assertion or a check. */
+  watch(journal: Watched): void {
     (this.#capture?.journals ?? this.#journals).add(journal);
   }
 
-  /** If any work so far prints or asserts, waits for all of it, prints, and throws for the first failure. */
-  drainJournals(): void {
+  /** If any work so far is watched, waits for all of it, prints, and throws for the first failure. */
+  drainJournals({ isIdle = false } = {}): void {
     if (this.#journals.size === 0) return;
     const journals = [...this.#journals];
     this.#journals.clear();
-    this.synchronize();
+    if (!isIdle) this.synchronize();
     const failures: unknown[] = [];
     for (const journal of journals) {
       try {
@@ -73,8 +72,8 @@ export class Queue {
         failures.push(failure);
       }
     }
-    // Emptying a journal is work too, which no stream's next kernel may overtake.
-    this.synchronize();
+    // Emptying a journal is work too, which no other stream's next kernel may overtake.
+    if (this.#streams.length > 1) this.synchronize();
     if (failures.length > 0) throw failures[0];
   }
 

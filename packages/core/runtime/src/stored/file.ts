@@ -8,7 +8,7 @@
  *   the header   JSON: the script, and each blob's length and SHA-256
  *   the blobs    machine code and weights, one after another
  *
- * The first twelve bytes mean the same in every version.
+ * The first twelve bytes mean the same in every version. Version 1 is version 2 with no checks and no mapped memory.
  */
 import { createHash } from "node:crypto";
 import { Refusal } from "@core/ir";
@@ -17,7 +17,7 @@ import { type TensorFile, writeTensorFile } from "../files/tensor-file.ts";
 import { type Script, scriptSchema } from "./script.ts";
 
 const magic = Buffer.from("TILEWRT\n");
-const formatVersion = 1;
+const formatVersion = 2;
 const [versionAt, lengthAt, digestAt, headerAt] = [8, 12, 16, 48];
 
 const headerSchema = z.strictObject({

@@ -70,7 +70,7 @@ export class Player {
     const device = this.#device;
     switch (command.do) {
       case "allocate":
-        return this.#buffers.set(command.buffer, device.allocate(command.bytes));
+        return this.#buffers.set(command.buffer, ((command.mapped && device.mapped) || device).allocate(command.bytes));
       case "free":
         this.#storage(command.buffer).dispose();
         return this.#buffers.delete(command.buffer);

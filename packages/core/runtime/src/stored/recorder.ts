@@ -2,7 +2,7 @@ import { type Operation, Refusal } from "@core/ir";
 import type { Toolchain } from "../card/card-device.ts";
 import type { BuiltProgram } from "../card/executable.ts";
 import type { LaunchPlan } from "../card/plan.ts";
-import type { Device, Executable, Recording, TargetInfo } from "../device.ts";
+import type { Device, Executable, MappedMemory, Recording, TargetInfo } from "../device.ts";
 import type { Variant } from "../signature.ts";
 import { Storage } from "../storage.ts";
 import { Tensor } from "../tensor.ts";
@@ -51,10 +51,11 @@ export class Recorder<Target extends TargetInfo = TargetInfo> implements Device 
   }
 
   allocate(bytes: number): Storage {
-    const buffer = this.#buffers++;
-    this.#commands.push({ do: "allocate", buffer, bytes });
-    return new NumberedStorage(this, bytes, buffer, () => this.#commands.push({ do: "free", buffer }));
+    return this.#allocate({ bytes });
   }
+
+  /** Nothing runs, so nothing is written there. */
+  readonly mapped: MappedMemory = { allocate: (bytes) => this.#allocate({ bytes, mapped: true }), peek() {} };
 
   write(storage: Storage, offset: number, bytes: Uint8Array): void {
     this.#commands.push({ do: "write", buffer: numberOf(storage), offset, blob: this.#keep(bytes) });
@@ -104,6 +105,12 @@ export class Recorder<Target extends TargetInfo = TargetInfo> implements Device 
 
   time(): never {
     throw new Refusal("nothing can be timed ahead of time");
+  }
+
+  #allocate(memory: { readonly bytes: number; readonly mapped?: true }): Storage {
+    const buffer = this.#buffers++;
+    this.#commands.push({ do: "allocate", buffer, ...memory });
+    return new NumberedStorage(this, memory.bytes, buffer, () => this.#commands.push({ do: "free", buffer }));
   }
 
   #keep(bytes: Uint8Array): number {

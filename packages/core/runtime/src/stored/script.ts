@@ -6,6 +6,7 @@
  */
 import { type DType, type DTypeName, dtypes } from "@core/ir";
 import { z } from "zod";
+import { checkWords } from "../check-words.ts";
 
 const count = z.int().nonnegative();
 const texts = z.array(z.string()).readonly();
@@ -36,7 +37,7 @@ const view = z.strictObject({
 });
 
 const command = z.discriminatedUnion("do", [
-  z.strictObject({ do: z.literal("allocate"), buffer: count, bytes: count }),
+  z.strictObject({ do: z.literal("allocate"), buffer: count, bytes: count, mapped: z.literal(true).optional() }),
   z.strictObject({ do: z.literal("free"), buffer: count }),
   z.strictObject({ do: z.literal("write"), buffer: count, offset: count, blob: count }),
   z.strictObject({ do: z.literal("fill"), buffer: count, offset: count, bytes: count, byte: count }),
@@ -89,6 +90,12 @@ const kernelReport = z.object({
 
 const port = z.strictObject({ name: z.string(), view });
 
+const checkSite = z.strictObject({
+  subject: z.string().optional(),
+  location: z.strictObject({ file: z.string(), line: count, column: count }).optional(),
+  extent: count.optional(),
+});
+
 export const scriptSchema = z.strictObject({
   name: z.string(),
   report: z.object({ target: z.string(), scratchBytes: count, kernels: z.array(kernelReport).readonly() }),
@@ -97,6 +104,14 @@ export const scriptSchema = z.strictObject({
   outputs: z.array(port),
   setUp: z.array(command),
   run: z.array(command),
+  /** The words that a failed check writes to, and what each stands for. */
+  checks: z
+    .strictObject({ view, sites: z.array(checkSite).readonly() })
+    .refine(
+      ({ view, sites }) =>
+        `${view.dtype.name} ${view.shape} ${view.offset}` === `i64 ${sites.length * checkWords.count} 0`,
+    )
+    .optional(),
 });
 
 export type Script = z.output<typeof scriptSchema>;

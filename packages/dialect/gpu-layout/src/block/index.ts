@@ -2,7 +2,7 @@ import { arith, type Dialect, flow, parse, Refusal } from "@core/ir";
 import { Fold, Scan } from "./combining.ts";
 import { limitKeeper } from "./limits.ts";
 import { Allocate, Copy, Gather, Load, Store, Window } from "./memory.ts";
-import { Assert, Print } from "./messages.ts";
+import { Assert, Check, Print } from "./messages.ts";
 import { Grid, Program, type ProgramOp, Require, Stride } from "./program.ts";
 import { Arrive, AwaitProducts, BarrierAt, Barriers, barrierTerms, Role, WaitForPhase } from "./roles.ts";
 import { Atomic, Scatter } from "./scatter.ts";
@@ -24,7 +24,7 @@ export { copyToShared, loadTile } from "./windows.ts";
 export const blockDialect: Dialect = {
   ops: [
     ...[Role, Barriers, BarrierAt, Arrive, WaitForPhase, AwaitProducts],
-    ...[Program, Require, Stride, Grid, Print, Assert],
+    ...[Program, Require, Stride, Grid, Print, Assert, Check],
     ...[Allocate, Window, Load, Store, Copy, Gather, Scatter, Atomic],
     ...[Iota, Broadcast, Permute, Reshape, Slice, Item, Reduce, Fold, Scan, Dot, ConvertLayout],
   ],

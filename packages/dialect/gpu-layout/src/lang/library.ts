@@ -66,6 +66,8 @@ export interface AttentionProblem {
   readonly scale: number;
   /** Makes the scores −∞ wherever the column exceeds the row plus S − L. S is then at least L. */
   readonly causal: boolean;
+  /** What to store for a tile of the result. It may load. */
+  finish(tile: Tile, place: TilePlace): Tile;
 }
 
 export interface KernelLibrary {

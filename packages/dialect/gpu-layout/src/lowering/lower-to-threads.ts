@@ -23,6 +23,7 @@ import { Barrier, Descriptor, Id, type LaunchOp } from "../thread/ops.ts";
 import { barrierRules, initialiseStated } from "./barrier-rules.ts";
 import { bulkEngine, bulkRules, inOneLane, rankOf } from "./bulk-rules.ts";
 import { channelRules, initialiseBarriers } from "./channel-rules.ts";
+import { checkRule } from "./check-rule.ts";
 import { Context, type Rule, rule, threadType } from "./context.ts";
 import { indexedRules } from "./indexed-rules.ts";
 import { memoryRules } from "./memory-rules.ts";
@@ -115,6 +116,7 @@ const rules = new Map(
     ...channelRules,
     ...bulkRules,
     ...barrierRules,
+    checkRule,
   ].map((entry) => [entry.root, entry]),
 );
 

@@ -6,6 +6,7 @@
 import { arith, Builder, carriedBy, flow, type Operation, type Value } from "@core/ir";
 import { Fold, Scan } from "../block/combining.ts";
 import { Gather, isGlobal, Load, Store } from "../block/memory.ts";
+import { Check } from "../block/messages.ts";
 import { Atomic, Scatter } from "../block/scatter.ts";
 import { Broadcast, ConvertLayout, Dot, Iota, Permute, Reduce, Reshape, Slice } from "../block/tiles.ts";
 import { isTile, layoutOf, tileType } from "../block/types.ts";
@@ -52,7 +53,7 @@ export function demands(op: Operation): readonly (Link | undefined)[] {
 
 /** The tiles that an op takes in one layout, whichever that is. */
 const peersOf = (op: Operation): Value[] =>
-  op.is(Fold) || op.is(Scan) || op.is(Scatter) ? op.operands.filter(isTile) : [];
+  op.is(Fold) || op.is(Scan) || op.is(Scatter) || op.is(Check) ? op.operands.filter(isTile) : [];
 
 /** The layouts of an op's results, where they follow from its first operand's alone. */
 function consequences(op: Operation): Link[] {

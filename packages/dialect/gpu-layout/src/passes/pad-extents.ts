@@ -5,6 +5,7 @@
 import { arithmetic, Builder, elementOf, index, type Operation, Refusal, type Scalar, type Value } from "@core/ir";
 import { Fold, type FoldOp, Scan } from "../block/combining.ts";
 import { Copy, Gather, Load, Store, Window, windowOf } from "../block/memory.ts";
+import { Check } from "../block/messages.ts";
 import { Atomic, Scatter } from "../block/scatter.ts";
 import { Dot, Iota, identityOf, Reduce, Slice } from "../block/tiles.ts";
 import { isTile, TileType, tileType, WindowType, windowType } from "../block/types.ts";
@@ -75,7 +76,7 @@ function guard(op: Operation): void {
     for (const window of [op.source, op.target]) op.replaceOperand(window, padWindow(builder, window));
   } else if (op.is(Reduce)) {
     op.setOperand(0, fillPadding(builder, op.source, op.axis, identityOf(op.kind, elementOf(op.source.type))));
-  } else if (op.is(Gather) || op.is(Scatter) || op.is(Atomic)) {
+  } else if (op.is(Gather) || op.is(Scatter) || op.is(Atomic) || op.is(Check)) {
     const axes = [...tileType(op.mask).shape.keys()];
     op.setOperand(
       1,

@@ -25,6 +25,7 @@ import { checkElement } from "./arithmetic.ts";
 import { type CallArguments, type CallResults, callIn } from "./call.ts";
 import { endOf, positions, uniform } from "./emit.ts";
 import { checkShape } from "./shapes.ts";
+import { TakenTensors } from "./taken-tensors.ts";
 import { GraphValue } from "./value.ts";
 
 export interface ArrayDeclaration<D extends DType = DType> {
@@ -36,31 +37,22 @@ export type GraphInputs<Declared extends Record<string, ArrayDeclaration>> = {
   readonly [Name in keyof Declared]: GraphValue<Declared[Name]["dtype"]>;
 };
 
-const takenIn = new WeakMap<Tensor, Elements>();
-
-/** The same `Elements` for as long as a tensor is unchanged, so that the graphs for different shapes share their weights. */
-function elementsOf(tensor: Tensor): Elements {
-  const [earlier, bytes] = [takenIn.get(tensor), tensor.toBytes()];
-  if (earlier && Buffer.compare(earlier.bytes, bytes) === 0) return earlier;
-  const elements = new Elements(tensor.dtype, bytes);
-  takenIn.set(tensor, elements);
-  return elements;
-}
-
 /** Makes the arrays that come from no other. */
 export class GraphBuilder {
   readonly #body: Region;
+  readonly #elementsOf: (tensor: Tensor) => Elements;
 
   /** @internal */
-  constructor(body: Region) {
+  constructor(body: Region, taken: TakenTensors = new TakenTensors()) {
+    this.#elementsOf = taken.reader();
     this.#body = body;
   }
 
-  /** The tensor's elements, as they are now. */
+  /** The tensor's elements, as they were when the model's function first gave it. */
   constant<D extends DType>(tensor: Tensor<D>): GraphValue<D> {
     if (!(tensor instanceof Tensor))
       refuse(`expected a Tensor, not ${tensor}`, "graph.from(…) takes a list of numbers");
-    return constantIn(this.#body, elementsOf(tensor), tensor.shape);
+    return constantIn(this.#body, this.#elementsOf(tensor), tensor.shape);
   }
 
   /** From values in row-major order. */
@@ -130,11 +122,12 @@ export const buildGraph: <const Declared extends Record<string, ArrayDeclaration
   name: string,
   inputs: Declared,
   define: (inputs: GraphInputs<Declared>, graph: GraphBuilder) => Readonly<Record<string, GraphValue>>,
-) => graph.GraphOp = entryPoint((name, inputs, define) => {
+  taken?: TakenTensors,
+) => graph.GraphOp = entryPoint((name, inputs, define, taken) => {
   const names = Object.keys(inputs);
   const defineByName = (values: readonly GraphValue[], body: Region): Named<GraphValue> => {
     const named = Object.fromEntries(values.map((value, at) => [names[at], value])) as Parameters<typeof define>[0];
-    const outputs = onBehalfOf(undefined, () => define(named, new GraphBuilder(body)));
+    const outputs = onBehalfOf(undefined, () => define(named, new GraphBuilder(body, taken)));
     if (outputs instanceof GraphValue || Object.keys(outputs ?? {}).length === 0) {
       refuse("a graph's function returns its outputs by name", "as in ({ x }) => ({ y: x.exp() })");
     }

@@ -5,19 +5,33 @@ import { elementCount } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { callerLocation, refuse } from "@dialect/gpu-layout/lang";
 import * as graph from "../dialect/ops.ts";
+import type { Origin } from "../dialect/origin.ts";
 import { ArrayType, arrayType, type Shape } from "../dialect/types.ts";
 import { permuted, reshaped } from "../dialect/views.ts";
 
 const mostOps = 250_000;
 const opsBegun = new WeakMap<Region, number>();
 
-/** Ops note the user's line, unless their graph comes from no source file. */
+const origins = new WeakMap<Region, Origin | undefined>();
+
+/** Runs `work`, whose ops in `body` all come from one node of a model. */
+export function withOrigin<Result>(body: Region, origin: Origin, work: () => Result): Result {
+  const outer = origins.get(body);
+  origins.set(body, origin);
+  try {
+    return work();
+  } finally {
+    origins.set(body, outer);
+  }
+}
+
+/** Ops note the user's line, or where their graph comes from no source file, their node. */
 export function endOf(body: Region): Builder {
   if (body.last?.definition.terminator) refuse("this value's graph is finished", "use it inside the graph's function");
   const count = (opsBegun.get(body) ?? 0) + 1;
   if (count > mostOps) refuse(`this graph has more than ${mostOps} operations`, "split the model into several");
   opsBegun.set(body, count);
-  return new Builder(body, undefined, body.owner.location && callerLocation());
+  return new Builder(body, undefined, body.owner.location ? callerLocation() : origins.get(body));
 }
 
 export const uniform = (builder: Builder, dtype: DType, shape: Shape, value: Scalar): Value =>

@@ -35,6 +35,11 @@ const convolutionOptions = resultOptions.extend({
   groups: z.number().optional(),
 });
 
+const checkIndices = (indices: GraphValue): GraphValue =>
+  indices?.dtype === i32 || indices?.dtype === i64
+    ? indices
+    : refuse(`indices are an array of i32 or i64, not ${indices}`);
+
 /** An array in a graph that is being built. It is immutable, and its shape is known. */
 export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   // Views, none of which copies
@@ -152,8 +157,13 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
     return first.concat(along, this, last);
   }
 
-  /** NumPy's `take`: the axes of `indices` stand in for `axis`. A negative index counts from the end, and one out of range gives zeros. */
+  /** NumPy's `take`: the axes of `indices` stand in for `axis`. A negative index counts from the end, and one out of range rejects the run. */
   gather(axis: number, indices: GraphValue): GraphValue<D> {
+    return this.gatherOrZero(axis, checkIndices(indices).indexing(this.shape[checkAxis(axis, this.shape.length)]));
+  }
+
+  /** @internal A gather in which an index out of range gives zeros. */
+  gatherOrZero(axis: number, indices: GraphValue): GraphValue<D> {
     const along = checkAxis(axis, this.shape.length);
     const others = this.shape.toSpliced(along, 1);
     const [table, rows] = [this.#asTable(along), this.#rows(along, indices)];
@@ -164,9 +174,22 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
 
   /**
    * With `updates` replacing, or combined into, the positions of the first axis that `indices` names. A negative index
-   * counts from the end, and one out of range is left out.
+   * counts from the end, and one out of range rejects the run.
    */
   scatter(
+    indices: GraphValue,
+    updates: GraphOperand<D>,
+    kind: block.ReductionKind | "replace" = "replace",
+  ): GraphValue<D> {
+    return this.scatterOrSkip(
+      checkIndices(indices).indexing(this.shape[checkAxis(0, this.shape.length)]),
+      updates,
+      kind,
+    );
+  }
+
+  /** @internal A scatter that leaves out an index out of range. */
+  scatterOrSkip(
     indices: GraphValue,
     updates: GraphOperand<D>,
     kind: block.ReductionKind | "replace" = "replace",
@@ -178,6 +201,14 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
     if (this.size === 0 || indices.size === 0) return this;
     const fields = { table, rows, updates: each.reshape([indices.size, -1]).toValue(), kind };
     return this.derive((builder) => builder.value(graph.Scatter, fields)).reshape(this.shape);
+  }
+
+  /** @internal These indices. The run is rejected unless each lies from `least` to below `extent`. */
+  indexing(extent: number, least = -extent): GraphValue<D> {
+    checkIndices(this);
+    if (this.size === 0) return this;
+    if (extent === 0) refuse("an axis of 0 has no index");
+    return this.derive((builder, source) => builder.value(graph.Check, { source, least, greatest: extent - 1 }));
   }
 
   // Reductions, which keep their axes with extent 1. With no axes given, they take all.
@@ -280,7 +311,6 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   }
 
   #rows(axis: number, indices: GraphValue): Value {
-    if (indices?.dtype !== i32 && indices?.dtype !== i64) refuse(`indices are an array of i32 or i64, not ${indices}`);
     const wrapped = indices.lt(0).select(indices.add(this.shape[axis]), indices);
     return this.operand(wrapped.reshape([indices.size]), indices.dtype);
   }

@@ -16,6 +16,7 @@ import {
   type Dialect,
   type DType,
   defineOp,
+  f16,
   flow,
   type Guard,
   i32,
@@ -156,6 +157,21 @@ export const Scatter = defineOp("graph.scatter", {
     (!sameType(updates.type, rowsOf(table, rows)) && "it has one row of updates for each that it names"),
 });
 
+/**
+ * Its source, each element of which must lie from `least` to `greatest`, or else the run is rejected. Integers are indices into an
+ * axis that ends at `greatest`, and floats have been rounded to a type that ends there. NaN passes.
+ */
+export const Check = defineOp("graph.check", {
+  elementwise: true,
+  operands: { source: "one" },
+  attributes: { least: integer, greatest: integer },
+  results: ({ source }) => [source.type],
+  verify: ({ source, least, greatest }) =>
+    !([i32, i64, f16].some((type: DType) => type === arrayType(source).element) && least <= 0 && greatest >= 0) &&
+    "it takes i32, i64 or f16, and a range that holds zero",
+});
+export type CheckOp = OpOf<typeof Check>;
+
 const sumsOf = (factor: Value, shape: Shape): ArrayType =>
   new ArrayType(block.accumulatorFor(arrayType(factor).element), shape);
 
@@ -272,6 +288,7 @@ export const graphDialect: Dialect = {
     Cumsum,
     Gather,
     Scatter,
+    Check,
     Matmul,
     Convolution,
     Attend,

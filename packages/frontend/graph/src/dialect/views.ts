@@ -68,6 +68,13 @@ export function orderInMemory({ shape, strides, offset }: Strided, source: Value
   return keepsPositions({ shape: sorted(shape), strides: sorted(strides), offset }, source) ? order : undefined;
 }
 
+/** Whether a view takes every element of its source, once or as a broadcast does. */
+export function coversSource(view: ViewOp): boolean {
+  const { shape, strides, offset } = mapOf(view);
+  const once = shape.map((extent, axis) => (strides[axis] === 0 ? 1 : extent));
+  return orderInMemory({ shape: once, strides, offset }, view.source) !== undefined;
+}
+
 /** A simpler way to the same view, if there is one: from the source of `source`, or with no map at all. */
 export function mergedMap(source: Value, map: Strided): { source: Value; map?: Strided } | undefined {
   if (`${arrayType(source).shape}` === `${map.shape}` && keepsPositions(map, source)) return { source };

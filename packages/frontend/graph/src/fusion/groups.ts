@@ -5,12 +5,14 @@
  * softmax or a norm is one group however it is spelt.
  */
 
-import { arith, type Operation, type Value } from "@core/ir";
+import { elementOf, isFloat, type Operation, type Value } from "@core/ir";
 import {
   Attend,
   Call,
+  Check,
   Constant,
   Cumsum,
+  Gather,
   type GraphOp,
   Matmul,
   type MatmulOp,
@@ -21,7 +23,7 @@ import {
 } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
-import { isReshape, mapOf, throughMap } from "../dialect/views.ts";
+import { coversSource, isReshape, mapOf, throughMap } from "../dialect/views.ts";
 import { fixedValues } from "../passes/fixed.ts";
 import { type Destination, destinationOf, factorsIn, isProduct, isRowProduct, outputOf } from "./memory-views.ts";
 import { prologueSource } from "./prologue.ts";
@@ -45,7 +47,7 @@ const boundaries = {
   otherRows: "its reader does not work on the same rows as its reduction",
   rearranged: "its reader reduces or rearranges a product's result",
   occupied: "its reader has a product or a reduction of its own",
-  afterAttention: "an attention fuses only casts and views after it",
+  checked: "all these indices are checked, and its reader takes only some",
   called: "a kernel of your own takes it or gives it",
   full: `its reader already has ${mostMembers} operations`,
 } as const;
@@ -97,6 +99,8 @@ export class Group {
   readonly #reads = new Map<Value, Map<string, Position>>();
   /** The products, or one reduction that stands for all, or an op with a schedule of its own. */
   readonly #anchors: Operation[] = [];
+  /** The values of which it reads every element. */
+  readonly #whole = new Set<Value>();
 
   constructor(root: Value, boundary: Boundary) {
     this.boundary = boundary;
@@ -113,6 +117,7 @@ export class Group {
   /** The first value that it reads. */
   start(): Value {
     this.#read(this.#destination.source, this.#own);
+    this.#whole.add(this.#destination.source);
     return this.#destination.source;
   }
 
@@ -121,6 +126,7 @@ export class Group {
     const positions = this.#positionsOf(value);
     const op = value.producer as Operation;
     if (op.is(Cumsum) || op.is(Scatter)) return value === this.root ? undefined : boundaries.scheduled;
+    if (op.is(Check) && !isFloat(elementOf(value.type)) && !this.#whole.has(value)) return boundaries.checked;
     // What lies between the two products of an attention has nowhere else to go.
     if (this.#anchors.length === 1 && this.isAttention && positions.every(({ key }) => key === this.#score().key))
       return op.is(Matmul) || !(isProduct(op) || op.is(Reduce)) ? undefined : boundaries.secondLeader;
@@ -134,6 +140,8 @@ export class Group {
   /** Gives the values that it then reads, in passing and from memory. A product may compute its left factor from `source`. */
   join(op: Operation, source?: Value): Joined {
     this.members.add(op);
+    if (this.#whole.has(op.result) && (!op.is(View) || coversSource(op)))
+      for (const operand of op.is(Gather) ? [op.rows] : op.operands) this.#whole.add(operand);
     if (isProduct(op) || op.is(Cumsum) || op.is(Scatter) || (op.is(Reduce) && this.#anchors.length === 0))
       this.#anchors.push(op);
     if (isProduct(op)) {
@@ -203,8 +211,6 @@ export class Group {
   #objectionTo(product: Operation): Boundary | undefined {
     const [sibling, ...more] = this.#anchors;
     if (!outputOf(product, this.#destination)) return boundaries.rearranged;
-    if (product.is(Attend) && ![...this.members].every((op) => op.is(View) || op.is(arith.Cast)))
-      return boundaries.afterAttention;
     const isPair = more.length === 0 && sibling?.is(Matmul) && product.is(Matmul) && sibling.a === product.a;
     return !sibling || (isPair && isRowProduct(sibling) === isRowProduct(product)) ? undefined : boundaries.occupied;
   }

@@ -1,6 +1,7 @@
 /** A kernel that is one call of a user's own. Its program is there already, and only its tensors need places. */
 import { print, Value } from "@core/ir";
 import { rowMajorStrides, type TargetInfo, type TensorParameter } from "@core/runtime";
+import { block } from "@dialect/gpu-layout";
 import { positionIn, tensorsOf, typeOf } from "../dialect/callee.ts";
 import type { CallOp, KernelOp } from "../dialect/ops.ts";
 import type { KernelArgument } from "./kernel-argument.ts";
@@ -23,5 +24,12 @@ export function callLowering(kernel: KernelOp, { callee, arrays }: CallOp, targe
     return parameter.zeroed ? { result: written[at] } : [];
   });
   const text = `${arrays.map(({ position }) => position)} ${print(program)}`;
-  return { text, written, preloads, write: () => ({ program, args }) };
+  return {
+    text,
+    work: text,
+    asserts: program.findAll(block.Assert).length > 0,
+    written,
+    preloads,
+    write: () => ({ program, args }),
+  };
 }

@@ -14,12 +14,14 @@ import {
   elementOf,
   i64,
   index,
+  isFloat,
   type Operation,
   type Value,
   widened,
 } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
-import { Concat, type ConcatOp, Gather, Iota, Reduce, type ReduceOp } from "../dialect/ops.ts";
+import { Check, type CheckOp, Concat, type ConcatOp, Gather, Iota, Reduce, type ReduceOp } from "../dialect/ops.ts";
+import { originOf } from "../dialect/origin.ts";
 import { type Atom, Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { gatherReads, readsOf, rowLength, rowName, segmentsAt } from "../fusion/reads.ts";
@@ -30,8 +32,10 @@ export class TileElements {
   readonly builder: Builder;
   readonly #tensors: ReadonlyMap<Value, Value>;
   readonly #known: Map<string, Value>;
+  /** The variables of extent 1, which no position mentions. */
+  readonly #unit: Record<string, number> = {};
 
-  /** `tensors` has the parameter of one axis that holds each of the kernel's buffers. */
+  /** `tensors` has the parameter of one axis that holds each of the kernel's buffers, and the words of each of its checks. */
   constructor(builder: Builder, tensors: ReadonlyMap<Value, Value>, known = new Map<string, Value>()) {
     this.builder = builder;
     this.#tensors = tensors;
@@ -49,6 +53,7 @@ export class TileElements {
       ? values
       : this.builder.value(arith.Splat, { scalar: values }, new TileType(index, [1, 1]));
     this.#known.set(name, tile);
+    if (extent === 1) this.#unit[name] = extent;
     return Position.variable(name, extent);
   }
 
@@ -156,6 +161,7 @@ export class TileElements {
     if (op.is(Iota)) return arithmetic(builder).cast(this.numberOf(position), i64);
     if (op.is(Concat)) return this.#concatenated(op, position);
     if (op.is(Reduce)) return this.#reducedInTurn(op, position);
+    if (op.is(Check)) return this.#checked(op, position);
     if (op.is(Gather)) {
       const [[rows, which], table] = gatherReads(op, position);
       const [exists, found] = this.together([
@@ -168,12 +174,24 @@ export class TileElements {
     return op.definition.elementwise ? this.#applied(op, operands) : operands[0];
   }
 
-  #applied(op: Operation, operands: readonly Value[]): Value {
-    const tiles = this.together(operands);
-    const copy = op.clone(new Map(op.operands.map((operand, at) => [operand, tiles[at]])));
-    copy.result.type = tileType(tiles[0]).withElement(elementOf(op.result.type));
-    this.builder.insert(copy);
-    return copy.result;
+  #applied(op: Operation, elements: readonly Value[]): Value {
+    const operands = this.together(elements);
+    const resultTypes = [tileType(operands[0]).withElement(elementOf(op.result.type))];
+    // A program serves the equal kernels of many nodes.
+    const location = originOf(op) ? undefined : op.location;
+    const { segments, attributes } = op;
+    return this.builder.insert(op.definition.instantiate({ operands, segments, attributes, resultTypes, location }))
+      .result;
+  }
+
+  #checked({ source, least, greatest, result }: CheckOp, position: Position): Value {
+    const tile = this.at(source, position);
+    const inside = this.all([this.#isInRange(position), this.below(this.#unit)]);
+    const placed = isFloat(elementOf(tile.type)) ? [] : [arithmetic(this.builder).cast(this.numberOf(position), i64)];
+    const [mask, value, positions] = this.together([inside, tile, ...placed]);
+    const words = this.#tensors.get(result) as Value;
+    this.builder.create(block.Check, { words, mask, value, positions, least, greatest });
+    return tile;
   }
 
   #concatenated(concat: ConcatOp, position: Position): Value {

@@ -1,8 +1,9 @@
-import { type DType, Refusal, type Value } from "@core/ir";
-import { formatShape, type Storage, type Strided, sizeLimit, Tensor } from "@core/runtime";
+import { type DType, i64, Refusal, type Value } from "@core/ir";
+import { checkWords, formatShape, type Storage, type Strided, sizeLimit, Tensor } from "@core/runtime";
+import { Check, type KernelOp } from "../dialect/ops.ts";
 import { type ArrayType, arrayType } from "../dialect/types.ts";
 
-/** A tensor that a kernel's program takes: a view of one of the kernel's buffers or, counted after those, of what it writes. */
+/** A tensor that a kernel's program takes: a view of one of the kernel's buffers or, counted after those, of what it writes, and then the words of a check. */
 export interface KernelArgument extends Strided {
   readonly slot: number;
   readonly dtype: DType;
@@ -22,6 +23,22 @@ export const flatArgument = (slot: number, type: ArrayType): KernelArgument => (
   strides: [1],
   offset: 0,
 });
+
+/** A kernel's checks, by their results. */
+export const checksIn = (kernel: KernelOp): Value[] => kernel.findAll(Check).map(({ result }) => result);
+
+/** Each check has words of its own. */
+export const checkArguments = (kernel: KernelOp): KernelArgument[] =>
+  checksIn(kernel).map((_, at) => ({
+    slot: kernel.buffers.length + kernel.results.length + at,
+    dtype: i64,
+    shape: [checkWords.count],
+    strides: [1],
+    offset: 0,
+  }));
+
+export const roleOf = ({ buffers, results }: KernelOp, { slot }: KernelArgument): "input" | "output" | "inout" =>
+  slot < buffers.length ? "input" : slot < buffers.length + results.length ? "output" : "inout";
 
 /** A kernel takes a buffer as one axis. An array that is only computed inside one may be larger. */
 export function checkFits(buffer: Value): void {

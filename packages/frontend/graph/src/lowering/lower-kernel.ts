@@ -4,11 +4,11 @@ import { eliminateCommonSubexpressions, eliminateDeadCode, type Operation, print
 import { factsOf, type TargetInfo, type Variant } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import type { KernelLibrary } from "@dialect/gpu-layout/lang";
-import { Call, Cumsum, Kernel, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
+import { Call, Check, Cumsum, Kernel, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { isProduct, isRowProduct } from "../fusion/memory-views.ts";
 import { callLowering } from "./calls.ts";
-import { flatArgument, type KernelArgument } from "./kernel-argument.ts";
+import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
 import { lowerProducts } from "./products.ts";
 import { rowProducts, weightsOf } from "./row-products.ts";
 import { byRows, cumsum, pointwise, reducesInTurn, type Site, scatter } from "./schedules.ts";
@@ -41,9 +41,10 @@ export function scheduleOf(kernel: KernelOp): readonly [name: string, write: (si
 function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel, "variant"> {
   const count = kernel.buffers.length;
   const flat = [...kernel.buffers, ...kernel.results].map((value, slot) => flatArgument(slot, arrayType(value)));
-  const args = [...flat, ...kernel.findAll(Matmul).map(weightsOf)];
-  const parameters = args.map(({ dtype, shape, slot }, at) => {
-    const role = slot < count ? "input" : "output";
+  const [words, matrices] = [checkArguments(kernel), kernel.findAll(Matmul).map(weightsOf)];
+  const args = [...flat, ...words, ...matrices];
+  const parameters = args.map((argument, at) => {
+    const [{ dtype, shape }, role] = [argument, roleOf(kernel, argument)];
     return { kind: "tensor", name: `${role}${at}`, dtype, shape, role, zeroed: false } as const;
   });
   const [name, write] = scheduleOf(kernel);
@@ -52,9 +53,12 @@ function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel,
   write({
     program,
     target,
-    tensors: new Map(kernel.body.arguments.map((buffer, at) => [buffer, tensors[at]])),
+    tensors: new Map([
+      ...kernel.body.arguments.map((buffer, at) => [buffer, tensors[at]] as const),
+      ...checksIn(kernel).map((check, at) => [check, tensors[flat.length + at]] as const),
+    ]),
     outputs: tensors.slice(count, flat.length),
-    weights: tensors.slice(flat.length),
+    weights: tensors.slice(flat.length + words.length),
   });
   eliminateCommonSubexpressions(program);
   eliminateDeadCode(program);
@@ -72,17 +76,23 @@ interface Preload {
 export interface Lowering {
   /** Equal for kernels that do the same. */
   readonly text: string;
+  /** The same, of what it computes: its checks are left out. */
+  readonly work: string;
+  /** Whether it is a user's kernel that holds an assertion. */
+  readonly asserts: boolean;
   /** The kernel's results, and then any scratch of a user's kernel. */
   readonly written: readonly Value[];
   readonly preloads: readonly Preload[];
   write(library: KernelLibrary): Omit<LoweredKernel, "variant">;
 }
 
-function anonymousText({ body }: KernelOp): string {
+function anonymousTexts({ body }: KernelOp): Pick<Lowering, "text" | "work"> {
   const anonymous = Kernel.create({ buffers: [] }, []);
   const mapping = new Map(body.arguments.map((argument) => [argument, anonymous.body.addArgument(argument.type)]));
   for (const op of body.operations) anonymous.body.insert(op.clone(mapping));
-  return print(anonymous);
+  const [text, checks] = [print(anonymous), anonymous.findAll(Check)];
+  for (const check of checks) check.replaceWith(check.source);
+  return { text, work: checks.length > 0 ? print(anonymous) : text };
 }
 
 export function loweringOf(kernel: KernelOp, target: TargetInfo): Lowering {
@@ -90,7 +100,7 @@ export function loweringOf(kernel: KernelOp, target: TargetInfo): Lowering {
   if (body.first?.is(Call)) return callLowering(kernel, body.first, target);
   const write: Lowering["write"] = (library) =>
     libraryProductIn(kernel) ? lowerProducts(kernel, library, target) : lowerPlainly(kernel, target);
-  return { text: anonymousText(kernel), written: results, preloads: [], write };
+  return { ...anonymousTexts(kernel), asserts: false, written: results, preloads: [], write };
 }
 
 interface LoweringOptions {
@@ -100,12 +110,21 @@ interface LoweringOptions {
   readonly weights: readonly boolean[];
 }
 
+/** A check branches, and the stores of its tile could no longer be woven into the arithmetic if it stood between them. */
+function checkAfterUse(program: block.ProgramOp): void {
+  for (const check of program.findAll(block.Check)) {
+    const last = check.region.operations.findLast((op) => check.value.users.has(op));
+    if (last && last !== check) check.moveAfter(last);
+  }
+}
+
 export function lower(
   { write }: Lowering,
   library: KernelLibrary,
   { weights, fastMath }: LoweringOptions,
 ): LoweredKernel {
   const { program, args } = write(library);
+  checkAfterUse(program);
   const options = { ...program.options, ...(fastMath !== undefined && { fastMath }), earlyLaunch: true };
   const settled = program.parameters.filter((_, at) => weights[args[at].slot]).map(({ name }) => name);
   program.attributes = { ...program.attributes, options, settled };

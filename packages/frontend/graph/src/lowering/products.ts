@@ -11,7 +11,7 @@ import { arrayType } from "../dialect/types.ts";
 import { type Batched, destinationOf, factorsIn, isProduct, outputOf } from "../fusion/memory-views.ts";
 import { sourceInKernel } from "../fusion/prologue.ts";
 import { TileElements } from "./elements.ts";
-import { flatArgument, type KernelArgument } from "./kernel-argument.ts";
+import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
 
 /** Each term that moves a batch's start becomes an axis, so that one tensor holds every batch, broadcast or not. */
 function batchedArgument(
@@ -91,15 +91,18 @@ export function lowerProducts(
     ...factors.map(({ buffer }, at) => batchedArgument(buffer.position, elementOf(buffer.type), places[at])),
     batchedArgument(buffers.length, elementOf(kernel.result.type), places[factors.length]),
     ...buffers.map((buffer) => flatArgument(buffer.position, arrayType(buffer))),
+    ...checkArguments(kernel),
   ];
   const parameters = Object.fromEntries(
-    args.map(({ dtype, shape, slot }, at) => [`p${at}`, (slot < buffers.length ? B.input : B.output)(dtype, shape)]),
+    args.map((argument, at) => [`p${at}`, B[roleOf(kernel, argument)](argument.dtype, argument.shape)]),
   );
 
   const body = (views: readonly View[]): void => {
     const matrices = places.map((place, at) => matricesOf(views[at], place));
     const out = matrices[factors.length];
-    const tensors = new Map(buffers.map((buffer, at) => [buffer, views[places.length + at].toPlacement().base]));
+    const tensors = new Map(
+      [...buffers, ...checksIn(kernel)].map((value, at) => [value, views[places.length + at].toPlacement().base]),
+    );
     const sidesOf = (value: Value): [number, number, number] => {
       const { shape, size } = arrayType(value);
       const [rows, columns] = last.is(Convolution) ? [size / shape[3], shape[3]] : shape.slice(-2);
@@ -130,7 +133,7 @@ export function lowerProducts(
       source && ((tile: Tile, place: TilePlace): Tile => fused(left, [source], sidesOf(left), [tile], place));
     const [batches, rows, columns] = sides;
     const depth = places[0].shape[1];
-    const attend = ({ scores, guarded, causal }: AttendOp): void => {
+    const attend = ({ scores, guarded, causal, result }: AttendOp): void => {
       const [scored, scale] = unscaled(scores);
       const score = (tile: Tile, place: TilePlace): Tile => fused(scored, [sums[0]], sides, [tile], place).to(f32);
       const [queries, keys, values] = matrices;
@@ -146,6 +149,7 @@ export function lowerProducts(
         causal,
         scale,
         score: scored === sums[0] ? undefined : score,
+        finish: (tile, place) => fused(destination.source, [result], sidesOf(result), [tile], place),
       });
     };
     if (last.is(Attend)) attend(last);

@@ -12,9 +12,15 @@ const quoted = (names: readonly string[]): string => names.map((name) => JSON.st
 export const describeInput = ({ dtype, shape }: InputInfo): string =>
   `${dtype.name}${shape ? formatShape(shape.map((extent) => extent ?? "?")) : ""}`;
 
-function checkNames(given: object, known: readonly string[], what: "input" | "output", model: string): void {
+function checkNames(
+  given: object,
+  known: readonly string[] | undefined,
+  what: "input" | "output",
+  model: string,
+): void {
   if (typeof given !== "object" || given === null || given instanceof Tensor || Array.isArray(given))
-    throw new Refusal(`the ${what}s of ${model} are an object of tensors, named ${quoted(known)}`);
+    throw new Refusal(`the ${what}s of ${model} are an object of tensors${known ? `, named ${quoted(known)}` : ""}`);
+  if (!known) return;
   const strangers = Object.keys(given).filter((name) => !known.includes(name));
   if (strangers.length > 0)
     throw new Refusal(`${model} has no ${what} ${quoted(strangers)}`, { notes: [`its ${what}s are ${quoted(known)}`] });
@@ -57,6 +63,15 @@ export const outputsOf = ({ outputs, body }: GraphOp): Port[] =>
   body.terminator.operands
     .map(arrayType)
     .map(({ element, shape }, at) => ({ name: outputs[at], dtype: element, shape }));
+
+/** A copy of the object, which the caller may then change. A graph's outputs may have no names until it is built. */
+export function checkOutputNames(
+  { name, outputs }: Pick<ModelSource, "name" | "outputs">,
+  given: NamedTensors = {},
+): NamedTensors {
+  checkNames(given, outputs, "output", name);
+  return { ...given };
+}
 
 /** For each output in order, the tensor that is given for it, if any. */
 export function checkOutputs(model: string, declared: readonly Port[], given: NamedTensors): (Tensor | undefined)[] {

@@ -3,11 +3,11 @@ import type { Device, Report, Tensor } from "@core/runtime";
 import type { KernelLibrary } from "@dialect/gpu-layout/lang";
 import type { GraphOp } from "../dialect/ops.ts";
 import { Elements } from "../dialect/types.ts";
-import { type GraphOptions, optimiseGraph } from "../passes/pipeline.ts";
+import { type GraphOptions, halfTypeOf, optimiseGraph } from "../passes/pipeline.ts";
 import type { InputInfo, ModelSource } from "../source.ts";
-import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, outputsOf, type Port } from "./arguments.ts";
+import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, outputsOf } from "./arguments.ts";
 import { Instance } from "./instance.ts";
-import { Model, type RunOptions } from "./model.ts";
+import { type Compiled, type Launcher, Model } from "./model.ts";
 import { type Plan, planGraph } from "./plan.ts";
 import { Programs, type Progress } from "./programs.ts";
 import { Recent } from "./recent.ts";
@@ -27,11 +27,15 @@ const mostInstances = 16;
 interface Specialisation {
   readonly settled: ReadonlyMap<number, Uint8Array>;
   readonly plan: Plan;
-  compiling?: Promise<void>;
+  compiled?: Compiled | Promise<Compiled>;
 }
+
+const firstChanged = (settled: Specialisation["settled"], tensors: readonly Tensor[]): number | undefined =>
+  [...settled].find(([at, bytes]) => Buffer.compare(bytes, tensors[at].toBytes()) !== 0)?.[0];
 
 /** Compiles its source's graph for each shape of its inputs. */
 export class GraphModel extends Model {
+  readonly name: string;
   readonly device: Device;
   readonly inputs: readonly InputInfo[];
   readonly outputs: readonly string[] | undefined;
@@ -46,6 +50,8 @@ export class GraphModel extends Model {
 
   constructor(source: ModelSource, device: Device, library: KernelLibrary, options: ModelOptions = {}) {
     super();
+    halfTypeOf(options);
+    this.name = source.name;
     this.device = device;
     this.inputs = source.inputs;
     this.outputs = source.outputs;
@@ -56,29 +62,22 @@ export class GraphModel extends Model {
     this.#weights = new Weights(device, this.#programs);
   }
 
-  async prepare(inputs: NamedTensors, { outputs = {} }: RunOptions = {}): Promise<() => Record<string, Tensor>> {
-    const tensors = checkInputs(this.#source, inputs);
-    const plan = await this.#compiled(tensors);
-    const targets = checkOutputs(this.#source.name, outputsOf(plan.graph), outputs);
-    const launchers = new WeakMap<Instance, () => Tensor[]>();
-    return () => {
-      this.#checkAlive();
-      checkUndisposed(this.#source.name, [...tensors, ...targets]);
-      const instance = this.#instances.use(plan, () => new Instance(plan, this.device, this.#programs, this.#weights));
-      const launch = launchers.get(instance) ?? instance.launcher(tensors, targets);
-      launchers.set(instance, launch);
-      return Object.fromEntries(launch().map((tensor, at) => [plan.graph.outputs[at], tensor]));
-    };
-  }
-
   async report(inputs: NamedTensors): Promise<Report> {
-    const { steps, scratchBytes } = await this.#compiled(checkInputs(this.#source, inputs));
+    const { steps, scratchBytes } = await this.planFor(inputs);
     const kernels = steps.flatMap((step) => this.#programs.executableOf(step).report.kernels);
     return { target: this.device.target.name, scratchBytes, kernels };
   }
 
-  async outputsFor(inputs: NamedTensors): Promise<Port[]> {
-    return outputsOf((await this.#compiled(checkInputs(this.#source, inputs))).graph);
+  /** Resolves once its kernels are compiled. */
+  async planFor(inputs: NamedTensors): Promise<Plan> {
+    const specialisation = this.#specialisationFor(inputs);
+    await this.#compile(specialisation);
+    return specialisation.plan;
+  }
+
+  instanceOf(plan: Plan): Instance {
+    this.#checkAlive();
+    return this.#instances.use(plan, () => new Instance(plan, this.device, this.#programs, this.#weights));
   }
 
   dispose(): void {
@@ -87,29 +86,64 @@ export class GraphModel extends Model {
     this.#weights.dispose();
   }
 
+  protected compile(inputs: NamedTensors): Compiled | Promise<Compiled> {
+    return this.#compile(this.#specialisationFor(inputs));
+  }
+
   #checkAlive(): void {
-    if (this.#disposed) throw new Refusal(`${this.#source.name} has been disposed`);
+    if (this.#disposed) throw new Refusal(`${this.name} has been disposed`);
   }
 
-  async #compiled(tensors: readonly Tensor[]): Promise<Plan> {
-    this.#checkAlive();
-    const specialisation = this.#specialisationFor(tensors);
-    specialisation.compiling ??= this.#programs
-      .compile(specialisation.plan, this.#options.onProgress)
-      .catch((error) => {
-        specialisation.compiling = undefined;
+  #compile(specialisation: Specialisation): Compiled | Promise<Compiled> {
+    specialisation.compiled ??= this.#programs.compile(specialisation.plan, this.#options.onProgress).then(
+      () => {
+        specialisation.compiled = (inputs, outputs) => this.#launcher(specialisation, inputs, outputs);
+        return specialisation.compiled;
+      },
+      (error) => {
+        specialisation.compiled = undefined;
         throw error;
-      });
-    await specialisation.compiling;
-    return specialisation.plan;
+      },
+    );
+    return specialisation.compiled;
   }
 
-  #specialisationFor(tensors: readonly Tensor[]): Specialisation {
+  #launcher({ plan, settled }: Specialisation, inputs: NamedTensors, outputs: NamedTensors): Launcher {
+    const tensors = this.inputs.map(({ name }) => inputs[name]);
+    const targets = checkOutputs(this.name, outputsOf(plan.graph), outputs);
+    const asserts = plan.steps.some((step) => step.asserts);
+    const launchers = new WeakMap<Instance, ReturnType<Instance["launcher"]>>();
+    return (run) => {
+      const instance = this.instanceOf(plan);
+      checkUndisposed(this.name, [...tensors, ...targets]);
+      if (run === "prepared") this.#checkSettled(settled, tensors);
+      const launch = launchers.get(instance) ?? instance.launcher(tensors, targets);
+      launchers.set(instance, launch);
+      const { results, verdict } = launch(run === "prepared");
+      // An assertion is thrown at whoever waits first, which might otherwise be another run.
+      if (asserts && run === "awaited") this.device.synchronize();
+      return { results: Object.fromEntries(results.map((tensor, at) => [plan.graph.outputs[at], tensor])), verdict };
+    };
+  }
+
+  #checkSettled(settled: Specialisation["settled"], tensors: readonly Tensor[]): void {
+    const changed = firstChanged(settled, tensors);
+    if (changed === undefined) return;
+    const input = JSON.stringify(this.inputs[changed].name);
+    throw new Refusal(
+      `the input ${input} decides a shape or a branch of ${this.name}, and has changed since the run was prepared`,
+      {
+        notes: ["prepare it again for each value, or call run"],
+      },
+    );
+  }
+
+  #specialisationFor(inputs: NamedTensors): Specialisation {
+    this.#checkAlive();
+    const tensors = checkInputs(this.#source, inputs);
     const key = tensors.map(({ shape }) => shape).join(";");
     const known = this.#specialisations.get(key) ?? [];
-    const match = known.find(({ settled }) =>
-      [...settled].every(([at, bytes]) => Buffer.compare(bytes, tensors[at].toBytes()) === 0),
-    );
+    const match = known.find(({ settled }) => firstChanged(settled, tensors) === undefined);
     if (match) return match;
     const settled = new Map<number, Uint8Array>();
     const given = tensors.map((tensor, at) => ({

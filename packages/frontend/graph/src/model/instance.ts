@@ -1,8 +1,10 @@
 /** A plan on a device: its memory, and its launches, recorded as one graph where the device can. */
 import type { Value } from "@core/ir";
 import { type Device, overlap, type Recording, type Storage, Tensor } from "@core/runtime";
+import { siteOf } from "../dialect/checks.ts";
 import { arrayType } from "../dialect/types.ts";
 import { bytesOf, type Place } from "../lowering/kernel-argument.ts";
+import { CheckLog, type Verdict } from "./check-log.ts";
 import type { Plan } from "./plan.ts";
 import type { Programs } from "./programs.ts";
 import { Recent } from "./recent.ts";
@@ -20,6 +22,7 @@ function keyOf({ storage, offset }: Place): string {
 }
 
 export class Instance {
+  readonly log: CheckLog | undefined;
   readonly #plan: Plan;
   readonly #device: Device;
   readonly #programs: Programs;
@@ -36,6 +39,9 @@ export class Instance {
     this.#weights = weights;
     const storage = this.#allocate(plan.scratchBytes);
     for (const { buffer, offset } of plan.arena) this.#places.set(buffer, { storage, offset });
+    const checks = [...plan.preparations.values(), ...plan.steps].flatMap((step) => step.checks);
+    this.log = CheckLog.of(checks.map(siteOf), device);
+    if (this.log) for (const [at, { result }] of checks.entries()) this.#places.set(result, this.log.placeOf(at));
   }
 
   /**
@@ -43,7 +49,10 @@ export class Instance {
    * output, kernels read and write the caller's tensors where they can. Else they work on copies, and the same recording
    * serves every run.
    */
-  launcher(inputs: readonly Tensor[], given: readonly (Tensor | undefined)[]): () => Tensor[] {
+  launcher(
+    inputs: readonly Tensor[],
+    given: readonly (Tensor | undefined)[],
+  ): (sharesVerdict: boolean) => { results: Tensor[]; verdict?: Verdict } {
     const { graph, heirs } = this.#plan;
     const direct = given.every((tensor) => tensor !== undefined)
       ? this.#directPlaces(inputs, given)
@@ -62,19 +71,21 @@ export class Instance {
     const results = graph.body.terminator.operands.map(tensorOf);
     const isInPlace = given.map((target, at) => target !== undefined && overlap(target, results[at]));
     const key = [...direct].map(([{ id }, place]) => `${id}:${keyOf(place)}`).join();
-    return () => {
+    return (sharesVerdict) => {
+      const recording = this.#recordings.use(key, () => this.#record(placeOf));
       for (const [own, input] of copiedIn) own.set(input);
-      this.#recordings.use(key, () => this.#record(placeOf)).replay();
-      return results.map((result, at) => {
+      const verdict = this.log?.open(sharesVerdict);
+      recording.replay();
+      const deliver = (result: Tensor, at: number): Tensor => {
         const target = given[at] ?? Tensor.empty(result.dtype, result.shape, this.#device);
-        if (!isInPlace[at]) target.set(result);
-        return target;
-      });
+        return isInPlace[at] ? target : target.set(result);
+      };
+      return { results: results.map(deliver), verdict };
     };
   }
 
   dispose(): void {
-    for (const held of [this.#recordings, ...this.#owned]) held.dispose();
+    for (const held of [this.#recordings, this.log, ...this.#owned]) held?.dispose();
   }
 
   /** The caller's tensors that kernels can use where they lie. An input that becomes an output may be that output's tensor. */
@@ -125,8 +136,11 @@ export class Instance {
     const known = this.#places.get(value);
     if (known) return known;
     const isWeight = value.producer && !this.#isComputed(value);
+    const checking = { placeOf: (check: Value) => this.#ownPlace(check), verify: () => this.log?.verify() };
     const place = {
-      storage: isWeight ? this.#weights.storageOf(value, this.#plan) : this.#allocate(bytesOf(arrayType(value))),
+      storage: isWeight
+        ? this.#weights.storageOf(value, this.#plan, checking)
+        : this.#allocate(bytesOf(arrayType(value))),
       offset: 0,
     };
     this.#places.set(value, place);

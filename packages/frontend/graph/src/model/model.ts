@@ -1,6 +1,8 @@
-import type { Device, Report, Tensor } from "@core/runtime";
+import { type Device, type Report, Tensor } from "@core/runtime";
 import type { InputInfo } from "../source.ts";
-import type { NamedTensors } from "./arguments.ts";
+import { checkInputs, checkOutputNames, type NamedTensors } from "./arguments.ts";
+import type { Verdict } from "./check-log.ts";
+import { queueInTurn, runsHolding } from "./waiting-runs.ts";
 
 /** The options of `Model.run` and `Model.prepare`. */
 export interface RunOptions {
@@ -8,23 +10,47 @@ export interface RunOptions {
   readonly outputs?: NamedTensors;
 }
 
+/** @internal A run that the device has been given. A model with no check has no verdict. */
+export interface Queued {
+  readonly results: Record<string, Tensor>;
+  readonly verdict?: Verdict;
+}
+
+/** @internal Queues one run on the same tensors each time. One that is `awaited` has a verdict of its own. */
+export type Launcher = (run: "awaited" | "prepared") => Queued;
+
+/** @internal A model that is compiled for some inputs. It takes those, or their copies, and the outputs that are given. */
+export type Compiled = (inputs: NamedTensors, outputs: NamedTensors) => Launcher;
+
 /** A model on one device. Unless it was compiled ahead of time, it is compiled for each shape of its inputs when it first meets that. */
 export abstract class Model implements Disposable {
+  /** @internal */
+  abstract readonly name: string;
   abstract readonly device: Device;
   abstract readonly inputs: readonly InputInfo[];
   /** Known beforehand only of a model from a file. */
   abstract readonly outputs: readonly string[] | undefined;
 
   /**
-   * Resolves once the device has finished, and until then the inputs must not change. An output that is not given is made on
-   * the device of the first input.
+   * Runs on the inputs as they are at the call, and resolves once the device has finished. An output that is not given is made
+   * on the device of the first input. An index out of range rejects the run, and so does a value that is too large for `fp16`.
    */
   async run(inputs: NamedTensors, options: RunOptions = {}): Promise<Record<string, Tensor>> {
-    const results = (await this.prepare(inputs, options))();
-    await this.device.idle?.();
+    checkInputs(this, inputs);
+    const outputs = checkOutputNames(this, options.outputs);
     const home = Object.values(inputs)[0]?.device ?? this.device;
-    for (const [name, tensor] of Object.entries(results)) {
-      if (home === this.device || tensor === options.outputs?.[name]) continue;
+    const started = this.#start(inputs, outputs);
+    const { results, verdict } = started instanceof Promise ? await started : started;
+    const made = Object.entries(results).filter(([name, tensor]) => tensor !== outputs[name]);
+    try {
+      await this.device.idle?.();
+      if (verdict?.isSetAside) await this.device.idle?.();
+      verdict?.drain();
+    } catch (error) {
+      for (const [, tensor] of made) tensor.dispose();
+      throw error;
+    }
+    for (const [name, tensor] of home === this.device ? [] : made) {
       Object.defineProperty(results, name, { value: tensor.to(home) });
       tensor.dispose();
     }
@@ -33,9 +59,19 @@ export abstract class Model implements Disposable {
 
   /**
    * Compiles for these inputs, and gives a function that queues a run on them, and does not wait for it. Their elements may
-   * change between runs, but for those that decide a shape.
+   * change between runs. What would reject a run is thrown where the host next waits for the device.
    */
-  abstract prepare(inputs: NamedTensors, options?: RunOptions): Promise<() => Record<string, Tensor>>;
+  async prepare(inputs: NamedTensors, options: RunOptions = {}): Promise<() => Record<string, Tensor>> {
+    checkInputs(this, inputs);
+    const [own, outputs] = [{ ...inputs }, checkOutputNames(this, options.outputs)];
+    const launch = (await this.compile(own))(own, outputs);
+    return () => {
+      const { results, verdict } = launch("prepared");
+      if (verdict && this.device.watch) this.device.watch(verdict);
+      else verdict?.drain();
+      return results;
+    };
+  }
 
   /** What a run on these inputs launches. */
   abstract report(inputs: NamedTensors): Promise<Report>;
@@ -45,5 +81,20 @@ export abstract class Model implements Disposable {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /** @internal A promise only where there is something to wait for. */
+  protected abstract compile(inputs: NamedTensors): Compiled | Promise<Compiled>;
+
+  #start(inputs: NamedTensors, outputs: NamedTensors): Queued | Promise<Queued> {
+    const given = Object.values(outputs).filter((output) => output instanceof Tensor);
+    const compiled = runsHolding([...Object.values(inputs), ...given]).length === 0 ? this.compile(inputs) : undefined;
+    if (typeof compiled === "function") return compiled(inputs, outputs)("awaited");
+    // Should the copies fail, nothing else would hear of a failed compile.
+    compiled?.catch(() => {});
+    return queueInTurn(inputs, given, async (taken) => {
+      const launch = (await (compiled ?? this.compile(taken)))(taken, outputs);
+      return () => launch("awaited");
+    });
   }
 }

@@ -3,17 +3,20 @@
 import type { Operation, Value } from "@core/ir";
 import type { Configuration, TargetInfo } from "@core/runtime";
 import type { KernelLibrary } from "@dialect/gpu-layout/lang";
-import { Attend, Call, type GraphOp, Kernel, type KernelOp } from "../dialect/ops.ts";
+import { Attend, Call, Check, type CheckOp, type GraphOp, Kernel, type KernelOp } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { bytesOf, checkFits } from "../lowering/kernel-argument.ts";
 import { type LoweredKernel, type Lowering, libraryProductIn, lower, loweringOf } from "../lowering/lower-kernel.ts";
 import { fixedValues } from "../passes/fixed.ts";
-import type { GraphOptions } from "../passes/pipeline.ts";
+import { type GraphOptions, halfTypeOf } from "../passes/pipeline.ts";
 
-export interface Step extends Pick<Lowering, "written" | "preloads"> {
+export interface Step extends Pick<Lowering, "written" | "preloads" | "asserts"> {
   readonly kernel: KernelOp;
   /** Equal for kernels that do the same. */
   readonly key: string;
+  /** The same, whatever they check. A tiling suits them all. */
+  readonly tuningKey: string;
+  readonly checks: readonly CheckOp[];
   /** Those that are worth trying. */
   readonly tilings: readonly Configuration[];
   lowered(tiling?: Configuration): LoweredKernel;
@@ -97,10 +100,12 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
     const lowering = loweringOf(kernel, target);
     // A weight is worth computing exactly.
     const isWeight = fixed.has(kernel.results[0]);
-    const fastMath = kernel.body.first?.is(Call) ? undefined : !isWeight && (options.fastMath ?? options.fp16 ?? false);
+    const fastMath = kernel.body.first?.is(Call)
+      ? undefined
+      : !isWeight && (options.fastMath ?? halfTypeOf(options) !== undefined);
     // One weight may be made from another just before.
     const weights = kernel.buffers.map((buffer) => !isWeight && fixed.has(buffer));
-    const key = `${isWeight} ${weights.map(Number)} ${lowering.text}`;
+    const [key, tuningKey] = [lowering.text, lowering.work].map((text) => `${isWeight} ${weights.map(Number)} ${text}`);
     const lowered = (tiling: Configuration = {}): LoweredKernel => {
       const name = key + JSON.stringify(tiling);
       const made = programs.get(name) ?? lower(lowering, library.tiled(tiling), { fastMath, weights });
@@ -109,7 +114,8 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
     };
     const product = isWeight ? undefined : libraryProductIn(kernel);
     const tilings = product ? library.tilings[product.is(Attend) ? "attention" : "product"] : [];
-    return { kernel, key, tilings, lowered, written: lowering.written, preloads: lowering.preloads };
+    const { written, preloads, asserts } = lowering;
+    return { kernel, key, tuningKey, checks: kernel.findAll(Check), tilings, lowered, written, preloads, asserts };
   };
   const kernels = graph.body.operations.filter((op) => op.is(Kernel));
   for (const { buffers, results } of kernels) for (const buffer of [...buffers, ...results]) checkFits(buffer);

@@ -71,7 +71,10 @@ export class Programs {
   /** A function that launches a compiled step on those buffers. */
   launcher(step: Step, placeOf: (buffer: Value) => Place): () => void {
     const { executable, args } = this.#loaded.get(step.key) as Loaded;
-    const tensors = tensorsFor(args, [...step.kernel.buffers, ...step.written].map(placeOf));
+    const tensors = tensorsFor(
+      args,
+      [...step.kernel.buffers, ...step.written, ...step.checks.map(({ result }) => result)].map(placeOf),
+    );
     const preloads = step.preloads.map(({ result, from }) => {
       const { size, element } = arrayType(result);
       // Not the padding, which in a caller's tensor is its neighbour.

@@ -1,6 +1,6 @@
 /** Models that are compiled ahead of time: for one target, and one shape of each input. */
 import { isDeepStrictEqual } from "node:util";
-import { Refusal } from "@core/ir";
+import { type i64, Refusal } from "@core/ir";
 import {
   type Device,
   Player,
@@ -13,9 +13,10 @@ import {
 } from "@core/runtime";
 import { ArrayType } from "../dialect/types.ts";
 import { bytesOf } from "../lowering/kernel-argument.ts";
-import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, type Port } from "./arguments.ts";
+import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, outputsOf, type Port } from "./arguments.ts";
+import { CheckLog } from "./check-log.ts";
 import type { GraphModel } from "./graph-model.ts";
-import { Model, type RunOptions } from "./model.ts";
+import { type Compiled, type Launcher, Model } from "./model.ts";
 
 /** Runs a model on its recorder twice. What it asks both times is a run, and the rest sets it up. */
 export async function recordModel(
@@ -32,7 +33,8 @@ export async function recordModel(
     ]);
   const inputs = allocate(ports);
   const given = Object.fromEntries(inputs);
-  const outputs = allocate(await model.outputsFor(given));
+  const plan = await model.planFor(given);
+  const outputs = allocate(outputsOf(plan.graph));
   const launch = await model.prepare(given, { outputs: Object.fromEntries(outputs) });
   const [first, run] = [1, 2].map(() => {
     launch();
@@ -46,6 +48,7 @@ export async function recordModel(
   }
   if (matched < run.length) throw new Error(`the second run of ${name} is no part of its first`);
   const viewsOf = (tensors: [string, Tensor][]) => tensors.map(([name, tensor]) => ({ name, view: viewOf(tensor) }));
+  const { log } = model.instanceOf(plan);
   return {
     name,
     report: await model.report(given),
@@ -54,6 +57,7 @@ export async function recordModel(
     outputs: viewsOf(outputs),
     setUp,
     run,
+    checks: log && { view: viewOf(log.words), sites: log.sites },
   };
 }
 
@@ -62,47 +66,63 @@ export const portsOf = (stored: Script["inputs"]): Port[] =>
 
 /** Each run copies the inputs to the model's own buffers, and the outputs from them. */
 export class StoredModel extends Model {
+  readonly name: string;
   readonly device: Device;
   readonly inputs: readonly Port[];
   readonly outputs: readonly string[];
   readonly #script: Script;
   #player: Player | undefined;
+  #log: CheckLog | undefined;
 
   constructor(stored: StoredScript, device: Device) {
     super();
+    this.name = stored.script.name;
     this.device = device;
     this.inputs = portsOf(stored.script.inputs);
     this.outputs = stored.script.outputs.map(({ name }) => name);
     this.#script = stored.script;
     this.#player = new Player(stored, device);
-  }
-
-  async prepare(inputs: NamedTensors, { outputs = {} }: RunOptions = {}): Promise<() => Record<string, Tensor>> {
-    const script = this.#script;
-    const tensors = checkInputs({ name: script.name, inputs: this.inputs }, inputs);
-    const targets = checkOutputs(script.name, portsOf(script.outputs), outputs);
-    return () => {
-      const player = this.#player;
-      if (!player) throw new Refusal(`${script.name} has been disposed`);
-      checkUndisposed(script.name, [...tensors, ...targets]);
-      for (const [at, { view }] of script.inputs.entries()) player.tensorOf(view).set(tensors[at]);
-      player.run();
-      const results = script.outputs.map(({ name, view }, at) => {
-        const target = targets[at] ?? Tensor.empty(view.dtype, view.shape, this.device);
-        target.set(player.tensorOf(view));
-        return [name, target];
-      });
-      return Object.fromEntries(results);
-    };
+    const { checks } = stored.script;
+    try {
+      this.#log = checks && new CheckLog(this.#player.tensorOf(checks.view) as Tensor<typeof i64>, checks.sites);
+      this.#log?.verify();
+    } catch (error) {
+      this.dispose();
+      throw error;
+    }
   }
 
   async report(inputs: NamedTensors): Promise<Report> {
-    checkInputs({ name: this.#script.name, inputs: this.inputs }, inputs);
+    checkInputs(this, inputs);
     return this.#script.report;
   }
 
   dispose(): void {
+    this.#log?.dispose();
     this.#player?.dispose();
     this.#player = undefined;
+  }
+
+  protected compile(): Compiled {
+    return (inputs, outputs) => this.#launcher(inputs, outputs);
+  }
+
+  #launcher(inputs: NamedTensors, outputs: NamedTensors): Launcher {
+    const script = this.#script;
+    const tensors = this.inputs.map(({ name }) => inputs[name]);
+    const targets = checkOutputs(script.name, portsOf(script.outputs), outputs);
+    return (run) => {
+      const player = this.#player;
+      if (!player) throw new Refusal(`${script.name} has been disposed`);
+      checkUndisposed(script.name, [...tensors, ...targets]);
+      for (const [at, { view }] of script.inputs.entries()) player.tensorOf(view).set(tensors[at]);
+      const verdict = this.#log?.open(run === "prepared");
+      player.run();
+      const results = script.outputs.map(({ name, view }, at) => {
+        const target = targets[at] ?? Tensor.empty(view.dtype, view.shape, this.device);
+        return [name, target.set(player.tensorOf(view))];
+      });
+      return { results: Object.fromEntries(results), verdict };
+    };
   }
 }

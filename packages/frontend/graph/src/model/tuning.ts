@@ -1,7 +1,8 @@
 /** Finds the fastest of the library's tilings for one of a model's kernels, on made-up values, and stores it. */
-import { isFloat, Refusal, type Value } from "@core/ir";
+import { i64, isFloat, Refusal, type Value } from "@core/ir";
 import {
   type Configuration,
+  checkWords,
   compareTensors,
   type Device,
   type Executable,
@@ -15,9 +16,9 @@ import { arrayType } from "../dialect/types.ts";
 import { bytesOf, tensorsFor } from "../lowering/kernel-argument.ts";
 import type { Step } from "./plan.ts";
 
-const keyOf = ({ key }: Step, device: Device): TuningKey => ({
+const keyOf = ({ tuningKey }: Step, device: Device): TuningKey => ({
   kernel: "model",
-  source: key,
+  source: tuningKey,
   card: device.info?.name ?? device.name,
   bucket: {},
   facts: [],
@@ -44,6 +45,10 @@ function madeUp(buffer: Value, device: Device): Tensor {
   return tensor;
 }
 
+/** Made-up values may fail a check, and nobody reads these. */
+const wordsFor = ({ checks }: Step, device: Device): Tensor[] =>
+  checks.map(() => Tensor.zeros(i64, [checkWords.count], device));
+
 /** The untuned kernel is the oracle, and no tiling that disagrees with it is timed. */
 export async function tune(
   step: Step,
@@ -52,12 +57,13 @@ export async function tune(
 ): Promise<Configuration> {
   using standIns = new StandIns();
   const inputs = step.kernel.buffers.map((buffer) => madeUp(buffer, device));
+  const words = wordsFor(step, device);
   using blank = madeUp(step.kernel.result, device);
   try {
     const output = standIns.blank(blank);
     const tensors = tensorsFor(
       step.lowered().args,
-      [...inputs, output].map(({ storage }) => ({ storage, offset: 0 })),
+      [...inputs, output, ...words].map(({ storage }) => ({ storage, offset: 0 })),
     );
     standIns.reset();
     (await load({})).launch(tensors);
@@ -80,17 +86,20 @@ export async function tune(
     new TuningStore().put(keyOf(step, device), best);
     return best.configuration;
   } finally {
-    for (const input of inputs) input.dispose();
+    for (const tensor of [...inputs, ...words]) tensor.dispose();
   }
 }
 
 const launchesTimedTogether = 10;
 
 /** The milliseconds that a step takes by itself, on made-up values. A recording keeps the host's cost out of the figure. */
-export function timeStep({ kernel, written, lowered }: Step, device: Device): number {
+export function timeStep(step: Step, device: Device): number {
+  const { kernel, written, lowered } = step;
   const { program, variant, args } = lowered();
   const executable = device.load(program, variant);
-  const buffers = [...kernel.buffers, ...written].map((buffer) => madeUp(buffer, device));
+  const buffers = [...kernel.buffers, ...written]
+    .map((buffer) => madeUp(buffer, device))
+    .concat(wordsFor(step, device));
   const tensors = tensorsFor(
     args,
     buffers.map(({ storage }) => ({ storage, offset: 0 })),

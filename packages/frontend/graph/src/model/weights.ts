@@ -1,11 +1,17 @@
 /** A model's fixed values on its device. Its plans for different shapes share those that they make alike. */
 import type { Value } from "@core/ir";
 import type { Device, Storage } from "@core/runtime";
-import { Constant } from "../dialect/ops.ts";
+import { Check, Constant } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
-import { bytesOf } from "../lowering/kernel-argument.ts";
+import { bytesOf, type Place } from "../lowering/kernel-argument.ts";
 import type { Plan } from "./plan.ts";
 import type { Programs } from "./programs.ts";
+
+/** Where the checks of a plan's preparations report. `verify` throws for one that has failed. */
+interface Checking {
+  placeOf(check: Value): Place;
+  verify(): void;
+}
 
 export class Weights {
   readonly #device: Device;
@@ -21,20 +27,23 @@ export class Weights {
   }
 
   /** Puts a fixed value on the device, unless it is there. What it is made from is kept only if something else has asked for that. */
-  storageOf(weight: Value, plan: Plan): Storage {
+  storageOf(weight: Value, plan: Plan, checking: Checking): Storage {
     const numberOf = (value: Value): number => this.#numberOf(value, plan);
     for (const value of ingredientsOf(weight, plan, (each) => this.#numbers.has(each))) numberOf(value);
     const passing = new Map<number, Storage>();
     const found = (value: Value): Storage | undefined =>
       this.#kept.get(numberOf(value)) ?? passing.get(numberOf(value));
+    const placeOf = (value: Value): Place =>
+      value.definedBy(Check) ? checking.placeOf(value) : { storage: found(value) as Storage, offset: 0 };
     try {
       for (const value of ingredientsOf(weight, plan, (each) => this.#kept.has(numberOf(each)))) {
         if (found(value)) continue;
         const storage = this.#device.allocate(bytesOf(arrayType(value)));
         passing.set(numberOf(value), storage);
         const [step, constant] = [plan.preparations.get(value), value.definedBy(Constant)];
-        if (step) this.#programs.launcher(step, (buffer) => ({ storage: found(buffer) as Storage, offset: 0 }))();
+        if (step) this.#programs.launcher(step, placeOf)();
         else if (constant) this.#device.write(storage, 0, constant.elements.bytes);
+        if (step?.checks.length) checking.verify();
       }
       const storage = found(weight) as Storage;
       this.#kept.set(numberOf(weight), storage);

@@ -2,12 +2,15 @@
 import type { Location, Operation, Region, Value } from "@core/ir";
 import { onBehalfOf, refuse } from "@dialect/gpu-layout/lang";
 import { assembleGraph, constantIn, GraphBuilder } from "../builder/build.ts";
+import { withOrigin } from "../builder/emit.ts";
 import { GraphValue } from "../builder/value.ts";
 import { Call, Convolution, type GraphOp, Matmul } from "../dialect/ops.ts";
+import { Origin } from "../dialect/origin.ts";
 import { Evaluator } from "../evaluate.ts";
 import type { GivenInput, InputInfo } from "../source.ts";
 import type { Attributes, OnnxFunction, OnnxGraph, OnnxModel, OnnxNode } from "./format/model.ts";
 import { concerning, StoredTensor } from "./format/tensor.ts";
+import { isHalf, widenHalfFloats } from "./half-floats.ts";
 import { asTensor, type Datum, type NodeContext, type OperatorTable } from "./operator.ts";
 import { describeNode } from "./support.ts";
 
@@ -34,8 +37,17 @@ class Importer {
   readonly #variables: Map<Value, boolean>;
   #traced: Operation | undefined;
   #imported = 0;
+  /** The nodes whose casts are the model's own. */
+  readonly #stating: Set<Origin>;
 
-  constructor(model: OnnxModel, operators: OperatorTable, body: Region, given: readonly GivenInput[]) {
+  constructor(
+    model: OnnxModel,
+    operators: OperatorTable,
+    body: Region,
+    given: readonly GivenInput[],
+    stating: Set<Origin>,
+  ) {
+    this.#stating = stating;
     this.#operators = operators;
     this.#model = model;
     this.#body = body;
@@ -51,7 +63,10 @@ class Importer {
   }
 
   #run({ nodes, outputs }: OnnxGraph | OnnxFunction, scope: Scope): Datum[] {
-    for (const node of nodes) concerning(describeNode(node), () => this.#import(node, scope));
+    for (const node of nodes) {
+      const origin = new Origin(describeNode(node));
+      concerning(origin.subject, () => withOrigin(this.#body, origin, () => this.#import(node, scope, origin)));
+    }
     return outputs.map((name) => this.#find(name, scope) ?? refuse(`the output ${JSON.stringify(name)} is left out`));
   }
 
@@ -64,7 +79,7 @@ class Importer {
     return datum;
   }
 
-  #import(node: OnnxNode, scope: Scope): void {
+  #import(node: OnnxNode, scope: Scope, origin: Origin): void {
     if (++this.#imported > mostNodes)
       refuse(`with its functions and loops written out, the model has more than ${mostNodes} nodes`);
     const inputs = node.inputs.map((name) => (name ? this.#find(name, scope) : undefined));
@@ -82,6 +97,8 @@ class Importer {
           attributes: new Map([...callee.defaults, ...attributes]),
         })
       : this.#operators[node.operator].apply(inputs, attributes, this.#contextOf(node, scope));
+    if (results[0] instanceof GraphValue && isHalf(results[0].dtype)) origin.half = results[0].dtype;
+    if (!callee && this.#operators[node.operator].statesTypes) this.#stating.add(origin);
     for (const [at, name] of node.outputs.entries()) {
       if (!name) continue;
       const result = results[at] ?? refuse(`it names ${node.outputs.length} outputs, but has ${results.length}`);
@@ -146,15 +163,18 @@ export function importGraph(
   given: readonly GivenInput[],
 ): GraphOp {
   const declared = inputs.map(({ name, dtype }, at) => [name, { dtype, shape: given[at].shape }] as const);
-  return onBehalfOf(nowhere, () =>
+  const stating = new Set<Origin>();
+  const graph = onBehalfOf(nowhere, () =>
     assembleGraph(name, declared, (values, body) => {
       const named = inputs.map((input, at) => [input.name, values[at]] as const);
       const scope = { opset: model.opset ?? 0, attributes: new Map() };
-      const results = new Importer(model, operators, body, given).inline(model.graph, named, scope);
+      const results = new Importer(model, operators, body, given, stating).inline(model.graph, named, scope);
       return model.graph.outputs.map((output, at) => [
         output,
         concerning(`output ${JSON.stringify(output)}`, () => asTensor(results[at])),
       ]);
     }),
   );
+  widenHalfFloats(graph, (op) => stating.has(op.location as Origin));
+  return graph;
 }

@@ -32,6 +32,8 @@ export interface NodeContext {
 export interface Operator {
   /** Left out, it takes any. */
   readonly attributes?: readonly string[];
+  /** Whether its casts are asked for, and not just the way to its result's type. */
+  readonly statesTypes?: boolean;
   apply(inputs: readonly (Datum | undefined)[], attributes: Attributes, node: NodeContext): readonly Datum[];
 }
 

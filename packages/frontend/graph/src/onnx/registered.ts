@@ -49,6 +49,7 @@ const calling =
 
 function operatorOf(define: OperatorFunction): Operator {
   return {
+    statesTypes: true,
     apply(inputs, given, { graph }) {
       const attributes = Object.fromEntries([...given].map(([name, value]) => [name, plain(name, value)]));
       const outputs = define(inputs.slice(0, inputs.findLastIndex(Boolean) + 1).map(asTensor), attributes, graph);

@@ -64,7 +64,7 @@ function unguarded(value: Value): Value | undefined {
 }
 
 /** Whether all that follows from `source` ends in the first factor of `sink`, so that none of it need ever be whole. */
-function leadsOnlyTo(source: Value, sink: MatmulOp): boolean {
+function leadsOnlyTo(source: Value, sink: Operation): boolean {
   const reached = new Set([source]);
   for (const { users } of reached) {
     for (const user of [...users].filter((op) => op !== sink)) {
@@ -72,15 +72,17 @@ function leadsOnlyTo(source: Value, sink: MatmulOp): boolean {
       reached.add(user.result);
     }
   }
-  return !reached.has(sink.b);
+  return !reached.has(sink.operands[1]);
 }
 
-/** The products of which each score is an elementwise function. */
-function productsBehind(scores: Value): MatmulOp[] {
+/** The products of which each score is an elementwise function, and which serve nothing but `sink`. */
+export function productsBehind(scores: Value, sink: Operation): MatmulOp[] {
   const reached = new Set([beforeReshapes(scores)]);
   for (const { producer } of reached)
     if (producer?.definition.elementwise) for (const operand of producer.operands) reached.add(beforeReshapes(operand));
-  return [...reached].flatMap((value) => value.definedBy(Matmul) ?? []);
+  return [...reached]
+    .flatMap((value) => value.definedBy(Matmul) ?? [])
+    .filter(({ result }) => leadsOnlyTo(result, sink));
 }
 
 /** Whether `product` reaches the scores only element by element. */
@@ -119,7 +121,7 @@ export function findAttention(graph: GraphOp): void {
     const weights = beforeCasts(second.a);
     const guardedWeights = unguarded(weights);
     const given = scoresOf(beforeCasts(guardedWeights ?? weights), shape[shape.length - 1]);
-    const [first, ...others] = given ? productsBehind(given).filter(({ result }) => leadsOnlyTo(result, second)) : [];
+    const [first, ...others] = given ? productsBehind(given, second) : [];
     if (!given || !first || others.length > 0 || !isElementwiseIn(first.result, given)) return;
     // A product of weights is computed once, beforehand.
     if (fixed.has(first.result)) return;

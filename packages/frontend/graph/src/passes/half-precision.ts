@@ -1,65 +1,130 @@
 /**
- * The `fp16` option. Arithmetic stays f32, since it costs nothing in a kernel that waits for memory. What is rounded to f16 is
- * the factors of products, and what passes between kernels unless it may be out of f16's range, as a mask or a square may.
+ * Rounds f32 to 16 bits where that buys speed: by the option `fp16` or `bf16`, and in the nodes that a file gives such a type.
+ * Arithmetic stays f32, since it costs nothing in a kernel that waits for memory. What is rounded is the factors of products,
+ * and the activations that pass between kernels.
+ *
+ * f16 has a short range. A value that is likely to leave it, such as a square, is not rounded, and nor is its fellow factor. Every
+ * other rounding to f16 is checked as the model runs.
  */
-import { arithmetic, Builder, elementOf, f16, f32, type Value } from "@core/ir";
-import { Call, type GraphOp, View } from "../dialect/ops.ts";
-import { beforeViews, mapOf, viewOf } from "../dialect/views.ts";
+import {
+  arith,
+  arithmetic,
+  Builder,
+  type DType,
+  elementOf,
+  eliminateDeadCode,
+  f16,
+  f32,
+  floatFormats,
+  type Operation,
+  type Value,
+} from "@core/ir";
+import { Attend, Call, Check, type GraphOp, View } from "../dialect/ops.ts";
+import { Origin, originOf } from "../dialect/origin.ts";
+import { beforeViews, coversSource, mapOf, viewOf } from "../dialect/views.ts";
 import { findGroups } from "../fusion/groups.ts";
 import { factorsOf, isProduct } from "../fusion/memory-views.ts";
+import { productsBehind } from "./attention.ts";
 import { fixedValues } from "./fixed.ts";
-import { moderation } from "./magnitude.ts";
+import { extremeValues, moderation } from "./magnitude.ts";
 import { simplify } from "./simplify.ts";
 
-/** A user's kernel takes the types that it declares. */
-const isCalledWith = ({ users }: Value): boolean =>
-  [...users].some((user) => user.is(Call) || (user.is(View) && isCalledWith(user.result)));
+/** A user's kernel takes the types that it declares, and a product that has kept its f32 factors reads them from memory. */
+const isTakenWide = (value: Value): boolean =>
+  [...value.users].some(
+    (user) =>
+      user.is(Call) ||
+      (isProduct(user) && factorsOf(user).includes(value)) ||
+      (user.is(View) && isTakenWide(user.result)),
+  );
 
 class Rounding {
   readonly #graph: GraphOp;
   readonly #fixed: ReadonlySet<Value>;
-  readonly #halves = new Map<Value, Value>();
+  readonly #extreme: ReadonlySet<Value>;
+  readonly #option: DType | undefined;
+  readonly #halves = new Map<string, Value>();
 
-  constructor(graph: GraphOp) {
+  constructor(graph: GraphOp, option: DType | undefined) {
     this.#graph = graph;
     this.#fixed = fixedValues(graph);
+    this.#extreme = extremeValues(graph);
+    this.#option = option;
   }
 
-  /** The value in f16. It is rounded before any views, which then stay free. */
-  halfOf(value: Value): Value {
-    const builder = Builder.afterDefinition(value);
-    const view = value.definedBy(View);
-    const half =
-      this.#halves.get(value) ??
-      (view ? viewOf(builder, this.halfOf(view.source), mapOf(view)) : arithmetic(builder).cast(value, f16));
-    this.#halves.set(value, half);
-    return half;
+  get halves(): Value[] {
+    return [...this.#halves.values()];
+  }
+
+  /** Rounds the factors of products that share a kernel, all or none, and gives what those were views of. */
+  roundFactors(products: readonly Operation[]): Value[] {
+    const factors = products.flatMap(factorsOf);
+    const dtype = this.#typeFor(products[0], factors);
+    // A weight is worth computing exactly.
+    if (!dtype || this.#fixed.has(products[0].result)) return [];
+    for (const product of products)
+      for (const factor of factorsOf(product)) product.replaceOperand(factor, this.#halfOf(factor, dtype));
+    return factors.map(beforeViews);
   }
 
   /** Has all who read a computed value read its rounded one, so that only that is stored. */
   storeAsHalf(value: Value): void {
-    const isGiven = !value.producer || value.producer.is(Call) || this.#fixed.has(value) || isCalledWith(value);
-    if (isGiven || this.#graph.body.terminator.operands.some((output) => beforeViews(output) === value)) return;
-    const half = this.halfOf(value);
+    const { producer } = value;
+    if (!producer?.parentRegion || producer.is(Call) || this.#fixed.has(value) || isTakenWide(value)) return;
+    const dtype = this.#typeFor(producer, [value]);
+    if (!dtype || this.#graph.body.terminator.operands.some((output) => beforeViews(output) === value)) return;
+    const half = this.#halfOf(value, dtype);
     const widened = arithmetic(Builder.afterDefinition(half)).cast(half, f32);
-    value.replaceUsesWith(widened, (user) => user !== half.producer);
+    value.replaceUsesWith(widened, (user) => !(user.is(arith.Cast) && user.to === dtype));
+  }
+
+  /** The type to which these values of an op may be rounded, if there is one. */
+  #typeFor(op: Operation, values: readonly Value[]): DType | undefined {
+    const dtype = originOf(op)?.half ?? this.#option;
+    const fits = (value: Value): boolean =>
+      elementOf(value.type) === f32 && !(dtype === f16 && this.#extreme.has(value));
+    return values.every(fits) ? dtype : undefined;
+  }
+
+  #halfOf(value: Value, dtype: DType): Value {
+    const key = `${value.id} ${dtype.name}`;
+    const half = this.#halves.get(key) ?? this.#round(value, dtype);
+    this.#halves.set(key, half);
+    return half;
+  }
+
+  #round(value: Value, dtype: DType): Value {
+    const builder = Builder.afterDefinition(value);
+    // Rounded before its views, a value keeps them free. But the rest of an input may be anything, and is left alone.
+    const view = value.definedBy(View);
+    if (view && (view.source.producer || coversSource(view)))
+      return viewOf(builder, this.#halfOf(view.source, dtype), mapOf(view));
+    const narrow = value.definedBy(arith.Cast)?.source;
+    if (narrow && elementOf(narrow.type) === dtype) return narrow;
+    const { producer, position } = beforeViews(value);
+    if (!producer) builder.location = new Origin(`the input ${JSON.stringify(this.#graph.inputs[position])}`);
+    const source = arithmetic(builder).cast(value, dtype);
+    const { largest } = floatFormats.f16;
+    const half = dtype === f16 ? builder.value(Check, { source, least: -largest, greatest: largest }) : source;
+    // Where the model rounds the value itself, as for an output, one copy serves both.
+    for (const user of [...value.users])
+      if (user.is(arith.Cast) && user.to === dtype && user.result !== source) user.result.replaceUsesWith(half);
+    return half;
   }
 }
 
-export function useHalfPrecision(graph: GraphOp): void {
-  const factors = new Rounding(graph);
-  const sources = new Set<Value>();
-  const fixed = fixedValues(graph);
-  // A weight is worth computing exactly.
-  for (const product of graph.body.operations.filter((op) => isProduct(op) && !fixed.has(op.result))) {
-    for (const factor of factorsOf(product).filter(({ type }) => elementOf(type) === f32)) {
-      product.replaceOperand(factor, factors.halfOf(factor));
-      sources.add(beforeViews(factor));
-    }
-  }
-  for (const source of sources) factors.storeAsHalf(source);
+export function useHalfPrecision(graph: GraphOp, option: DType | undefined): void {
+  const { operations } = graph.body;
+  if (!option && !operations.some((op) => originOf(op)?.half)) return;
+  const attentions = operations.filter((op) => op.is(Attend)).map((op) => [op, ...productsBehind(op.scores, op)]);
+  const attending = new Set<Operation>(attentions.flat());
+  const others = operations.filter((op) => isProduct(op) && !attending.has(op)).map((product) => [product]);
+  const first = new Rounding(graph, option);
+  const sources = [...attentions, ...others].flatMap((products) => first.roundFactors(products));
+  eliminateDeadCode(graph);
+  for (const source of new Set(sources)) first.storeAsHalf(source);
   simplify(graph);
-  const [rest, isModerate] = [new Rounding(graph), moderation({ allowsInfinity: true })];
+  const [rest, isModerate] = [new Rounding(graph, option), moderation(first.halves)];
   const stored = findGroups(graph).map(({ root }) => beforeViews(root));
   for (const value of new Set(stored.filter((root) => elementOf(root.type) === f32 && isModerate(root))))
     rest.storeAsHalf(value);

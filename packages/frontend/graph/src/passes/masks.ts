@@ -53,7 +53,7 @@ function asMasked(given: Value): Masked | undefined {
 export class Masks {
   readonly #fixed: ReadonlySet<Value>;
   readonly #evaluator = new Evaluator();
-  readonly #isModerate = moderation({ allowsInfinity: false });
+  readonly #isModerate = moderation();
 
   constructor(fixed: ReadonlySet<Value>) {
     this.#fixed = fixed;

@@ -1,6 +1,6 @@
 /** The whole road from a graph to its kernels, in order. */
 
-import { type Pass, type PassOptions, runPasses } from "@core/ir";
+import { bf16, type DType, f16, type Pass, type PassOptions, Refusal, runPasses } from "@core/ir";
 import type { GraphOp } from "../dialect/ops.ts";
 import { type Fusion, outlineKernels } from "../fusion/outline.ts";
 import { findAttention } from "./attention.ts";
@@ -15,10 +15,17 @@ import { mergeSiblings } from "./siblings.ts";
 import { simplify } from "./simplify.ts";
 
 export interface GraphOptions {
-  /** Rounds an f32 model's weights and activations to f16. Sums and arithmetic stay f32, and so do its inputs and outputs. */
+  /** Rounds an f32 model's weights and activations to f16. Sums and arithmetic stay f32, and so do its inputs and outputs. A run in which a value passes 65,504 is rejected. */
   readonly fp16?: boolean;
-  /** Allows approximate division and functions, as on a kernel. `fp16` turns it on by default. */
+  /** The same with bf16, which has the range of f32, and three bits fewer than f16. */
+  readonly bf16?: boolean;
+  /** Allows approximate division and functions, as on a kernel. `fp16` and `bf16` turn it on by default. */
   readonly fastMath?: boolean;
+}
+
+export function halfTypeOf(options: GraphOptions): DType | undefined {
+  if (options.fp16 && options.bf16) throw new Refusal("a model takes fp16 or bf16, and not both");
+  return options.fp16 ? f16 : options.bf16 ? bf16 : undefined;
 }
 
 interface Optimising extends GraphOptions {
@@ -38,7 +45,7 @@ export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
   { name: "merge-siblings", run: mergeSiblings },
   { name: "fuse-concats", run: fuseConcats },
   tidy,
-  { name: "use-half-precision", run: (graph, { fp16 }) => fp16 && useHalfPrecision(graph) },
+  { name: "use-half-precision", run: (graph, options) => useHalfPrecision(graph, halfTypeOf(options)) },
   { name: "reshape-work", run: reshapeWork },
   tidy,
   { name: "outline-kernels", run: (graph, { onFusion }) => outlineKernels(graph, onFusion) },
@@ -48,7 +55,7 @@ export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
 export function optimiseGraph(graph: GraphOp, options: Optimising & PassOptions = {}, again?: () => GraphOp): GraphOp {
   const rerun = again && {
     pipeline: "graph",
-    setting: { fp16: options.fp16 },
+    setting: { fp16: options.fp16, bf16: options.bf16 },
     restart: () => withoutLargeWeights(again()),
   };
   runPasses(graph, graphPasses, options, options, rerun);

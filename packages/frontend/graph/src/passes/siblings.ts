@@ -5,6 +5,7 @@
 
 import { arith, arithmetic, Builder, type Operation, type Value } from "@core/ir";
 import { Concat, type GraphOp, Matmul, type MatmulOp } from "../dialect/ops.ts";
+import { jointLocation } from "../dialect/origin.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { broadcast, isReshape, permuted, reshaped, sliced } from "../dialect/views.ts";
 import { isRowProduct } from "../fusion/memory-views.ts";
@@ -30,6 +31,7 @@ function nextOf(value: Value): Operation | undefined {
 
 function merge(products: readonly MatmulOp[], fixed: ReadonlySet<Value>): void {
   const builder = Builder.before(products[0]);
+  builder.location = jointLocation(products);
   const { add, cast, number } = arithmetic(builder);
   const widths = products.map(({ b }) => arrayType(b).shape[1]);
   // Row products stay what they are if their weights keep their order in memory.

@@ -14,7 +14,19 @@ import {
   type Rewriter,
   type Value,
 } from "@core/ir";
-import { Concat, Constant, Cumsum, Gather, type GraphOp, Iota, Matmul, Reduce, Scatter, View } from "../dialect/ops.ts";
+import {
+  Check,
+  Concat,
+  Constant,
+  Cumsum,
+  Gather,
+  type GraphOp,
+  Iota,
+  Matmul,
+  Reduce,
+  Scatter,
+  View,
+} from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { broadcast, mapOf, mergedMap, sliced, viewOf } from "../dialect/views.ts";
 import { Evaluator } from "../evaluate.ts";
@@ -83,7 +95,7 @@ function isKnown(value: Value): boolean {
 
 /** An op on small constants → a constant, or a splat if its elements are alike. */
 const foldConstants = pattern<Operation>(
-  [...arith.elementwiseOps, Concat, Reduce, Cumsum, Gather, Scatter, Matmul],
+  [...arith.elementwiseOps, Concat, Reduce, Cumsum, Gather, Scatter, Check, Matmul],
   (op, rewrite) => {
     const { type } = op.result;
     if (!(type instanceof ArrayType) || type.size > mostFolded || !op.operands.every(isKnown)) return;

@@ -7,7 +7,7 @@ import { type AttentionTiling, attentionTiling } from "./attention-tiling.ts";
 
 /** Flash attention: each block walks along the keys for its queries. */
 export function attention(problem: AttentionProblem, stated?: Partial<AttentionTiling>): void {
-  const { batches, sizes, queries, keys, values, out, guarded, score, causal } = problem;
+  const { batches, sizes, queries, keys, values, out, guarded, score, causal, finish } = problem;
   const [L, S] = sizes;
   const { dtype } = values(T.constant(index, 0));
   const { bm, bn, bd, be, warps, stages, holdsQueries } = attentionTiling(problem, dtype, stated);
@@ -40,8 +40,9 @@ export function attention(problem: AttentionProblem, stated?: Partial<AttentionT
       }
       softmax.add(scores, value);
     }
+    const mean = guarded ? softmax.hasWeight.select(softmax.mean, 0) : softmax.mean;
     out(batch)
       .tileAt([first, 0], [bm, be])
-      .set(guarded ? softmax.hasWeight.select(softmax.mean, 0) : softmax.mean);
+      .set(finish(mean, placeOf(batch, [first, T.constant(index, 0)], [bm, be])));
   }
 }

@@ -63,10 +63,10 @@ function printReport(report: Report, { json }: CompileFlags): void {
 
 function store(model: ModelFile, output: string, flags: CompileFlags): Promise<Report> {
   if (!isStored(output)) throw new Refusal(`a model is written to a .tw file, not to ${output}`);
-  const { target, fp16, fastMath } = flags;
+  const { target, fp16, bf16, fastMath } = flags;
   const shapes = givenInputs(model, flags).map(({ shape }) => shape);
   return withCompilingBar((onProgress) =>
-    storeModel(model.source, output, { target, shapes, fp16, fastMath, onProgress }),
+    storeModel(model.source, output, { target, shapes, fp16, bf16, fastMath, onProgress }),
   );
 }
 

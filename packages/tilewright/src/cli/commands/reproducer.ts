@@ -39,7 +39,11 @@ export async function reprint(file: string): Promise<void> {
 const pass = z.string();
 const header = z.discriminatedUnion("pipeline", [
   z.object({ pipeline: z.literal("tile"), pass }),
-  z.object({ pipeline: z.literal("graph"), pass, setting: z.object({ fp16: z.boolean().optional() }) }),
+  z.object({
+    pipeline: z.literal("graph"),
+    pass,
+    setting: z.object({ fp16: z.boolean().optional(), bf16: z.boolean().optional() }),
+  }),
   z.object({ pipeline: z.literal("block"), pass, setting: z.object({ target: z.string(), variant: variantSchema }) }),
 ]);
 

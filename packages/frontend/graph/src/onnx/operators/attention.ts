@@ -1,4 +1,4 @@
-import { bool, f64, i64 } from "@core/ir";
+import { bool, f32, f64, i64, isFloat } from "@core/ir";
 import { refuse } from "@dialect/gpu-layout/lang";
 import type { GraphBuilder } from "../../builder/build.ts";
 import type { GraphValue } from "../../builder/value.ts";
@@ -77,37 +77,55 @@ function visibility(
 }
 
 /** From opset 24 a mask may be too short, and then hides the keys past its end. Before, one of a single column serves all. */
-function masked(scores: GraphValue, mask: GraphValue, opset: number): GraphValue {
-  const missing = opset < 24 ? 0 : (scores.shape.at(-1) ?? 0) - (mask.shape.at(-1) ?? Infinity);
-  const padded = (x: GraphValue, fill: number): GraphValue =>
-    (missing > 0 ? x.pad(-1, 0, missing, fill) : x).broadcast(scores.shape);
-  return mask.dtype === bool
-    ? padded(mask, 0).select(scores, -Infinity)
-    : scores.add(padded(mask.to(scores.dtype), -Infinity));
+function lengthened(mask: GraphValue, keys: number, opset: number): GraphValue {
+  const missing = opset < 24 ? 0 : keys - (mask.shape.at(-1) ?? Infinity);
+  return missing > 0 ? mask.pad(-1, 0, missing, mask.dtype === bool ? 0 : -Infinity) : mask;
+}
+
+function masked(scores: GraphValue, mask: GraphValue): GraphValue {
+  const spread = (x: GraphValue): GraphValue => x.broadcast(scores.shape);
+  return mask.dtype === bool ? spread(mask).select(scores, -Infinity) : scores.add(spread(mask.to(scores.dtype)));
+}
+
+/** For each query, whether it may see any key. The masks alone decide that, so a NaN among the scores is no reason. */
+function seesAKey(conditions: readonly GraphValue[], mask: GraphValue | undefined): GraphValue {
+  const shown = mask && (mask.dtype === bool ? mask : mask.to(isFloat(mask.dtype) ? mask.dtype : f32).ne(-Infinity));
+  const visible = [...conditions, ...(shown ? [shown] : [])].reduce((all, condition) => all.and(condition));
+  return visible.shape.length > 0 ? visible.max(-1) : visible;
 }
 
 export const attention: OperatorTable = {
-  Attention: operator(3, attending, ([q, k, v, mask, pastKeys, pastValues, lengths], options, { graph, opset }) => {
+  Attention: operator(3, attending, ([q, k, v, given, pastKeys, pastValues, lengths], options, { graph, opset }) => {
     const queries = byHeads(q, options.q_num_heads);
     const [keys, values] = [k, v].map((x, at) => {
       const news = byHeads(x, options.kv_num_heads);
       return [pastKeys, pastValues][at]?.concat(2, news) ?? news;
     });
-    const [, heads, , size] = queries.shape;
+    const [batch, heads, length, size] = queries.shape;
     const { scale = 1 / Math.sqrt(size), softcap } = options;
+    const mask = given && lengthened(given, keys.shape[2], opset);
+    const conditions = visibility(
+      graph,
+      [batch, heads, length, keys.shape[2]],
+      pastKeys?.shape[2] ?? 0,
+      lengths,
+      options,
+    );
+    // A query that may see no key gives zeros.
+    const sees = mask || lengths || options.left_window_size >= 0 ? seesAKey(conditions, mask) : undefined;
+    const orZeros = (x: GraphValue): GraphValue => sees?.select(x, 0) ?? x;
     const to = options.softmax_precision === f64 ? f64 : wide(q).dtype;
     const products = queries.matmul(shared(keys, heads).transposed, { to }).mul(scale);
     const capped = softcap > 0 ? products.div(softcap).tanh().mul(softcap) : products;
-    const scores = visibility(graph, products.shape, pastKeys?.shape[2] ?? 0, lengths, options).reduce(
+    const scores = conditions.reduce(
       (x, isVisible) => isVisible.select(x, -Infinity),
-      mask ? masked(capped, mask, opset) : capped,
+      mask ? masked(capped, mask) : capped,
     );
-    const softmax = scores.softmax(-1);
-    // A query that may see no key gives zeros.
-    const weights = mask || lengths || options.left_window_size >= 0 ? softmax.ne(softmax).select(0, softmax) : softmax;
-    const y = weights.to(v.dtype).matmul(shared(values, heads), { to: q.dtype });
+    const weights = scores.softmax(-1);
+    const y = orZeros(weights.to(v.dtype).matmul(shared(values, heads), { to: q.dtype }));
     const shown =
-      [products, capped, scores, weights][options.qk_matmul_output_mode] ?? refuse("qk_matmul_output_mode is 0 to 3");
+      [products, capped, scores, orZeros(weights)][options.qk_matmul_output_mode] ??
+      refuse("qk_matmul_output_mode is 0 to 3");
     return [shapedLike(y, q), keys, values, shown.to(q.dtype)];
   }),
   RotaryEmbedding: operator(

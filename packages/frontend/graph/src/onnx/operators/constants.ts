@@ -64,6 +64,9 @@ export const constants: OperatorTable = {
       .eq(columns)
       .to(dtype ?? x.dtype);
   }),
-  Cast: operator(1, { to: needed(elementType), ...casting }, ([x], { to, saturate }) => cast(x, to, saturate)),
-  CastLike: operator(2, casting, ([x, like], { saturate }) => cast(x, like.dtype, saturate)),
+  Cast: {
+    ...operator(1, { to: needed(elementType), ...casting }, ([x], { to, saturate }) => cast(x, to, saturate)),
+    statesTypes: true,
+  },
+  CastLike: { ...operator(2, casting, ([x, like], { saturate }) => cast(x, like.dtype, saturate)), statesTypes: true },
 };

@@ -190,7 +190,7 @@ export const convolutions: OperatorTable = {
     if (!options.storage_order) return [peaks.squeeze(-1), first];
     const order = [0, 1, ...spatialAxes(x).reverse()];
     const byColumns = positions.reshape(order.map((axis) => x.shape[axis])).permute(order);
-    return [peaks.squeeze(-1), byColumns.reshape([x.size]).gather(0, first)];
+    return [peaks.squeeze(-1), byColumns.reshape([x.size]).gatherOrZero(0, first)];
   }),
   AveragePool: operator(1, { ...pooling, count_include_pad: flag(false) }, ([input], options, { graph }) =>
     widely(input, (x) => {

@@ -82,7 +82,7 @@ export const gridSample: Operator = operator(2, sampling, ([x, grid], options, {
   const blended = (rows: GraphValue): GraphValue =>
     corners
       .map(({ position, weight }) => {
-        const samples = rows.gather(0, position);
+        const samples = rows.gatherOrZero(0, position);
         return weight ? samples.mul(weight.to(samples.dtype).expand(-1)) : samples;
       })
       .reduce((sum, term) => sum.add(term));

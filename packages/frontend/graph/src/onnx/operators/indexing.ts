@@ -15,18 +15,18 @@ export function take(graph: GraphBuilder, x: GraphValue, axis: number, list: rea
     list.length % repeats !== 0 ||
     list.some((position, at) => position !== first + Math.floor(at / repeats) * step)
   ) {
-    return x.gather(axis, graph.from(i32, [list.length], list));
+    return x.gatherOrZero(axis, graph.from(i32, [list.length], list));
   }
   const run = x.slice(axis, Math.min(first, last), Math.max(first, last) + 1, Math.abs(step));
   const spread = (step < 0 ? run.flip(axis) : run).expand(axis + 1);
   return spread.broadcast(spread.shape.with(axis + 1, repeats)).reshape(x.shape.with(axis, list.length));
 }
 
-/** With the axis first, an index that is negative or out of range makes a position that is so too. */
+/** With the axis first, a negative index makes a position that counts from the end too. */
 function elementPositions(graph: GraphBuilder, x: GraphValue, indices: GraphValue, axis: number): GraphValue {
   expectRank(indices, x.shape.length, x.shape.length);
-  const [, ...others] = x.moveAxis(axis, 0).shape;
-  const leading = indices.moveAxis(axis, 0);
+  const [extent, ...others] = x.moveAxis(axis, 0).shape;
+  const leading = indices.indexing(extent).moveAxis(axis, 0);
   const whole = graph.arange(elementCount(others)).reshape(others);
   const offsets = others.reduce((part, _, other) => part.slice(other, 0, leading.shape[other + 1]), whole);
   return leading.to(i64).mul(whole.size).add(offsets);
@@ -51,9 +51,9 @@ function addressed(
     const index = indices
       .slice(-1, axis - batchAxes, axis - batchAxes + 1)
       .squeeze(-1)
-      .to(i64);
-    const wrapped = index.lt(0).select(index.add(extent), index);
-    return wrapped.ge(0).and(wrapped.lt(extent)).select(wrapped.mul(strides[axis]), height);
+      .to(i64)
+      .indexing(extent);
+    return index.lt(0).select(index.add(extent), index).mul(strides[axis]);
   });
   const rows = terms.reduce((sum, term) => sum.add(term), graph.full(i64, shape, 0));
   return [x.reshape([height, ...x.shape.slice(depth)]), rows];
@@ -69,7 +69,7 @@ const scatterElements = operator(
     const leading = x.moveAxis(axis, 0);
     return leading
       .reshape([x.size])
-      .scatter(elementPositions(graph, x, indices, axis), updates.moveAxis(axis, 0), kindOf(reduction))
+      .scatterOrSkip(elementPositions(graph, x, indices, axis), updates.moveAxis(axis, 0), kindOf(reduction))
       .reshape(leading.shape)
       .moveAxis(0, axis);
   },
@@ -82,7 +82,7 @@ export const indexing: OperatorTable = {
     const axis = checkAxis(options.axis, x.shape.length);
     const extent = x.shape[axis];
     const list = node.known(indices)?.map((index) => {
-      if (index < -extent || index >= extent) refuse(`axis ${axis} of ${x} has no index ${index}`);
+      if (index < -extent || index >= extent) refuse(`index ${index} is out of range for an axis of ${extent}`);
       return index < 0 ? index + extent : index;
     });
     return list
@@ -93,18 +93,18 @@ export const indexing: OperatorTable = {
     x
       .moveAxis(axis, 0)
       .reshape([x.size])
-      .gather(0, elementPositions(graph, x, indices, axis))
+      .gatherOrZero(0, elementPositions(graph, x, indices, axis))
       .moveAxis(0, axis),
   ),
   GatherND: operator(2, { batch_dims: integer(0) }, ([x, indices], { batch_dims }, { graph }) => {
     const [table, rows] = addressed(graph, x, indices, batch_dims);
-    return table.gather(0, rows);
+    return table.gatherOrZero(0, rows);
   }),
   Scatter: scatterElements,
   ScatterElements: scatterElements,
   ScatterND: operator(3, { reduction }, ([x, indices, updates], { reduction }, { graph }) => {
     const [table, rows] = addressed(graph, x, indices, 0);
-    return table.scatter(rows, updates, kindOf(reduction)).reshape(x.shape);
+    return table.scatterOrSkip(rows, updates, kindOf(reduction)).reshape(x.shape);
   }),
   TensorScatter: operator(
     2,
@@ -114,14 +114,11 @@ export const indexing: OperatorTable = {
       const [past, news] = [cache, update].map((x) => x.moveAxis(axis, 1));
       const [batch, capacity, ...others] = past.shape;
       const places = graph.arange(news.shape[1]).add(starts?.to(i64).reshape([batch, 1]) ?? 0);
-      const slots = mode === "circular" ? places.mod(capacity) : places;
-      const rows = slots
-        .ge(0)
-        .and(slots.lt(capacity))
-        .select(slots.add(graph.arange(batch).mul(capacity).expand(1)), batch * capacity);
+      const slots = (mode === "circular" ? places.mod(capacity) : places).indexing(capacity, 0);
+      const rows = slots.add(graph.arange(batch).mul(capacity).expand(1));
       return past
         .reshape([batch * capacity, ...others])
-        .scatter(rows, news)
+        .scatterOrSkip(rows, news)
         .reshape(past.shape)
         .moveAxis(1, axis);
     },

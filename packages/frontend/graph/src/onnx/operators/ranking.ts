@@ -48,7 +48,7 @@ function ranked(graph: GraphBuilder, { values, places }: Entries, k: number, ext
   const placed = (x: GraphValue): GraphValue =>
     graph
       .full(x.dtype, [rows * k], 0)
-      .scatter(targets, x)
+      .scatterOrSkip(targets, x)
       .reshape([rows, k]);
   return { values: placed(values), places: placed(places) };
 }

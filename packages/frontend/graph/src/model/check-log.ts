@@ -1,0 +1,104 @@
+/**
+ * How a run tells the host that one of its checks has failed. Each check has words, which stay zero while it holds. On a card
+ * the words lie in the host's memory, so a run that passes pays for no copy and no wait.
+ *
+ * Runs that overlap write to the same words. So before the next is queued, those of one that is still unread are set aside.
+ */
+import { i64 } from "@core/ir";
+import { checkWords, type Device, offenderIn, Tensor, type Watched } from "@core/runtime";
+import { type CheckSite, rejection } from "../dialect/checks.ts";
+import type { Place } from "../lowering/kernel-argument.ts";
+
+type Words = Tensor<typeof i64>;
+
+const allocateWords = (count: number, device: Device): Words =>
+  new Tensor((device.mapped ?? device).allocate(count * BigInt64Array.BYTES_PER_ELEMENT), i64, [count]);
+
+/** Whether one run has passed its checks, or some that share a wait. It may be drained once the device has finished all that it was given. */
+export interface Verdict extends Watched {
+  /** Whether the device was given more work for it, after its run. */
+  readonly isSetAside: boolean;
+}
+
+interface OpenVerdict extends Verdict {
+  readonly isShared: boolean;
+  words: Words;
+}
+
+export class CheckLog {
+  readonly words: Words;
+  /** In the order in which they run. */
+  readonly sites: readonly CheckSite[];
+  readonly #seen: Buffer;
+  readonly #zeros: Buffer;
+  /** The verdict that `words` now hold. */
+  #unread: OpenVerdict | undefined;
+
+  /** `words` are zeros. */
+  constructor(words: Words, sites: readonly CheckSite[]) {
+    this.words = words;
+    this.sites = sites;
+    [this.#seen, this.#zeros] = [0, 1].map(() => Buffer.alloc(words.size * BigInt64Array.BYTES_PER_ELEMENT));
+  }
+
+  static of(sites: readonly CheckSite[], device: Device): CheckLog | undefined {
+    return sites.length > 0
+      ? new CheckLog(allocateWords(sites.length * checkWords.count, device).zero(), sites)
+      : undefined;
+  }
+
+  placeOf(site: number): Place {
+    return { storage: this.words.storage, offset: this.words.slice(0, site * checkWords.count).byteOffset };
+  }
+
+  /** The verdict of the run that is queued next. Runs that nobody awaits share one. */
+  open(isShared: boolean): Verdict {
+    if (isShared && this.#unread?.isShared) return this.#unread;
+    this.#setAside();
+    const home = this.words;
+    const verdict: OpenVerdict = {
+      isShared,
+      words: home,
+      get isSetAside() {
+        return this.words !== home;
+      },
+      drain: () => {
+        if (this.#unread === verdict) this.#unread = undefined;
+        using _aside = verdict.isSetAside ? verdict.words : undefined;
+        this.#throwFirst(verdict.words);
+      },
+    };
+    this.#unread = verdict;
+    return verdict;
+  }
+
+  /** Waits for the work so far, which is no part of a run, and throws if a check has failed in it. */
+  verify(): void {
+    this.words.device.synchronize();
+    this.#throwFirst(this.words);
+  }
+
+  dispose(): void {
+    this.#setAside();
+    this.words.dispose();
+  }
+
+  #setAside(): void {
+    if (!this.#unread) return;
+    this.#unread.words = allocateWords(this.words.size, this.words.device).set(this.words);
+    this.#unread = undefined;
+    this.words.zero();
+  }
+
+  /** What follows a failure may fail for that reason, so the earliest is the cause. */
+  #throwFirst(words: Words): void {
+    const { device, storage } = words;
+    if (device.mapped) device.mapped.peek(storage, this.#seen);
+    else device.read(storage, 0, this.#seen);
+    if (this.#seen.equals(this.#zeros)) return;
+    words.zero();
+    const values = new BigInt64Array(new Uint8Array(this.#seen).buffer);
+    const site = Math.floor(values.findIndex(Boolean) / checkWords.count);
+    throw rejection(this.sites[site], offenderIn(values.subarray(site * checkWords.count)));
+  }
+}
