@@ -32,23 +32,31 @@ interface Stretch {
   readonly end: number;
 }
 
-const halfPixel = (at: number, { scale }: Stretch): number => (at + 0.5) / scale - 0.5;
+type Precision = (value: number) => number;
 
-/** Where in the input an output lies. */
+const halfPixel = (at: number, { scale }: Stretch, f: Precision): number => f(f((at + 0.5) / f(scale)) - 0.5);
+
+/** Where in the input an output lies. `f` rounds each step that ONNX Runtime takes in f32. */
 const origins = {
   half_pixel: halfPixel,
-  half_pixel_symmetric: (at, by) => (by.from / 2) * (1 - by.to / (by.scale * by.from)) + halfPixel(at, by),
-  pytorch_half_pixel: (at, by) => (by.to > 1 ? halfPixel(at, by) : 0),
-  align_corners: (at, { from, to }) => (to > 1 ? (at * (from - 1)) / (to - 1) : 0),
-  asymmetric: (at, { scale }) => at / scale,
-  tf_half_pixel_for_nn: (at, { scale }) => (at + 0.5) / scale,
-  tf_crop_and_resize: (at, { from, to, start, end }) =>
-    (start + (end - start) * (to > 1 ? at / (to - 1) : 0.5)) * (from - 1),
-} satisfies Record<string, (at: number, by: Stretch) => number>;
+  half_pixel_symmetric: (at, { from, to, scale }, f) =>
+    f(f((from / 2) * f(1 - f(to / f(f(scale) * from)))) + (at + 0.5) / f(scale) - 0.5),
+  pytorch_half_pixel: (at, by, f) => (by.to > 1 ? halfPixel(at, by, f) : 0),
+  align_corners: (at, { from, to }, f) => (to > 1 ? f(f(at * (from - 1)) / (to - 1)) : 0),
+  asymmetric: (at, { scale }, f) => f(at / f(scale)),
+  tf_half_pixel_for_nn: (at, { scale }, f) => f((at + 0.5) / f(scale)),
+  tf_crop_and_resize: (at, { from, to, start, end }, f) =>
+    to > 1
+      ? f(f(start * (from - 1)) + f(f(f(at * f(end - start)) * (from - 1)) / (to - 1)))
+      : f((f(start + end) / 2) * (from - 1)),
+} satisfies Record<string, (at: number, by: Stretch, f: Precision) => number>;
+
+/** ONNX Runtime's tolerance. */
+const isTie = (origin: number): boolean => Math.abs(origin - Math.floor(origin) - 0.5) <= 1e-6;
 
 const roundings = {
-  round_prefer_floor: (origin: number): number => Math.ceil(origin - 0.5),
-  round_prefer_ceil: (origin: number): number => Math.floor(origin + 0.5),
+  round_prefer_floor: (origin: number): number => (isTie(origin) ? Math.floor(origin) : Math.round(origin)),
+  round_prefer_ceil: (origin: number): number => (isTie(origin) ? Math.ceil(origin) : Math.round(origin)),
   floor: Math.floor,
   ceil: Math.ceil,
 };
@@ -77,9 +85,9 @@ function weightAt(distance: number, { mode, cubic_coeff_a: a }: Options): number
   return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
 }
 
-/** Rounding errors must not decide on which side of a pixel's edge an origin lies. */
+/** An origin that is whole but for rounding errors needs no blend. */
 const snapped = (origin: number): number =>
-  Math.abs(origin * 2 - Math.round(origin * 2)) < 1e-9 ? Math.round(origin * 2) / 2 : origin;
+  Math.abs(origin - Math.round(origin)) < 1e-9 ? Math.round(origin) : origin;
 
 function interpolated(
   graph: GraphBuilder,
@@ -123,8 +131,10 @@ function interpolated(
 
 function resized(graph: GraphBuilder, input: GraphValue, stretches: readonly Stretch[], options: Options): GraphValue {
   const blends = options.mode !== "nearest";
+  const crops = options.coordinate_transformation_mode === "tf_crop_and_resize";
   const result = stretches.reduce(
     (x, by) => {
+      if (by.scale === 1 && !blends && !crops) return x;
       if (by.from === 0 && by.to > 0) refuse(`axis ${by.axis} of ${input} has nothing to resize`);
       if (
         options.coordinate_transformation_mode === "align_corners" &&
@@ -137,10 +147,13 @@ function resized(graph: GraphBuilder, input: GraphValue, stretches: readonly Str
         );
       }
       const [length] = checkShape([by.to]);
-      const places = tabulated(length, (at) => snapped(origins[options.coordinate_transformation_mode](at, by)));
-      const y = interpolated(graph, x, by, places, options);
-      if (options.coordinate_transformation_mode !== "tf_crop_and_resize") return y;
-      const inside = places.map((origin) => Number(origin >= 0 && origin <= by.from - 1));
+      const origin = origins[options.coordinate_transformation_mode];
+      // On which side of an edge an origin lies is decided in f32, where 1 / f32(1/3) is 3. Exactly, it is just under.
+      const places = tabulated(length, (at) => origin(at, by, Math.fround));
+      const exact = (): number[] => tabulated(length, (at) => snapped(origin(at, by, Number)));
+      const y = interpolated(graph, x, by, blends ? exact() : places, options);
+      if (!crops) return y;
+      const inside = places.map((place) => Number(place >= 0 && place <= by.from - 1));
       return along(graph.from(f32, [length], inside).ne(0), by.axis, x.shape.length).select(
         y,
         options.extrapolation_value,
@@ -174,10 +187,13 @@ function stretchesOf(
       start,
       end,
       scale: common ?? ratios[at],
-      to: common === undefined ? sizes[at] : Math.round(from * common),
+      to: common === undefined ? sizes[at] : Math.round(Math.fround(from * Math.fround(common))),
     };
   });
 }
+
+/** ONNX Runtime and PyTorch then copy the input, even for a scale such as 1.05. */
+const keepsShape = (stretches: readonly Stretch[]): boolean => stretches.every(({ from, to }) => from === to);
 
 /** As it was before opset 11, when nothing but the mode could be chosen. */
 function resizedByScales(
@@ -189,7 +205,9 @@ function resizedByScales(
   const defaults = Object.fromEntries(
     Object.entries(resizing).map(([name, read]) => [name, read(undefined)]),
   ) as Options;
-  return stretchesOf(x, defaults, { scales }).reduce((y, by) => {
+  const stretches = stretchesOf(x, defaults, { scales });
+  if (keepsShape(stretches)) return x;
+  return stretches.reduce((y, by) => {
     const nearest_mode = by.scale < 1 ? "ceil" : "floor";
     return resized(graph, y, [by], { ...defaults, mode, nearest_mode, coordinate_transformation_mode: "asymmetric" });
   }, x);
@@ -200,7 +218,8 @@ export const resampling: OperatorTable = {
     if (node.opset < 11) return resizedByScales(node, x, first ? node.decide(first) : [], options.mode);
     const [scales, sizes] = others.map((list) => (list?.size ? node.decide(list) : []));
     const region = first && options.coordinate_transformation_mode === "tf_crop_and_resize" ? node.decide(first) : [];
-    return resized(node.graph, x, stretchesOf(x, options, { scales, sizes, region }), options);
+    const stretches = stretchesOf(x, options, { scales, sizes, region });
+    return region.length === 0 && keepsShape(stretches) ? x : resized(node.graph, x, stretches, options);
   }),
   Upsample: operator(
     1,
