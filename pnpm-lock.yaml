@@ -287,6 +287,9 @@ importers:
       '@native/addon':
         specifier: workspace:*
         version: link:../../../native
+      adm-zip:
+        specifier: ^0.6.1
+        version: 0.6.1
       zod:
         specifier: ^4
         version: 4.6.7
@@ -386,6 +389,9 @@ importers:
       esbuild:
         specifier: ^0.28.2
         version: 0.28.2
+      shlex:
+        specifier: ^3
+        version: 3.0.1
       zod:
         specifier: ^4
         version: 4.6.7
@@ -1493,6 +1499,9 @@ packages:
     resolution: {integrity: sha512-3NnuWfM6vBYoy5gZFvHiYsVbafvI9vZv/+jlIigFn4oP4zjNPK3LhcY0xSCgeb1a5L8jO71Mit9LlNoi2UfDDQ==}
     engines: {node: '>=10'}
 
+  shlex@3.0.1:
+    resolution: {integrity: sha512-5ZM9M0xaWThR0cJDJKfNSKKbrACHjND55F25yS8HLl1FsQcyVy5oAxcaBLLaV/vHUtWpzd+PZlzGfxYLibVLZg==}
+
   siginfo@2.0.0:
     resolution: {integrity: sha512-ybx0WO1/8bSBLEWXZvEd7gMW3Sn3JFlW3TvX1nREbDLRNQNaeNN8WK0meBwPdAaOI7TtRRRJn/Es1zhrrCHu7g==}
 
@@ -2478,6 +2487,8 @@ snapshots:
   serialize-error@8.1.0:
     dependencies:
       type-fest: 0.20.2
+
+  shlex@3.0.1: {}
 
   siginfo@2.0.0: {}
 

@@ -7,6 +7,7 @@
 import { type DType, type DTypeName, dtypes, Refusal } from "@core/ir";
 import type { Device } from "../device.ts";
 import { elementBytes } from "../elements.ts";
+import { type Opened, required } from "../opened.ts";
 import { elementCount } from "../strides.ts";
 import { Tensor } from "../tensor.ts";
 import { readTensorFile, type TensorFile, writeTensorFile } from "./tensor-file.ts";
@@ -40,7 +41,10 @@ interface Header {
 
 function readHeader(file: TensorFile): { readonly text: string; readonly end: number } {
   if (file.byteLength < magic.length || !file.read(0, magic.length, "its mark").equals(magic)) {
-    throw new Refusal("this is not a .npy file");
+    const isZip = file.byteLength >= 2 && file.read(0, 2, "its mark").toString() === "PK";
+    throw new Refusal("this is not a .npy file", {
+      notes: isZip ? ["it is a zip archive: if numpy.savez wrote it, name it .npz, or read it with readNpz"] : [],
+    });
   }
   const [major, minor] = file.read(magic.length, 2, "its version");
   if (major < 1 || major > 3) throw new Refusal(`version ${major}.${minor} of .npy is not supported; 1 to 3 are`);
@@ -50,38 +54,42 @@ function readHeader(file: TensorFile): { readonly text: string; readonly end: nu
   return { text: file.read(start, length, "its header").toString("latin1"), end: start + length };
 }
 
-function parseHeader(text: string): Header {
+function parseHeader(text: string): Opened<Header> {
   const field = (name: string, value: RegExp): string => {
     const match = new RegExp(`['"]${name}['"]\\s*:\\s*${value.source}`).exec(text);
     if (!match) throw new Refusal(`its header has no valid '${name}'`);
     return match[1];
   };
   const descriptor = field("descr", /(\[|['"][^'"]*['"])/);
-  if (descriptor === "[") throw new Refusal("it holds records, and a tensor holds numbers");
+  if (descriptor === "[") return { missing: "it holds records, and a tensor holds numbers" };
   const code = descriptor.slice(1, -1).replace(/^[<>|=]/, "");
   const dtype = Object.values(dtypes).find(({ name }) => typeCodes[name] === code);
-  if (!dtype) {
-    throw new Refusal(`its element type ${descriptor} is not supported`, {
-      notes: ["booleans, integers, and floats of 16, 32 and 64 bits are"],
-    });
-  }
+  if (!dtype)
+    return {
+      missing: `its element type ${descriptor} is not supported, only booleans, integers, and floats of 16 to 64 bits`,
+    };
   // Python 2 wrote an L after a long integer.
   const extents = field("shape", /\(([\d\s,L]*)\)/).match(/\d+/g) ?? [];
   const isFortranOrder = field("fortran_order", /(True|False)/) === "True";
-  return { dtype, shape: extents.map(Number), isBigEndian: descriptor[1] === ">", isFortranOrder };
+  return { value: { dtype, shape: extents.map(Number), isBigEndian: descriptor[1] === ">", isFortranOrder } };
+}
+
+/** What may be missing is the element type. */
+export function parseNpy(file: TensorFile, device: Device): Opened<Tensor> {
+  const { text, end } = readHeader(file);
+  const header = parseHeader(text);
+  if (header.missing !== undefined) return header;
+  const { dtype, shape, isBigEndian, isFortranOrder } = header.value;
+  const width = elementBytes(dtype);
+  const bytes = file.read(end, elementCount(shape) * width, "its data");
+  if (isBigEndian && width > 1) bytes[width === 2 ? "swap16" : width === 4 ? "swap32" : "swap64"]();
+  if (!isFortranOrder) return { value: Tensor.fromBytes(dtype, shape, bytes, device) };
+  return { value: Tensor.fromBytes(dtype, shape.toReversed(), bytes, device).permute([...shape.keys()].reverse()) };
 }
 
 /** Reads a NumPy file. An array in Fortran order keeps that order, as a permuted view. */
 export function readNpy(path: string, device: Device): Tensor {
-  return readTensorFile(path, (file) => {
-    const { text, end } = readHeader(file);
-    const { dtype, shape, isBigEndian, isFortranOrder } = parseHeader(text);
-    const width = elementBytes(dtype);
-    const bytes = file.read(end, elementCount(shape) * width, "its data");
-    if (isBigEndian && width > 1) bytes[width === 2 ? "swap16" : width === 4 ? "swap32" : "swap64"]();
-    if (!isFortranOrder) return Tensor.fromBytes(dtype, shape, bytes, device);
-    return Tensor.fromBytes(dtype, shape.toReversed(), bytes, device).permute([...shape.keys()].reverse());
-  });
+  return readTensorFile(path, (file) => required(parseNpy(file, device)));
 }
 
 /** Writes a NumPy file, which cannot hold bf16 or the 8-bit floats. */

@@ -1,6 +1,8 @@
+import { type Channel, channel } from "node:diagnostics_channel";
 import { closeSync, fstatSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { getSystemErrorMap } from "node:util";
 import { Refusal } from "@core/ir";
+import { headBytes, refusePlaceholder } from "./placeholders.ts";
 
 /** Node reads and writes less than 2 GiB in one call, and a file of weights may be larger. */
 const pieceBytes = 2 ** 30;
@@ -9,9 +11,14 @@ const pieceBytes = 2 ** 30;
 const mostTensorBytes = 2 ** 32;
 const mostTextBytes = 2 ** 28;
 
+export function checkLength(what: string, byteLength: number): void {
+  if (byteLength > mostTensorBytes)
+    throw new Refusal(`${what} has ${byteLength} bytes, and at most 4 GiB are read as one`);
+}
+
 export function bufferFor(what: string, byteLength: number): Buffer {
-  if (byteLength <= mostTensorBytes) return Buffer.allocUnsafe(byteLength);
-  throw new Refusal(`${what} has ${byteLength} bytes, and at most 4 GiB are read as one`);
+  checkLength(what, byteLength);
+  return Buffer.allocUnsafe(byteLength);
 }
 
 /** A file that is read in parts, each checked against its length before any memory is taken for it. */
@@ -47,24 +54,32 @@ export const fileInMemory = ({ buffer, byteOffset, length }: Uint8Array): Tensor
   },
 });
 
+function fileOnDisk(descriptor: number, size: number): TensorFile {
+  const read = (offset: number, byteLength: number, what: string): Buffer => {
+    if (offset + byteLength > size) throw cutOff(what, offset + byteLength, size);
+    const bytes = bufferFor(what, byteLength);
+    for (let done = 0; done < byteLength; ) {
+      const count = readSync(descriptor, bytes, done, Math.min(pieceBytes, byteLength - done), offset + done);
+      if (count === 0) throw cutOff(what, offset + byteLength, size);
+      done += count;
+    }
+    return bytes;
+  };
+  return { byteLength: size, read };
+}
+
+/** Carries the path of each file that is read, so that a command knows what it must not write over. */
+export const fileReads: Channel = channel("tilewright:read");
+
 export function readTensorFile<T>(path: string, parse: (file: TensorFile) => T): T {
   return withFile(path, "r", (descriptor) => {
     const status = fstatSync(descriptor);
     if (status.isDirectory()) throw new Refusal("this is a folder, not a file");
+    fileReads.publish(path);
     // A pipe has no length, and cannot be read in parts.
-    if (status.isFIFO()) return parse(fileInMemory(readFileSync(descriptor)));
-    const { size } = status;
-    const read = (offset: number, byteLength: number, what: string): Buffer => {
-      if (offset + byteLength > size) throw cutOff(what, offset + byteLength, size);
-      const bytes = bufferFor(what, byteLength);
-      for (let done = 0; done < byteLength; ) {
-        const count = readSync(descriptor, bytes, done, Math.min(pieceBytes, byteLength - done), offset + done);
-        if (count === 0) throw cutOff(what, offset + byteLength, size);
-        done += count;
-      }
-      return bytes;
-    };
-    return parse({ byteLength: size, read });
+    const file = status.isFIFO() ? fileInMemory(readFileSync(descriptor)) : fileOnDisk(descriptor, status.size);
+    refusePlaceholder(file.read(0, Math.min(headBytes, file.byteLength), "its start"));
+    return parse(file);
   });
 }
 

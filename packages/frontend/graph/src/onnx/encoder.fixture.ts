@@ -69,13 +69,13 @@ export function attribute(name: string, value: Attributes[string]): Uint8Array {
   return message(Array.isArray(value) ? { 1: name, 8: value, 20: 7n } : { 1: name, ...(value as Fields) });
 }
 
-/** `node("y = Add x w")`, which is then called "the y". An input that is left out is `_`. */
+/** `node("y = Add x w")`, which is then called "the y". An input or output that is left out is `_`. */
 export function node(line: string, attributes: Attributes = {}): Uint8Array {
   const [outputs, [operator, ...inputs]] = line.split(" = ").map((side) => side.split(" "));
   const domain = operator.split(".");
   return message({
     1: inputs.map((name) => (name === "_" ? "" : name)),
-    2: outputs,
+    2: outputs.map((name) => (name === "_" ? "" : name)),
     3: `the ${outputs[0]}`,
     4: domain.pop(),
     5: Object.entries(attributes).map(([name, value]) => attribute(name, value)),

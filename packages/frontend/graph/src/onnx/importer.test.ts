@@ -100,13 +100,56 @@ test("functions call each other, with attributes passed on or left to their defa
   expect(run(source, [sample([-8, 8])])).toEqual([sample([-1, 8]), sample([-2, 8])]);
 });
 
+test("nodes may stand in any order, in a subgraph and in a function too", () => {
+  const branch = graph({ nodes: [node("b = Neg a"), node("a = Add x late")], outputs: ["b"] });
+  const nested = graph({ nodes: [node("c = If on", { then_branch: branch, else_branch: branch })], outputs: ["c"] });
+  const quadruple = message({
+    1: "Quadruple",
+    4: "a",
+    5: "c",
+    7: [node("c = Add b b"), node("b = Add a a")],
+    10: "own",
+  });
+  const nodes = [node("y = If on", { then_branch: nested, else_branch: nested }), node("late = own.Quadruple x")];
+  const source = parseOnnx(
+    model({ nodes, inputs: [x], weights: [tensor("on", sample([1], [], bool))] }, 21, [quadruple]),
+  );
+  expect(run(source, [sample([1, 2])])).toEqual([sample([-5, -10])]);
+});
+
+test("a long chain may be written backwards", () => {
+  const nodes = Array.from({ length: 20_000 }, (_, at) =>
+    node(`v${at} = Identity ${at === 19_999 ? "x" : `v${at + 1}`}`),
+  );
+  expect(run(parseOnnx(model({ nodes, inputs: [x], outputs: ["v0"] })), [sample([3])])).toEqual([sample([3])]);
+});
+
+test.for([
+  [
+    ["y = Neg a", "a = Add x b", "b = Exp a"],
+    'node "the a" (Add) depends on its own output, by way of node "the b" (Exp)',
+  ],
+  [["y = Neg y"], 'node "the y" (Neg) depends on its own output'],
+  [["y = Neg x", "y = Exp x"], '"y" is made twice'],
+])("%j has no order, and is refused", ([lines, cause]) => {
+  expect(() => parseOnnx(model({ nodes: lines.map((line) => node(line)), inputs: [x] }))).toThrow(cause);
+});
+
+test("a registered operator's inputs and outputs may be left out", () => {
+  const operators = { "acme.Foo": ([a, b, c]) => [b ?? a.add(c), undefined, a.neg()] };
+  const runOf = (line) =>
+    run(parseOnnx(model({ nodes: [node(line)], inputs: [x], outputs: ["y", "z"] }), { operators }), [sample([2])]);
+  expect(runOf("y _ z = acme.Foo x _ x")).toEqual([sample([4]), sample([-2])]);
+  expect(() => runOf("y z = acme.Foo x _ x")).toThrow('it gives nothing for its output "z"');
+});
+
 test("a function that calls itself is refused", () => {
   const endless = message({ 1: "Again", 4: "a", 5: "b", 7: node("b = own.Again a"), 10: "own" });
   expect(() => parseOnnx(model({ nodes: [node("y = own.Again x")] }, 21, [endless]))).toThrow("own.Again calls itself");
 });
 
 test.for<[Uint8Array, string]>([
-  [node("y = Add x z"), '(Add): "z" is not an input, an initialiser or the output of an earlier node'],
+  [node("y = Add x z"), '(Add): "z" is not an input, an initialiser or the output of a node'],
   [node("y = Add x"), "(Add): its input 1 is missing"],
   [node("y = Concat x x"), "(Concat): attribute axis: it is missing"],
   [node("y = Softmax x", { axis: "last" }), "(Softmax): attribute axis: expected"],

@@ -71,7 +71,7 @@ class Importer {
   }
 
   #find(name: string, scope: Scope | undefined): Datum | undefined {
-    if (!scope) refuse(`${JSON.stringify(name)} is not an input, an initialiser or the output of an earlier node`);
+    if (!scope) refuse(`${JSON.stringify(name)} is not an input, an initialiser or the output of a node`);
     if (!scope.names.has(name)) return this.#find(name, scope.outer);
     const found = scope.names.get(name);
     const datum = found instanceof StoredTensor ? this.#constant(found).named(name) : found;
@@ -101,7 +101,8 @@ class Importer {
     if (!callee && this.#operators[node.operator].statesTypes) this.#stating.add(origin);
     for (const [at, name] of node.outputs.entries()) {
       if (!name) continue;
-      const result = results[at] ?? refuse(`it names ${node.outputs.length} outputs, but has ${results.length}`);
+      if (at >= results.length) refuse(`it names ${node.outputs.length} outputs, but has ${results.length}`);
+      const result = results[at] ?? refuse(`it gives nothing for its output ${JSON.stringify(name)}`);
       if (result instanceof GraphValue && !result.toValue().name) result.named(name);
       scope.names.set(name, result);
     }

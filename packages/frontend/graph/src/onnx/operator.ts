@@ -34,7 +34,11 @@ export interface Operator {
   readonly attributes?: readonly string[];
   /** Whether its casts are asked for, and not just the way to its result's type. */
   readonly statesTypes?: boolean;
-  apply(inputs: readonly (Datum | undefined)[], attributes: Attributes, node: NodeContext): readonly Datum[];
+  apply(
+    inputs: readonly (Datum | undefined)[],
+    attributes: Attributes,
+    node: NodeContext,
+  ): readonly (Datum | undefined)[];
 }
 
 export type OperatorTable = Readonly<Record<string, Operator>>;

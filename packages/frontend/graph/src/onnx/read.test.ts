@@ -72,8 +72,8 @@ describe("a file that is no model", () => {
     [new Uint8Array([8, 7, 0, 0]), "the file is damaged"],
     [adding({ 9: new Uint8Array(7) }), 'tensor "w": f32[2] takes 8 bytes, but it has 7'],
     [adding({ 2: 22n }), 'tensor "w": the element type int4 is not supported'],
-    [model({ nodes: [] }, 6), "opset 6 is not supported, only 7 to 27"],
-    [model({ nodes: [] }, 28), "opset 28 is not supported"],
+    [model({ nodes: [] }, 6), "opset 6 is not supported, only 7 to 29"],
+    [model({ nodes: [] }, 30), "opset 30 is not supported"],
   ])("is named: %1", async ([contents, cause]) => {
     const path = join(folderOf({ "model.onnx": contents }), "model.onnx");
     await expect(readOnnx(path)).rejects.toThrow(`${path}: ${cause}`);
@@ -156,6 +156,22 @@ describe("external data", () => {
     await expect(readOnnx(join(folder, "main/copy.onnx"))).rejects.toThrow(
       "is a link to a file outside the model's folder",
     );
+  });
+
+  test.for([
+    ["hub/blobs/ab/1", "hub/blobs/cd/2", true],
+    ["hub/models--a--b/blobs/1", "hub/blobs/cd/2", true],
+    ["hub/blobs/ab/1", "hub/models--a--b/blobs/2", true],
+    ["hub/blobs/ab/1", "hub/token", false],
+    ["hub/blobs/ab/1", "elsewhere/blobs/cd/2", false],
+  ])("of a snapshot's model in %0 may be in %1: %2", async ([modelBlob, dataBlob, isRead]) => {
+    const snapshot = "hub/models--a--b/snapshots/123/onnx";
+    const folder = folderOf({ [modelBlob]: referringTo("data"), [dataBlob]: data, [`${snapshot}/other`]: "" });
+    symlinkSync(join(folder, modelBlob), join(folder, snapshot, "model.onnx"));
+    symlinkSync(join(folder, dataBlob), join(folder, snapshot, "data"));
+    const reading = readOnnx(join(folder, snapshot, "model.onnx"));
+    if (isRead) expect(run(await reading, [x])).toEqual(sum);
+    else await expect(reading).rejects.toThrow("is a link to a file outside the model's folder");
   });
 
   test.for([

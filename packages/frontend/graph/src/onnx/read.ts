@@ -6,6 +6,7 @@ import { decoding, externalReader, modelIn } from "./format/files.ts";
 import type { OnnxGraph } from "./format/model.ts";
 import { concerning, dtypeOf, type ExternalReader } from "./format/tensor.ts";
 import { importGraph } from "./importer.ts";
+import { inTopologicalOrder } from "./order.ts";
 import { operatorsWith, type RegisteredOperators } from "./registered.ts";
 import { checkSupport } from "./support.ts";
 
@@ -30,7 +31,7 @@ function sourceOf(
   registered?: RegisteredOperators,
 ): ModelSource {
   const operators = operatorsWith(registered);
-  const model = modelIn(bytes, external);
+  const model = inTopologicalOrder(modelIn(bytes, external));
   checkSupport(model, operators);
   const inputs = inputsOf(model.graph);
   // Whatever is wrong with a weight is said now, and no file is read later.

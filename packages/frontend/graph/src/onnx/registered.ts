@@ -10,12 +10,12 @@ import { operators } from "./operators/index.ts";
 /** A node's attributes. One number is a list of one. */
 export type NodeAttributes = Readonly<Record<string, readonly number[] | string | undefined>>;
 
-/** Gives a node's outputs, in order. An input that the node leaves out at the end is not in the list. */
+/** Gives a node's outputs, in order. An optional input that the node leaves out is undefined, and so may be an output that it does not name. */
 export type OperatorFunction = (
   inputs: readonly GraphValue[],
   attributes: NodeAttributes,
   graph: GraphBuilder,
-) => readonly GraphValue[];
+) => readonly (GraphValue | undefined)[];
 
 /** Kernels of different parameters have no more than this in common. */
 type AnyKernel = { readonly withOptions: unknown };
@@ -38,6 +38,12 @@ const calling =
     const { name, parameters } = kernel.signature;
     const taken = parameters.filter((each) => each.kind === "tensor" && isIncoming(each));
     if (inputs.length !== taken.length) refuse(`it has ${inputs.length} inputs, and ${name} takes ${taken.length}`);
+    const omitted = taken.find((_, at) => !inputs[at]);
+    if (omitted)
+      refuse(
+        `it leaves out the input ${omitted.name} of ${name}`,
+        "register a function, which is given undefined for that input",
+      );
     const scalars = Object.entries(attributes).map(([key, given]) => [
       key,
       Array.isArray(given) && given.length === 1 ? given[0] : given,
@@ -52,8 +58,11 @@ function operatorOf(define: OperatorFunction): Operator {
     statesTypes: true,
     apply(inputs, given, { graph }) {
       const attributes = Object.fromEntries([...given].map(([name, value]) => [name, plain(name, value)]));
-      const outputs = define(inputs.slice(0, inputs.findLastIndex(Boolean) + 1).map(asTensor), attributes, graph);
-      const areArrays = Array.isArray(outputs) && outputs.every((output) => output instanceof GraphValue);
+      const arrays = inputs.slice(0, inputs.findLastIndex(Boolean) + 1).map((input) => input && asTensor(input));
+      // Only its author knows which of an operator's inputs are optional, so the type marks none.
+      const outputs = define(arrays as GraphValue[], attributes, graph);
+      const areArrays =
+        Array.isArray(outputs) && outputs.every((output) => output === undefined || output instanceof GraphValue);
       return areArrays ? outputs : refuse("the function that is registered for it must return a list of arrays");
     },
   };

@@ -3,7 +3,7 @@ import { Refusal } from "@core/ir";
 import { deepestNesting, type OnnxGraph, type OnnxModel, type OnnxNode } from "./format/model.ts";
 import type { OperatorTable } from "./operator.ts";
 
-const opsets = { oldest: 7, newest: 27 } as const;
+const opsets = { oldest: 7, newest: 29 } as const;
 
 /** A name from a file, safe to print. */
 const printable = (name: string): string => (/^[\w.:]+$/.test(name) ? name : JSON.stringify(name));

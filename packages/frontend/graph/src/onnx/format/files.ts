@@ -2,36 +2,24 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { Refusal } from "@core/ir";
-import { readTensorFile, type StartRead } from "@core/runtime";
+import { readTensorFile, refusePlaceholder, type StartRead } from "@core/runtime";
 import { decodeModel, type OnnxModel } from "./model.ts";
 import type { ExternalReader } from "./tensor.ts";
 import { WireError } from "./wire.ts";
 
-const headLength = 256;
 const download = "download the file again, and compare its size with the original's";
 
 /** What people have in hand when they think that they have a model, by how it starts. */
 const lookalikes: readonly (readonly [start: RegExp, what: string, advice: string])[] = [
-  [
-    /^version https:\/\/git-lfs/,
-    "a Git LFS pointer, not the file that it points to",
-    "run `git lfs pull` in its repository",
-  ],
-  [
-    /^\s*<(!doctype|html|head|body|\?xml|!--)/i,
-    "a web page, not an ONNX model",
-    "download the file itself: on Hugging Face, its address has /resolve/ where the page's has /blob/",
-  ],
   [/^PK\cC\cD/, "a zip archive, such as a PyTorch checkpoint, not an ONNX model", "unpack it, or export it to ONNX"],
   [/^GGUF/, "a GGUF file, not an ONNX model", "export the model to ONNX"],
   [/^.{4}\0{4}\{"/s, "a safetensors file, which has weights but no graph", "export the model to ONNX"],
 ];
 
-function refuseLookalike(bytes: Uint8Array, among = lookalikes): void {
-  const head = Buffer.from(bytes.subarray(0, headLength))
-    .toString("latin1")
-    .replace(/^\xef\xbb\xbf/, "");
-  const [, what, advice] = among.find(([start]) => start.test(head)) ?? [];
+function refuseLookalike(bytes: Uint8Array): void {
+  refusePlaceholder(bytes);
+  const head = Buffer.from(bytes.subarray(0, 16)).toString("latin1");
+  const [, what, advice] = lookalikes.find(([start]) => start.test(head)) ?? [];
   if (what && advice) throw new Refusal(`this is ${what}`, { notes: [advice] });
 }
 
@@ -65,10 +53,24 @@ function isInside(folder: string, path: string): boolean {
   return !isAbsolute(way) && way.split(sep)[0] !== "..";
 }
 
+/** The folder of blobs that a file is in, itself or under the first two digits of its hash. */
+const blobStoreOf = (file: string): string | undefined =>
+  /^(.*[\\/]blobs)(?:[\\/][0-9a-f]{2})?$/.exec(dirname(file))?.[1];
+
 /**
- * Reads only from inside `folder`. A link may lead out of it only to a file that lies beside the real `modelPath`, which is
- * how Hugging Face's cache keeps a model and its data.
+ * Whether a file is kept with the model, although it lies outside the model's folder. In Hugging Face's cache that folder is
+ * in CACHE/REPOSITORY/snapshots, and holds links to the blobs of the repository or of the whole cache.
  */
+function isKeptWith(folder: string, modelPath: string | undefined, file: string): boolean {
+  const model = modelPath && realpathSync(modelPath);
+  if (model && dirname(file) === dirname(model)) return true;
+  const repository = /^(.*)[\\/]snapshots[\\/]/.exec(folder)?.[1];
+  const stores = repository ? [repository, dirname(repository)].map((owner) => join(owner, "blobs")) : [];
+  const store = blobStoreOf(file);
+  return store !== undefined && [...stores, model && blobStoreOf(model)].includes(store);
+}
+
+/** Reads only from inside `folder`, and through those of its links that lead to what is kept with the model. */
 export const externalReader =
   (folder: string | undefined, modelPath?: string, start?: StartRead): ExternalReader =>
   (location, offset, length) => {
@@ -87,11 +89,9 @@ export const externalReader =
         notes: [`the model keeps weights there: put that file in ${folder}`],
       });
     }
-    const real = realpathSync(path);
-    const isBesideModel = modelPath !== undefined && dirname(real) === dirname(realpathSync(modelPath));
-    if (!isInside(realpathSync(folder), real) && !isBesideModel) throw outside("is a link to a file");
+    const [real, realFolder] = [path, folder].map((each) => realpathSync(each));
+    if (!isInside(realFolder, real) && !isKeptWith(realFolder, modelPath, real)) throw outside("is a link to a file");
     return readTensorFile(path, (file) => {
-      refuseLookalike(file.read(0, Math.min(headLength, file.byteLength), "its start"), lookalikes.slice(0, 2));
       // A small tensor is not worth another thread, and a model may have thousands, each in a file of its own.
       const isLarge = length >= 2 ** 20 && offset + length <= file.byteLength;
       return start && isLarge ? start(path, offset, length) : file.read(offset, length, "the tensor");

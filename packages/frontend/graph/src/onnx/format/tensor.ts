@@ -8,7 +8,7 @@ import type { Message } from "./wire.ts";
 const typeNames = [
   ...["undefined", "f32", "u8", "i8", "u16", "i16", "i32", "i64", "string", "bool", "f16", "f64", "u32", "u64"],
   ...["complex64", "complex128", "bf16", "f8e4m3", "float8e4m3fnuz", "f8e5m2", "float8e5m2fnuz", "uint4", "int4"],
-  ...["float4e2m1", "float8e8m0", "uint2", "int2"],
+  ...["float4e2m1", "float8e8m0", "uint2", "int2", "float6e2m3", "float6e3m2"],
 ];
 
 export function dtypeOf(code: number): DType {

@@ -1,4 +1,4 @@
-import { checkAxis } from "@dialect/gpu-layout/lang";
+import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import type { GraphValue } from "../../builder/value.ts";
 import {
   axesFrom,
@@ -10,10 +10,11 @@ import {
   type OperatorTable,
   oneOf,
   operator,
+  wide,
   widely,
 } from "../operator.ts";
 import { composite } from "./arithmetic.ts";
-import { expm1OfNegative, sigmoid, softplus } from "./functions.ts";
+import { expm1OfNegative, type Formula, sigmoid, softplus } from "./functions.ts";
 import { placeOfExtreme } from "./ranking.ts";
 
 /** A formula with parameters, given with their defaults. */
@@ -28,6 +29,26 @@ function activation<Name extends string>(
 const elu = (x: GraphValue, alpha: number): GraphValue => x.lt(0).select(expm1OfNegative(x).mul(alpha), x);
 const ramp = (x: GraphValue, slope: number, middle: number): GraphValue =>
   x.mul(slope).add(middle).minimum(1).maximum(0);
+
+const swish = (x: GraphValue, alpha: number): GraphValue => x.mul(sigmoid(x.mul(alpha)));
+
+const approximate = oneOf("none", "tanh");
+
+function gelu(x: GraphValue, options: { readonly approximate: ReturnType<typeof approximate> }): GraphValue {
+  const gate =
+    options.approximate === "tanh"
+      ? x
+          .add(x.mul(x).mul(x).mul(0.044715))
+          .mul(Math.sqrt(2 / Math.PI))
+          .tanh()
+      : x.mul(Math.SQRT1_2).erf();
+  return x.mul(0.5).mul(gate.add(1));
+}
+
+function gated(gate: GraphValue, x: GraphValue, activate: Formula): GraphValue {
+  if (`${gate}` !== `${x}`) refuse(`its gate is ${gate}, and so must its other input be, not ${x}`);
+  return widely(gate, (a) => activate(a).mul(wide(x)));
+}
 
 /** Before opset 13, a row is all the axes from `axis` on. */
 const rowwise = (formula: (rows: GraphValue, axis: number, node: NodeContext) => GraphValue): Operator =>
@@ -53,23 +74,14 @@ export const activations: OperatorTable = {
   ),
   Sigmoid: composite(sigmoid),
   HardSigmoid: activation({ alpha: 0.2, beta: 0.5 }, (x, { alpha, beta }) => ramp(x, alpha, beta)),
-  Swish: activation({ alpha: 1 }, (x, { alpha }) => x.mul(sigmoid(x.mul(alpha)))),
+  Swish: activation({ alpha: 1 }, (x, { alpha }) => swish(x, alpha)),
   HardSwish: composite((x) => x.mul(ramp(x, 1 / 6, 0.5))),
   Softplus: composite(softplus),
   Softsign: composite((x) => x.div(x.abs().add(1))),
   Mish: composite((x) => x.mul(softplus(x).tanh())),
-  Gelu: operator(1, { approximate: oneOf("none", "tanh") }, ([input], { approximate }) =>
-    widely(input, (x) => {
-      const gate =
-        approximate === "tanh"
-          ? x
-              .add(x.mul(x).mul(x).mul(0.044715))
-              .mul(Math.sqrt(2 / Math.PI))
-              .tanh()
-          : x.mul(Math.SQRT1_2).erf();
-      return x.mul(0.5).mul(gate.add(1));
-    }),
-  ),
+  Gelu: operator(1, { approximate }, ([input], options) => widely(input, (x) => gelu(x, options))),
+  SwiGLU: operator(2, { alpha: float(1) }, ([gate, x], { alpha }) => gated(gate, x, (a) => swish(a, alpha))),
+  GeGLU: operator(2, { approximate }, ([gate, x], options) => gated(gate, x, (a) => gelu(a, options))),
   Softmax: rowwise((rows, axis) => rows.softmax(axis)),
   LogSoftmax: rowwise((rows, axis) =>
     widely(rows, (x) => {

@@ -13,7 +13,7 @@ import {
   wide,
   widely,
 } from "../operator.ts";
-import { acos, acosh, asin, asinh, atan, atanh, cosh, type Formula, sinh } from "./functions.ts";
+import { acos, acosh, asin, asinh, atan, atanh, cosh, expm1, type Formula, log1p, sinh } from "./functions.ts";
 
 type Combine = (a: GraphValue, b: GraphValue) => GraphValue;
 
@@ -56,12 +56,18 @@ function raised(x: GraphValue, exponent: GraphValue, node: NodeContext): GraphVa
     : integerPower(x, exponent.to(i64), node);
 }
 
+/** It has the divisor's sign, even where it is zero. */
+function flooredRemainder(a: GraphValue, b: GraphValue): GraphValue {
+  const rest = a.mod(b);
+  return isFloat(a.dtype) ? rest.eq(0).select(b.lt(0).select(rest.abs().neg(), rest.abs()), rest) : rest;
+}
+
 export const arithmetic: OperatorTable = {
   Add: binary((a, b) => a.add(b)),
   Sub: binary((a, b) => a.sub(b)),
   Mul: binary((a, b) => a.mul(b)),
   Div: binary((a, b) => a.div(b)),
-  Mod: operator(2, { fmod: flag(false) }, ([a, b], { fmod }) => (fmod ? a.rem(b) : a.mod(b))),
+  Mod: operator(2, { fmod: flag(false) }, ([a, b], { fmod }) => (fmod ? a.rem(b) : flooredRemainder(a, b))),
   Pow: operator(2, {}, ([x, exponent], _, node) => raised(x, exponent, node)),
   Min: variadic((a, b) => a.minimum(b)),
   Max: variadic((a, b) => a.maximum(b)),
@@ -88,6 +94,8 @@ export const arithmetic: OperatorTable = {
   Sqrt: unary((x) => x.sqrt()),
   Exp: unary((x) => x.exp()),
   Log: unary((x) => x.log()),
+  Log1p: composite(log1p),
+  Expm1: composite(expm1),
   Erf: unary((x) => (isFloat(x.dtype) ? x.erf() : x.to(f64).erf().to(x.dtype))),
   Sin: unary((x) => x.sin()),
   Cos: unary((x) => x.cos()),
@@ -121,7 +129,11 @@ export const arithmetic: OperatorTable = {
   BitwiseAnd: binary((a, b) => a.and(b)),
   BitwiseOr: binary((a, b) => a.or(b)),
   BitwiseXor: binary((a, b) => a.xor(b)),
-  BitShift: operator(2, { direction: oneOf("LEFT", "RIGHT") }, ([x, count], { direction }) =>
-    count.lt(x.dtype.bits).select(direction === "LEFT" ? x.shiftLeft(count) : x.shiftRight(count), 0),
-  ),
+  BitShift: operator(2, { direction: oneOf("LEFT", "RIGHT") }, ([x, count], { direction }) => {
+    const isWithin = count.ge(0).and(count.lt(x.dtype.bits));
+    // Once every bit is shifted out, only the copies of a sign bit are left.
+    return direction === "LEFT"
+      ? isWithin.select(x.shiftLeft(count), 0)
+      : isWithin.select(x.shiftRight(count), x.shiftRight(x.dtype.bits - 1).shiftRight(1));
+  }),
 };

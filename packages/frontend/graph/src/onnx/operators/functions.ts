@@ -17,7 +17,7 @@ const oneMinus: Formula = (x) => x.neg().add(1);
 export const sigmoid: Formula = (x) => x.neg().exp().add(1).reciprocal();
 
 /** The quotient makes up for what is lost in rounding 1 + x. */
-const log1p: Formula = (x) => {
+export const log1p: Formula = (x) => {
   const sum = x.add(1);
   return sum
     .eq(1)
@@ -30,6 +30,9 @@ export const expm1OfNegative: Formula = (x) => {
   const t = x.mul(0.5).tanh();
   return t.mul(2).div(oneMinus(t));
 };
+
+/** For x > 0, eˣ − 1 = −eˣ(e⁻ˣ − 1). */
+export const expm1: Formula = (x) => x.gt(0).select(x.exp().mul(expm1OfNegative(x.neg())).neg(), expm1OfNegative(x));
 
 export const softplus: Formula = (x) => x.maximum(0).add(log1p(x.abs().neg().exp()));
 

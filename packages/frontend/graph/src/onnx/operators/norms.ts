@@ -105,11 +105,14 @@ export const norms: OperatorTable = {
       return [y, ...updated.map((statistic) => statistic.reshape(given[2].shape).to(given[2].dtype))];
     },
   ),
-  MeanVarianceNormalization: operator(1, { axes: integers([0, 2, 3]) }, ([input], { axes }) =>
-    widely(input, (x) => {
-      const { centred, variance } = moments(x, axes);
-      return centred.div(variance.sqrt().add(1e-9));
-    }),
+  MeanVarianceNormalization: operator(
+    1,
+    { axes: integers([0, 2, 3]), epsilon: float(1e-9) },
+    ([input], { axes, epsilon }) =>
+      widely(input, (x) => {
+        const { centred, variance } = moments(x, axes);
+        return centred.div(variance.sqrt().add(epsilon));
+      }),
   ),
   LpNormalization: operator(1, { axis: integer(-1), p: integer(2) }, ([input], { axis, p }) =>
     widely(input, (x) => {

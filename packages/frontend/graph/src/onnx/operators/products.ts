@@ -14,9 +14,13 @@ export const products: OperatorTable = {
     2,
     { alpha: float(1), beta: float(1), transA: flag(false), transB: flag(false) },
     ([a, b, c], { alpha, beta, transA, transB }) => {
-      for (const matrix of [a, b]) expectRank(matrix, 2, 2);
+      expectRank(a, 1);
+      expectRank(b, 2, 2);
       const to = wide(a).dtype;
-      const product = scaled((transA ? a.transposed : a).matmul(transB ? b.transposed : b, { to }), alpha);
+      const product = scaled(
+        (transA && a.shape.length > 1 ? a.moveAxis(-1, -2) : a).matmul(transB ? b.transposed : b, { to }),
+        alpha,
+      );
       return (c && beta !== 0 ? product.add(scaled(c.to(to), beta).broadcast(product.shape)) : product).to(a.dtype);
     },
   ),

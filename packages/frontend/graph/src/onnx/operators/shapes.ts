@@ -162,12 +162,16 @@ export const shapes: OperatorTable = {
       return blocks.reshape([batch, depth, height * side, width * side]);
     },
   ),
-  SpaceToDepth: operator(1, { blocksize: needed(integer()) }, ([x], { blocksize: side }) => {
-    expectRank(x, 4, 4);
-    const [batch, channels, height, width] = x.shape;
-    return x
-      .reshape([batch, channels, height / side, side, width / side, side])
-      .permute([0, 3, 5, 1, 2, 4])
-      .reshape([batch, channels * side ** 2, height / side, width / side]);
-  }),
+  SpaceToDepth: operator(
+    1,
+    { blocksize: needed(integer()), mode: oneOf("DCR", "CRD") },
+    ([x], { blocksize: side, mode }) => {
+      expectRank(x, 4, 4);
+      const [batch, channels, height, width] = x.shape;
+      return x
+        .reshape([batch, channels, height / side, side, width / side, side])
+        .permute(mode === "DCR" ? [0, 3, 5, 1, 2, 4] : [0, 1, 3, 5, 2, 4])
+        .reshape([batch, channels * side ** 2, height / side, width / side]);
+    },
+  ),
 };
