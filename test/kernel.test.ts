@@ -4,7 +4,7 @@ import { type Operation, print } from "@core/ir";
 import type { Executable } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { compareWithReference, exampleArguments, isKernel, kernelFromProgram } from "@dialect/gpu-layout/lang";
-import { adaptive, B, blockKernel, cpu, f16, f32, i32, kernel, T, Tensor } from "tilewright";
+import { adaptive, B, blockKernel, cpu, device, f16, f32, i32, kernel, T, Tensor } from "tilewright";
 import { expect, expectTypeOf, test } from "vitest";
 import { matmul } from "../examples/matmul.ts";
 
@@ -139,4 +139,16 @@ test.each([
     for (const _ of B.grid([1])) body(x);
   });
   expect(() => refused.program(cpu.target)).toThrow(advice);
+});
+
+test.each(["cpu", "sim:sm_80"])("on %s a zeroed output is cleared only by a call that is accepted", (name) => {
+  const count = kernel("count", { total: T.output(i32, [1], { zeroed: true }), n: T.scalar(i32) }, ({ total, n }) => {
+    T.require(n.ne(13), "n is unlucky");
+    for (const _ of T.grid([1])) T.atomicAdd(total.tile([0], [1]), T.fragment(i32, [1], 0).add(n));
+  });
+  const total = Tensor.full(i32, [1], 7, device(name));
+  expect(() => count({ total, n: 13 })).toThrow("n is unlucky");
+  count.executable({ total, n: 2 });
+  expect([...total.toArray()]).toEqual([7]);
+  expect([...count({ total, n: 2 }).total.toArray()]).toEqual([2]);
 });

@@ -109,11 +109,12 @@ describe.each([
       void show(const char* kernel, void** parameters) {
         if (strstr(kernel, "_0")) printf(" with %zu %zu %g", *(size_t*)parameters[0], *(size_t*)parameters[1], *(float*)parameters[2]);
       }`;
-    const calls = ["1024, 9, 2048, 2048", "1028, 1, 2048, 4", "1024, 9, 2048, 5", "0, 9, 2048, 0", "1024, 9, 2048, 13"];
-    const refused = ["1024, 9, 2048, -1", "1026, 9, 2048, 4", "1024, 9, 0, 0", "1024, 9, 2048, 1 << 29"];
+    const calls = ["1024, 9, 512, 2048", "1028, 1, 512, 4", "1024, 9, 512, 5", "0, 9, 512, 0", "1024, 9, 512, 13"];
+    const refused = ["1024, 9, 512, -1", "1026, 9, 512, 4", "1024, 9, 0, 0", "1024, 9, 512, 1 << 29"];
+    const touching = ["1024, 9, 1024, 4", "1024, 9, 1036, 4"];
     const queued = (variant: string, bytes: number, grids: readonly number[], values: string): string[] => [
       `allocate ${bytes}`,
-      "fill 4 bytes at 2048 with 0",
+      "fill 4 bytes at 512 with 0",
       `launch sum_of_parts_${variant}_kernel_0 ${grids[0]}x${threads} on 7 with ${values}`,
       `launch sum_of_parts_${variant}_kernel_1 ${grids[1]}x${threads} on 7`,
       ...["free 9216", "done"],
@@ -123,18 +124,19 @@ describe.each([
         "total.ts",
         target,
         prelude,
-        [...calls, ...refused].map((args) => `launch_sum_of_parts(${args}, 7)`),
+        [...calls, ...refused, ...touching].map((args) => `launch_sum_of_parts(${args}, 7)`),
       ),
     ).toEqual([
       queued("aligned", 8192, [4, 6], "1024 9216 3"),
       queued("general", 16, [1, 1], "1028 9216 1.5"),
       queued("general", 20, [1, 1], "1024 9216 3"),
-      ["fill 4 bytes at 2048 with 0", "done"],
-      ["allocate 52", "fill 4 bytes at 2048 with 0", "free 9216", 'not "13" \\ é'],
+      ["fill 4 bytes at 512 with 0", "done"],
+      ['not "13" \\ é'],
       ["N is not a size from 0 to 2147483647"],
       ["x is null, or not aligned to its elements"],
       ["total */ is null, or not aligned to its elements"],
       ["out of memory"],
+      ...touching.map(() => ["total */ is written, but it shares memory with x"]),
     ]);
   });
 });
@@ -142,10 +144,10 @@ describe.each([
 test.skipIf(!nvcc)("on Hopper it describes tensors to the copy engine, and launches whole clusters", () => {
   const prelude = `extern "C" const char* launch_paired(size_t a, size_t b, size_t c, long long M, long long N, size_t stream);
     void show(const char*, void**) {}`;
-  const [calls] = callsOf("paired.ts", "sm_90a", prelude, ["launch_paired(1024, 2048, 4096, 1000, 72, 7)"]);
+  const [calls] = callsOf("paired.ts", "sm_90a", prelude, ["launch_paired(1024, 1 << 20, 1 << 21, 1000, 72, 7)"]);
   expect(calls.slice(0, 2)).toEqual([
     "map 1024: 1000 by 64, rows of 128 bytes, box 64 by 64",
-    expect.stringMatching(/^map 2048: 64 by 72, rows of 144 bytes, box \d+ by 64$/),
+    expect.stringMatching(/^map 1048576: 64 by 72, rows of 144 bytes, box \d+ by 64$/),
   ]);
   expect(calls.slice(-2)).toEqual([
     expect.stringMatching(/^in clusters of 2: early: launch paired_aligned_kernel 4x/),

@@ -117,7 +117,8 @@ test.each([
     "the file is damaged: its header is malformed at script.run.0",
     withHeader((text) => text.replace('"run":[', "$&7,")),
   ],
-  ["this is not a compiled model", "version https://git-lfs.github.com/spec/v1"],
+  ["this is a Git LFS pointer", "version https://git-lfs.github.com/spec/v1"],
+  ["this is not a compiled model", "Entry not found"],
   ["the file holds machine code for gfx942, and cpu is no card", fixture],
 ])("%s", async (cause, contents) => {
   workspace.write("bad.tw", contents);

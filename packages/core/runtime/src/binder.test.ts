@@ -42,11 +42,12 @@ test("equal variants are one object, and an operand changes only its own facts",
   expect(variant.map(({ unitAxis }) => unitAxis)).toEqual([1, 0, 1]);
 });
 
-test("the caller's output is zeroed, but not by a call that is refused", () => {
+test("the caller's output is zeroed, but only when the launch asks", () => {
   const out = ones(1, 2);
-  expect(() => bind({ a: ones(1, 3), b: ones(3, 2), out, K: 4 })).toThrow("K is 4, but a has K = 3");
+  const { outputs, clear } = bind({ a: ones(1, 3), b: ones(3, 2), out });
+  expect(outputs.out).toBe(out);
   expect([...out.toArray()]).toEqual([1, 1]);
-  expect(bind({ a: ones(1, 3), b: ones(3, 2), out }).outputs.out).toBe(out);
+  clear();
   expect([...out.toArray()]).toEqual([0, 0]);
 });
 

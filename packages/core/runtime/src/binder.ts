@@ -25,6 +25,8 @@ export interface Binding {
   readonly outputs: Record<string, Tensor>;
   /** To be disposed of as soon as the launch is queued. */
   readonly scratch: readonly Tensor[];
+  /** Clears the `zeroed` tensors. It is for the launch to call, once the program's own requirements have been met. */
+  clear(): void;
 }
 
 /** `device` is needed only by a call that passes no tensor. If it is given, every tensor must be on it. */
@@ -81,20 +83,24 @@ class CallChecker {
     this.#takeSizes(named, args);
     this.#checkOverlaps(args);
 
-    // Nothing is allocated or cleared until every check has passed.
+    // Nothing is allocated until every check has passed.
     const outputs: Record<string, Tensor> = {};
     const scratch: Tensor[] = [];
+    const zeroed: Tensor[] = [];
     let node = VariantNode.root;
     for (const slot of this.#tensors) {
       const tensor = (args[slot.position] as Tensor | undefined) ?? allocate(slot, args, device);
       args[slot.position] = tensor;
-      if (slot.zeroed) tensor.zero();
       if (slot.role !== "input") tensor.storage.noteWrite();
+      if (slot.zeroed) zeroed.push(tensor);
       if (slot.role === "scratch") scratch.push(tensor);
       else if (slot.role !== "input") outputs[slot.name] = tensor;
       node = node.followedBy(tensor.facts);
     }
-    return { device, args: args as Argument[], variant: node.variant, outputs, scratch };
+    const clear = (): void => {
+      for (const tensor of zeroed) tensor.zero();
+    };
+    return { device, args: args as Argument[], variant: node.variant, outputs, scratch, clear };
   }
 
   #checkNames(named: NamedArguments): void {

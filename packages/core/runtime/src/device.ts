@@ -28,9 +28,10 @@ export interface Executable {
   readonly report: Report;
   /**
    * @internal Queues one run. `args` are in the order of the program's `Signature`, and are trusted to fit it and the variant:
-   * `binder` makes such a list. Throws a `Refusal` if they break a requirement that the program states.
+   * `binder` makes such a list. Throws a `Refusal` if they break a requirement that the program states. If they do not,
+   * `onAccepted` runs before any kernel does.
    */
-  launch(args: readonly Argument[]): void;
+  launch(args: readonly Argument[], onAccepted?: () => void): void;
 }
 
 /** Recorded work, which runs again for the price of one launch. It reads and writes the tensors that it did then. */

@@ -27,7 +27,7 @@ interface Context {
   readonly memory: MemoryEmitter;
 }
 
-export function compileProgram(program: block.ProgramOp): (args: readonly Argument[]) => void {
+export function compileProgram(program: block.ProgramOp): (args: readonly Argument[], onAccepted?: () => void) => void {
   const script = new Script();
   const context = { script, memory: new MemoryEmitter(script) };
   for (const [position, argument] of program.body.arguments.entries()) {
@@ -38,6 +38,7 @@ export function compileProgram(program: block.ProgramOp): (args: readonly Argume
   const grids = program.findAll(block.Grid);
   for (const op of program.body.operations) if (!op.is(block.Grid)) emit(op, context);
   for (const grid of grids) checkPoints(grid, script);
+  script.line("onAccepted?.();");
   for (const grid of grids) emitGrid(grid, context);
   return script.finish();
 }

@@ -88,8 +88,10 @@ export class Script {
   }
 
   /** The body, as a function of `args`. */
-  finish<Args>(): (args: Args) => void {
-    const source = ['"use strict";', ...this.#prelude, "return (args) => {", ...this.#body, "};"].join("\n");
+  finish<Args>(): (args: Args, onAccepted?: () => void) => void {
+    const source = ['"use strict";', ...this.#prelude, "return (args, onAccepted) => {", ...this.#body, "};"].join(
+      "\n",
+    );
     return new Function("$", "imports", source)(scalarRuntime, this.#imports);
   }
 

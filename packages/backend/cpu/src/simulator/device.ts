@@ -42,9 +42,13 @@ export class SimulatorDevice extends HostDevice {
     const journal = plan.journal && new Journal(plan.journal, this);
     return {
       report: { target: this.target.name, scratchBytes: 0, kernels: plan.kernels.map(plannedReport) },
-      launch: (args) => {
+      launch: (args, onAccepted) => {
         try {
-          plan.run(journal?.among(args) ?? args, (kernel, blocks, values) => this.run(kernels[kernel], blocks, values));
+          plan.run(
+            journal?.among(args) ?? args,
+            (kernel, blocks, values) => this.run(kernels[kernel], blocks, values),
+            onAccepted,
+          );
         } finally {
           // After a fault too: what was printed explains it, and an assertion that failed is its cause.
           journal?.drain();

@@ -45,9 +45,9 @@ export class CardExecutable implements Executable {
     queue.synchronize();
   }
 
-  launch(args: readonly Argument[]): void {
+  launch(args: readonly Argument[], onAccepted?: () => void): void {
     if (this.#journal) this.#queue.watch(this.#journal);
-    this.#plan.run(this.#journal?.among(args) ?? args, this.#launchKernel);
+    this.#plan.run(this.#journal?.among(args) ?? args, this.#launchKernel, onAccepted);
   }
 
   readonly #launchKernel = (index: number, wanted: number, values: readonly Argument[]): void => {

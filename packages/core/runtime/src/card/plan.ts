@@ -39,8 +39,8 @@ export interface LaunchPlan {
   readonly kernels: readonly KernelPlan[];
   /** Set if the program prints or asserts. `run` then takes the journal among its arguments. */
   readonly journal?: JournalPlan;
-  /** Checks the program's requirements, throwing a `Refusal`, and then makes each launch that is not empty. */
-  run(args: readonly Argument[], launch: LaunchKernel): void;
+  /** Checks the program's requirements, throwing a `Refusal`, then calls `onAccepted`, and then makes each launch that is not empty. */
+  run(args: readonly Argument[], launch: LaunchKernel, onAccepted?: () => void): void;
 }
 
 export interface GeneratedProgram {

@@ -121,12 +121,16 @@ export class Recorder<Target extends TargetInfo = TargetInfo> implements Device 
     if (journal) throw new Refusal(`${kernels[0].name} prints or asserts, which a compiled model cannot`);
     // Modules are numbered as they are first launched, so that a model always gives the same file.
     let module: number | undefined;
-    const launch: Executable["launch"] = (args) =>
-      run(args, (kernel, blocks, given) => {
-        module ??= this.modules.push({ blob: this.#keep(binary), kernels }) - 1;
-        const values = given.map((value) => (value instanceof Tensor ? viewOf(value) : value));
-        this.#commands.push({ do: "launch", module, kernel, blocks, values });
-      });
+    const launch: Executable["launch"] = (args, onAccepted) =>
+      run(
+        args,
+        (kernel, blocks, given) => {
+          module ??= this.modules.push({ blob: this.#keep(binary), kernels }) - 1;
+          const values = given.map((value) => (value instanceof Tensor ? viewOf(value) : value));
+          this.#commands.push({ do: "launch", module, kernel, blocks, values });
+        },
+        onAccepted,
+      );
     return { report, launch };
   }
 }

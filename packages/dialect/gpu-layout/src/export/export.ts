@@ -13,7 +13,6 @@ import {
   type Variant,
 } from "@core/runtime";
 import { describeTensor, type ProgramOp } from "../block/program.ts";
-import { TensorType } from "../block/types.ts";
 import { lower } from "../passes/pipeline.ts";
 import { floatFunctionNames } from "../source/arithmetic.ts";
 import { emitSource, type SourceLanguage } from "../source/emit.ts";
@@ -21,9 +20,18 @@ import { cppKeywords, definitionsFor } from "../source/prelude.ts";
 import { textOf, Writer } from "../source/writer.ts";
 import type { Target } from "../target.ts";
 import { type HostApi, hostPrelude } from "./host-api.ts";
-import { bytesEach, declaration, extentsOf, quoted, writeLaunches } from "./launches.ts";
-
-const tensorsOf = ({ body }: ProgramOp): Value[] => body.arguments.filter(({ type }) => type instanceof TensorType);
+import {
+  bytesEach,
+  bytesOf,
+  declaration,
+  extentsOf,
+  isScratch,
+  passedTo,
+  productOf,
+  quoted,
+  tensorsOf,
+  writeLaunches,
+} from "./launches.ts";
 
 /** The best that can hold, which is where every named size is a multiple of 16. */
 function bestFacts(tensor: Value): TensorFacts {
@@ -32,18 +40,32 @@ function bestFacts(tensor: Value): TensorFacts {
   return { unitAxis, alignment, wide: false };
 }
 
-/** A double holds any product of sizes without wrapping. */
-const productOf = (factor: number, tensor: Value, writer: Writer): string =>
-  [`${factor}.0`, ...extentsOf(tensor, writer)].join(" * ");
-
 function conditionsFor(tensor: Value, writer: Writer): string {
   const [{ unitAxis, alignment }, width] = [bestFacts(tensor), bytesEach(tensor)];
   const count = productOf(1, tensor, writer);
   const rows = alignment > width ? [`${extentsOf(tensor, writer)[unitAxis]} % ${alignment / width} == 0`] : [];
   const most = Math.min(narrowLimit, narrowBytes / width);
-  return [`is_aligned(${writer.of(tensor)}, ${alignment})`, ...rows, `${count} > 0`, `${count} <= ${most}`].join(
-    " && ",
-  );
+  const start = isScratch(tensor) ? [] : [`is_aligned(${writer.of(tensor)}, ${alignment})`];
+  return [...start, ...rows, `${count} > 0`, `${count} <= ${most}`].join(" && ");
+}
+
+/** Blocks run in no order, so a tensor that is written may overlap no other. */
+function checkTensors(tensors: readonly Value[], writer: Writer): void {
+  const parameterOf = (tensor: Value) => describeTensor(tensor).parameter;
+  for (const tensor of tensors) {
+    const [pointer, bytes] = [writer.of(tensor), bytesOf(tensor, writer)];
+    const reason = quoted(`${parameterOf(tensor).name} is null, or not aligned to its elements`);
+    writer.line(`if (${bytes} > 0 && !(${pointer} && is_aligned(${pointer}, ${bytesEach(tensor)}))) return ${reason};`);
+  }
+  const isWritten = (tensor: Value): boolean => parameterOf(tensor).role !== "input";
+  for (const [at, written] of tensors.entries()) {
+    if (!isWritten(written)) continue;
+    for (const other of tensors.filter((tensor, place) => place > at || !isWritten(tensor))) {
+      const spans = [written, other].map((tensor) => `${writer.of(tensor)}, ${bytesOf(tensor, writer)}`);
+      const reason = `${parameterOf(written).name} is written, but it shares memory with ${parameterOf(other).name}`;
+      writer.line(`if (overlap(${spans.join(", ")})) return ${quoted(reason)};`);
+    }
+  }
 }
 
 /** `whyNotGeneral` is set if the file has only the fast variant. Gives the function's declaration. */
@@ -56,33 +78,20 @@ function writeEntry(
 ): string {
   const { arguments: all } = program.body;
   const tensors = tensorsOf(program);
-  const scratch = tensors.filter((tensor) => describeTensor(tensor).parameter.role === "scratch");
-  const passed = all.filter((argument) => !scratch.includes(argument)).map((argument) => declaration(argument, writer));
-  const header = `extern "C" const char* ${name}(${[...passed, `${stream} stream`].join(", ")})`;
+  const passed = passedTo(program);
+  const declared = passed.map((argument) => declaration(argument, writer));
+  const header = `extern "C" const char* ${name}(${[...declared, `${stream} stream`].join(", ")})`;
   writer.block(header, () => {
     for (const [at, sizeName] of program.sizes.entries()) {
       const size = writer.of(all[program.parameters.length + at]);
       const reason = quoted(`${sizeName} is not a size from 0 to ${sizeLimit}`);
       writer.line(`if (${size} < 0 || ${size} > ${sizeLimit}) return ${reason};`);
     }
-    for (const tensor of tensors) {
-      const { name: parameter, zeroed } = describeTensor(tensor).parameter;
-      const bytes = productOf(bytesEach(tensor), tensor, writer);
-      if (scratch.includes(tensor)) {
-        const holder = writer.declare(tensor);
-        writer.line(`Scratch ${holder}{stream};`);
-        writer.line(`TRY(${holder}.allocate(${bytes}));`);
-        writer.alias(tensor, `${holder}.address`);
-      } else {
-        const pointer = writer.of(tensor);
-        const reason = quoted(`${parameter} is null, or not aligned to its elements`);
-        writer.line(
-          `if (${bytes} > 0 && !(${pointer} && is_aligned(${pointer}, ${bytesEach(tensor)}))) return ${reason};`,
-        );
-      }
-      if (zeroed) writer.line(`TRY(clear(${writer.of(tensor)}, ${bytes}, stream));`);
-    }
-    const args = [...all.map((argument) => writer.of(argument)), "stream"].join(", ");
+    checkTensors(
+      tensors.filter((tensor) => !isScratch(tensor)),
+      writer,
+    );
+    const args = [...passed.map((argument) => writer.of(argument)), "stream"].join(", ");
     const fits = tensors.map((tensor) => conditionsFor(tensor, writer)).join(" &&\n      ") || "true";
     writer.line(`if (${fits})\n    return run_aligned(${args});`);
     writer.line(`return ${whyNotGeneral === undefined ? `run_general(${args})` : quoted(whyNotGeneral)};`);
@@ -146,8 +155,8 @@ export function exportKernel(source: ProgramOp, target: Target, language: Source
 //
 //   ${header};
 //
-// queues the kernel, and returns null, or else the reason why it did not. Tensors are contiguous and row-major, and one that
-// is written must overlap no other.`;
+// queues the kernel, and returns null, or else the reason why it did not. A call that it refuses changes nothing.
+// Tensors are contiguous and row-major.`;
   const parts = [
     introduction,
     [...api.headers, "cmath", "cstdint", "initializer_list"].map((name) => `#include <${name}>`).join("\n"),

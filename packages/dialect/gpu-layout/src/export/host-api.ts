@@ -39,6 +39,10 @@ const char* start(Shape shape, long long blocks, Stream stream, const Values&...
   return blocks > 0 ? launch<kernel>(shape, blocks, stream, parameters) : nullptr;
 }`,
   is_aligned: "INLINE bool is_aligned(const void* tensor, int bytes) { return (std::uintptr_t)tensor % bytes == 0; }",
+  overlap: `INLINE bool overlap(const void* a, double a_bytes, const void* b, double b_bytes) {
+  const double ahead = (std::intptr_t)((std::uintptr_t)b - (std::uintptr_t)a);
+  return a_bytes > 0 && b_bytes > 0 && ahead < a_bytes && -ahead < b_bytes;
+}`,
   clear: `INLINE const char* clear(void* tensor, double bytes, Stream stream) {
   return bytes > 0 ? reason_for(${prefix}MemsetAsync(tensor, 0, bytes, stream)) : nullptr;
 }`,

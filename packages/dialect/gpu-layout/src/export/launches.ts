@@ -1,6 +1,17 @@
 /** The host's side of a lowered program in C++. `launch-plan.ts` writes the same in JavaScript. */
-import { arith, elementOf, IntegerFacts, isNarrow, isNumeric, type Operation, Refusal, type Value } from "@core/ir";
+import {
+  arith,
+  elementOf,
+  IntegerFacts,
+  isNarrow,
+  isNumeric,
+  type Operation,
+  type OpOf,
+  Refusal,
+  type Value,
+} from "@core/ir";
 import { describeTensor, type ProgramOp, Require, Stride } from "../block/program.ts";
+import { TensorType } from "../block/types.ts";
 import { writeArithmetic } from "../source/arithmetic.ts";
 import { scalarType, type Writer } from "../source/writer.ts";
 import { launchesOf, parametersOf } from "../thread/launch-plan.ts";
@@ -16,6 +27,21 @@ export const extentsOf = (tensor: Value, writer: Writer): string[] =>
   describeTensor(tensor).sizes.map((size) => (typeof size === "number" ? `${size}ll` : writer.of(size)));
 
 export const bytesEach = (tensor: Value): number => describeTensor(tensor).parameter.dtype.bits / 8;
+
+/** A double holds any product of sizes without wrapping. */
+export const productOf = (factor: number, tensor: Value, writer: Writer): string =>
+  [`${factor}.0`, ...extentsOf(tensor, writer)].join(" * ");
+
+export const bytesOf = (tensor: Value, writer: Writer): string => productOf(bytesEach(tensor), tensor, writer);
+
+export const tensorsOf = ({ body }: ProgramOp): Value[] =>
+  body.arguments.filter(({ type }) => type instanceof TensorType);
+
+export const isScratch = (argument: Value): boolean =>
+  argument.type instanceof TensorType && describeTensor(argument).parameter.role === "scratch";
+
+/** The arguments that a caller gives. */
+export const passedTo = ({ body }: ProgramOp): Value[] => body.arguments.filter((argument) => !isScratch(argument));
 
 /** Names one of the program's arguments, and gives it as a C parameter. */
 export function declaration(argument: Value, writer: Writer): string {
@@ -33,14 +59,22 @@ const strideOf = (tensor: Value, axis: number, writer: Writer): string =>
 function writeHostOp(op: Operation, writer: Writer, facts: IntegerFacts): void {
   if (op.is(Stride)) writer.define(op.result, strideOf(op.tensor, op.axis, writer));
   else if (op.is(Require)) writer.line(`if (!${writer.operand(op.condition)}) return ${quoted(op.message)};`);
-  else if (op.is(Descriptor)) {
-    const { tensor, axes, box, swizzleBytes } = op;
-    const [name, width] = [writer.declare(op.result), bytesEach(tensor)];
-    const extents = extentsOf(tensor, writer);
-    const described = axes.map((axis, at) => `{${extents[axis]}, ${strideOf(tensor, axis, writer)}, ${box[at]}}`);
-    writer.line(`Descriptor ${name};`);
-    writer.line(`TRY(describe(${name}, ${writer.of(tensor)}, ${width}, ${swizzleBytes}, {${described.join(", ")}}));`);
-  } else if (op.definition.elementwise && !op.is(arith.Constant)) writeArithmetic(op, writer, facts);
+  else if (op.definition.elementwise && !op.is(arith.Constant)) writeArithmetic(op, writer, facts);
+}
+
+function allocate(scratch: Value, writer: Writer): void {
+  const holder = writer.declare(scratch);
+  writer.line(`Scratch ${holder}{stream};`);
+  writer.line(`TRY(${holder}.allocate(${bytesOf(scratch, writer)}));`);
+  writer.alias(scratch, `${holder}.address`);
+}
+
+function describe({ tensor, axes, box, swizzleBytes, result }: OpOf<typeof Descriptor>, writer: Writer): void {
+  const [name, width] = [writer.declare(result), bytesEach(tensor)];
+  const extents = extentsOf(tensor, writer);
+  const described = axes.map((axis, at) => `{${extents[axis]}, ${strideOf(tensor, axis, writer)}, ${box[at]}}`);
+  writer.line(`Descriptor ${name};`);
+  writer.line(`TRY(describe(${name}, ${writer.of(tensor)}, ${width}, ${swizzleBytes}, {${described.join(", ")}}));`);
 }
 
 function checkScalars({ body }: ProgramOp): void {
@@ -56,14 +90,20 @@ function checkScalars({ body }: ProgramOp): void {
     );
 }
 
-/** Writes a function that checks the program's requirements, and then launches the kernels of `namespace`. */
+/** Writes a function that launches the kernels of `namespace`. All that may refuse the call comes before it clears a tensor. */
 export function writeLaunches(program: ProgramOp, namespace: string, waveSize: number, writer: Writer): void {
   checkScalars(program);
-  const parameters = program.body.arguments.map((argument) => declaration(argument, writer));
+  const parameters = passedTo(program).map((argument) => declaration(argument, writer));
   writer.block(`INLINE const char* run_${namespace}(${[...parameters, "Stream stream"].join(", ")})`, () => {
     // The requirements are yet to be checked, so nothing here relies on them.
     const facts = new IntegerFacts([]);
-    for (const op of program.body.operations) writeHostOp(op, writer, facts);
+    const { operations } = program.body;
+    for (const op of operations) writeHostOp(op, writer, facts);
+    for (const tensor of tensorsOf(program).filter(isScratch)) allocate(tensor, writer);
+    for (const op of operations) if (op.is(Descriptor)) describe(op, writer);
+    for (const tensor of tensorsOf(program))
+      if (describeTensor(tensor).parameter.zeroed)
+        writer.line(`TRY(clear(${writer.of(tensor)}, ${bytesOf(tensor, writer)}, stream));`);
     for (const launch of launchesOf(program)) {
       const { symbol, warps, sharedBytes = 0, cluster, persistent, early = false, blocks } = launch;
       const shape = `{${[warps * waveSize, sharedBytes, cluster, persistent, early].join(", ")}}`;

@@ -32,7 +32,7 @@ export interface Kernel<P extends Declarations = Declarations> {
   program(target: TargetInfo, staticSizes?: NamedSizes): ProgramOp;
   /** The same kernel, with these options in place of those that it has. */
   withOptions(options: KernelOptions<P>): Kernel<P>;
-  /** What a call with these arguments would launch. They are checked, and `zeroed` outputs cleared, as in a call. */
+  /** What a call with these arguments would launch. They are checked as in a call, and nothing is written. */
   executable(args: Arguments<P>, device?: Device): Executable;
   /** The same, compiled off the JavaScript thread where the device can, so that several kernels compile side by side. */
   executableAsync(args: Arguments<P>, device?: Device): Promise<Executable>;
@@ -110,7 +110,7 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
   function call(named: Arguments<P>, device?: Device): Outputs<P> {
     const binding = bind(named, device);
     try {
-      cache.executableFor(binding).launch(cache.launchArguments(binding));
+      cache.executableFor(binding).launch(cache.launchArguments(binding), binding.clear);
     } finally {
       for (const tensor of binding.scratch) tensor.dispose();
     }

@@ -45,6 +45,7 @@ export function writePlan(program: ProgramOp, waveSize: number): WrittenPlan {
       .filter((op) => op.results.length > 0)
       .map((op) => `const ${name(op.result)} = ${expression(op)};`),
     ...requirements.map(({ condition }, at) => `if (!${name(condition)}) refuse(${at});`),
+    "onAccepted?.();",
     ...launches.map(
       (op, at) => `if (${name(op.blocks)} > 0) launch(${at}, ${name(op.blocks)}, [${parametersOf(op).map(name)}]);`,
     ),
@@ -71,7 +72,7 @@ export function runnablePlan({ statements, requirements, ...described }: Written
   const refuse = (at: number): never => {
     throw new Refusal(requirements[at].message, { location: requirements[at].location });
   };
-  const make = new Function("$", "refuse", `return (args, launch) => {\n${statements.join("\n")}\n};`);
+  const make = new Function("$", "refuse", `return (args, launch, onAccepted) => {\n${statements.join("\n")}\n};`);
   return { ...described, run: make(scalarRuntime, refuse) };
 }
 
