@@ -52,7 +52,7 @@ test.each([
   ["MATMUL --input a=a.npy --input b=absent.npy", "absent.npy: no such file"],
   ["MATMUL --input a=a.npy --input b=text.npy", "text.npy: this is not a .npy file"],
   ["MATMUL --input a=a.npy --input b=3", "b is a tensor, so it takes a file"],
-  ["MATMUL --input a=a.npy --input b=x.safetensors", "x.safetensors has no tensor named b"],
+  ["MATMUL --input a=a.npy --input b=x.safetensors", "x.safetensors: it has no tensor named b"],
   ["MATMUL --input a=a.npy --input b=single.npy", "b must be a tensor of f16[K, N], but it is f32[3, 2]"],
   ["MATMUL --input a=a.npy --input b=a.npy", "b has K = 2, but a has K = 3"],
   ["MATMUL --input a=a.npy --input b=b.npy --output a.npy", "a.npy cannot be the output folder"],

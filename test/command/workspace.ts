@@ -45,6 +45,11 @@ export class Workspace {
     const { status, stdout, stderr } = spawnSync(command, args, { ...options, input, encoding: "utf8" });
     return { status, stdout, stderr };
   }
+
+  /** Gives `line` to a shell that has the commands on its path. */
+  shell(line: string): Outcome {
+    return this.run("", { PATH: `${inProject("node_modules/.bin")}:${process.env.PATH}` }, "sh", line);
+  }
 }
 
 /** A module whose kernel `scale` gives y = factor · x, with `options` as its options. */

@@ -7,7 +7,7 @@ import type { Kernel } from "tilewright";
 import * as kernels from "tilewright/kernels";
 import { describe, expect, test } from "vitest";
 import { type ModelFile, openModel } from "../../packages/tilewright/src/cli/model-file.ts";
-import { givenInputs } from "../../packages/tilewright/src/cli/model-inputs.ts";
+import { graphOf } from "../../packages/tilewright/src/cli/model-inputs.ts";
 import { suite } from "../cases/suite.ts";
 import { inProject } from "../command/workspace.ts";
 import { examples, needsHopper, staticOf, tracedSizes } from "../examples.ts";
@@ -74,7 +74,7 @@ for (const [turn, arch] of hipTargetNames.entries()) {
       const seen = new Set<string>();
       test.each(existsSync(models) ? readdirSync(models) : [])("%s", async (name) => {
         const file = (await openModel(join(models, name))) as ModelFile;
-        await compileAll(programsOfModel(file.source, givenInputs(file, {}), arch, seen), arch);
+        await compileAll(programsOfModel(graphOf(file, {}), arch, seen), arch);
       });
     });
   });

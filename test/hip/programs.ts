@@ -5,7 +5,7 @@ import type { Operation } from "@core/ir";
 import { alignedVariant, type Device, type Executable, type GeneratedProgram, type Variant } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
 import type { Kernel } from "@dialect/gpu-layout/lang";
-import { type GivenInput, type ModelSource, optimiseGraph, planGraph } from "@frontend/graph";
+import { type graph, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import type { Sizes } from "../examples.ts";
 
@@ -39,13 +39,12 @@ export async function programsOfCase(run: (device: Device) => unknown, arch: str
 
 /** Those that make its weights too. `seen` has the keys of the kernels to leave out, and gains the others. */
 export function programsOfModel(
-  source: ModelSource,
-  given: readonly GivenInput[],
+  specialised: graph.GraphOp,
   arch: string,
   seen = new Set<string>(),
 ): GeneratedProgram[] {
   const target = hipTarget(arch);
-  const { steps, preparations } = planGraph(optimiseGraph(source.specialise(given), {}), graphKernels, target, {});
+  const { steps, preparations } = planGraph(optimiseGraph(specialised, {}), graphKernels, target, {});
   return [...steps, ...preparations.values()].flatMap(({ key, lowered }) => {
     if (seen.has(key)) return [];
     seen.add(key);

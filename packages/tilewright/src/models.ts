@@ -126,7 +126,7 @@ export function graphModel<const Declared extends GraphDeclarations>(
   return modelOf(graphSource(name, inputs, body), options);
 }
 
-export const givenTensors = (source: ModelSource, inputs: NamedTensors): GivenInput[] =>
+const givenTensors = (source: ModelSource, inputs: NamedTensors): GivenInput[] =>
   checkInputs(source, inputs).map((tensor) => ({
     shape: tensor.shape,
     elements: () => new Elements(tensor.dtype, tensor.toBytes()),

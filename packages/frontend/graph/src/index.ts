@@ -14,4 +14,5 @@ export type { RegisteredOperators } from "./onnx/registered.ts";
 export { type OnnxDataSet, type OnnxTensor, readOnnxDataSets, readOnnxTensor } from "./onnx/test-folder.ts";
 export { type GraphOptions, graphPasses, optimiseGraph } from "./passes/pipeline.ts";
 export type * from "./source.ts";
+export { fixInputs, sourceOfGraph } from "./specialised.ts";
 export { graphText, sourceFromText } from "./text.ts";

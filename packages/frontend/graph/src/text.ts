@@ -1,9 +1,9 @@
 /** Graphs as text, with their constants in it. */
 import { Builder, type Operation, print, Refusal, Term } from "@core/ir";
 import { Attend, Constant, type GraphOp, Kernel, Matmul, parseGraph } from "./dialect/ops.ts";
-import { arrayType } from "./dialect/types.ts";
 import { optimiseGraph } from "./passes/pipeline.ts";
 import type { ModelSource } from "./source.ts";
+import { sourceOfGraph } from "./specialised.ts";
 
 /** With more weights than this, the text is for reading only. */
 const mostPrintedBytes = 16 * 2 ** 20;
@@ -37,8 +37,5 @@ export function sourceFromText(text: string, file: string): ModelSource {
     throw new Refusal(
       `${file}: the scores of graph.attend must come from a product that reads an input and sums more than one term, and go nowhere else`,
     );
-  const inputs = graph.body.arguments
-    .map(arrayType)
-    .map(({ element, shape }, at) => ({ name: graph.inputs[at], dtype: element, shape }));
-  return { name: graph.symbol, inputs, outputs: graph.outputs, specialise: () => graph.clone() };
+  return sourceOfGraph(graph);
 }

@@ -1,11 +1,13 @@
 /** The flags that several commands share, and how their text is read. This file loads nothing of the compiler. */
 import { InvalidArgumentError, Option } from "commander";
+import { quote } from "shlex";
 
 export const stages = ["graph", "tile", "block", "layout", "schedule", "thread", "source", "ptx"] as const;
 export type Stage = (typeof stages)[number];
 
 export interface KernelFlags {
   readonly dim?: ReadonlyMap<string, number>;
+  readonly input?: ReadonlyMap<string, string>;
   readonly fastMath?: boolean;
   readonly fp16?: boolean;
   readonly bf16?: boolean;
@@ -38,19 +40,25 @@ export function extents(text: string): number[] {
 }
 
 /** Gathers the repeats of a flag whose argument is NAME=VALUE. */
-function collector<Value>(read: (text: string) => Value) {
+function collector<Value>(form: RegExp, read: (text: string) => Value) {
   return (text: string, earlier: ReadonlyMap<string, Value> = new Map()): ReadonlyMap<string, Value> => {
-    const [, name, value] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
+    const [, name, value] = form.exec(text) ?? [];
     if (name === undefined) throw new InvalidArgumentError("Write a name, then =, then its value.");
     if (earlier.has(name)) throw new InvalidArgumentError(`${name} is given twice.`);
     return new Map(earlier).set(name, read(value));
   };
 }
 
-export const collectInput = collector(String);
+/** A flag as it can be pasted into a shell. */
+export const suggestion = (flag: string, name: string, value: string): string => `${flag} ${quote(`${name}=${value}`)}`;
+
+export const inputOption = (meaning = "a model's input: a scalar's value, or a tensor's file"): Option =>
+  new Option("--input <NAME=VALUE>", `${meaning}; may be repeated`).argParser(collector(/^([^=]+)=(.+)$/s, String));
 
 export const dimensionOption = (): Option =>
-  new Option("--dim <NAME=N>", "the value of a named size; may be repeated").argParser(collector(wholeNumber));
+  new Option("--dim <NAME=N>", "the value of a named size, or of INPUT:AXIS; may be repeated").argParser(
+    collector(/^(.+)=(.+)$/s, wholeNumber),
+  );
 export const fastMathOption = (): Option => new Option("--fast-math", "allow approximate arithmetic");
 export const halfOption = (): Option => new Option("--fp16", "round an f32 model's weights and activations to f16");
 export const bfloatOption = (): Option =>

@@ -7,8 +7,10 @@ import { Refusal } from "@core/ir";
 import { readTextFile } from "@core/runtime";
 import { isKernel, type Kernel } from "@dialect/gpu-layout/lang";
 import type { BuildFailure } from "esbuild";
+import { quote } from "shlex";
 import { parseKernel } from "../kernel-text.ts";
 import { Tunable } from "../tunable.ts";
+import { moduleLoadPort } from "./inputs-read.ts";
 import { levelOf } from "./ir-text.ts";
 
 export interface ExportedKernel {
@@ -19,10 +21,17 @@ export interface ExportedKernel {
   readonly tunable?: Tunable;
 }
 
+export const isModule = (path: string): boolean => /\.m?[jt]s$/i.test(path);
+
 let areHooksRegistered = false;
 
 async function importModule(path: string): Promise<Readonly<Record<string, unknown>>> {
-  if (!areHooksRegistered) register("./module-hooks.mjs", import.meta.url);
+  if (!areHooksRegistered)
+    register("./module-hooks.mjs", {
+      parentURL: import.meta.url,
+      data: moduleLoadPort,
+      transferList: [moduleLoadPort],
+    });
   areHooksRegistered = true;
   try {
     return await import(pathToFileURL(path).href);
@@ -57,7 +66,7 @@ async function exportsOf(path: string): Promise<Readonly<Record<string, unknown>
       notes: ["run, compile, verify, bench, explain and tw-graph take a whole model"],
     });
   if (!statSync(path).isFile()) throw new Refusal(`${path}: this is not a file`);
-  if (/\.m?[jt]s$/.test(path)) return importModule(path);
+  if (isModule(path)) return importModule(path);
   const text = readTextFile(path);
   if (levelOf(text) !== "block")
     throw new Refusal(`${path} is neither a module nor block text`, {
@@ -108,6 +117,6 @@ export async function loadOneKernel(operand: string): Promise<ExportedKernel> {
   const found = await loadKernels(operand);
   if (found.length === 1) return found[0];
   throw new Refusal(`${operand} exports several kernels: ${found.map(({ name }) => name).join(", ")}`, {
-    notes: [`pick one, as in ${operand}#${found[0].name}`],
+    notes: [`pick one, as in ${quote(operand)}#${quote(found[0].name)}`],
   });
 }

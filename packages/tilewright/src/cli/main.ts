@@ -2,10 +2,10 @@
 import { type Command, Option } from "commander";
 import {
   bfloatOption,
-  collectInput,
   dimensionOption,
   fastMathOption,
   halfOption,
+  inputOption,
   positiveInteger,
   stages,
 } from "./flags.ts";
@@ -57,15 +57,12 @@ const targetOption = (): Option => new Option("--target <arch>", "such as sm_90a
 modelCommand("run", "run a kernel or a model on tensors from files")
   .addOption(deviceOption())
   .addOption(tuneOption())
-  .option(
-    "--input <NAME=VALUE>",
-    "a .npy, .safetensors or .pb file, or a scalar's value; may be repeated",
-    collectInput,
-  )
+  .addOption(inputOption("a .npy, .npz, .safetensors or .pb file, or a scalar's value"))
   .option("--output <dir>", "write DIR/NAME.npy for each output")
   .action(lazily(async () => (await import("./commands/run.ts")).run));
 
 modelCommand("compile", "compile for a target, and print the report or a stage")
+  .addOption(inputOption())
   .addOption(targetOption())
   .addOption(new Option("--emit <stage>", "print this stage").choices(stages))
   .addOption(new Option("--json", "print the report as JSON").conflicts("emit"))
@@ -78,6 +75,7 @@ modelCommand("compile", "compile for a target, and print the report or a stage")
   .action(lazily(async () => (await import("./commands/compile.ts")).compile));
 
 modelCommand("verify", "compare kernels and models with their references", "<files...>")
+  .addOption(inputOption())
   .addOption(deviceOption())
   .addOption(tuneOption())
   .action(lazily(async () => (await import("./commands/verify.ts")).verify));
@@ -88,6 +86,7 @@ kernelCommand("check", "simulate, and report races, deadlocks and bad accesses")
   .action(lazily(async () => (await import("./commands/check.ts")).check));
 
 modelCommand("bench", "time a kernel or a model")
+  .addOption(inputOption())
   .addOption(deviceOption())
   .addOption(tuneOption())
   .option("--runs <count>", "how many runs to time", positiveInteger)
@@ -100,6 +99,7 @@ kernelCommand("tune", "find the fastest options in a kernel's space, and store t
   .action(lazily(async () => (await import("./commands/tune.ts")).tune));
 
 modelCommand("explain", "write a page that shows what the compiler makes of a kernel or a model")
+  .addOption(inputOption())
   .option("--target <arch>", "by default the card's, or else sm_90a")
   .addOption(deviceOption())
   .option("--output <file>", "where to write it; by default NAME.html")

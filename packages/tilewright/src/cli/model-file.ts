@@ -7,6 +7,7 @@ import { cardFor, describeStored, isStored, loadStored } from "../ahead-of-time.
 import { modelOf } from "../models.ts";
 import type { DeviceFlags, KernelFlags } from "./flags.ts";
 import { levelOf } from "./ir-text.ts";
+import { isModule } from "./kernel-file.ts";
 import { withCompilingBar } from "./progress.ts";
 import { chosenDevice } from "./settings.ts";
 
@@ -27,7 +28,7 @@ export async function openModel(path: string): Promise<ModelFile | undefined> {
   const inFolder = join(path, "model.onnx");
   if (existsSync(inFolder)) return { title: path, source: await readOnnx(inFolder), folder: path, isTest: true };
   if (/\.onnx$/i.test(path)) return { title: path, source: await readOnnx(path), folder: dirname(path) };
-  if (/\.m?[jt]s$/.test(path) || !existsSync(path) || !statSync(path).isFile()) return undefined;
+  if (isModule(path) || !existsSync(path) || !statSync(path).isFile()) return undefined;
   const text = readTextFile(path);
   return levelOf(text) === "graph" ? { title: path, source: sourceFromText(text, resolve(path)) } : undefined;
 }

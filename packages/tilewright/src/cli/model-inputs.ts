@@ -5,16 +5,19 @@ import { cpu } from "@backend/cpu";
 import { isFloat, Refusal } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
 import {
+  checkInputs,
   describeInput,
+  Elements,
+  fixInputs,
   type GivenInput,
+  type graph,
   type InputInfo,
-  type ModelSource,
   type NamedTensors,
-  type OnnxTensor,
   readOnnxDataSets,
 } from "@frontend/graph";
-import { evaluateModel, givenTensors } from "../models.ts";
-import type { KernelFlags } from "./flags.ts";
+import { evaluateModel } from "../models.ts";
+import { type KernelFlags, suggestion } from "./flags.ts";
+import { isValue, readModelInputs, takesValue, tensorOf } from "./input-values.ts";
 import type { ModelFile } from "./model-file.ts";
 import { checkSizeNames } from "./settings.ts";
 
@@ -23,9 +26,6 @@ export interface ModelTrial {
   readonly inputs: NamedTensors;
   expected(): NamedTensors;
 }
-
-export const tensorOf = ({ shape, elements }: OnnxTensor, device: Device): Tensor =>
-  Tensor.fromBytes(elements.dtype, shape, elements.bytes, device);
 
 function storedTrials({ title, source }: ModelFile, folder: string, device: Device): ModelTrial[] {
   return readOnnxDataSets(folder).map((set, _, { length }) => {
@@ -48,61 +48,100 @@ function storedTrials({ title, source }: ModelFile, folder: string, device: Devi
   });
 }
 
-/** Unless `--dim` states sizes, the inputs that are stored beside a model stand for all. */
-function storedInputs(file: ModelFile, { dim }: KernelFlags, device: Device): NamedTensors | undefined {
+/** Unless `--dim` or the files of `--input` state sizes, the inputs that are stored beside a model stand for all. */
+function storedInputs(file: ModelFile, { dim, input }: KernelFlags, device: Device): NamedTensors | undefined {
   const { folder } = file;
-  return folder && !dim && existsSync(join(folder, "test_data_set_0"))
+  const statesSizes = dim !== undefined || ![...(input?.values() ?? [])].every(isValue);
+  return folder && !statesSizes && existsSync(join(folder, "test_data_set_0"))
     ? storedTrials(file, folder, device)[0].inputs
     : undefined;
 }
 
-function statedShape(
-  { name: model, inputs }: ModelSource,
-  input: InputInfo,
-  { dim = new Map() }: KernelFlags,
-): number[] {
-  const sizes = [...new Set(inputs.flatMap(({ shape = [] }) => shape.filter((extent) => typeof extent === "string")))];
-  checkSizeNames(model, sizes, dim);
-  const shape = input.shape?.map((extent) => (typeof extent === "string" ? dim.get(extent) : extent));
-  if (shape?.every((extent) => extent !== undefined)) return shape;
-  const missing = sizes.filter((size) => !dim.has(size)).map((size) => `--dim ${size}=N`);
-  throw new Refusal(`the input ${input.name} of ${model} is ${describeInput(input)}, which leaves its shape open`, {
-    notes: [missing.length > 0 ? `add ${missing.join(" ")}` : "run it on a tensor, with tilewright run"],
+/** What `--dim` calls each extent that a model leaves open. One with no name is `INPUT:AXIS`. */
+const extentsOf = ({ name, shape }: InputInfo): (number | string)[] | undefined =>
+  shape?.map((extent, axis) => extent ?? `${name}:${axis}`);
+
+const sizesIn = (inputs: readonly InputInfo[]): string[] => [
+  ...new Set(inputs.flatMap((input) => extentsOf(input)?.filter((extent) => typeof extent === "string") ?? [])),
+];
+
+/** For each input of the model, the tensor that is stated or stored for it, or else its shape. */
+function inputsOf(file: ModelFile, flags: KernelFlags, device: Device): (Tensor | number[])[] {
+  const { name: model, inputs } = file.source;
+  const { dim = new Map<string, number>() } = flags;
+  checkSizeNames(model, sizesIn(inputs), dim);
+  const given = { ...storedInputs(file, flags, device), ...readModelInputs(file.source, flags, device) };
+  const known = inputs.filter(({ name }) => Object.hasOwn(given, name));
+  const sizes = new Map<string | number, number>(dim);
+  const tensors = checkInputs({ name: model, inputs: known }, given);
+  for (const [at, input] of known.entries())
+    for (const [axis, size] of (extentsOf(input) ?? []).entries()) {
+      const extent = tensors[at].shape[axis];
+      if (typeof size === "string" && dim.has(size) && dim.get(size) !== extent)
+        throw new Refusal(`${size} is ${dim.get(size)}, but ${input.name} is ${tensors[at]}`);
+      sizes.set(size, extent);
+    }
+  const open = inputs.filter((input) => !known.includes(input));
+  return inputs.map((input) => {
+    if (known.includes(input)) return given[input.name];
+    const shape = extentsOf(input)?.map((extent) => (typeof extent === "string" ? sizes.get(extent) : extent));
+    if (shape?.every((extent) => extent !== undefined)) return shape;
+    const flagsWanted = [
+      ...sizesIn(open).flatMap((size) => (sizes.has(size) ? [] : suggestion("--dim", size, "N"))),
+      ...open.flatMap(({ name, shape }) => (shape ? [] : suggestion("--input", name, "FILE.npy"))),
+    ];
+    throw new Refusal(`the input ${input.name} of ${model} is ${describeInput(input)}, which leaves its shape open`, {
+      notes: [`add ${flagsWanted.join(" ")}`],
+    });
   });
 }
 
-/** For compiling with no tensors. */
-export function givenInputs(file: ModelFile, flags: KernelFlags): GivenInput[] {
-  const stored = storedInputs(file, flags, cpu);
-  if (stored) return givenTensors(file.source, stored);
-  return file.source.inputs.map((input) => ({
-    shape: statedShape(file.source, input, flags),
-    elements() {
-      throw new Refusal(`the value of the input ${input.name} decides a shape`, {
-        notes: ["run the model on a tensor, with tilewright run"],
-      });
-    },
-  }));
+function refuseForValue(input: InputInfo): never {
+  const value = takesValue(input) ? (input.dtype.name === "bool" ? "false" : "N") : "FILE.npy";
+  throw new Refusal(`the value of the input ${input.name} decides a shape or a branch`, {
+    notes: [`add ${suggestion("--input", input.name, value)}${value === "false" ? ", or true" : ""}`],
+  });
+}
+
+/**
+ * The model's graph, for compiling with no tensors. It would be wrong for any other value of an input that has decided a shape or
+ * a branch, so such an input becomes a constant. So does one whose value is written out.
+ */
+export function graphOf(file: ModelFile, flags: KernelFlags): graph.GraphOp {
+  const { source } = file;
+  const fixed = new Map<string, Elements>();
+  const given = inputsOf(file, flags, cpu).map((each, at): GivenInput => {
+    const input = source.inputs[at];
+    if (!(each instanceof Tensor)) return { shape: each, elements: () => refuseForValue(input) };
+    const elements = (): Elements => {
+      const values = new Elements(each.dtype, each.toBytes());
+      fixed.set(input.name, values);
+      return values;
+    };
+    if (isValue(flags.input?.get(input.name) ?? "")) elements();
+    return { shape: each.shape, elements };
+  });
+  const specialised = source.specialise(given);
+  fixInputs(specialised, fixed);
+  return specialised;
 }
 
 /** Floats are random. Integers are 1, which is a token, a position and a mask alike. */
 export function exampleInputs(file: ModelFile, flags: KernelFlags, device: Device): NamedTensors {
-  const example = (input: InputInfo, seed: number): Tensor => {
-    const shape = statedShape(file.source, input, flags);
-    return isFloat(input.dtype)
-      ? Tensor.random(input.dtype, shape, device, { seed })
-      : Tensor.full(input.dtype, shape, 1, device);
-  };
-  return (
-    storedInputs(file, flags, device) ??
-    Object.fromEntries(file.source.inputs.map((input, seed) => [input.name, example(input, seed)]))
+  const example = ({ dtype }: InputInfo, shape: readonly number[], seed: number): Tensor =>
+    isFloat(dtype) ? Tensor.random(dtype, shape, device, { seed }) : Tensor.full(dtype, shape, 1, device);
+  return Object.fromEntries(
+    inputsOf(file, flags, device).map((each, at) => {
+      const input = file.source.inputs[at];
+      return [input.name, each instanceof Tensor ? each : example(input, each, at)];
+    }),
   );
 }
 
 /** A test folder's stored sets, or else one example and what the reference evaluator makes of it. */
 export function trialsOf(file: ModelFile, flags: KernelFlags, device: Device): ModelTrial[] {
   const { title, source, folder, isTest } = file;
-  if (folder && isTest && !flags.dim) return storedTrials(file, folder, device);
+  if (folder && isTest && !flags.dim && !flags.input) return storedTrials(file, folder, device);
   const inputs = exampleInputs(file, flags, device);
   return [{ label: title, inputs, expected: () => evaluateModel(source, inputs) }];
 }

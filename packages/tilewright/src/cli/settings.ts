@@ -4,7 +4,7 @@ import type { Device } from "@core/runtime";
 import type { Kernel } from "@dialect/gpu-layout/lang";
 import { chooseDevice } from "../devices.ts";
 import type { Call, Sizes } from "../example.ts";
-import type { DeviceFlags, KernelFlags } from "./flags.ts";
+import { type DeviceFlags, type KernelFlags, suggestion } from "./flags.ts";
 import type { ExportedKernel } from "./kernel-file.ts";
 
 export const chosenDevice = ({ device }: DeviceFlags): Device =>
@@ -12,8 +12,9 @@ export const chosenDevice = ({ device }: DeviceFlags): Device =>
 
 export function configured<Subject extends { withOptions(options: { fastMath: boolean }): Subject }>(
   subject: Subject,
-  { fastMath, fp16, bf16, tune }: KernelFlags,
+  { fastMath, fp16, bf16, tune, input }: KernelFlags,
 ): Subject {
+  if (input) throw new Refusal("only run takes --input for a kernel");
   if (fp16 || bf16)
     throw new Refusal(`--${fp16 ? "fp16" : "bf16"} is for models`, {
       notes: ["a kernel states its own element types"],
@@ -47,7 +48,9 @@ export function chosenSizes(kernel: Kernel, flags: KernelFlags, needed = kernel.
   const missing = needed.filter((size) => sizes[size] === undefined);
   if (missing.length === 0) return sizes;
   throw new Refusal(`${kernel.signature.name} has no value for ${missing.join(", ")}`, {
-    notes: [`add --dim ${missing[0]}=N, or give the kernel the option examples`],
+    notes: [
+      `add ${missing.map((size) => suggestion("--dim", size, "N")).join(" ")}, or give the kernel the option examples`,
+    ],
   });
 }
 

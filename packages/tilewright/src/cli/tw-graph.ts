@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import type { FrontEndFlags } from "./commands/stages.ts";
-import { archOption, bfloatOption, dimensionOption, fastMathOption, halfOption } from "./flags.ts";
+import { archOption, bfloatOption, dimensionOption, fastMathOption, halfOption, inputOption } from "./flags.ts";
 import { createProgram, runToExit } from "./program.ts";
 
 const program = createProgram("tw-graph", "Fuses a model, and prints the block program of each distinct kernel.", [
@@ -10,6 +10,7 @@ const program = createProgram("tw-graph", "Fuses a model, and prints the block p
   .argument("[file]", "an .onnx model, its folder in ONNX's test layout, or graph text; - is standard input", "-")
   .addOption(archOption())
   .addOption(dimensionOption())
+  .addOption(inputOption())
   .addOption(fastMathOption())
   .addOption(halfOption())
   .addOption(bfloatOption())

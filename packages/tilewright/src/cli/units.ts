@@ -11,7 +11,7 @@ import type { KernelFlags } from "./flags.ts";
 import { piecesOf, readIr } from "./ir-text.ts";
 import type { ExportedKernel } from "./kernel-file.ts";
 import type { ModelFile } from "./model-file.ts";
-import { givenInputs } from "./model-inputs.ts";
+import { graphOf } from "./model-inputs.ts";
 import { chosenSizes, configured } from "./settings.ts";
 
 /** One program, and the variant to compile it for. */
@@ -40,7 +40,7 @@ export function unitOf(exported: ExportedKernel, flags: KernelFlags, target: Tar
 }
 
 export function subjectOf(file: ModelFile, flags: KernelFlags, target: Target): Subject {
-  const specialise = () => file.source.specialise(givenInputs(file, flags));
+  const specialise = () => graphOf(file, flags);
   const graph = optimiseGraph(specialise(), flags, specialise);
   const plan = planGraph(graph, graphKernels, target, flags);
   const units = new Map<string, Unit>();

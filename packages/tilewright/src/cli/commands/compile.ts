@@ -1,12 +1,14 @@
 import { print, Refusal } from "@core/ir";
 import { formatReport, type GeneratedProgram, type Report } from "@core/runtime";
 import { lower } from "@dialect/gpu-layout";
+import { sourceOfGraph } from "@frontend/graph";
 import { isStored, storeModel } from "../../ahead-of-time.ts";
 import { backendFor, targetNamed } from "../../backends.ts";
 import type { Stage, TargetFlags } from "../flags.ts";
+import { refuseToReplaceInput } from "../inputs-read.ts";
 import { loadKernels, loadOneKernel } from "../kernel-file.ts";
 import { type ModelFile, openModel } from "../model-file.ts";
-import { givenInputs } from "../model-inputs.ts";
+import { graphOf } from "../model-inputs.ts";
 import { withCompilingBar } from "../progress.ts";
 import { divertConsole, printResult, writeResult } from "../results.ts";
 import { blockText, noteMissingCompiler, type Subject, subjectOf, tileText, type Unit, unitOf } from "../units.ts";
@@ -64,15 +66,20 @@ function printReport(report: Report, { json }: CompileFlags): void {
 function store(model: ModelFile, output: string, flags: CompileFlags): Promise<Report> {
   if (!isStored(output)) throw new Refusal(`a model is written to a .tw file, not to ${output}`);
   const { target, fp16, bf16, fastMath } = flags;
-  const shapes = givenInputs(model, flags).map(({ shape }) => shape);
+  const source = sourceOfGraph(graphOf(model, flags));
+  refuseToReplaceInput(output);
+  const fixed = model.source.inputs.filter(({ name }) => !source.inputs.some((input) => input.name === name));
+  for (const { name } of fixed)
+    console.error(`note: the value of ${name} is built in, so ${output} does not take that input`);
+  const shapes = source.inputs.map(({ shape }) => shape);
   return withCompilingBar((onProgress) =>
-    storeModel(model.source, output, { target, shapes, fp16, bf16, fastMath, onProgress }),
+    storeModel(source, output, { target, shapes, fp16, bf16, fastMath, onProgress }),
   );
 }
 
 async function exportKernel({ block }: Unit, output: string, target: string): Promise<void> {
   const { extension, source } = backendFor(target).export;
-  if (!output.endsWith(extension))
+  if (!output.toLowerCase().endsWith(extension))
     throw new Refusal(`a kernel for ${target} is written to a ${extension} file, not to ${output}`);
   await writeResult(output, source(block(), targetNamed(target)));
 }

@@ -13,7 +13,7 @@ import { Sources } from "../../explain/sources.ts";
 import type { DeviceFlags } from "../flags.ts";
 import { loadKernels } from "../kernel-file.ts";
 import { openModel } from "../model-file.ts";
-import { givenInputs } from "../model-inputs.ts";
+import { graphOf } from "../model-inputs.ts";
 import { withProgressBar } from "../progress.ts";
 import { writeResult } from "../results.ts";
 import { noteMissingCompiler, type Unit, unitOf } from "../units.ts";
@@ -31,14 +31,13 @@ interface Contents {
 
 async function contentsOf(file: string, flags: ExplainFlags, target: Target, timer?: Device): Promise<Contents> {
   const model = await openModel(file);
-  if (model) return explainModel(() => model.source.specialise(givenInputs(model, flags)), flags, target, timer);
+  if (model) return explainModel(() => graphOf(model, flags), flags, target, timer);
   const exported = await loadKernels(file);
   return { units: exported.map((each) => unitOf(each, flags, target)), names: exported.map(({ name }) => name) };
 }
 
 export async function explain(file: string, flags: ExplainFlags): Promise<boolean> {
   const output = flags.output ?? `${parse(file).name}.html`;
-  // This also keeps a slip from overwriting the source.
   if (!/\.html?$/i.test(output))
     throw new Refusal(`the page's name must end in .html, and ${JSON.stringify(output)} does not`);
   const chosen = chooseDevice(flags.device);
