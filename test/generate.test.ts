@@ -2,12 +2,12 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { cpu, f16, f32, Tensor, writeSafetensors } from "tilewright";
+import { cpu, f16, f32, readSafetensors, Tensor, writeSafetensors } from "tilewright";
 import { expect, test } from "vitest";
 import { frequencies } from "../examples/generate/config.ts";
 import { decoder } from "../examples/generate/llama.ts";
-import { generate, smolLM2, weightsIn } from "../examples/generate/text.ts";
-import { ModelFiles } from "../examples/support/hub.ts";
+import { generate, smolLM2 } from "../examples/generate/text.ts";
+import { ModelFiles } from "../examples/support/model-files.ts";
 import { assertValues, reader, sumOver } from "./cases/case.ts";
 
 test("its greedy tokens are those of the transformers library", { timeout: 600_000 }, async ({ skip }) => {
@@ -18,7 +18,8 @@ test("its greedy tokens are those of the transformers library", { timeout: 600_0
     return skip();
   });
   const pieces = [];
-  for await (const piece of generate(files, "The capital of France is", 8, cpu)) pieces.push(piece);
+  for await (const piece of generate(files, "The capital of France is", { device: cpu, raw: true, mostTokens: 8 }))
+    pieces.push(piece);
   // From transformers 5.17 in float32, with do_sample=False.
   expect(pieces.map(({ token }) => token)).toEqual([7042, 30, 7042, 314, 260, 3995, 2240, 281]);
   expect(pieces.map(({ text }) => text).join("")).toBe(" Paris. Paris is the largest city in");
@@ -28,7 +29,7 @@ test.for([f16, f32])("a folder of shards in $name, with a head of its own", asyn
   const folder = mkdtempSync(join(tmpdir(), "tilewright-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const files = new ModelFiles("unused", folder);
-  await expect(weightsIn(files)).rejects.toThrow("has no model.safetensors");
+  await expect(files.weights()).rejects.toThrow("has no model.safetensors");
 
   const [width, tokens] = [12, 5];
   const [table, head] = [1, 2].map((seed) => Tensor.random(dtype, [tokens, width], cpu, { seed }));
@@ -43,7 +44,11 @@ test.for([f16, f32])("a folder of shards in $name, with a head of its own", asyn
 
   const sizes = { hidden_size: width, num_hidden_layers: 0, num_attention_heads: 2, head_dim: null };
   const config = { model_type: "llama", hidden_act: "silu", rms_norm_eps: 0, max_position_embeddings: 4, ...sizes };
-  using model = await decoder(config, await weightsIn(files), { device: cpu, length: 4, cached: dtype });
+  using model = await decoder(config, readSafetensors(await files.weights(), cpu), {
+    device: cpu,
+    length: 4,
+    cached: dtype,
+  });
   model.step(3, 0);
   const [x, w] = [table, head].map(reader);
   const scale = 2 / Math.sqrt(sumOver(width, (k) => x(3, k) ** 2) / width);

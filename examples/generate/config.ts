@@ -21,6 +21,7 @@ export interface Config {
   readonly max_position_embeddings: number;
   readonly attention_bias?: boolean;
   readonly mlp_bias?: boolean;
+  readonly tie_word_embeddings?: boolean;
   readonly eos_token_id?: number | readonly number[];
   readonly rope_theta?: number;
   readonly rope_scaling?: Rotary | null;

@@ -1,4 +1,4 @@
-/** One step of a Llama as a graph, and the greedy decoder that runs it. Only the tensors' contents change from token to token. */
+/** One step of a Llama as a graph, and the decoder that runs it. Only the tensors' contents change from token to token. */
 import {
   cpu,
   type Device,
@@ -51,7 +51,9 @@ export async function decoder(
   const H = config.num_attention_heads;
   const [G, D] = [config.num_key_value_heads ?? H, config.head_dim ?? config.hidden_size / H];
   const layers = Array.from({ length: config.num_hidden_layers }, (_, layer) => `model.layers.${layer}`);
-  const embedding = "model.embed_tokens";
+  // Tied weights are one table, which a file may keep under either name.
+  const isTied = config.tie_word_embeddings ?? !weights["lm_head.weight"];
+  const embedding = isTied && !weights["model.embed_tokens.weight"] ? "lm_head" : "model.embed_tokens";
   const attend = attendAndRemember(cached);
   const speeds = frequencies(config, D);
   const turns = Tensor.from(
@@ -99,7 +101,7 @@ export async function decoder(
       const gated = linear(normed, gate);
       x = x.add(linear(gated.div(gated.neg().exp().add(1)).mul(linear(normed, up)), down));
     }
-    const logits = linear(norm(x, "model.norm"), weights["lm_head.weight"] ? weight("lm_head") : table);
+    const logits = linear(norm(x, "model.norm"), isTied ? table : weight("lm_head"));
     return { ...caches, logits, next: argMax(logits, graph) };
   };
 
@@ -119,10 +121,4 @@ export async function decoder(
     },
     [Symbol.dispose]: () => model.dispose(),
   };
-}
-
-/** Yields the likeliest tokens after a prompt, for as long as it is asked. */
-export function* continuation({ step }: Decoder, prompt: readonly number[]): Generator<number> {
-  let token = prompt.map(step)[prompt.length - 1];
-  for (let position = prompt.length; ; token = step(token, position++)) yield token;
 }

@@ -1,14 +1,15 @@
 /**
- * Streams a Llama-family model's answer to a question, greedily:
+ * Streams a Llama-family model's answer to a question:
  *
- *   tsx examples/generate/main.ts [--model REPOSITORY | --folder DIR] [--device NAME] [--tokens N] [--raw] "Why is the sky blue?"
+ *   tsx examples/generate/main.ts [--model REPOSITORY | --folder DIR] [--device NAME] [--tokens N] [--raw] [--greedy] "Why is the sky blue?"
  *
- * The question is put as SmolLM2 expects a chat. With `--raw`, the text is continued as it is.
+ * The question is put by the model's chat template. With `--raw`, the text is continued as it is. The model's
+ * `generation_config.json` says which tokens end the answer, and whether they are sampled, which `--greedy` overrules.
  */
 import { parseArgs } from "node:util";
 import { device } from "tilewright";
-import { ModelFiles } from "../support/hub.ts";
-import { chat, generate, smolLM2 } from "./text.ts";
+import { ModelFiles } from "../support/model-files.ts";
+import { generate, smolLM2 } from "./text.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -16,13 +17,15 @@ const { values, positionals } = parseArgs({
     model: { type: "string", default: smolLM2 },
     folder: { type: "string" },
     device: { type: "string", default: "auto" },
-    tokens: { type: "string", default: "200" },
+    tokens: { type: "string" },
     raw: { type: "boolean" },
+    greedy: { type: "boolean" },
   },
 });
 const text = positionals.join(" ") || "Why is the sky blue?";
 const files = new ModelFiles(values.model, values.folder);
+const mostTokens = values.tokens === undefined ? undefined : Number(values.tokens);
 
-for await (const piece of generate(files, values.raw ? text : chat(text), Number(values.tokens), device(values.device)))
+for await (const piece of generate(files, text, { ...values, mostTokens, device: device(values.device) }))
   process.stdout.write(piece.text);
 process.stdout.write("\n");

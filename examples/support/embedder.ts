@@ -1,7 +1,7 @@
 /** Sentence embeddings by Xenova/all-MiniLM-L6-v2. */
 
 import { cpu, i64, loadModel, Tensor } from "tilewright";
-import { ModelFiles } from "./hub.ts";
+import { ModelFiles } from "./model-files.ts";
 
 const repository = "Xenova/all-MiniLM-L6-v2";
 const longestInput = 256;

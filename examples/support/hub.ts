@@ -1,54 +1,73 @@
-/** A model's files, from a folder that is laid out as its repository is, or else from huggingface.co. */
-import { existsSync } from "node:fs";
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
-import { basename, dirname, join } from "node:path";
-import { Tokenizer } from "@huggingface/tokenizers";
+/**
+ * A model's repository on Hugging Face's hub, through the cache that its Python library also uses. `HF_HOME`, `HF_HUB_CACHE`,
+ * `HF_ENDPOINT` and `HF_TOKEN` mean what they do there.
+ *
+ * The library's `downloadFileToCacheDir` asks the hub even for a file that it has, and by a POST, which mirrors refuse.
+ */
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import { mkdir, rename, rm, stat, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { downloadFile, getHFHubCachePath, getRepoFolderName, HUB_URL, listFiles, modelInfo } from "./huggingface.mjs";
 
-interface Index {
-  readonly weight_map: Readonly<Record<string, string>>;
+const textIn = (path: string): string | undefined => (existsSync(path) ? readFileSync(path, "utf8").trim() : undefined);
+
+/** The file appears only once it is whole. */
+async function store(path: string, contents: string | Blob): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  const draft = `${path}.${randomUUID()}.incomplete`;
+  try {
+    await writeFile(draft, typeof contents === "string" ? contents : contents.stream());
+    if (contents instanceof Blob && (await stat(draft)).size !== contents.size) throw new Error(`${path} came cut off`);
+    await rename(draft, path);
+  } finally {
+    await rm(draft, { force: true });
+  }
 }
 
-export class ModelFiles {
-  readonly #repository: string;
-  readonly #folder: string | undefined;
+export class Repository {
+  readonly #name: string;
+  readonly #cache: string;
+  readonly #access = {
+    hubUrl: process.env.HF_ENDPOINT?.replace(/\/+$/, "") || HUB_URL,
+    // `hf auth login` leaves its token beside the cache.
+    accessToken: process.env.HF_TOKEN || textIn(join(process.env.HF_HOME ?? dirname(getHFHubCachePath()), "token")),
+  };
 
-  constructor(repository: string, folder?: string) {
-    this.#repository = repository;
-    this.#folder = folder;
+  constructor(name: string) {
+    this.#name = name;
+    this.#cache = join(getHFHubCachePath(), getRepoFolderName({ type: "model", name }));
   }
 
-  /** With no folder given, the file is downloaded once. */
-  async path(name: string): Promise<string> {
-    const cache = process.env.TILEWRIGHT_CACHE || join(homedir(), ".cache/tilewright");
-    const path = join(this.#folder ?? join(cache, this.#repository), name);
+  /** Where the file lies in the cache, or undefined if the repository has none. The hub is asked only the first time. */
+  async find(name: string): Promise<string | undefined> {
+    const revision = await this.#revision();
+    const [path, absence] = ["snapshots", ".no_exist"].map((kind) => join(this.#cache, kind, revision, name));
     if (existsSync(path)) return path;
-    if (this.#folder) throw new Error(`${this.#folder} has no ${name}`);
-    const response = await fetch(`https://huggingface.co/${this.#repository}/resolve/main/${name}`);
-    if (!response.ok || !response.body)
-      throw new Error(`${name} could not be downloaded: ${response.status} ${response.statusText}`);
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(`${path}.${process.pid}`, response.body);
-    await rename(`${path}.${process.pid}`, path);
-    return path;
+    if (existsSync(absence)) return undefined;
+    const blob = await this.#download(name, revision);
+    await (blob ? store(path, blob) : store(absence, ""));
+    return blob && path;
   }
 
-  async json<Content = object>(name: string): Promise<Content> {
-    return JSON.parse(await readFile(await this.path(name), "utf8"));
+  /** All files come from the commit that the first one did. */
+  async #revision(): Promise<string> {
+    const reference = join(this.#cache, "refs/main");
+    const known = textIn(reference);
+    if (known) return known;
+    const { sha } = await modelInfo({ ...this.#access, name: this.#name, revision: "main", additionalFields: ["sha"] });
+    await store(reference, sha);
+    return sha;
   }
 
-  /** The files of weights: one, or the shards that an index lists. */
-  async weightPaths(): Promise<string[]> {
-    try {
-      return [await this.path("model.safetensors")];
-    } catch (error) {
-      const index = await this.json<Index>("model.safetensors.index.json").catch(() => Promise.reject(error));
-      const shards = new Set(Object.values(index.weight_map).map((name) => basename(name)));
-      return await Promise.all([...shards].map((name) => this.path(name)));
+  async #download(path: string, revision: string): Promise<Blob | undefined> {
+    const request = { ...this.#access, repo: this.#name, revision };
+    for await (const entry of listFiles({ ...request, recursive: true })) {
+      if (entry.path !== path) continue;
+      const url = `${request.hubUrl}/${this.#name}/resolve/${revision}/${encodeURI(path)}`;
+      const downloadInfo = { url, size: entry.size, etag: entry.oid ?? "" };
+      return (await downloadFile({ ...request, path, downloadInfo })) ?? undefined;
     }
-  }
-
-  async tokenizer(): Promise<Tokenizer> {
-    return new Tokenizer(await this.json("tokenizer.json"), await this.json("tokenizer_config.json"));
+    return undefined;
   }
 }

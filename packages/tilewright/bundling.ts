@@ -51,6 +51,19 @@ export async function bundle(entryPoints: Record<string, string>, outdir: string
   if (existsSync(addon)) copyFileSync(addon, join(outdir, basename(addon)));
 }
 
+/** Writes `NAME.mjs` beside `NAME.mts`, with all that it imports and their licences. */
+export async function bundleBeside(path: string): Promise<void> {
+  const { outputFiles, metafile } = await build({
+    ...forNode,
+    entryPoints: [path],
+    sourcemap: false,
+    write: false,
+    metafile: true,
+  });
+  const used = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
+  writeFileSync(path.replace(/ts$/, "js"), `${notices(used).replace(/^/gm, "// ")}\n${outputFiles[0].text}`);
+}
+
 /** Replaces `outdir` by the library and the commands. They share chunks, so a command and a user's module share classes. */
 export async function bundleCommand(outdir: string): Promise<void> {
   rmSync(outdir, { recursive: true, force: true });
