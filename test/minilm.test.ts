@@ -1,7 +1,10 @@
 /** The real all-MiniLM-L6-v2, which is downloaded once, against ONNX Runtime. */
+import { readFileSync } from "node:fs";
 import * as ort from "onnxruntime-node";
+import { loadModel } from "tilewright";
 import { expect, test } from "vitest";
 import { embedder, modelFile, pooled, tokeniser } from "../examples/support/embedder.ts";
+import { inProject } from "./command/workspace.ts";
 
 const sentences = ["How do I bake bread?", "Knead the dough, then let it rise for an hour.", "The train is late."];
 const cosine = (a: Float64Array, b: Float64Array): number => a.reduce((sum, value, at) => sum + value * b[at], 0);
@@ -22,4 +25,13 @@ test("its embeddings are ONNX Runtime's, and put like beside like", async ({ ski
   const ours = await (await embedder())(sentences);
   expect(Math.min(...ours.map((vector, at) => cosine(vector, theirs[at])))).toBeGreaterThan(0.9999);
   expect(cosine(ours[0], ours[1])).toBeGreaterThan(cosine(ours[0], ours[2]) + 0.2);
+
+  const [lines] = /^const model = await loadModel.*?(?=^```)/ms.exec(readFileSync(inProject("README.md"), "utf8"));
+  const readme = new Function(
+    "loadModel",
+    ...Object.keys(inputs),
+    `return (async () => { ${lines} return last_hidden_state; })()`,
+  );
+  const states = await readme((_, options) => loadModel(file, options), ...Object.values(inputs));
+  expect(cosine(pooled(states.toArray(), inputs.attention_mask)[0], theirs[0])).toBeGreaterThan(0.999);
 });
