@@ -83,6 +83,16 @@ describe("on a card whose machine code is block text, and whose processor is the
     expect([first.y.device, second.top]).toEqual([cpu, top]);
   });
 
+  test("it rejects an index out of range, and goes on", async () => {
+    const lookUp = graphSource("lookUp", { i: { dtype: i64, shape: [1] } }, ({ i }, graph) => ({
+      y: graph.from(f32, [2], [5, 6]).gather(0, i),
+    }));
+    using model = await loadModel(await stored(lookUp), { device: new TextCard() });
+    const at = (index: number) => model.run({ i: Tensor.full(i64, [1], index, cpu) });
+    await expect(at(2)).rejects.toThrow(/index 2 is out of range for an axis of 2\n.*stored-model.test.ts/);
+    expect(valuesOf(await at(1))).toEqual({ y: [6] });
+  });
+
   test("it takes only the shapes that it was compiled for, and nothing once it is disposed", async () => {
     const model = await loadModel(await stored(dense), { device: new TextCard() });
     await expect(model.run({ x: Tensor.zeros(f32, [2, 3], cpu) })).rejects.toThrow("is f32[1, 3], not f32[2, 3]");
@@ -109,7 +119,7 @@ function withHeader(change: (text: string) => string): Buffer {
 }
 
 test.each([
-  ["the file has format version 2, and this Tilewright reads up to 1", Uint8Array.from(fixture).with(8, 2)],
+  ["the file has format version 3, and this Tilewright reads up to 2", Uint8Array.from(fixture).with(8, 3)],
   ["the file is cut off: its weights and code should end at byte", fixture.subarray(0, -1)],
   ["the file is cut off: its signature", ""],
   ["the file is damaged: it should end at byte", Buffer.concat([fixture, Buffer.alloc(1)])],

@@ -15,7 +15,10 @@ import {
 } from "tilewright";
 import { assertValues, type Formula, sumOver, tensorOf } from "../cases/case.ts";
 import { assertRandomGraph } from "./agreement.ts";
+import { halfPrecisionCases } from "./half-precision.ts";
+import { indexCases } from "./indices.ts";
 import { ownKernelCases } from "./own-kernels.ts";
+import { snapshotCases } from "./snapshots.ts";
 
 export interface GraphCase {
   readonly name: string;
@@ -295,6 +298,9 @@ export const graphCases: readonly GraphCase[] = [
     },
   },
   ...ownKernelCases,
+  ...indexCases,
+  ...halfPrecisionCases,
+  ...snapshotCases,
   ...Array.from(
     { length: Number(process.env.RANDOM_GRAPHS ?? 8) },
     (_, seed): GraphCase => ({

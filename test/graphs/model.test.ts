@@ -37,15 +37,18 @@ test.each<[string, () => unknown]>([
   ['outputs "up", "down" of signs overlap', () => signs().run({ x }, { outputs: { up: x, down: x } })],
   ["takes a contiguous f32[4]", () => signs().run({ x }, { outputs: { up: counting(8).slice(0, 0, 8, 2) } })],
   ["the outputs of signs are an object of tensors", () => signs().run({ x }, { outputs: x as never })],
+  ["fp16 or bf16, and not both", () => signs({ fp16: true, bf16: true })],
   ["a model has no option half", () => signs({ half: true } as LoadOptions)],
   ["write graphModel(name, { x: { dtype, shape } }", () => graphModel("m", { x: [f32, [4]] } as never, (all) => all)],
   ["write graphModel(name, { x: { dtype, shape } }", () => (graphModel as CallableFunction)({}, () => ({}), {})],
   ["a path, a file: URL or a Uint8Array", () => loadModel(new ArrayBuffer(4) as never)],
   [
     "was disposed before signs could run on it",
-    () => {
+    async () => {
       using early = counting(4);
-      return signs().run({ x: early });
+      const queue = await signs().prepare({ x: early });
+      early.dispose();
+      queue();
     },
   ],
   [

@@ -6,6 +6,7 @@ import { Constant } from "../dialect/ops.ts";
 import { arrayType, Elements } from "../dialect/types.ts";
 import { evaluateGraph } from "../evaluate.ts";
 import { buildGraph, type GraphBuilder, type GraphValue } from "./index.ts";
+import { TakenTensors } from "./taken-tensors.ts";
 
 type Define = (x: GraphValue, graph: GraphBuilder) => GraphValue;
 
@@ -29,8 +30,8 @@ test.for<[string, number[], Define, number[], number[]]>([
   ["slice and flip", [6], (x) => x.slice(0, 1, 6, 2).flip(0), [3], [5, 3, 1]],
   ["windows", [5], (x) => x.windows(0, 2, { stride: 2, dilation: 2 }), [2, 2], [0, 2, 2, 4]],
   ["concat and pad", [2, 1], (x) => x.concat(1, x.neg().sub(1)).pad(1, 0, 1, 9), [2, 3], [0, -1, 9, 1, -2, 9]],
-  ["gather", [2, 3], (x, graph) => x.gather(1, graph.from(i64, [3], [-1, 1, 3])), [2, 3], [2, 1, 0, 5, 4, 0]],
-  ["scatter", [3], (x, graph) => x.scatter(graph.from(i32, [3], [2, -1, 7]), 5, "add"), [3], [0, 1, 12]],
+  ["gather", [2, 3], (x, graph) => x.gather(1, graph.from(i64, [3], [-1, 1, -3])), [2, 3], [2, 1, 0, 5, 4, 3]],
+  ["scatter", [3], (x, graph) => x.scatter(graph.from(i32, [3], [2, -1, 0]), 5, "add"), [3], [5, 1, 12]],
   ["a sum over two axes", [2, 2, 2], (x) => x.sum([0, -1]), [1, 2, 1], [10, 18]],
   ["a maximum of bools", [2, 2], (x) => x.gt(2).max(1), [2, 1], [0, 1]],
   ["mean", [2, 2], (x) => x.mean(), [1, 1], [1.5]],
@@ -80,12 +81,16 @@ test.for<[Define, string]>([
   expect(() => built([2, 3], define)).toThrow(/--> .*build\.test\.ts:\d+/);
 });
 
-test("graphs share a tensor's elements until it changes", () => {
-  const weights = Tensor.from(f32, [3], [1, 2, 3], cpu);
-  const takenIn = () => built([3], (x, graph) => x.add(graph.constant(weights))).findAll(Constant)[0].elements;
-  expect(takenIn()).toBe(takenIn());
+test("one model's graphs share a tensor's elements, and take no new part of one that has changed", () => {
+  const [weights, taken] = [Tensor.from(f32, [3], [1, 2, 3], cpu), new TakenTensors()];
+  const takenIn = (start: number) =>
+    buildGraph("test", {}, (_, graph) => ({ y: graph.constant(weights.slice(0, start)) }), taken).findAll(Constant)[0]
+      .elements;
+  const first = takenIn(0);
   weights.slice(0, 0, 1).zero();
-  expect([...takenIn().values()]).toEqual([0, 2, 3]);
+  expect(takenIn(0)).toBe(first);
+  expect([...first.values()]).toEqual([1, 2, 3]);
+  expect(() => takenIn(1)).toThrow("has changed since the model took its weights");
 });
 
 test("a value does not outlive its graph", () => {

@@ -162,8 +162,8 @@ test.for<[Uint8Array, string]>([
   );
 });
 
-test("a value's name is an identifier, and its op has no line", () => {
+test("a value's name is an identifier, and its op comes from its node", () => {
   const source = parseOnnx(model({ nodes: [node('../a";*/b = Exp x')], inputs: [x], outputs: ['../a";*/b'] }));
   const [op] = source.specialise([{ shape: [1], elements: () => expect.unreachable() }]).nested;
-  expect([op.result.name, op.location]).toEqual(["a_b", undefined]);
+  expect([op.result.name, op.location]).toMatchObject(["a_b", { subject: 'node "the ../a\\";*/b" (Exp)' }]);
 });

@@ -29,7 +29,7 @@ test.for<[string, string, Record<string, Sample>, Attributes, Sample[], number?]
   ["a range past 2⁵³", "y = Range a b c", { a: integers(2n ** 60n + 1n), b: integers(2n ** 60n + 3n), c: integers(1) }, {}, [integers(2n ** 60n + 1n, 2n ** 60n + 2n)]],
   ["a norm whose squares overflow f16", "y = LayerNormalization x s", { x: sample([300, -300], [2], f16), s: sample([1, 1], [2], f16) }, {}, [sample([1, -1], [2], f16)]],
   ["a NaN as the greatest", "y = ArgMax x", { x: sample([9, Number.NaN, Number.NaN]) }, {}, [integers(1)]],
-  ["an index out of range", "y = GatherND x i", { x: square, i: sample([0, 2, -1, -2], [2, 2], i64) }, {}, [sample([0, 3])]],
+  ["negative indices", "y = GatherND x i", { x: square, i: sample([0, -1, -1, -2], [2, 2], i64) }, {}, [sample([2, 3])]],
   ["signed shifts to the right", "y = BitShift x n", { x: sample([-8, -8, -8, 8], [4], i8), n: sample([1, 8, -1, -1], [4], i8) }, { direction: "RIGHT" }, [sample([-4, -1, -1, 0], [4], i8)], 28],
   ["signed shifts to the left", "y = BitShift x n", { x: sample([65, 1, 1], [3], i8), n: sample([1, 8, -1], [3], i8) }, { direction: "LEFT" }, [sample([-126, 0, 0], [3], i8)], 28],
   ["a floored remainder of floats", "y = Mod a b", { a: sample([-1, 4, -4, 1]), b: sample([3, -2, 2, -Infinity]) }, {}, [sample([2, -0, 0, -Infinity])], 28],
