@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { cpu } from "@backend/cpu";
 import { type DType, isType, Refusal } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
-import { checkOptions, refuse } from "@dialect/gpu-layout/lang";
+import { callerLocation, checkOptions, entryPoint, onBehalfOf, refuse } from "@dialect/gpu-layout/lang";
 import {
   arrayType,
   buildGraph,
@@ -99,6 +99,7 @@ export function graphSource<Declared extends GraphDeclarations>(
   declared: Declared,
   body: GraphBody<Declared>,
 ): ModelSource {
+  const location = callerLocation();
   const inputs = Object.entries(declared).map(([input, { dtype, shape }]) => ({ name: input, dtype, shape }));
   const taken = new TakenTensors();
   return {
@@ -108,23 +109,23 @@ export function graphSource<Declared extends GraphDeclarations>(
       const shaped = Object.fromEntries(
         inputs.map(({ name: input, dtype }, at) => [input, { dtype, shape: given[at].shape }]),
       );
-      return buildGraph(name, shaped, body as GraphBody<GraphDeclarations>, taken);
+      return onBehalfOf(location, () => buildGraph(name, shaped, body as GraphBody<GraphDeclarations>, taken));
     },
   };
 }
 
 /** A model written in TypeScript. The body runs once for each shape of the inputs that the model meets. */
-export function graphModel<const Declared extends GraphDeclarations>(
+export const graphModel: <const Declared extends GraphDeclarations>(
   name: string,
   inputs: Declared,
   body: GraphBody<Declared>,
   options?: LoadOptions,
-): Model {
+) => Model = entryPoint((name, inputs, body, options) => {
   const isDeclared = (input: GraphDeclarations[string]): boolean => isType(input?.dtype) && Array.isArray(input.shape);
   if (typeof name !== "string" || typeof body !== "function" || !Object.values(inputs ?? [null]).every(isDeclared))
     refuse("write graphModel(name, { x: { dtype, shape } }, ({ x }) => ({ y }))");
   return modelOf(graphSource(name, inputs, body), options);
-}
+}, "graphModel");
 
 const givenTensors = (source: ModelSource, inputs: NamedTensors): GivenInput[] =>
   checkInputs(source, inputs).map((tensor) => ({

@@ -1,3 +1,3 @@
 export * as tile from "./dialect.ts";
-export { kernel, T } from "./language.ts";
+export { kernel, libraryKernel, T } from "./language.ts";
 export { lowerToBlockLevel, tilePasses } from "./lower.ts";

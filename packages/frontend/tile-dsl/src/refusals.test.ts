@@ -44,10 +44,10 @@ const refuses = (name: string, cause: RegExp, body: (given: Given) => void): voi
   test(name, () => expectRefusal(cause, inBlock(body)));
 
 describe("the traps of tracing", () => {
-  refuses("JavaScript's if on a predicate", /predicate is never used.*T\.if/s, ({ out, N }) => {
-    if (N.gt(0)) out.set(1); // here
+  refuses("a predicate that only a built-in tests", /predicate is never used.*T\.if/s, ({ out, N }) => {
+    if ([N.gt(0)].some(Boolean)) out.set(1); // here
   });
-  refuses("JavaScript's if on an element", /predicate is never used/, ({ out, flags }) => {
+  refuses("JavaScript's if on an element", /if takes a traced value as true/, ({ out, flags }) => {
     if (flags.at(0)) out.set(1); // here
   });
   refuses("arithmetic whose result is dropped", /tile is never used.*sum\.set/s, ({ x, out }) => {

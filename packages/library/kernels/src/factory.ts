@@ -24,5 +24,5 @@ export function factory<Make extends (options?: never) => unknown>(
   return entryPoint((given: unknown = {}) => {
     const stated = Object.entries(checkOptions(schema, given, name)).filter(([, value]) => value !== undefined);
     return make(Object.fromEntries(stated) as never);
-  }) as Make;
+  }, name) as Make;
 }

@@ -1,6 +1,6 @@
 import type { Configuration } from "@core/runtime";
 import type { KernelLibrary } from "@dialect/gpu-layout/lang";
-import { kernel } from "@frontend/tile-dsl";
+import { libraryKernel as kernel } from "@frontend/tile-dsl";
 import { attention } from "./graph/attention.ts";
 import { attentionShapes } from "./graph/attention-tiling.ts";
 import { convolution } from "./graph/convolution.ts";

@@ -21,6 +21,7 @@ import {
   unary,
 } from "./elementwise.ts";
 import { checkDType, isLiteral, type Literal, type Term } from "./promotion.ts";
+import { refuseSubscripts } from "./subscripts.ts";
 import type { Operand, Tile } from "./traced.ts";
 
 export const describeOperand = (operand: unknown): string => (Array.isArray(operand) ? "a list" : String(operand));
@@ -207,3 +208,4 @@ export abstract class Arithmetic {
 }
 
 entryPoints(Arithmetic.prototype);
+refuseSubscripts(Arithmetic.prototype, "a tile or a view", "write x.at(i) for x[i], and y.at(i).set(v) for y[i] = v");

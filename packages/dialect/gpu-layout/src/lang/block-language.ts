@@ -27,7 +27,7 @@ import { buildWindow, hasWindow } from "./access.ts";
 import { entryPoint, refuse } from "./caller.ts";
 import { pipelined } from "./control.ts";
 import { iota } from "./iota.ts";
-import { type Kernel, kernelMaker } from "./kernel.ts";
+import { type Kernel, kernelAdvice, kernelMaker } from "./kernel.ts";
 import type { KernelOptions } from "./kernel-options.ts";
 import type { Body, Declarations } from "./parameters.ts";
 import { Descriptor, load, Pointer, PointerVariable } from "./pointer.ts";
@@ -141,7 +141,7 @@ const kernelOfViews = kernelMaker((program) => {
   promoteVariables(program);
   eliminateCommonSubexpressions(program);
   eliminateDeadCode(program);
-});
+}, kernelAdvice("B"));
 
 /** Defines a kernel in the block language. Its body is given a pointer to the first element of each tensor. */
 export const blockKernel: <const P extends Declarations>(
@@ -163,4 +163,4 @@ export const blockKernel: <const P extends Declarations>(
     },
     options,
   );
-});
+}, "blockKernel");

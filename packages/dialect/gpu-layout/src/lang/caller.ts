@@ -2,50 +2,10 @@
  * Which line of the user's source is speaking. Every function of a language is an *entry point*: when the user's code
  * calls one, it notes the frame below its own. So no file names are compared, and bundling changes nothing.
  */
-import { fileURLToPath } from "node:url";
 import { type Location, Refusal } from "@core/ir";
-
-type AnyFunction = (...args: never[]) => unknown;
-
-/** Leaves room for built-in frames, as in `tiles.map(T.shared)`. */
-const framesKept = 3;
-const framePattern = /^\s*at (?:async )?(?:.*? \()?(.+):(\d+):(\d+)\)?$/m;
-
-/** Turning frames into text applies source maps, which is slow, so it waits until someone asks. */
-class CallSite implements Location {
-  readonly #frames: { stack?: string } = {};
-  #resolved: Location | undefined;
-
-  constructor(callee: AnyFunction) {
-    const limit = Error.stackTraceLimit;
-    Error.stackTraceLimit = framesKept;
-    Error.captureStackTrace(this.#frames, callee);
-    Error.stackTraceLimit = limit;
-  }
-
-  get file(): string {
-    return this.#resolve().file;
-  }
-
-  get line(): number {
-    return this.#resolve().line;
-  }
-
-  get column(): number {
-    return this.#resolve().column;
-  }
-
-  toJSON(): Location {
-    return this.#resolve();
-  }
-
-  #resolve(): Location {
-    if (this.#resolved) return this.#resolved;
-    const [, file = "<unknown>", line = 1, column = 1] = framePattern.exec(this.#frames.stack ?? "") ?? [];
-    this.#resolved = { file: file.startsWith("file:") ? fileURLToPath(file) : file, line: +line, column: +column };
-    return this.#resolved;
-  }
-}
+import { mostArguments } from "./arity.ts";
+import { type AnyFunction, CallSite, isCalledByBuiltIn, sharedSite } from "./call-site.ts";
+import { type Advice, currentWatch, traits, watching } from "./logic/index.ts";
 
 /** Undefined while the user's own code runs. */
 let caller: Location | undefined;
@@ -63,9 +23,30 @@ export function onBehalfOf<Result>(location: Location | undefined, work: () => R
   }
 }
 
-export function entryPoint<F extends AnyFunction>(operation: F): F {
+/** JavaScript drops the arguments that a function has no parameters for, and with them what they were meant to say. */
+function checkArity(word: string, operation: AnyFunction, entry: AnyFunction, args: readonly unknown[]): void {
+  const given = args.findLastIndex((argument) => argument !== undefined) + 1;
+  if (given <= operation.length || given <= mostArguments(operation) || isCalledByBuiltIn(entry)) return;
+  const most = mostArguments(operation);
+  const taken = most === 0 ? "no arguments" : most === 1 ? "1 argument" : `${most} arguments`;
+  refuse(
+    `${word} takes ${most > operation.length ? "at most " : ""}${taken}, not ${given}`,
+    "the rest would be ignored: leave it out, or say it in a call of its own, as in x.sum(0).sum(1)",
+  );
+}
+
+/** `word` is the name by which users call it. */
+export function entryPoint<F extends AnyFunction>(operation: F, word = "this function"): F {
   function entry(this: unknown, ...args: never[]): unknown {
-    return onBehalfOf(caller ?? new CallSite(entry), () => operation.apply(this, args));
+    if (caller) return operation.apply(this, args);
+    const watch = currentWatch();
+    const site = watch && sharedSite(entry);
+    const result = onBehalfOf(site ?? new CallSite(entry), () => {
+      checkArity(word, operation, entry, args);
+      return operation.apply(this, args);
+    });
+    if (site) watch.sawCall(site, word, this, result);
+    return result;
   }
   return entry as F;
 }
@@ -73,21 +54,36 @@ export function entryPoint<F extends AnyFunction>(operation: F): F {
 /** Makes an entry point of each method and getter of a namespace, or of a class's prototype. */
 export function entryPoints<Holder extends object>(holder: Holder): Holder {
   for (const key of Reflect.ownKeys(holder)) {
+    if (key === traits) continue;
     const { value, get } = Object.getOwnPropertyDescriptor(holder, key) ?? {};
-    if (get) Object.defineProperty(holder, key, { get: entryPoint(get) });
-    else if (typeof value === "function" && key !== "constructor") Reflect.set(holder, key, entryPoint(value));
+    if (get) Object.defineProperty(holder, key, { get: entryPoint(get, String(key)) });
+    else if (typeof value === "function" && key !== "constructor")
+      Reflect.set(holder, key, entryPoint(value, String(key)));
   }
   return holder;
 }
 
 /** Calls a function of the user's, which must have done all its tracing when it returns. */
-export function callUsers<Result>(what: string, body: () => Result): Result {
-  const result = onBehalfOf(undefined, body);
+export function callUsers<Args extends readonly unknown[], Result>(
+  what: string,
+  body: (...args: Args) => Result,
+  ...args: Args
+): Result {
+  if (args.length > 0) currentWatch()?.sawCallback({ site: caller, name: body.name, args });
+  const result = onBehalfOf(undefined, () => body(...args));
   if (!(result instanceof Promise)) return result;
   // Whatever follows its first `await` fails for the same reason.
   result.catch(() => {});
   return refuse(`${what} cannot be async`);
 }
+
+/** Calls a function that the user gave as an option, from code of ours that is not watched. */
+export const callOption = <Args extends readonly unknown[], Result>(
+  advice: Advice,
+  what: string,
+  body: (...args: Args) => Result,
+  ...args: Args
+): Result => onBehalfOf(undefined, () => watching(advice, () => callUsers(what, body, ...args)));
 
 export function refuse(reason: string, ...notes: readonly string[]): never {
   throw new Refusal(reason, { location: caller, notes });

@@ -23,8 +23,6 @@ function combineAlong<const S extends Sources>(
   along: number,
   combine: Combiner<S>,
 ): Each<S, Tile> {
-  if (typeof combine !== "function")
-    refuse("this takes a combining function", "write T.reduce(x, axis, (a, b) => a.add(b))");
   const values = [given]
     .flat()
     .map((source) => (source instanceof Traced ? source.toValue() : refuse("this takes a tile, or a list of tiles")));
@@ -42,7 +40,7 @@ function combineAlong<const S extends Sources>(
 
   currentTrace().within({ region: op.combiner, kind: "combining function" }, () => {
     const [left, right] = [0, 1].map(() => shaped(dtypes.map((dtype) => op.combiner.addArgument(dtype))));
-    const combined = [callUsers("a combining function", () => combine(left, right))].flat() as Operand[];
+    const combined = [combine(left, right)].flat() as Operand[];
     if (combined.length !== dtypes.length)
       refuse(`the combining function must give ${dtypes.length} values, not ${combined.length}`);
     const stray = op.combiner.operations.find((inner) => !isScalarArithmetic(inner));
@@ -53,26 +51,32 @@ function combineAlong<const S extends Sources>(
   return shaped(op.results);
 }
 
+function usersOwn<S extends Sources>(combine: Combiner<S>): Combiner<S> {
+  if (typeof combine !== "function")
+    refuse("this takes a combining function", "write T.reduce(x, axis, (a, b) => a.add(b))");
+  return (left, right) => callUsers("a combining function", combine, left, right);
+}
+
 /** Combines the elements along `axis`, which stays with extent 1. `combine` must be associative and commutative. */
 export const reduce = <const S extends Sources>(sources: S, axis: number, combine: Combiner<S>): Each<S, Tile> =>
-  combineAlong(Fold, sources, axis, combine);
+  combineAlong(Fold, sources, axis, usersOwn(combine));
 
 /** Each element combined with all before it along `axis`, the earlier on the left. `combine` must be associative. */
 export const scan = <const S extends Sources>(sources: S, axis: number, combine: Combiner<S>): Each<S, Tile> =>
-  combineAlong(Scan, sources, axis, combine);
+  combineAlong(Scan, sources, axis, usersOwn(combine));
 
 /** Running sums. 16-bit floats are summed in f32, and each sum is rounded once. */
 export function cumsum(source: Traced, axis: number): Tile {
   checkTraced(source);
   const dtype = numbers(source.dtype);
-  return scan(source.to(widened(dtype)), axis, (left, right) => left.add(right)).to(dtype);
+  return combineAlong(Scan, source.to(widened(dtype)), axis, (left, right) => left.add(right)).to(dtype);
 }
 
 /** Where the extreme is, as i32. A NaN beats every number, and of equals the first wins. */
 function argExtreme(source: Traced, axis: number, beats: (a: Tile, b: Tile) => Tile): Tile {
   checkTraced(source);
   const positions = iota(source.shape, axis).to(i32);
-  const [, position] = reduce([source, positions], axis, ([a, i], [b, j]) => {
+  const [, position] = combineAlong(Fold, [source, positions], axis, ([a, i], [b, j]) => {
     const outranks = (x: Tile, y: Tile): Tile =>
       isFloat(source.dtype) ? beats(x, y).or(x.ne(x).and(y.eq(y))) : beats(x, y);
     const takesLeft = outranks(a, b).or(outranks(b, a).not().and(i.lt(j)));

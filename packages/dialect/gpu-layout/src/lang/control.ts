@@ -6,7 +6,8 @@ import { termOf } from "./arithmetic.ts";
 import { callerLocation, callUsers, onBehalfOf, refuse } from "./caller.ts";
 import { indexValue } from "./coordinate.ts";
 import { checkPredicate } from "./elementwise.ts";
-import { tracedLoop } from "./loop.ts";
+import { latest } from "./logic/index.ts";
+import { type TracedLoop, tracedLoop } from "./loop.ts";
 import { checkOptions, option } from "./options.ts";
 import { formatShape, shapeOf } from "./shapes.ts";
 import { currentTrace, here } from "./trace.ts";
@@ -117,7 +118,7 @@ function retrace(condition: () => Traced): Value {
   );
 }
 
-function guardedLoop(condition: () => Traced): Iterable<Tile> {
+function guardedLoop(condition: () => Traced): TracedLoop<Tile> {
   // The first test stands outside both passes over the body, since it may have effects.
   const initial = [retrace(condition)];
   const [lower, upper, step] = [0, flow.endless, 1].map((bound) => indexValue(bound));
@@ -147,7 +148,17 @@ export function whileLoop(condition: () => Traced): Iterable<Tile> {
   if (typeof condition !== "function")
     refuse("T.while takes a function, to test before each iteration", "write T.while(() => count.lt(limit))");
   const location = callerLocation();
-  return { [Symbol.iterator]: () => onBehalfOf(location, () => guardedLoop(condition))[Symbol.iterator]() };
+  let started: TracedLoop<Tile> | undefined;
+  const loop: TracedLoop<Tile> = {
+    get [latest](): Tile | undefined {
+      return started?.[latest];
+    },
+    [Symbol.iterator](): Iterator<Tile> {
+      started = onBehalfOf(location, () => guardedLoop(condition));
+      return started[Symbol.iterator]();
+    },
+  };
+  return loop;
 }
 
 /** Results leave a branch through fragments. */

@@ -4,6 +4,7 @@ import { type Binding, binder, type Device, type Executable, type TargetInfo, ty
 import { createProgram, type ProgramOp, signatureOf, TensorType } from "../block/index.ts";
 import { callerLocation, callUsers, entryPoint, refuse } from "./caller.ts";
 import { compilerOptions, type KernelOptions } from "./kernel-options.ts";
+import { type Advice, watching } from "./logic/index.ts";
 import {
   type Arguments,
   type Body,
@@ -52,8 +53,17 @@ export type KernelMaker = <const P extends Declarations>(
   options?: KernelOptions<NoInfer<P>>,
 ) => Kernel<P>;
 
-/** The `kernel` function of a language, whose own ops `lower` replaces by those of the block level. */
-export function kernelMaker(lower: (program: ProgramOp) => void): KernelMaker {
+/** What to write for JavaScript's statements, in the language whose words are under `namespace`. */
+export const kernelAdvice = (namespace: string): Advice => ({
+  branch: `${namespace}.if(p, () => …), or p.select(a, b)`,
+  loop: `write for (const i of ${namespace}.while(() => p)), or ${namespace}.serial(n) to count`,
+});
+
+/**
+ * The `kernel` function of a language, whose own ops `lower` replaces by those of the block level. With `advice`, the
+ * source of its kernels is searched for JavaScript's logic on traced values.
+ */
+export function kernelMaker(lower: (program: ProgramOp) => void, advice?: Advice): KernelMaker {
   return entryPoint((name, parameters, body, options = {}) => {
     if (typeof name !== "string" || !parameters || typeof body !== "function")
       refuse("write kernel(name, parameters, body)");
@@ -61,11 +71,11 @@ export function kernelMaker(lower: (program: ProgramOp) => void): KernelMaker {
     const signature = signatureFor(name, parameters);
     const trace = (target: TargetInfo, staticValues: readonly number[]): ProgramOp => {
       const program = createProgram(specialise(signature, staticValues), undefined, location);
-      Trace.record(program, target, () => runBody(body, program, signature, staticValues));
+      Trace.record(program, target, () => watching(advice, () => runBody(body, program, signature, staticValues)));
       return program;
     };
     return createKernel({ signature, trace, lower }, options);
-  });
+  }, "kernel");
 }
 
 function runBody<P extends Declarations>(
@@ -82,7 +92,7 @@ function runBody<P extends Declarations>(
     Object.fromEntries(parameters.map(({ name }, at) => [name, values[at]])),
     Object.fromEntries(sizes.map((name, at) => [name, values[parameters.length + at]])),
   ] as Parameters<Body<P>>;
-  callUsers("a kernel's body", () => body(...args));
+  callUsers("a kernel's body", body, ...args);
 }
 
 /** Makes a block program callable, such as one that `block.parseProgram` read. */
@@ -138,7 +148,10 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
     executableAsync: async (named: Arguments<P>, device?: Device) => cache.executableForAsync(rehearse(named, device)),
     trace: (target: TargetInfo, sizes?: NamedSizes) => cache.trace(target, staticValues(sizes)),
     program: (target: TargetInfo, sizes?: NamedSizes) => cache.programFor(target, staticValues(sizes)).clone(),
-    withOptions: entryPoint((changes: KernelOptions<P>) => createKernel(source, { ...options, ...changes })),
+    withOptions: entryPoint(
+      (changes: KernelOptions<P>) => createKernel(source, { ...options, ...changes }),
+      "withOptions",
+    ),
   });
 }
 

@@ -5,6 +5,7 @@
  */
 import { fieldsText, type Operation, Refusal, type Region, typeText, type Value } from "@core/ir";
 import { callerLocation, onBehalfOf } from "./caller.ts";
+import { latest } from "./logic/index.ts";
 import { currentTrace } from "./trace.ts";
 
 export interface LoopPlan<Variables> {
@@ -18,7 +19,9 @@ export interface LoopPlan<Variables> {
   end?(): void;
 }
 
-export function tracedLoop<Variables>(plan: LoopPlan<Variables>): Iterable<Variables> {
+export type TracedLoop<Variables> = Iterable<Variables> & { [latest]?: Variables };
+
+export function tracedLoop<Variables>(plan: LoopPlan<Variables>): TracedLoop<Variables> {
   const location = callerLocation();
 
   function* pass(repeats?: Region): Generator<Variables, Region> {
@@ -30,7 +33,8 @@ export function tracedLoop<Variables>(plan: LoopPlan<Variables>): Iterable<Varia
     const region = onBehalfOf(location, plan.create);
     trace.enter({ region, kind: plan.kind, repeats, parallelExtents: plan.parallelExtents });
     try {
-      yield onBehalfOf(location, () => plan.begin(region));
+      loop[latest] = onBehalfOf(location, () => plan.begin(region));
+      yield loop[latest];
       onBehalfOf(location, () => plan.end?.());
     } finally {
       trace.leave();
@@ -54,7 +58,7 @@ export function tracedLoop<Variables>(plan: LoopPlan<Variables>): Iterable<Varia
     });
   }
 
-  return {
+  const loop: TracedLoop<Variables> = {
     [Symbol.iterator](): Iterator<Variables> {
       const iterator = passes();
       return {
@@ -70,6 +74,7 @@ export function tracedLoop<Variables>(plan: LoopPlan<Variables>): Iterable<Varia
       };
     },
   };
+  return loop;
 }
 
 /** The first op at which two regions part. `twins` takes each value of `second` to its counterpart in `first`. */

@@ -8,6 +8,7 @@ import { checkPredicate, conform, select } from "./elementwise.ts";
 import { checkOptions, option, optionsOf } from "./options.ts";
 import { commonType } from "./promotion.ts";
 import { broadcast, checkShape, commonShape, rearrange, type Shape, shapeOf } from "./shapes.ts";
+import { refuseSubscripts } from "./subscripts.ts";
 import { here } from "./trace.ts";
 import { type Index, type Operand, Tile, Traced, type View } from "./traced.ts";
 import { variable } from "./variable.ts";
@@ -141,3 +142,9 @@ export class Descriptor {
 }
 
 for (const { prototype } of [Pointer, PointerVariable, Descriptor]) entryPoints(prototype);
+refuseSubscripts(
+  Pointer.prototype,
+  "a pointer",
+  "write B.load(x.add(i)) for x[i], and B.store(y.add(i), v) for y[i] = v",
+);
+refuseSubscripts(Descriptor.prototype, "a descriptor", "write descriptor.load(origin), or descriptor.store(origin, v)");

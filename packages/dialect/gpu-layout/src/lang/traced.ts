@@ -9,6 +9,7 @@ import { read, write } from "./access.ts";
 import { Arithmetic, describeOperand, termOf } from "./arithmetic.ts";
 import { entryPoints, refuse } from "./caller.ts";
 import { indexValue, isKnown, minus, times, toCoordinate, toCoordinates } from "./coordinate.ts";
+import { type Traits, traits } from "./logic/index.ts";
 import { checkOptions, option, optionsOf } from "./options.ts";
 import {
   describeBase,
@@ -161,6 +162,11 @@ export class Tile extends Traced {
   }
 
   /** @internal */
+  [traits](): Traits {
+    return { dtype: this.dtype, isScalar: this.shape.length === 0 };
+  }
+
+  /** @internal */
   toValue(): Value {
     const trace = currentTrace();
     trace.checkInScope(this.#value);
@@ -231,6 +237,11 @@ export class View extends Traced {
   named(name: string): this {
     this.#placement.base.named(checkName(name));
     return this;
+  }
+
+  /** @internal */
+  [traits](): Traits {
+    return { dtype: this.dtype, isScalar: this.#placement.axes.length === 0 };
   }
 
   /** @internal */

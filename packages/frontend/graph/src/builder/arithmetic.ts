@@ -1,7 +1,16 @@
 /** Arithmetic on the arrays of a graph. Operands broadcast as in NumPy and have one type, which a number takes. */
 import { arith, type Builder, bool, type DType, isFloat, isInteger, type Value } from "@core/ir";
 import { formatShape } from "@core/runtime";
-import { checkDType, entryPoints, type Literal, refuse, scalarOf } from "@dialect/gpu-layout/lang";
+import {
+  checkDType,
+  entryPoints,
+  type Literal,
+  refuse,
+  refuseSubscripts,
+  scalarOf,
+  type Traits,
+  traits,
+} from "@dialect/gpu-layout/lang";
 import { arrayType, type Shape } from "../dialect/types.ts";
 import { broadcast } from "../dialect/views.ts";
 import { converted, endOf, uniform, unlessEmpty } from "./emit.ts";
@@ -36,6 +45,11 @@ export abstract class GraphArithmetic<D extends DType> {
     this.shape = shape;
     this.size = size;
     this.#value = value;
+  }
+
+  /** @internal */
+  [traits](): Traits {
+    return { dtype: this.dtype, isScalar: this.shape.length === 0 };
   }
 
   /** @internal The IR's value. */
@@ -258,3 +272,8 @@ export const checkElement = (dtype: DType): DType =>
   checkDType(dtype).name === "index" ? refuse("an array cannot hold index; use i32 or i64") : dtype;
 
 entryPoints(GraphArithmetic.prototype);
+refuseSubscripts(
+  GraphArithmetic.prototype,
+  "a graph's array",
+  "write x.slice(0, i, i + 1), x.gather(0, indices) or x.scatter(indices, updates)",
+);

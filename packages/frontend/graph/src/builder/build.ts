@@ -9,15 +9,17 @@
 import { type DType, eliminateDeadCode, flow, type i64, type Location, type Region } from "@core/ir";
 import { elementCount, formatShape, Tensor } from "@core/runtime";
 import {
+  type Advice,
   callerLocation,
+  callUsers,
   type Declarations,
   entryPoint,
   entryPoints,
   type Kernel,
   type Literal,
-  onBehalfOf,
   refuse,
   scalarOf,
+  watching,
 } from "@dialect/gpu-layout/lang";
 import * as graph from "../dialect/ops.ts";
 import { ArrayType, Elements, type Shape } from "../dialect/types.ts";
@@ -35,6 +37,12 @@ export interface ArrayDeclaration<D extends DType = DType> {
 
 export type GraphInputs<Declared extends Record<string, ArrayDeclaration>> = {
   readonly [Name in keyof Declared]: GraphValue<Declared[Name]["dtype"]>;
+};
+
+/** What to write for JavaScript's statements. */
+export const graphAdvice: Advice = {
+  branch: "p.select(a, b)",
+  loop: "loop a fixed number of times, and keep what is finished with p.select(a, b)",
 };
 
 /** Makes the arrays that come from no other. */
@@ -127,11 +135,12 @@ export const buildGraph: <const Declared extends Record<string, ArrayDeclaration
   const names = Object.keys(inputs);
   const defineByName = (values: readonly GraphValue[], body: Region): Named<GraphValue> => {
     const named = Object.fromEntries(values.map((value, at) => [names[at], value])) as Parameters<typeof define>[0];
-    const outputs = onBehalfOf(undefined, () => define(named, new GraphBuilder(body, taken)));
+    const builder = new GraphBuilder(body, taken);
+    const outputs = watching(graphAdvice, () => callUsers("a graph's function", define, named, builder));
     if (outputs instanceof GraphValue || Object.keys(outputs ?? {}).length === 0) {
       refuse("a graph's function returns its outputs by name", "as in ({ x }) => ({ y: x.exp() })");
     }
     return Object.entries(outputs);
   };
   return assembleGraph(name, Object.entries(inputs), defineByName, callerLocation());
-});
+}, "buildGraph");

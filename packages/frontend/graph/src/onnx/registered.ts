@@ -1,7 +1,7 @@
 /** The operators that a user brings: a kernel as it is, or a function that builds on the graph. */
 import { isIncoming } from "@core/runtime";
-import { isKernel, type Kernel, refuse } from "@dialect/gpu-layout/lang";
-import type { GraphBuilder } from "../builder/build.ts";
+import { callOption, isKernel, type Kernel, refuse } from "@dialect/gpu-layout/lang";
+import { type GraphBuilder, graphAdvice } from "../builder/build.ts";
 import { GraphValue } from "../builder/value.ts";
 import type { AttributeValue } from "./format/model.ts";
 import { asTensor, type Operator, type OperatorTable } from "./operator.ts";
@@ -53,6 +53,11 @@ const calling =
     );
   };
 
+const usersOwn =
+  (define: OperatorFunction): OperatorFunction =>
+  (...args) =>
+    callOption(graphAdvice, "an operator's function", define, ...args);
+
 function operatorOf(define: OperatorFunction): Operator {
   return {
     statesTypes: true,
@@ -74,7 +79,7 @@ export const operatorsWith = (registered: RegisteredOperators = {}): OperatorTab
   ...Object.fromEntries(
     Object.entries(registered).map(([name, given]) => [
       name,
-      operatorOf(isKernel(given) ? calling(given) : (given as OperatorFunction)),
+      operatorOf(isKernel(given) ? calling(given) : usersOwn(given as OperatorFunction)),
     ]),
   ),
 });

@@ -1,6 +1,6 @@
 import { f16, f32, i32 } from "@core/ir";
-import { adaptive, type Tile, type View } from "@dialect/gpu-layout/lang";
-import { kernel, T } from "@frontend/tile-dsl";
+import { adaptive, callOption, kernelAdvice, type Tile, type View } from "@dialect/gpu-layout/lang";
+import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { isRoomy, padded } from "../extents.ts";
 import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
@@ -52,7 +52,8 @@ function attend(views: Views, { B, H, G, L, S, D, E }: Sizes, options: Attention
       const value = T.shared(v.at(b, group).tileAt([column, 0], [bn, be]));
       const place = Object.assign(placeOf(b, [own, column], [bm, bn]), { head: h });
       const products = T.gemm(query, key.transposed);
-      const changed = score && T.full(f32, [bm, bn], score(products.mul(scale), place));
+      const changed =
+        score && T.full(f32, [bm, bn], callOption(kernelAdvice("T"), "score", score, products.mul(scale), place));
       const scores = T.fragment(changed ?? products).named("scores");
       const isCut = column.lt(window === undefined ? 0 : own.add(bm - window).maximum(0));
       T.if(causal ? isCut.or(column.add(bn - 1).gt(own)) : isCut, () => {

@@ -5,7 +5,7 @@
  */
 import { bf16, f16, f32, i32, u16 } from "@core/ir";
 import { adaptive, option, type Tile } from "@dialect/gpu-layout/lang";
-import { kernel, T } from "@frontend/tile-dsl";
+import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { fitted, isRoomy } from "../extents.ts";
 import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";

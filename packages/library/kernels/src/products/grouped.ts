@@ -1,6 +1,6 @@
 import { f16, i32, index } from "@core/ir";
 import { adaptive, option, type Tile, type View } from "@dialect/gpu-layout/lang";
-import { kernel, T } from "@frontend/tile-dsl";
+import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { groupedChecks } from "./checks.ts";

@@ -1,6 +1,6 @@
 import { f16, f32 } from "@core/ir";
 import { adaptive, option } from "@dialect/gpu-layout/lang";
-import { kernel, T } from "@frontend/tile-dsl";
+import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { clusterField, factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { matmulChecks } from "./checks.ts";

@@ -1,0 +1,80 @@
+/** The place from which a function was called, as the stack has it. */
+import { fileURLToPath } from "node:url";
+import type { Location } from "@core/ir";
+
+export type AnyFunction = (...args: never[]) => unknown;
+
+/** Leaves room for built-in frames, as in `tiles.map(T.shared)`. */
+const framesKept = 3;
+const framePattern = /^\s*at (?:async )?(?:.*? \()?(.+):(\d+):(\d+)\)?$/m;
+
+/** Turning frames into text applies source maps, which is slow, so it waits until someone asks. */
+export class CallSite implements Location {
+  readonly #frames: { stack?: string } = {};
+  #resolved: Location | undefined;
+
+  constructor(callee: AnyFunction) {
+    const limit = Error.stackTraceLimit;
+    Error.stackTraceLimit = framesKept;
+    Error.captureStackTrace(this.#frames, callee);
+    Error.stackTraceLimit = limit;
+  }
+
+  get file(): string {
+    return this.#resolve().file;
+  }
+
+  get line(): number {
+    return this.#resolve().line;
+  }
+
+  get column(): number {
+    return this.#resolve().column;
+  }
+
+  toJSON(): Location {
+    return this.#resolve();
+  }
+
+  #resolve(): Location {
+    if (this.#resolved) return this.#resolved;
+    const [, file = "<unknown>", line = 1, column = 1] = framePattern.exec(this.#frames.stack ?? "") ?? [];
+    this.#resolved = { file: file.startsWith("file:") ? fileURLToPath(file) : file, line: +line, column: +column };
+    return this.#resolved;
+  }
+}
+
+/** The frame below that of `callee`, before any source map. */
+function frameBelow(callee: AnyFunction): NodeJS.CallSite | undefined {
+  const [holder, { prepareStackTrace, stackTraceLimit }] = [{} as { stack?: NodeJS.CallSite[] }, Error];
+  Error.stackTraceLimit = 1;
+  Error.prepareStackTrace = framesAsTheyAre;
+  Error.captureStackTrace(holder, callee);
+  const frame = holder.stack?.[0];
+  Error.prepareStackTrace = prepareStackTrace;
+  Error.stackTraceLimit = stackTraceLimit;
+  return frame;
+}
+
+const framesAsTheyAre = (_: Error, frames: NodeJS.CallSite[]): NodeJS.CallSite[] => frames;
+
+/** As in `tiles.map(T.split)`. */
+export const isCalledByBuiltIn = (callee: AnyFunction): boolean => frameBelow(callee)?.getLineNumber() === null;
+
+const scripts = new Map<string, { readonly hash: string; readonly sites: Map<number, CallSite> }>();
+
+/** One object for all the calls from one place, so that it is resolved once. Undefined unless that place is in a file. */
+export function sharedSite(callee: AnyFunction): CallSite | undefined {
+  const frame = frameBelow(callee);
+  const name = frame?.getFileName();
+  if (!frame || !name) return undefined;
+  const [hash, position] = [frame.getScriptHash(), frame.getPosition()];
+  let script = scripts.get(name);
+  if (script?.hash !== hash) {
+    script = { hash, sites: new Map() };
+    scripts.set(name, script);
+  }
+  const site = script.sites.get(position) ?? new CallSite(callee);
+  script.sites.set(position, site);
+  return site;
+}

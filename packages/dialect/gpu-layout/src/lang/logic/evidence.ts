@@ -1,0 +1,277 @@
+/**
+ * Whether an expression holds a traced value. The analysis goes backwards from the expression, through variables,
+ * patterns, parameters and results, until it meets calls that the trace has seen:
+ *
+ *   const isLow = (v) => v.lt(-1);   // 3. `lt` was seen here to give a traced bool
+ *   const low = isLow(x);            // 2. the only write to `low`
+ *   low || high                      // 1. the test
+ *
+ * Every way by which a value can arrive must lead to such a call. A way that may bring something else in another run,
+ * under other options, leaves a doubt.
+ */
+import type * as t from "@babel/types";
+import { bool } from "@core/ir";
+import { isAlwaysDeclared, mayBeStatic } from "./declarations.ts";
+import { callsOf, functionCalled, isRequiredAndTraced, resultsOf } from "./functions.ts";
+import { type Observations, type Traits, traitsOf } from "./observations.ts";
+import { bare, type Call, calleeName, isCall, isMember, keyOf, type Module, type Node } from "./syntax.ts";
+import { isGuarded, testsIn } from "./tests.ts";
+import { each, holderOf, type Path, type Variable, variableOf, type Write } from "./variables.ts";
+
+export type Doubt =
+  /** It may be undefined, so a test of its truth asks whether it is there. */
+  | "absent"
+  /** It may be a JavaScript number, so a comparison asks whether it is that one. */
+  | "number"
+  /** It is a parameter that every caller in sight gives. It counts as `absent` if its uses look optional. */
+  | "optional"
+  /** It is such a parameter, with no type. It counts as a `number` if its uses look optional. */
+  | "untyped"
+  /** It is a size that other options make static. Only a test that always runs is one of a traced value. */
+  | "static";
+
+export interface Evidence {
+  /** Where the value is made, and what was seen there. Empty if no way has run. */
+  readonly origins: readonly { readonly node: Node; readonly value: object; readonly traits: Traits }[];
+  readonly doubts: readonly Doubt[];
+}
+
+/** A way that adds nothing: one round a loop, or a method of a traced value that did not run. */
+const neutral: Evidence = { origins: [], doubts: [] };
+
+const doubted = (evidence: Evidence | undefined, ...doubts: readonly Doubt[]): Evidence | undefined =>
+  evidence && { ...evidence, doubts: [...evidence.doubts, ...doubts] };
+
+/** For a value that arrives by any of these ways. */
+function merged<Way>(ways: readonly Way[], follow: (way: Way) => Evidence | undefined): Evidence | undefined {
+  let all = neutral;
+  for (const way of ways) {
+    const one = follow(way);
+    if (!one) return undefined;
+    all = { origins: [...all.origins, ...one.origins], doubts: [...all.doubts, ...one.doubts] };
+  }
+  return all;
+}
+
+/** The key under which a traced loop says what it last gave its body. */
+export const latest = Symbol("latest");
+
+function seen(node: Node, whole: unknown, path: Path): Evidence | undefined {
+  // Only a field is read: a traced value's getters would add to the trace.
+  const field = (part: object, key: PropertyKey): unknown => Object.hasOwn(part, key) && Reflect.get(part, key);
+  const value = path.reduce((part, key) => field(Object(part), key === each ? latest : key), whole);
+  const traits = traitsOf(value);
+  return traits && { origins: [{ node, value: value as object, traits }], doubts: [] };
+}
+
+const isAbsence = (node: Node): boolean =>
+  node.type === "NullLiteral" ||
+  (node.type === "Identifier" && node.name === "undefined") ||
+  (node.type === "BooleanLiteral" && !node.value);
+
+/** The methods of a traced value that may give a plain one. */
+const plainResults = new Set(["size", "set", "toString", undefined]);
+
+/** The ways through helpers that call each other may be exponentially many. */
+const mostSteps = 1000;
+
+/** The search on behalf of one test. */
+export class Analysis {
+  #steps = 0;
+  readonly #observed: Observations;
+  /** The variables and functions that are being followed. */
+  readonly #open = new Set<Variable | Node>();
+
+  constructor(observed: Observations) {
+    this.#observed = observed;
+  }
+
+  /** Undefined unless the part of the expression at `path` is a traced value. */
+  evidenceOf(module: Module, expression: Node, path: Path = []): Evidence | undefined {
+    const node = bare(expression);
+    const follow = (part: Node | null, within = path): Evidence | undefined =>
+      part ? this.evidenceOf(module, part, within) : undefined;
+    if (++this.#steps > mostSteps) return undefined;
+    if (isAbsence(node)) return doubted(neutral, "absent");
+    switch (node.type) {
+      case "Identifier":
+        return this.#ofName(module, node, path);
+      case "CallExpression":
+        return this.#ofCall(module, node, path);
+      case "OptionalCallExpression":
+        return doubted(this.#ofCall(module, node, path), "absent");
+      case "MemberExpression": {
+        const [getter, key] = [this.#observed.callAt(module, node), keyOf(node)];
+        return getter ? seen(node, getter.result, path) : key ? follow(node.object, [key, ...path]) : undefined;
+      }
+      case "ConditionalExpression":
+        return merged([node.consequent, node.alternate], follow);
+      case "LogicalExpression":
+      case "AssignmentExpression":
+        if (node.operator === "=") return follow(node.right);
+        if (node.operator.startsWith("&&") && !follow(node.left)) return doubted(follow(node.right), "absent");
+        return /^(&&|\|\||\?\?)/.test(node.operator) ? merged([node.left, node.right], follow) : undefined;
+      case "ArrayExpression": {
+        const [key, ...rest] = path;
+        if (key === undefined || node.elements.some((element) => element?.type === "SpreadElement")) return undefined;
+        return merged(key === each ? node.elements : [node.elements[Number(key)]], (part) => follow(part, rest));
+      }
+      case "ObjectExpression": {
+        const last = node.properties.findLast((part) => part.type === "SpreadElement" || keyOf(part) === path[0]);
+        return last?.type === "ObjectProperty" && path.length > 0 ? follow(last.value, path.slice(1)) : undefined;
+      }
+      default:
+        return undefined;
+    }
+  }
+
+  #ofCall(module: Module, call: Call, path: Path): Evidence | undefined {
+    const [word, callee] = [this.#observed.callAt(module, call), bare(call.callee)];
+    if (word) {
+      const result = seen(call, word.result, path);
+      return word.word === "size" ? doubted(result, "static") : result;
+    }
+    if (isMember(callee)) {
+      const isMethod = path.length === 0 && !plainResults.has(calleeName(call));
+      return isMethod && this.#hasWords(module, bare(callee.object)) ? neutral : undefined;
+    }
+    const called = functionCalled(this.#observed, module, callee);
+    const results = called && resultsOf(called.module, called.owner);
+    if (!called || !results) return undefined;
+    return this.#once(called.owner, () => merged(results, (result) => this.evidenceOf(called.module, result, path)));
+  }
+
+  /** Whether an expression's methods are a traced value's, wherever it has any. */
+  #hasWords(module: Module, node: Node): boolean {
+    const variable = node.type === "Identifier" ? variableOf(module, node) : undefined;
+    const isReceiver = variable?.writes.length === 1 && variable.reads.some((read) => this.#receiverAt(module, read));
+    return isReceiver || this.evidenceOf(module, node) !== undefined;
+  }
+
+  #ofName(module: Module, name: t.Identifier, path: Path): Evidence | undefined {
+    const variable = variableOf(module, name);
+    if (!variable) return undefined;
+    if (path.length > 0 && this.#open.has(variable)) return undefined;
+    const evidence = this.#once(variable, () => this.#ofVariable(module, variable, path));
+    return evidence?.doubts.includes("static") && this.#isGuarded(module, name, variable) ? undefined : evidence;
+  }
+
+  #ofVariable(module: Module, variable: Variable, path: Path): Evidence | undefined {
+    const { reads, writes } = variable;
+    const written = merged(writes, (write) => this.#ofWrite(module, variable, write, path));
+    if (path.length > 0 && !written) return undefined;
+    if (reads.some((read) => isAskedItsType(module, read))) return undefined;
+    if (path.length > 0 && mayChange(module, variable, written as Evidence)) return undefined;
+    if (written?.origins.length && written.doubts.length === 0) return written;
+    const proof = path.length === 0 && writes.length === 1 ? this.#asReceiver(module, variable) : undefined;
+    if (proof || !written) return proof;
+    const isOptional = written.doubts.includes("optional") || written.doubts.includes("untyped");
+    if (!isOptional || !reads.some((read) => this.#looksOptional(module, read, variable))) return written;
+    return written.doubts.includes("untyped") ? doubted(written, "absent", "number") : doubted(written, "absent");
+  }
+
+  #ofWrite(module: Module, variable: Variable, write: Write, path: Path): Evidence | undefined {
+    switch (write.kind) {
+      case "value":
+        return this.evidenceOf(module, write.value, [...write.path, ...path]);
+      case "parameter":
+        return (
+          this.#ofCallback(module, write.owner, [String(write.index), ...write.path, ...path]) ??
+          this.#ofArguments(module, write, path, path.length === 0 && isRequiredAndTraced(variable.declaration))
+        );
+      case "undefined":
+        return doubted(neutral, "absent");
+      case "import":
+      case "unknown":
+        return undefined;
+    }
+  }
+
+  /** A parameter of a kernel's body, a graph's function or a combining function. */
+  #ofCallback(module: Module, owner: t.Function, path: Path): Evidence | undefined {
+    const { args, call } = this.#observed.callbackOf(module, owner) ?? {};
+    const evidence = seen(owner.body, args, path);
+    if (!evidence) return undefined;
+    if (!call || (holderOf(module, owner)?.reads.length ?? 1) > 1) return doubted(evidence, "absent", "static");
+    const name = String(path[1] ?? 0);
+    if (/^\d/.test(name)) return evidence;
+    if (!isAlwaysDeclared(module, call, name)) return doubted(evidence, "absent", "static");
+    if (mayBeStatic(module, call, name)) return doubted(evidence, "static");
+    const [{ traits }] = evidence.origins;
+    return traits.isScalar ? evidence : doubted(evidence, traits.dtype === bool ? "optional" : "absent");
+  }
+
+  /** A parameter of a helper. A type speaks for all callers, and with none they must all be in sight. */
+  #ofArguments(
+    module: Module,
+    { owner, index, path: within }: Extract<Write, { kind: "parameter" }>,
+    path: Path,
+    isTyped: boolean,
+  ): Evidence | undefined {
+    const { calls, areAll } = callsOf(this.#observed, module, owner);
+    const given = calls.map(({ module: caller, call: { arguments: args } }) => {
+      if (args.some(({ type }) => type === "SpreadElement")) return undefined;
+      return args[index] ? this.evidenceOf(caller, args[index], [...within, ...path]) : doubted(neutral, "absent");
+    });
+    if (isTyped) return { origins: given.flatMap((evidence) => evidence?.origins ?? []), doubts: ["optional"] };
+    const passed = calls.length > 0 ? merged(given, (evidence) => evidence) : undefined;
+    const parameter = owner.params[index];
+    const isStated = parameter.type === "Identifier" && path.length === 0 && parameter.typeAnnotation;
+    return areAll && !isStated ? doubted(passed, "optional", "untyped") : doubted(passed, "absent", "number");
+  }
+
+  /** A variable is surely traced if a traced value's method is called on it in every run. */
+  #asReceiver(module: Module, variable: Variable): Evidence | undefined {
+    const read = variable.reads.find((at) => this.#receiverAt(module, at) && !this.#isGuarded(module, at, variable));
+    return read && seen(variable.declaration, this.#receiverAt(module, read), []);
+  }
+
+  /** The traced value whose method was called through this read. */
+  #receiverAt(module: Module, read: t.Identifier): unknown {
+    const { user, operand } = module.useOf(read);
+    const isMethod = user.type === "MemberExpression" && user.object === operand;
+    const receiver = isMethod ? this.#observed.callAt(module, user)?.receiver : undefined;
+    return traitsOf(receiver) && receiver;
+  }
+
+  /** Whether a read would suit a value that may be missing: it is no test, and not always an operand of a word. */
+  #looksOptional(module: Module, read: t.Identifier, variable: Variable): boolean {
+    if (testsIn(module).some(({ subject }) => subject === read)) return false;
+    return !this.#observed.callAt(module, module.useOf(read).user) || this.#isGuarded(module, read, variable);
+  }
+
+  #isGuarded(module: Module, node: Node, { scope }: Variable): boolean {
+    return isGuarded(module, node, scope, (loop) => this.#observed.callAt(module, bare(loop)) !== undefined);
+  }
+
+  #once(what: Variable | Node, follow: () => Evidence | undefined): Evidence | undefined {
+    if (this.#open.has(what)) return neutral;
+    this.#open.add(what);
+    const evidence = follow();
+    this.#open.delete(what);
+    return evidence;
+  }
+}
+
+/** Code that asks is written for traced and plain values both. */
+function isAskedItsType(module: Module, read: t.Identifier): boolean {
+  const { user } = module.useOf(read);
+  if (isCall(user)) return /^is[A-Z]/.test(calleeName(user) ?? "") && isMember(user.callee);
+  return "operator" in user && (user.operator === "typeof" || user.operator === "instanceof");
+}
+
+/** Whether the parts of a list or an object may be replaced. Nobody does that to what a language made, unless in sight. */
+export function mayChange(module: Module, { reads }: Variable, { origins }: Evidence = neutral): boolean {
+  const isLanguages = origins.every(({ node }) => !isMember(node) && !isCall(node));
+  const changes = (node: Node, isWhole: boolean): boolean => {
+    const { user, operand } = module.useOf(node);
+    if (isMember(user)) return user.object === operand && changes(user, false);
+    if (user.type === "AssignmentExpression" && user.left === operand) return true;
+    if (user.type === "UnaryExpression") return user.operator === "delete";
+    if (isCall(user) && user.callee === operand) return isMember(node) && bare(node.object).type === "Identifier";
+    const isTakenApart =
+      user.type === "ForOfStatement" || (user.type === "VariableDeclarator" && user.id.type.endsWith("Pattern"));
+    return isWhole && !isLanguages && !isTakenApart;
+  };
+  return reads.some((read) => changes(read, true));
+}

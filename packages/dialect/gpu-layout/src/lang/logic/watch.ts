@@ -1,0 +1,54 @@
+/**
+ * Refuses JavaScript's own logic on traced values. `p || q`, `!p` and `i === 0` call nothing, so a trace cannot see them,
+ * and would record a wrong program. But it does see where each traced value is made, and the source says the rest.
+ */
+import type { Location } from "@core/ir";
+import { type Callback, Observations } from "./observations.ts";
+import type { SourceFile } from "./source-file.ts";
+import { type Test, testsIn } from "./tests.ts";
+import { type Advice, refuseMistakes } from "./verdict.ts";
+
+export class Watch {
+  readonly #observed = new Observations();
+  readonly #advice: Advice;
+
+  constructor(advice: Advice) {
+    this.#advice = advice;
+  }
+
+  sawCall(site: Location, word: string, receiver: unknown, result: unknown): void {
+    const source = this.#observed.addCall(site, word, receiver, result);
+    // A loop on a traced value never ends, so it cannot wait for the end of the trace.
+    if (source?.mayLoop) this.#check(source, ({ form }) => form === "loop");
+  }
+
+  sawCallback(callback: Callback): void {
+    this.#observed.addCallback(callback);
+  }
+
+  check(): void {
+    for (const source of this.#observed.sources) if (source.mayTest) this.#check(source, () => true);
+  }
+
+  #check({ module }: SourceFile, isDue: (test: Test) => boolean): void {
+    if (module) refuseMistakes(this.#observed, module, testsIn(module).filter(isDue), this.#advice);
+  }
+}
+
+let current: Watch | undefined;
+
+/** Undefined where nothing is being traced, or only code of ours. */
+export const currentWatch = (): Watch | undefined => current;
+
+/** Runs `trace`, and refuses what JavaScript tested in it. With no advice it is our own code, whose source is not read. */
+export function watching<Result>(advice: Advice | undefined, trace: () => Result): Result {
+  const [outer, watch] = [current, advice && new Watch(advice)];
+  current = watch;
+  try {
+    return trace();
+  } finally {
+    current = outer;
+    // If the trace failed too, that followed from the mistake, which is the better thing to report.
+    watch?.check();
+  }
+}
