@@ -32,7 +32,7 @@ test.each([
   ["windows.mjs", node, fromWindows(esm)],
   ["windows.cjs", node, fromWindows(cjs)],
   ["größe(1).mts", tsx, fromWindows(esm)],
-  ["common.cts", tsx, esm],
+  ["common.ts", tsx, esm],
 ])("%s", (name, command, text) => {
   workspace.write(name, text);
   expect(workspace.run(name, {}, command)).toMatchObject({ stdout: expected, stderr: "" });

@@ -1,4 +1,5 @@
 /** The place from which a function was called, as the stack has it. */
+import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import type { Location } from "@core/ir";
 
@@ -7,6 +8,13 @@ export type AnyFunction = (...args: never[]) => unknown;
 /** Leaves room for built-in frames, as in `tiles.map(T.shared)`. */
 const framesKept = 3;
 const framePattern = /^\s*at (?:async )?(?:.*? \()?(.+):(\d+):(\d+)\)?$/m;
+
+/** Unless its path is ASCII, tsx maps a module.mts to a module.ts that does not exist. */
+function pathOf(name: string): string {
+  const path = name.startsWith("file:") ? fileURLToPath(name) : name;
+  if (!/[^ -~].*\.ts$/.test(path)) return path;
+  return [".ts", ".mts", ".cts"].map((extension) => path.replace(/\.ts$/, extension)).find(existsSync) ?? path;
+}
 
 /** Turning frames into text applies source maps, which is slow, so it waits until someone asks. */
 export class CallSite implements Location {
@@ -39,7 +47,7 @@ export class CallSite implements Location {
   #resolve(): Location {
     if (this.#resolved) return this.#resolved;
     const [, file = "<unknown>", line = 1, column = 1] = framePattern.exec(this.#frames.stack ?? "") ?? [];
-    this.#resolved = { file: file.startsWith("file:") ? fileURLToPath(file) : file, line: +line, column: +column };
+    this.#resolved = { file: pathOf(file), line: +line, column: +column };
     return this.#resolved;
   }
 }
