@@ -23,7 +23,8 @@ export interface Site {
   readonly counts: readonly number[];
   /** Any expression of exactly this shape, in this type if one is given. */
   grow(shape: Shape, dtype?: DType): Expression;
-  read(shape: Shape, dtype: DType): Expression;
+  /** `shift` is added to the rows that are read. It has one element, or one for each row. */
+  read(shape: Shape, dtype: DType, shift?: Expression): Expression;
   inside(changes: { readonly count?: number; readonly known?: Expression }): Site;
   fresh(): string;
 }
@@ -32,13 +33,13 @@ export const randomExtent = (dice: Dice): number =>
   dice.pick([16, 16, 32, 32, 64, 64, 64, 128, 1, 2, 4, 8, 3, 24, 48, 80, 96, 13]);
 
 /** An extent with which a tile of `other` stays small. */
-const beside = (dice: Dice, other: number): number => Math.min(randomExtent(dice), other > 64 ? 64 : 128);
+export const beside = (dice: Dice, other: number): number => Math.min(randomExtent(dice), other > 64 ? 64 : 128);
 
-const wide = (dice: Dice): DType => dice.pick([f32, f32, i32]);
-const languageOf = ({ inBlocks }: Site) =>
+export const wide = (dice: Dice): DType => dice.pick([f32, f32, i32]);
+export const languageOf = ({ inBlocks }: Site) =>
   (inBlocks ? { ...B, fragment: B.variable, pipelined: B.range, gemm: B.dot } : T) as typeof T;
 
-const reference = (
+export const reference = (
   name: string,
   { shape, dtype, bound }: Pick<Expression, "shape" | "dtype" | "bound">,
 ): Expression => ({

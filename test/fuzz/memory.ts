@@ -64,7 +64,7 @@ export function pointersTo(
   return { pointers: base.add(rows.mul(base.stride(0))).add(columns.mul(base.stride(1))), mask };
 }
 
-/** `counts` says how many values each counter around it takes. */
+/** `counts` says how many values each counter around it takes. `shift` is added to all the rows, or to each its own. */
 export function randomRead(
   dice: Dice,
   name: string,
@@ -72,6 +72,7 @@ export function randomRead(
   shape: Shape,
   counts: readonly number[],
   inBlocks: boolean,
+  shift?: Expression,
 ): { operand: Operand; read: Expression } {
   const follows = counts.map(() => dice.pick([0, 1, 0, 1, -1]));
   const origin = [0, 1].map(
@@ -85,7 +86,9 @@ export function randomRead(
     steps.reduce((reach, step, at) => reach + step * (counts[at] - 1), shape[axis]),
   );
   const operand = randomOperand(dice, name, dtype, [rows, columns]);
-  const way = dice.pick(inBlocks ? ["descriptor", "pointers"] : ["direct", "shared", "shared", "gather"]);
+  const ways = inBlocks ? ["descriptor", "pointers"] : ["direct", "shared", "shared", "gather"];
+  const isGathered = shift !== undefined && shift.shape[0] > 1;
+  const way = dice.pick(isGathered ? ways.slice(-1) : ways);
   const fill = way !== "descriptor" && dice.chance(12) ? 2 : 0;
   const end = !inBlocks && dice.chance(12) ? new Affine(dice.below(shape[0] + 1), origin[0].steps) : undefined;
 
@@ -93,6 +96,8 @@ export function randomRead(
     ...{ shape, dtype, bound: 2 },
     trace(scope) {
       const [tensor, at] = [scope.named.get(name), origin.map((each) => each.trace(scope))];
+      const moved = shift?.trace(scope);
+      if (moved) at[0] = (isGathered ? moved : moved.item()).add(at[0]);
       if (way === "descriptor") return B.descriptor(tensor as Pointer, shape).load(at);
       if (way === "pointers") {
         const sizes = [0, 1].map((axis) =>
@@ -109,11 +114,11 @@ export function randomRead(
     evaluate(scope) {
       const [top, left] = origin.map((each) => each.evaluate(scope));
       const [height, width] = [Math.min(operand.shape[0], end?.evaluate(scope) ?? Infinity), operand.shape[1]];
-      return tabulated(shape, (i, j) =>
-        top + i >= 0 && top + i < height && left + j >= 0 && left + j < width
-          ? operand.element(top + i, left + j)
-          : fill,
-      );
+      const moved = shift?.evaluate(scope);
+      return tabulated(shape, (i, j) => {
+        const [row, column] = [top + i + (moved?.(i, 0) ?? 0), left + j];
+        return row >= 0 && row < height && column >= 0 && column < width ? operand.element(row, column) : fill;
+      });
     },
   };
   return { operand, read };

@@ -29,17 +29,23 @@ export function controlAround(op: Operation, outer: Operation): Operation[] {
   return op.parent && op.parent !== outer ? [op.parent, ...controlAround(op.parent, outer)] : [];
 }
 
+/** What a result of `op`, or an argument of one of its regions, is directly computed from. */
+function inputsOf(value: Value, op: Operation): readonly Value[] {
+  const yields = op.regions.flatMap(({ last }) => (last?.definition.terminator ? [last.operands] : []));
+  // Only control flow keeps its values apart. Any result of another op, such as a fold, may depend on all that it reads.
+  if (!op.is(flow.For) && !op.is(flow.If)) return [...op.operands, ...yields.flat()];
+  const position = value.producer ? value.position : value.position - 1;
+  if (position < 0) return controlOf(op);
+  const initial = op.is(flow.For) ? [op.initial[position]] : [];
+  return [...controlOf(op), ...initial, ...yields.map((operands) => operands[position])];
+}
+
 /** `roots`, and every value inside `scope` that they depend on, through operands and through control flow. */
 export function backwardSlice(roots: readonly Value[], scope: Operation): Set<Value> {
   const slice = new Set(roots);
   for (const value of slice) {
     const op = value.producer ?? value.region.owner;
-    if (!op.isInside(scope)) continue;
-    const position = value.producer ? value.position : value.position - 1;
-    const carried = position < 0 ? [] : op.regions.map(({ terminator }) => terminator.operands[position]);
-    const initial = op.is(flow.For) && position >= 0 ? [op.initial[position]] : [];
-    for (const input of op.regions.length > 0 ? [...controlOf(op), ...initial, ...carried] : op.operands)
-      slice.add(input);
+    if (op.isInside(scope)) for (const input of inputsOf(value, op)) slice.add(input);
   }
   return slice;
 }
