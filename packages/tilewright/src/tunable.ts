@@ -1,7 +1,9 @@
 /** Tuning for kernels: a factory's options become the engine's candidates, and its default is their oracle. */
+import { createHash } from "node:crypto";
 import { print, Refusal } from "@core/ir";
 import {
   bucketOf,
+  type CheckedCall,
   type Configuration,
   compareTensors,
   configurationsOf,
@@ -24,6 +26,7 @@ import {
   sizesIn,
   toleranceOf,
 } from "@dialect/gpu-layout/lang";
+import { describeCall, deviceOf, onlyFor } from "./checked-calls.ts";
 import { blankOutputs, type Call, exampleCall, faultIn } from "./example.ts";
 import { flushFor } from "./flush.ts";
 
@@ -43,10 +46,11 @@ export interface TuneOptions {
 
 /** What a search found. */
 export interface Tuned<P extends Declarations> {
+  /** The winner for calls with these sizes, scalars and strides, and the untuned kernel for any other. */
   readonly kernel: Kernel<P>;
   readonly configuration: Configuration;
   readonly milliseconds: number;
-  /** From the fastest. There are none if the result was stored already. */
+  /** From the fastest. There are none if a stored result served. */
   readonly trials: readonly Trial[];
   /** The file that holds the result, unless the cache cannot be written. */
   readonly path?: string;
@@ -74,23 +78,64 @@ export class Tunable<P extends Declarations = Declarations> {
     return new Tunable((configuration) => this.#factory(configuration).withOptions(options), this.configurations);
   }
 
-  /** The kernel that is stored as the fastest for arguments like these, or else the untuned one. It runs nothing. */
+  /** The kernel that `tune` has checked and stored for a call like this one, or else the untuned one. It runs nothing. */
   kernelFor(args: Arguments<P>, device?: Device): Kernel<P> {
-    const key = this.#keyFor(args as Call, device ?? deviceOf(args as Call));
-    return this.#kernelOf(new TuningStore().get(key)?.configuration ?? {});
+    device ??= requireDevice(args as Call);
+    const stored = new TuningStore().get(this.#keyFor(args as Call, device));
+    const check = this.#findCheck(stored?.checked, args as Call, device);
+    return check ? this.#serving(check.configuration, args as Call, device) : this.untuned;
   }
 
-  /** Finds the fastest kernel for arguments like these, unless it is stored, and stores it. No argument is changed. */
-  async tune(args: Arguments<P>, options: TuneOptions = {}): Promise<Tuned<P>> {
-    const { device = deviceOf(args as Call), force } = options;
-    const [store, key] = [new TuningStore(), this.#keyFor(args as Call, device)];
-    const stored = force ? undefined : store.get(key);
-    const trials = stored ? [] : await this.#search(args as Call, device, options);
-    const best = stored ?? trials.find((trial) => trial.outcome === "timed");
+  /**
+   * Finds the fastest kernel for a call like this one, and stores it. What won at nearby sizes is tried first, and saves
+   * the search if it is right here too. No argument is changed.
+   */
+  async tune(given: Arguments<P>, options: TuneOptions = {}): Promise<Tuned<P>> {
+    const args = given as Call;
+    const { device = requireDevice(args), force } = options;
+    const [store, key] = [new TuningStore(), this.#keyFor(args, device)];
+    const stored = store.get(key);
+    const answer = ({ configuration, milliseconds }: Result, trials: Trial[], isStored: boolean): Tuned<P> => {
+      const kernel = this.#serving(configuration, args, device);
+      return { kernel, configuration, milliseconds, trials, path: isStored ? store.pathOf(key) : undefined };
+    };
+    const known = force ? undefined : this.#findCheck(stored?.checked, args, device);
+    if (known) return answer(known, [], true);
+
+    const guesses = stored && !force ? await this.#search([stored.configuration], args, device, options) : [];
+    const confirmed = guesses.find(isTimed);
+    const trials = confirmed ? [] : await this.#search(this.configurations, args, device, options);
+    const best = confirmed ?? trials.find(isTimed);
     if (!best) throw noneIsLeft(key.kernel, trials);
     const { configuration, milliseconds } = best;
-    const path = stored || store.put(key, best) ? store.pathOf(key) : undefined;
-    return { kernel: this.#kernelOf(configuration), configuration, milliseconds, trials, path };
+    const call = describeCall(untyped(this.untuned), args);
+    const check = { call, configuration, milliseconds, program: this.#hashOf(configuration, args, device) };
+    const checked = [...(store.get(key)?.checked ?? []).filter((earlier) => earlier.call !== call), check];
+    return answer(best, trials, store.put(key, { configuration, milliseconds, checked }));
+  }
+
+  /** The key has only the default's program, so a check also lapses if the winner's own has changed. */
+  #findCheck(checked: readonly CheckedCall[] | undefined, args: Call, device: Device): CheckedCall | undefined {
+    const call = describeCall(untyped(this.untuned), args);
+    const check = checked?.find((each) => each.call === call);
+    try {
+      return check && check.program === this.#hashOf(check.configuration, args, device) ? check : undefined;
+    } catch (error) {
+      if (error instanceof Refusal) return undefined;
+      throw error;
+    }
+  }
+
+  #hashOf(configuration: Configuration, args: Call, device: Device): string {
+    const kernel = untyped(this.#kernelOf(configuration));
+    return createHash("sha256")
+      .update(print(kernel.program(device.target, sizesIn(kernel, args))))
+      .digest("hex");
+  }
+
+  #serving(configuration: Configuration, args: Call, device: Device): Kernel<P> {
+    const [winner, untuned] = [untyped(this.#kernelOf(configuration)), untyped(this.untuned)];
+    return (winner === untuned ? winner : onlyFor(args, device, winner, untuned)) as unknown as Kernel<P>;
   }
 
   #kernelOf(configuration: Configuration): Kernel<P> {
@@ -115,7 +160,12 @@ export class Tunable<P extends Declarations = Declarations> {
     };
   }
 
-  async #search(callerArgs: Call, device: Device, { runs, onProgress }: TuneOptions): Promise<Trial[]> {
+  async #search(
+    configurations: readonly Configuration[],
+    callerArgs: Call,
+    device: Device,
+    { runs, onProgress }: TuneOptions,
+  ): Promise<Trial[]> {
     const oracle = untyped(this.untuned);
     checkAgainstReference(oracle, device);
     using standIns = new StandIns();
@@ -124,7 +174,7 @@ export class Tunable<P extends Declarations = Declarations> {
       device,
       standIns,
       onProgress,
-      configurations: this.configurations,
+      configurations,
       timing: { runs, flush: flushFor(device) },
       findFault: recordOutputs(oracle, args, device),
       compile: async (configuration) => {
@@ -153,9 +203,13 @@ export function tunable<Options extends object, P extends Declarations>(
 
 const untyped = <P extends Declarations>(kernel: Kernel<P>): Kernel => kernel as unknown as Kernel;
 
-function deviceOf(args: Call): Device {
-  const tensor = Object.values(args).find((argument) => argument instanceof Tensor);
-  if (tensor) return tensor.device;
+type Result = Pick<CheckedCall, "configuration" | "milliseconds">;
+
+const isTimed = (trial: Trial): trial is Extract<Trial, Result> => trial.outcome === "timed";
+
+function requireDevice(args: Call): Device {
+  const device = deviceOf(args);
+  if (device) return device;
   throw new Refusal("no tensor was passed, so the device must be stated");
 }
 

@@ -36,6 +36,6 @@ export { summarizeTimes, type Timing, type TimingOptions } from "./timing.ts";
 export { type Progress, search, type Trial } from "./tuning/search.ts";
 export { type Configuration, configurationsOf, type Space } from "./tuning/space.ts";
 export { StandIns } from "./tuning/stand-ins.ts";
-export { bucketOf, type TuningKey, TuningStore } from "./tuning/store.ts";
+export { bucketOf, type CheckedCall, type TuningKey, TuningStore } from "./tuning/store.ts";
 export { alignedVariant, factsOf } from "./variant.ts";
 export { type CompileRequest, librariesUnder, VendorCompiler } from "./vendor-compiler.ts";

@@ -18,15 +18,20 @@ export interface TuningKey {
 
 const version = 1;
 
-const entrySchema = z.object({
-  version: z.literal(version),
-  configuration: configurationSchema,
-  milliseconds: z.number().nonnegative(),
-});
+/** A file keeps so many of its latest checks. */
+const mostChecks = 256;
 
+const resultSchema = z.object({ configuration: configurationSchema, milliseconds: z.number().nonnegative() });
+const checkSchema = resultSchema.extend({ call: z.string(), program: z.string() });
+const entrySchema = resultSchema.extend({ version: z.literal(version), checked: z.array(checkSchema).optional() });
+
+/** One call for which a configuration was seen to be right, and the hash of the program that it then gave. */
+export type CheckedCall = Readonly<z.infer<typeof checkSchema>>;
+
+/** The winner of the latest search under a key, which is a guess for any call that is not among the `checked`. */
 export type TuningEntry = Readonly<Omit<z.infer<typeof entrySchema>, "version">>;
 
-/** Sizes up to the same power of two share a result. */
+/** Sizes up to the same power of two share a file. */
 export const bucketOf = (size: number): number => (size <= 1 ? size : 2 ** Math.ceil(Math.log2(size)));
 
 export class TuningStore {
@@ -48,9 +53,9 @@ export class TuningStore {
   }
 
   /** Says whether the disk took it. The kernel, the card and the bucket are written for a person to read. */
-  put(key: TuningKey, { configuration, milliseconds }: TuningEntry): boolean {
+  put(key: TuningKey, { configuration, milliseconds, checked }: TuningEntry): boolean {
     const { kernel, card, bucket } = key;
-    const entry = { version, kernel, card, bucket, configuration, milliseconds };
+    const entry = { version, kernel, card, bucket, configuration, milliseconds, checked: checked?.slice(-mostChecks) };
     return writeEntry(this.pathOf(key), `${JSON.stringify(entry, null, 2)}\n`);
   }
 }

@@ -9,7 +9,15 @@ export { callerLocation, callOption, callUsers, entryPoint, entryPoints, onBehal
 export type { GridOptions, Range, SerialOptions, VariablesFor } from "./control.ts";
 export { pipelined } from "./control.ts";
 export { conform } from "./elementwise.ts";
-export { isKernel, type Kernel, type KernelMaker, kernelAdvice, kernelFromProgram, kernelMaker } from "./kernel.ts";
+export {
+  asKernel,
+  isKernel,
+  type Kernel,
+  type KernelMaker,
+  kernelAdvice,
+  kernelFromProgram,
+  kernelMaker,
+} from "./kernel.ts";
 export type { HostArray, KernelOptions, SizesOf } from "./kernel-options.ts";
 export type * from "./library.ts";
 export { type Advice, type Traits, traits, watching } from "./logic/index.ts";
