@@ -4,7 +4,7 @@ import { type Operation, print } from "@core/ir";
 import type { Executable } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { compareWithReference, exampleArguments, isKernel, kernelFromProgram } from "@dialect/gpu-layout/lang";
-import { adaptive, B, blockKernel, cpu, device, f16, f32, i32, kernel, T, Tensor } from "tilewright";
+import { adaptive, B, blockKernel, cpu, device, f16, f32, i32, i64, index, kernel, T, Tensor } from "tilewright";
 import { expect, expectTypeOf, test } from "vitest";
 import { matmul } from "../examples/matmul.ts";
 
@@ -151,4 +151,17 @@ test.each(["cpu", "sim:sm_80"])("on %s a zeroed output is cleared only by a call
   count.executable({ total, n: 2 });
   expect([...total.toArray()]).toEqual([7]);
   expect([...count({ total, n: 2 }).total.toArray()]).toEqual([2]);
+});
+
+test.each([
+  ["cpu", "outside"],
+  ["cpu", "inside"],
+  ["sim:sm_80", "outside"],
+])("on %s an index past 2⁵³ %s the grid is refused at its line", (name, where) => {
+  const square = kernel("square", { n: T.scalar(index), y: T.output(i64, [1]) }, ({ n, y }) => {
+    const outside = where === "outside" ? n.mul(n) : undefined;
+    for (const _ of T.grid([1])) y.set((outside ?? n.mul(n)).to(i64));
+  });
+  expect([...square({ n: 2 ** 26 + 1 }, device(name)).y.toArray()]).toEqual([(2n ** 26n + 1n) ** 2n]);
+  expect(() => square({ n: 2 ** 31 - 1 }, device(name))).toThrow(/passes 2\^53.*kernel.test.ts:\d+/s);
 });

@@ -4,11 +4,14 @@ import {
   type DType,
   elementOf,
   f64,
+  inexactIndex,
   isBigInteger,
   isFloat,
   javascriptFor,
+  javascriptForInexact,
   type Operation,
   type OpOf,
+  Refusal,
   Value,
 } from "@core/ir";
 import { rowMajorStrides } from "@core/runtime";
@@ -17,19 +20,24 @@ import { nest, offsetBy, type Script } from "./script.ts";
 
 const everyPosition = (shape: readonly number[]) => shape.map((extent) => [0, extent] as const);
 
+/** A statement that refuses an index which has just lost digits, or else nothing. */
+function checkExact(script: Script, op: Operation, result: string, operands: readonly string[]): string {
+  const condition = javascriptForInexact(op, result, operands);
+  const { location } = op;
+  return condition ? `if (${condition}) throw ${script.import(() => new Refusal(inexactIndex, { location }))}();` : "";
+}
+
 export function emitElementwise(script: Script, op: Operation): void {
-  const names = op.operands.map((operand) => script.name(operand));
+  const [result, ...names] = [op.result, ...op.operands].map((value) => script.name(value));
   if (!block.isTile(op.result)) {
-    script.line(`const ${script.name(op.result)} = ${javascriptFor(op, names)};`);
+    script.line(`const ${result} = ${javascriptFor(op, names)}; ${checkExact(script, op, result, names)}`);
     return;
   }
   const sources = Object.fromEntries(names.map((name, at) => [`source${at}`, name]));
-  const element = javascriptFor(
-    op,
-    Object.keys(sources).map((source) => `${source}[at]`),
-  );
-  const body = `for (let at = 0; at < values.length; at++) values[at] = ${element};`;
-  script.call([op.result, ...op.operands], { values: script.name(op.result), ...sources }, body);
+  const elements = Object.keys(sources).map((source) => `${source}[at]`);
+  const check = checkExact(script, op, "values[at]", elements);
+  const body = `for (let at = 0; at < values.length; at++) { values[at] = ${javascriptFor(op, elements)}; ${check} }`;
+  script.call([op.result, ...op.operands], { values: result, ...sources }, body);
 }
 
 export function emitIota(script: Script, { axis, result }: OpOf<typeof block.Iota>): void {

@@ -147,6 +147,20 @@ export function javascriptFor(op: Operation, [a, b, c]: readonly string[]): stri
   return fit(formula(a, b, c), dtype);
 }
 
+const growing: readonly AnyOpDefinition[] = [arith.Add, arith.Sub, arith.Mul, arith.ShiftLeft];
+
+export const inexactIndex = "this index passes 2^53, beyond which it is not exact: convert it to i64 or u64 first";
+
+/**
+ * JavaScript holds an index in a double. For an op that may be the first to outgrow one, this is the condition under which it has,
+ * given one element of its result and of each operand.
+ */
+export function javascriptForInexact(op: Operation, result: string, operands: readonly string[]): string | undefined {
+  if (!growing.includes(op.definition) || elementOf(op.result.type) !== index) return undefined;
+  const passes = (value: string): string => `Math.abs(${value}) > ${Number.MAX_SAFE_INTEGER}`;
+  return `${passes(result)} && !(${operands.map(passes).join(" || ")})`;
+}
+
 type Evaluator = (runtime: typeof scalarRuntime, ...operands: readonly Scalar[]) => Scalar;
 const evaluators = new Map<string, Evaluator>();
 

@@ -1,6 +1,16 @@
 /** The host's side of a lowered program: which kernels it has, and how a call's arguments become their launches. */
 import type { Location } from "@core/ir";
-import { arith, javascriptFor, javascriptLiteral, type Operation, Refusal, scalarRuntime, type Value } from "@core/ir";
+import {
+  arith,
+  inexactIndex,
+  javascriptFor,
+  javascriptForInexact,
+  javascriptLiteral,
+  type Operation,
+  Refusal,
+  scalarRuntime,
+  type Value,
+} from "@core/ir";
 import type { KernelParameter, LaunchPlan } from "@core/runtime";
 import { type ProgramOp, Require, Stride } from "../block/program.ts";
 import { Descriptor, Launch, type LaunchOp } from "./ops.ts";
@@ -30,8 +40,16 @@ export interface WrittenPlan extends Omit<LaunchPlan, "run"> {
 
 export function writePlan(program: ProgramOp, waveSize: number): WrittenPlan {
   const launches = launchesOf(program);
-  const requirements = program.body.operations.filter((op) => op.is(Require));
   const name = (value: Value): string => `v${value.id}`;
+  const { operations } = program.body;
+  const stated = operations
+    .filter((op) => op.is(Require))
+    .map(({ condition, message, location }) => ({ isBroken: `!${name(condition)}`, message, location }));
+  const exactness = operations.flatMap((op) => {
+    const isBroken = op.definition.elementwise && javascriptForInexact(op, name(op.result), op.operands.map(name));
+    return isBroken ? { isBroken, message: inexactIndex, location: op.location } : [];
+  });
+  const requirements = [...stated, ...exactness];
 
   function expression(op: Operation): string {
     if (op.is(arith.Constant)) return javascriptLiteral(op.value);
@@ -41,10 +59,8 @@ export function writePlan(program: ProgramOp, waveSize: number): WrittenPlan {
 
   const statements = [
     ...program.body.arguments.map((argument, at) => `const ${name(argument)} = args[${at}];`),
-    ...program.body.operations
-      .filter((op) => op.results.length > 0)
-      .map((op) => `const ${name(op.result)} = ${expression(op)};`),
-    ...requirements.map(({ condition }, at) => `if (!${name(condition)}) refuse(${at});`),
+    ...operations.filter((op) => op.results.length > 0).map((op) => `const ${name(op.result)} = ${expression(op)};`),
+    ...requirements.map(({ isBroken }, at) => `if (${isBroken}) refuse(${at});`),
     "onAccepted?.();",
     ...launches.map(
       (op, at) => `if (${name(op.blocks)} > 0) launch(${at}, ${name(op.blocks)}, [${parametersOf(op).map(name)}]);`,
