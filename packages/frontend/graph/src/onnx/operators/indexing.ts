@@ -4,6 +4,7 @@ import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import type { GraphBuilder } from "../../builder/build.ts";
 import type { GraphValue } from "../../builder/value.ts";
 import { along, decideOne, expectRank, flag, integer, type OperatorTable, oneOf, operator } from "../operator.ts";
+import { reduction, scattered } from "./scattering.ts";
 
 /** Those positions of an axis. It is a view where they step evenly, each perhaps repeated. */
 export function take(graph: GraphBuilder, x: GraphValue, axis: number, list: readonly number[]): GraphValue {
@@ -59,17 +60,13 @@ function addressed(
   return [x.reshape([height, ...x.shape.slice(depth)]), rows];
 }
 
-const reduction = oneOf("none", "add", "mul", "max", "min");
-const kindOf = (stated: ReturnType<typeof reduction>) => (stated === "none" ? "replace" : stated);
-
 const scatterElements = operator(
   3,
   { axis: integer(0), reduction },
   ([x, indices, updates], { axis, reduction }, { graph }) => {
     const leading = x.moveAxis(axis, 0);
-    return leading
-      .reshape([x.size])
-      .scatterOrSkip(elementPositions(graph, x, indices, axis), updates.moveAxis(axis, 0), kindOf(reduction))
+    const positions = elementPositions(graph, x, indices, axis);
+    return scattered(graph, leading.reshape([x.size]), positions, updates.moveAxis(axis, 0), reduction)
       .reshape(leading.shape)
       .moveAxis(0, axis);
   },
@@ -104,7 +101,7 @@ export const indexing: OperatorTable = {
   ScatterElements: scatterElements,
   ScatterND: operator(3, { reduction }, ([x, indices, updates], { reduction }, { graph }) => {
     const [table, rows] = addressed(graph, x, indices, 0);
-    return table.scatterOrSkip(rows, updates, kindOf(reduction)).reshape(x.shape);
+    return scattered(graph, table, rows, updates, reduction).reshape(x.shape);
   }),
   TensorScatter: operator(
     2,

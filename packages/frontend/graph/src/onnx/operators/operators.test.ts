@@ -40,6 +40,8 @@ test.for<[string, string, Record<string, Sample>, Attributes, Sample[], number?]
   ["an exponential near one", "y = Expm1 x", { x: sample([1e-20, -0, -Infinity, Infinity]) }, {}, [sample([1e-20, -0, -1, Infinity])], 29],
   ["a gate of Swish", "y = SwiGLU a b", { a: sample([4, 6]), b: sample([3, -1]) }, { alpha: 0 }, [sample([6, -3])], 28],
   ["a gate of GELU", "y = GeGLU a b", { a: sample([0, 20]), b: sample([3, -2]) }, {}, [sample([0, -40])], 29],
+  ["a mean that is rounded down, and whose sum passes its type", "y = ScatterElements x i u", { x: sample([-2, 100, 7], [3], i8), i: integers(0, 1, 1), u: sample([-3, 120, 111], [3], i8) }, { reduction: "mean" }, [sample([-3, 110, 7], [3], i8)], 29],
+  ["a mean of rows", "y = ScatterND x i u", { x: square, i: sample([0, 0], [2, 1], i32), u: sample([3, 4, 5, 6], [2, 2]) }, { reduction: "mean" }, [sample([3, 4, 3, 4], [2, 2])], 29],
   ["a trace", "y = Einsum x", { x: square }, { equation: "ii" }, [sample([5], [])]],
   ["three factors", "y = Einsum x x v", { x: square, v: sample([1, 10]) }, { equation: "ij, jk, k -> i" }, [sample([107, 235])]],
   ["a stride past the filter", "y = ConvTranspose x w", { x: row(1, 10), w: row(1, 2) }, { strides: [3n], output_padding: [2n] }, [row(1, 2, 0, 10, 20, 0, 0)]],
