@@ -95,3 +95,15 @@ describe("barriers", () => {
     );
   });
 });
+
+test("a thread's own elements need a barrier only where a matrix load has other lanes fetch them", () => {
+  const roundTrip =
+    (shape: readonly number[]) =>
+    ({ fixed, out }: Scope) =>
+      T.copy(T.shared(fixed.tile([0, 0], shape).add(1)).add(1), out.tile([0, 0], shape));
+  const between = (shape: readonly number[]) =>
+    /store (barrier )?load/.exec(
+      outline(lowered("schedule", roundTrip(shape), { warps: 1 }), /store|load|barrier/),
+    )?.[0];
+  expect([between([1, 32]), between([16, 64])]).toEqual(["store barrier load", "store load"]);
+});

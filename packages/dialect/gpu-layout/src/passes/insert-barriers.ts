@@ -15,12 +15,14 @@ import {
   type Region,
   type Value,
 } from "@core/ir";
-import { Copy, Load, Store, windowOf } from "../block/memory.ts";
+import { Copy, Load, Store, type WindowOp, windowOf } from "../block/memory.ts";
 import { factsOf } from "../block/program.ts";
 import { Arrive, AwaitProducts, Barriers, Role } from "../block/roles.ts";
 import { Atomic, acquires, releases } from "../block/scatter.ts";
-import { isTile, layoutOf, TensorType } from "../block/types.ts";
-import { isCopy } from "../layout/layout.ts";
+import { isTile, layoutOf, SharedType, TensorType } from "../block/types.ts";
+import { movesFor, suitsMove } from "../layout/banks.ts";
+import { type Coordinates, isCopy, type Layout } from "../layout/layout.ts";
+import { offsetMap } from "../layout/shared.ts";
 import {
   Acquire,
   Barrier,
@@ -78,14 +80,28 @@ function accessesOf(op: Operation): Access[] {
   );
 }
 
+/** A matrix move has one lane reach a whole row, on behalf of the others that hold it. */
+function movesByMatrices({ base, axes }: WindowOp, layout: Layout, { matrixMoves }: Target): boolean {
+  const { type } = base;
+  if (!(type instanceof SharedType && type.layout)) return false;
+  const offsets = offsetMap(type.layout);
+  const offsetOf = (step: Coordinates): number =>
+    offsets.of(type.shape.map((_, axis) => step[axes.indexOf(axis)] ?? 0));
+  return movesFor(type.element, matrixMoves).some((move) => suitsMove(layout, offsetOf, move));
+}
+
 /** Whether two ops touch each element from one and the same thread, which needs no barrier. */
-function keepToTheirThreads(a: Operation, b: Operation): boolean {
+function keepToTheirThreads(a: Operation, b: Operation, target: Target): boolean {
   const [first, second] = [a, b].map((op) =>
     op.is(Load) ? [op.window, op.result] : op.is(Store) ? [op.window, op.value] : undefined,
   );
   if (a === b || !first || !second || first[0] !== second[0] || !isTile(first[1])) return false;
   const layout = layoutOf(first[1]);
-  return layout.equals(layoutOf(second[1])) && !layout.placed("lane", "warp").some(isCopy);
+  return (
+    layout.equals(layoutOf(second[1])) &&
+    !layout.placed("lane", "warp").some(isCopy) &&
+    !movesByMatrices(windowOf(first[0]), layout, target)
+  );
 }
 
 /** Who meets at a barrier, and so which accesses it can order. */
@@ -173,7 +189,8 @@ class Synchroniser {
 
   #conflict(a: Access, b: Access): boolean {
     if ((!a.isWrite && !b.isWrite) || !this.#scope.concerns(a, b)) return false;
-    if (a.storage === b.storage) return !(keepToTheirThreads(a.op, b.op) && !this.#movesBetween(a.op, b.op));
+    if (a.storage === b.storage)
+      return !(keepToTheirThreads(a.op, b.op, this.#target) && !this.#movesBetween(a.op, b.op));
     const [first, second] = [a, b].map(({ storage: { producer } }) => {
       const start = Number(producer?.attributes.offset);
       return { start, end: start + ((producer && claimOf(producer, this.#target)?.bytes) ?? 0) };
