@@ -1,6 +1,6 @@
 /** Every kernel of `tilewright/kernels`, against its own reference, at its own examples and at the edges of its options. */
 import { exampleArguments } from "@dialect/gpu-layout/lang";
-import { bf16, f8e4m3fnuz, f8e5m2, f16, i8, type Kernel, Tensor } from "tilewright";
+import { bf16, f8e4m3fnuz, f8e5m2, f16, i8, i32, type Kernel, Tensor } from "tilewright";
 import * as kernels from "tilewright/kernels";
 import { assertMatchesReference, assertValues, type Case, type Formula, reader, sumOver } from "./case.ts";
 
@@ -146,7 +146,37 @@ const flatAttention: Case = {
   },
 };
 
+const unfilledGroups: Case = {
+  name: "groupedMatmul whose groups end before its rows do",
+  run(device) {
+    const [a, b] = [Tensor.random(f16, [200, 24], device), Tensor.random(f16, [2, 16, 24], device, { seed: 1 })];
+    const [ends, c] = [Tensor.from(i32, [2], [1, 2], device), Tensor.full(f16, [200, 16], Number.NaN, device)];
+    kernels.groupedMatmul({ bm: 64, bn: 64, warps: 4 })({ a, b, ends, c });
+    const [left, right] = [a, b].map(reader);
+    const expected: Formula = (m, n) => (m < 2 ? sumOver(24, (k) => left(m, k) * right(m, n, k)) : 0);
+    assertValues(c, expected, { rtol: 2e-3, atol: 2e-3 });
+  },
+};
+
+const risingScan: Case = {
+  name: "chunkScan with levels that rise, and NaN past the end",
+  run(device) {
+    const [L, Q] = [20, 32];
+    const ofSteps = (value: (step: number) => number) =>
+      Tensor.from(f16, [1, 1, 1, Q], (step) => (step < L ? value(step) : Number.NaN), device);
+    const filled = (value: number, ...shape: number[]) => Tensor.full(f16, shape, value, device);
+    const { out } = kernels.chunkScan()({
+      ...{ cb: filled(1, 1, 1, 1, Q, Q), x: filled(1, 1, L, 1, 16), dt: ofSteps(() => 1), dA: ofSteps((s) => s / 8) },
+      ...{ C: filled(0, 1, L, 1, 16), prev: filled(0, 1, 1, 1, 16, 16), D: filled(0, 1) },
+    });
+    assertValues(out, (_, l) => sumOver(l + 1, (s) => Math.exp((l - s) / 8)), { rtol: 2e-3, atol: 2e-3 });
+  },
+};
+
 export const kernelLibraryCases: readonly Case[] = factories.flatMap(([name, make]) => casesOf(subject(name, make())));
 
 /** These are too many for every simulator. */
-export const kernelVariationCases: readonly Case[] = [...variations.flatMap(casesOf), biasedAttention, flatAttention];
+export const kernelVariationCases: readonly Case[] = [
+  ...variations.flatMap(casesOf),
+  ...[biasedAttention, flatAttention, unfilledGroups, risingScan],
+];

@@ -88,7 +88,7 @@ export const chunkScan = factory("chunkScan", fields, <D extends Half = typeof f
 );
 
 /**
- * Mamba-2's whole forward pass, with dt = softplus(steps + bias) and a negative A. `state` holds the state before the first
+ * Mamba-2's whole forward pass, with dt = softplus(steps + bias). `state` holds the state before the first
  * step, and gets that after the last. Pass Q, such as 256, and chunks = ⌈L / Q⌉.
  */
 export const mamba2 = factory("mamba2", fields, <D extends Half = typeof f16>(options: MambaOptions<D> = {}) =>

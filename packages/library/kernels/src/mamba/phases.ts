@@ -1,6 +1,6 @@
 /**
  * Mamba-2's recurrence, state[t] = exp(A · dt[t]) · state[t − 1] + dt[t] · x[t] ⊗ B[t], and out[t] = state[t] · C[t] + D · x[t],
- * as products over chunks of Q steps. A step's level, dA, is the sum of A · dt up to it within its chunk, and only falls.
+ * as products over chunks of Q steps. A step's level, dA, is the sum of A · dt up to it within its chunk.
  */
 import { f32 } from "@core/ir";
 import type { Tile, View } from "@dialect/gpu-layout/lang";
@@ -98,9 +98,7 @@ export function scanChunks(
     // These two serve every head of the group, so they stay on chip.
     const scores = T.shared(cb.at(b, c, g).tileAt([first, 0], [bm, Q]));
     const readout = T.shared(C.at(b, ":", g).tileAt([start.add(first), 0], [bm, N]));
-    const diagonal = T.iota([bm])
-      .le(T.iota([bm, 1], 0))
-      .select(scores.tileAt([0, first], [bm, bm]), 0);
+    const diagonal = scores.tileAt([0, first], [bm, bm]).load();
 
     for (const own of T.pipelined([slab.mul(heads), slab.add(1).mul(heads).minimum(perGroup)], { stages })) {
       const h = g.mul(perGroup).add(own);
@@ -125,9 +123,10 @@ export function scanChunks(
       const sum = T.fragment(earlier.mul(level.sub(base).exp2())).named("sum");
       for (const s of T.pipelined([first, first.add(bm)], { step: bm })) {
         const inputs = inputsFrom(s);
-        // Above the diagonal the decay would overflow, and zero times that is NaN.
-        const decay = level.sub(levelsFrom(s)).minimum(0).exp2().to(x.dtype);
-        const weights = decay.mul(diagonal).mul(steps.tileAt([s], [bm]).to(x.dtype));
+        const decay = level.sub(levelsFrom(s)).exp2().to(x.dtype);
+        // Above the diagonal the decay may overflow, and past L the steps may hold anything.
+        const isPast = T.iota([bm]).le(T.iota([bm, 1], 0));
+        const weights = isPast.select(decay.mul(diagonal).mul(steps.tileAt([s], [bm]).to(x.dtype)), 0);
         sum.set(T.gemm(weights, inputs, { add: inputs.to(f32).fma(skip, sum) }));
       }
       T.copy(sum, out.at(b, ":", h).tileAt([start.add(first), 0], [bm, P]));

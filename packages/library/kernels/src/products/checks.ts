@@ -138,6 +138,6 @@ export const groupedChecks = (dtype: DType) => ({
   reference(inputs: Inputs<"a" | "b" | "ends">, { M, N, K }: Sizes) {
     const [a, b] = [inputs.a, inputs.b].map(elementsOf);
     const groups = tabulate([M], (m) => inputs.ends.values.findIndex((end) => m < end));
-    return { c: tabulate([M, N], (m, n) => sumOver(K, (k) => a(m, k) * b(groups[m], n, k))) };
+    return { c: tabulate([M, N], (m, n) => sumOver(groups[m] < 0 ? 0 : K, (k) => a(m, k) * b(groups[m], n, k))) };
   },
 });

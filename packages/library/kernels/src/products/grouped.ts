@@ -1,5 +1,5 @@
 import { f16, i32, index } from "@core/ir";
-import { adaptive, option, type Tile, type View } from "@dialect/gpu-layout/lang";
+import { adaptive, type Index, option, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
@@ -7,19 +7,25 @@ import { groupedChecks } from "./checks.ts";
 import { sumProducts } from "./sum.ts";
 import { overruled, productTiling, type Tiling } from "./tiling.ts";
 
-/** With each group's rows cut into tiles of bm: the group of the tile with that number, its first row, and the group's end. */
-function locate(tile: Tile, ends: View, bm: number): Tile[] {
+/**
+ * With each group's rows cut into tiles of bm: the group of the tile with that number, its first row, and the group's end.
+ * The rows that are left over count as one more group.
+ */
+function locate(tile: Tile, ends: View, rows: Tile, bm: number): Tile[] {
   const [group, first, end, start, earlier] = Array.from({ length: 5 }, () => T.fragment(i32, []));
-  for (const g of T.serial(ends.size(0), { unroll: 8 })) {
-    const limit = ends.at(g).load();
+  const enter = (g: Index, limit: Tile): void =>
     T.if(tile.ge(earlier), () => {
       group.set(g);
       first.set(tile.sub(earlier).mul(bm).add(start));
       end.set(limit);
     });
+  for (const g of T.serial(ends.size(0), { unroll: 8 })) {
+    const limit = ends.at(g).load();
+    enter(g, limit);
     earlier.set(earlier.add(limit.sub(start).ceilDiv(bm)));
     start.set(limit);
   }
+  enter(ends.size(0), rows);
   return [group, first, end].map((fragment) => fragment.load().to(index));
 }
 
@@ -41,13 +47,14 @@ function tiledGroups<D extends Half>(dtype: D, { cluster, ...stated }: GroupedOp
     };
     const { bm, bn, bk, warps } = tiling;
     // Each group adds at most one partial tile. A persistent grid takes the tiles that turn out empty last.
-    const [tiles, panels] = [M.div(bm).add(G), N.ceilDiv(bn)];
+    const [tiles, panels] = [M.div(bm).add(G).add(1), N.ceilDiv(bn)];
     for (const [n, tile] of T.grid([panels, tiles], { warps, persistent: true, cluster })) {
-      const [group, first, end] = locate(tile.to(i32), ends, bm);
+      const [group, first, end] = locate(tile.to(i32), ends, M, bm);
       T.if(first.lt(end), () => {
         const left = (k: Tile): View => a.tileAt([first, k.mul(bk)], [bm, bk]);
         const right = (k: Tile): View => b.at(group).transposed.tile([k, n], [bk, bn]);
-        const [sum] = sumProducts(tiling, K, dtype, left, [right]);
+        // The rows that are left over are sums of no terms.
+        const [sum] = sumProducts(tiling, group.lt(G).select(K, 0), dtype, left, [right]);
         const storePart = (): void => T.copy(sum, c.slice(0, first, end).tile([0, n], [bm, bn]));
         // A tile within its group has no edges but the tensor's, so a copy engine can store it while the next is summed.
         const storeWhole = (): void => T.copy(sum, c.tileAt([first.maximum(0), n.mul(bn)], [bm, bn]));
@@ -59,7 +66,7 @@ function tiledGroups<D extends Half>(dtype: D, { cluster, ...stated }: GroupedOp
 
 /**
  * A mixture of experts' product: c[rows of g] = a[rows of g] · b[g]ᵀ. Group g has the rows from ends[g − 1], or 0, up to
- * ends[g], and may be empty. Rows past the last group are not written. If `ends` decreases, a row in two groups gets either's.
+ * ends[g], and may be empty. Rows past the last group are zero. If `ends` decreases, a row in two groups gets either's.
  */
 export const groupedMatmul = factory(
   "groupedMatmul",
