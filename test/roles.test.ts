@@ -85,3 +85,14 @@ test.each([
   });
   expect(() => stuck({ x: Tensor.zeros(f32, [256], where) })).toThrow(message);
 });
+
+test("an arrival in a phase is an error until the one before has been waited for", () => {
+  const hasty = kernelOf(() => {
+    const barrier = B.barriers(1).at(0);
+    barrier.arrive();
+    barrier.arrive();
+    barrier.wait(1);
+  });
+  const x = Tensor.zeros(f32, [256], device("sim:sm_90a"));
+  expect(() => hasty({ x })).toThrow("nothing has waited for phase 0");
+});

@@ -26,6 +26,8 @@ interface Phase {
   readonly landed: Transfer[];
   /** An arrival or a copy of another block, if it has one. */
   foreign?: Site;
+  /** Some wait must see a phase end before any thread arrives in the next. */
+  isAwaited?: boolean;
 }
 
 class Mbarrier {
@@ -39,7 +41,7 @@ class Mbarrier {
   #bytes = 0;
   #phase: Phase = { number: 0, landed: [] };
   /** A new barrier acts as if the phase before its first had just ended. */
-  #previous: Phase = { number: -1, landed: [] };
+  #previous: Phase = { number: -1, landed: [], isAwaited: true };
 
   constructor(address: number, arrivals: number, warp: Warp, lane: number) {
     this.address = address;
@@ -50,6 +52,14 @@ class Mbarrier {
   arrive(warp: Warp, lane: number, expectedBytes: number): void {
     if (this.#pending === 0) {
       warp.fault("illegal", `the mbarrier at ${this.address} gets more than its ${this.#arrivals} arrivals`, lane);
+    }
+    if (!this.#previous.isAwaited) {
+      const { number } = this.#previous;
+      warp.fault(
+        "illegal",
+        `this arrives in phase ${number + 1} of an mbarrier, and nothing has waited for phase ${number}`,
+        lane,
+      );
     }
     this.expect(warp, lane, expectedBytes);
     warp.observer?.release(warp, [lane], this.#phase);
@@ -74,6 +84,7 @@ class Mbarrier {
       this.#bytes -= transfer.bytes;
       this.#advance(warp);
     }
+    this.#previous.isAwaited = true;
     if (!warp.observer) return true;
     const { foreign } = this.#previous;
     if (foreign && !forCluster)
