@@ -5,7 +5,6 @@ import {
   type Builder,
   constant,
   eliminateCommonSubexpressions,
-  eliminateDeadCode,
   type Pass,
   pattern,
   promoteVariables,
@@ -13,6 +12,7 @@ import {
   type Value,
 } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
+import { eliminateDeadCodeButWaits } from "@dialect/gpu-layout/lang";
 import { Copy, Gemm, Parallel } from "./dialect.ts";
 
 /** The body works on whole tiles already, so the loop around it has nothing left to do. */
@@ -50,7 +50,7 @@ export const tilePasses: readonly Pass<undefined>[] = [
   { name: "lower-tile-ops", run: (program) => applyPatterns(program, [inlineParallel, lowerCopy, lowerGemm]) },
   { name: "promote-fragments", run: promoteVariables },
   { name: "common-subexpressions", run: (program) => eliminateCommonSubexpressions(program) },
-  { name: "dead-code", run: eliminateDeadCode },
+  { name: "dead-code", run: eliminateDeadCodeButWaits },
 ];
 
 /** Changes `program` in place. */

@@ -108,6 +108,18 @@ describe("the traps of tracing", () => {
     let count = 0;
     for (const i of T.while(() => N.gt(count++))) out.set(i); // here
   });
+  refuses("a while loop that polls with a read", /waits for memory.*atomicAdd/s, ({ out }) => {
+    for (const _ of T.while(() => out.at(0, 0).eq(0))); // here
+    out.set(1);
+  });
+  refuses("one that also counts its tries", /waits for memory/, ({ x, out }) => {
+    for (const i of T.while(() => x.at(0, 0).eq(0))) out.set(i); // here
+  });
+  refuses("one that gives up after a time", /waits for memory/, ({ out }) => {
+    const tries = T.fragment(i32, []);
+    for (const _ of T.while(() => out.at(0, 0).eq(0).and(tries.lt(100)))) tries.set(tries.add(1)); // here
+    out.set(1);
+  });
   refuses("a value after its loop", /outside the loop that made it/, ({ x, out }) => {
     let last: Traced = x;
     for (const k of T.serial(4)) last = k;

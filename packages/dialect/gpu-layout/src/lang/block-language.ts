@@ -5,7 +5,6 @@ import {
   constant,
   type DType,
   eliminateCommonSubexpressions,
-  eliminateDeadCode,
   flow,
   promoteVariables,
   type Value,
@@ -39,6 +38,7 @@ import { currentTrace, here } from "./trace.ts";
 import { type Operand, Tile, Traced, View } from "./traced.ts";
 import { variable } from "./variable.ts";
 import { vocabulary } from "./vocabulary.ts";
+import { eliminateDeadCodeButWaits } from "./waits.ts";
 
 function currentGrid(): GridOp {
   const { owner } = currentTrace().scope.region;
@@ -140,7 +140,7 @@ const kernelOfViews = kernelMaker((program) => {
   stageLoads(program);
   promoteVariables(program);
   eliminateCommonSubexpressions(program);
-  eliminateDeadCode(program);
+  eliminateDeadCodeButWaits(program);
 }, kernelAdvice("B"));
 
 /** Defines a kernel in the block language. Its body is given a pointer to the first element of each tensor. */

@@ -36,3 +36,4 @@ export { here } from "./trace.ts";
 export { type Index, type Operand, type ReadOptions, readOptions, Tile, Traced, View } from "./traced.ts";
 export { variable } from "./variable.ts";
 export { type Vocabulary, vocabulary } from "./vocabulary.ts";
+export { eliminateDeadCodeButWaits } from "./waits.ts";

@@ -1,8 +1,17 @@
 /** A kernel as its callers see it: a function of named tensors, which traces and compiles when it first must. */
 import { Refusal, verify } from "@core/ir";
-import { type Binding, binder, type Device, type Executable, type TargetInfo, type Variant } from "@core/runtime";
+import {
+  type Binding,
+  binder,
+  type Device,
+  type Executable,
+  type TargetInfo,
+  Tensor,
+  type Variant,
+} from "@core/runtime";
 import { createProgram, type ProgramOp, signatureOf, TensorType } from "../block/index.ts";
 import { callerLocation, callUsers, entryPoint, refuse } from "./caller.ts";
+import { checkImpliedStrides, type PointerAccess, pointerAccesses } from "./implied-strides.ts";
 import { compilerOptions, type KernelOptions } from "./kernel-options.ts";
 import { type Advice, watching } from "./logic/index.ts";
 import {
@@ -120,6 +129,7 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
   function call(named: Arguments<P>, device?: Device): Outputs<P> {
     const binding = bind(named, device);
     try {
+      cache.checkStrides(binding);
       cache.executableFor(binding).launch(cache.launchArguments(binding), binding.clear);
     } finally {
       for (const tensor of binding.scratch) tensor.dispose();
@@ -132,6 +142,7 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
     const binding = bind(named, device);
     const allocated = Object.entries(binding.outputs).filter(([name, tensor]) => Reflect.get(named, name) !== tensor);
     for (const tensor of [...binding.scratch, ...allocated.map(([, output]) => output)]) tensor.dispose();
+    cache.checkStrides(binding);
     return binding;
   }
 
@@ -165,6 +176,7 @@ class Compilations {
   readonly #options: ProgramOp["options"];
   readonly #staticCount: number;
   readonly #programs = new Map<string, ProgramOp>();
+  readonly #pointerAccesses = new Map<ProgramOp, readonly PointerAccess[]>();
   readonly #executables = new WeakMap<Device, Map<string, Map<Variant, Executable>>>();
 
   constructor(source: Source, options: unknown) {
@@ -198,6 +210,14 @@ class Compilations {
     const { device, variant } = binding;
     if (!device.loadAsync) return this.executableFor(binding);
     return this.#known(binding) ?? this.#keep(binding, await device.loadAsync(this.#programOf(binding), variant));
+  }
+
+  checkStrides(binding: Binding): void {
+    if (!binding.args.some((argument) => argument instanceof Tensor && !argument.isContiguous)) return;
+    const program = this.#programOf(binding);
+    const accesses = this.#pointerAccesses.get(program) ?? pointerAccesses(program);
+    this.#pointerAccesses.set(program, accesses);
+    checkImpliedStrides(program, accesses, binding.args);
   }
 
   /** A program has its static sizes built in. */
