@@ -111,6 +111,7 @@ const attentionCase = (
     };
     const { out } = kernel("attention", parameters, ({ q, k, v, mask, out }) =>
       graphKernels.attention({
+        finish: (tile) => tile,
         ...{ batches: 2, sizes, causal, guarded, scale: masked ? 1 : scale },
         queries: (batch) => q.at(batch),
         keys: (batch) => k.at(batch).transposed,

@@ -31,6 +31,7 @@ const graphAttention = kernel(
   { q: heads, k: heads, v: heads, out: T.output(f16, ["H", "L", "D"]) },
   ({ q, k, v, out }, { H, L, D }) =>
     graphKernels.attention({
+      finish: (tile) => tile,
       ...{ batches: H, sizes: [L, L, D, D], causal: true, guarded: false, scale: D ** -0.5 },
       queries: (head) => q.at(head),
       keys: (head) => k.at(head).transposed,

@@ -25,15 +25,13 @@ import { Position } from "../dialect/position.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { coversSource, isReshape, mapOf, throughMap } from "../dialect/views.ts";
 import { fixedValues } from "../passes/fixed.ts";
+import { codeSizeOf, largestEpilogue, largestKernel } from "./code-size.ts";
 import { type Destination, destinationOf, factorsIn, isProduct, isRowProduct, outputOf } from "./memory-views.ts";
 import { prologueSource } from "./prologue.ts";
 import { beforeWidening, isFree, readsOf, rowLength } from "./reads.ts";
 
 /** An op is computed once for each position at which it is read. */
 const mostRepeats = 4;
-
-/** Lowering recurses along a group's ops. */
-const mostMembers = 512;
 
 /** Why a value lies in memory, as a user is told. */
 const boundaries = {
@@ -49,7 +47,7 @@ const boundaries = {
   occupied: "its reader has a product or a reduction of its own",
   checked: "all these indices are checked, and its reader takes only some",
   called: "a kernel of your own takes it or gives it",
-  full: `its reader already has ${mostMembers} operations`,
+  full: "its reader is as large as a kernel can be, and still compile quickly",
 } as const;
 export type Boundary = (typeof boundaries)[keyof typeof boundaries];
 
@@ -101,6 +99,7 @@ export class Group {
   readonly #anchors: Operation[] = [];
   /** The values of which it reads every element. */
   readonly #whole = new Set<Value>();
+  #codeSize = 0;
 
   constructor(root: Value, boundary: Boundary) {
     this.boundary = boundary;
@@ -130,7 +129,7 @@ export class Group {
     // What lies between the two products of an attention has nowhere else to go.
     if (this.#anchors.length === 1 && this.isAttention && positions.every(({ key }) => key === this.#score().key))
       return op.is(Matmul) || !(isProduct(op) || op.is(Reduce)) ? undefined : boundaries.secondLeader;
-    if (this.members.size >= mostMembers && !this.#anchors.some(isProduct)) return boundaries.full;
+    if (!this.#hasRoomFor(op, positions)) return boundaries.full;
     if (!leader || this.#repeats(leader)) return positions.length <= mostRepeats ? undefined : boundaries.repeated;
     if (leader.is(Reduce)) return this.#admitsRows(leader, sizeOf(value), positions) ? undefined : boundaries.otherRows;
     const isInPlace = sizeOf(value) === sizeOf(this.root) && positions.every(({ key }) => key === this.#own.key);
@@ -140,6 +139,7 @@ export class Group {
   /** Gives the values that it then reads, in passing and from memory. A product may compute its left factor from `source`. */
   join(op: Operation, source?: Value): Joined {
     this.members.add(op);
+    this.#codeSize += codeSizeOf(op) * this.#positionsOf(op.result).length;
     if (this.#whole.has(op.result) && (!op.is(View) || coversSource(op)))
       for (const operand of op.is(Gather) ? [op.rows] : op.operands) this.#whole.add(operand);
     if (isProduct(op) || op.is(Cumsum) || op.is(Scatter) || (op.is(Reduce) && this.#anchors.length === 0))
@@ -170,6 +170,13 @@ export class Group {
     if (!leader || !this.#repeats(leader)) return { read: [], stored: [row, weights] };
     this.#read(row, Position.variable("column", sizeOf(row)));
     return { read: [row], stored: [weights] };
+  }
+
+  #hasRoomFor(op: Operation, positions: readonly Position[]): boolean {
+    // A prologue was measured as a whole, and cannot be cut.
+    if (positions.some((position) => position.strideOf("factor") === 1)) return true;
+    const isTiled = [op, ...this.#anchors].some((each) => isProduct(each) && !isRowProduct(each));
+    return this.#codeSize + codeSizeOf(op) * positions.length <= (isTiled ? largestEpilogue : largestKernel);
   }
 
   #repeats(leader: Operation): boolean {

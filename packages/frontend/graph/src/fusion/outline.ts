@@ -3,6 +3,7 @@
 import { arith, Builder, eliminateDeadCode, flow, type Operation, type Value } from "@core/ir";
 import { Call, Cumsum, type GraphOp, Kernel, type KernelOp, Reduce, Scatter } from "../dialect/ops.ts";
 import { fixedValues } from "../passes/fixed.ts";
+import { branchSize, codeSizeOfAll, largestKernel } from "./code-size.ts";
 import { findGroups, type Group } from "./groups.ts";
 import { isProduct } from "./memory-views.ts";
 
@@ -42,6 +43,8 @@ function launchOf({ root, members }: Group): Launch {
   return { roots: call?.results ?? [root], members, buffers: new Set(buffers), isPointwise };
 }
 
+const codeSizeOfLaunch = ({ roots, members }: Launch): number => branchSize * roots.length + codeSizeOfAll(members);
+
 /** Pointwise neighbours that read one buffer share a launch, as the rotations of queries and of keys do. */
 function sharingLaunches(launches: readonly Launch[], fixed: ReadonlySet<Value>): Launch[] {
   const shared: Launch[] = [];
@@ -49,7 +52,8 @@ function sharingLaunches(launches: readonly Launch[], fixed: ReadonlySet<Value>)
     const at = shared.findLastIndex(({ roots }) => !fixed.has(roots[0]));
     const last = shared[at];
     const isBeside = last?.isPointwise && next.isPointwise && !last.roots.some((root) => next.buffers.has(root));
-    if (!isBeside || ![...next.buffers].some((buffer) => !fixed.has(buffer) && last.buffers.has(buffer))) {
+    const fits = (): boolean => codeSizeOfLaunch(last) + codeSizeOfLaunch(next) <= largestKernel;
+    if (!isBeside || !fits() || ![...next.buffers].some((buffer) => !fixed.has(buffer) && last.buffers.has(buffer))) {
       shared.push(next);
       continue;
     }

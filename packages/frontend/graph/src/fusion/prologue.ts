@@ -6,6 +6,7 @@ import { arith, bool, type Operation, type Value } from "@core/ir";
 import { Convolution, Matmul, View } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { beforeViews, isReshape } from "../dialect/views.ts";
+import { codeSizeOfAll, largestEpilogue } from "./code-size.ts";
 import { isFree } from "./reads.ts";
 
 /** So many fit one tile. */
@@ -56,7 +57,7 @@ export function prologueSource(product: Operation, hasLeader: (value: Value) => 
     product.operands[0],
     (op) => isFree(op) || (isReadOnce(op.result) && !hasLeader(op.result)),
   );
-  if (sources.length !== 1 || [...ops].every(isFree)) return undefined;
+  if (sources.length !== 1 || [...ops].every(isFree) || codeSizeOfAll(ops) > largestEpilogue) return undefined;
   const [source] = sources;
   const { element } = arrayType(source);
   const isReadElsewhere = (value: Value): boolean =>

@@ -113,15 +113,15 @@ export class GraphModel extends Model {
     const targets = checkOutputs(this.name, outputsOf(plan.graph), outputs);
     const asserts = plan.steps.some((step) => step.asserts);
     const launchers = new WeakMap<Instance, ReturnType<Instance["launcher"]>>();
-    return (run) => {
+    return (kind) => {
       const instance = this.instanceOf(plan);
       checkUndisposed(this.name, [...tensors, ...targets]);
-      if (run === "prepared") this.#checkSettled(settled, tensors);
+      if (kind === "prepared") this.#checkSettled(settled, tensors);
       const launch = launchers.get(instance) ?? instance.launcher(tensors, targets);
       launchers.set(instance, launch);
-      const { results, verdict } = launch(run === "prepared");
+      const { results, verdict } = launch(kind);
       // An assertion is thrown at whoever waits first, which might otherwise be another run.
-      if (asserts && run === "awaited") this.device.synchronize();
+      if (asserts && kind !== "prepared") this.device.synchronize();
       return { results: Object.fromEntries(results.map((tensor, at) => [plan.graph.outputs[at], tensor])), verdict };
     };
   }

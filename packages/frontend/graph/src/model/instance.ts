@@ -5,6 +5,7 @@ import { siteOf } from "../dialect/checks.ts";
 import { arrayType } from "../dialect/types.ts";
 import { bytesOf, type Place } from "../lowering/kernel-argument.ts";
 import { CheckLog, type Verdict } from "./check-log.ts";
+import type { RunKind } from "./model.ts";
 import type { Plan } from "./plan.ts";
 import type { Programs } from "./programs.ts";
 import { Recent } from "./recent.ts";
@@ -52,7 +53,7 @@ export class Instance {
   launcher(
     inputs: readonly Tensor[],
     given: readonly (Tensor | undefined)[],
-  ): (sharesVerdict: boolean) => { results: Tensor[]; verdict?: Verdict } {
+  ): (kind: RunKind) => { results: Tensor[]; verdict?: Verdict } {
     const { graph, heirs } = this.#plan;
     const direct = given.every((tensor) => tensor !== undefined)
       ? this.#directPlaces(inputs, given)
@@ -71,11 +72,13 @@ export class Instance {
     const results = graph.body.terminator.operands.map(tensorOf);
     const isInPlace = given.map((target, at) => target !== undefined && overlap(target, results[at]));
     const key = [...direct].map(([{ id }, place]) => `${id}:${keyOf(place)}`).join();
-    return (sharesVerdict) => {
-      const recording = this.#recordings.use(key, () => this.#record(placeOf));
+    return (kind) => {
+      // No later run has a belated one's copies, which a recording would keep alive.
+      const isOneOff = kind === "belated" && direct.size > 0;
+      const replay = isOneOff ? this.#launches(placeOf) : this.#recordings.use(key, () => this.#record(placeOf)).replay;
       for (const [own, input] of copiedIn) own.set(input);
-      const verdict = this.log?.open(sharesVerdict);
-      recording.replay();
+      const verdict = this.log?.open(kind === "prepared");
+      replay();
       const deliver = (result: Tensor, at: number): Tensor => {
         const target = given[at] ?? Tensor.empty(result.dtype, result.shape, this.#device);
         return isInPlace[at] ? target : target.set(result);
@@ -147,11 +150,15 @@ export class Instance {
     return place;
   }
 
-  #record(placeOf: (value: Value) => Place): Recording {
+  #launches(placeOf: (value: Value) => Place): () => void {
     const launches = this.#plan.steps.map((step) => this.#programs.launcher(step, placeOf));
-    const replay = (): void => {
+    return () => {
       for (const launch of launches) launch();
     };
-    return (launches.length > 0 && this.#device.capture?.(replay)) || { replay, dispose() {} };
+  }
+
+  #record(placeOf: (value: Value) => Place): Recording {
+    const replay = this.#launches(placeOf);
+    return (this.#plan.steps.length > 0 && this.#device.capture?.(replay)) || { replay, dispose() {} };
   }
 }

@@ -10,16 +10,19 @@ export interface RunOptions {
   readonly outputs?: NamedTensors;
 }
 
-/** @internal A run that the device has been given. A model with no check has no verdict. */
+/** A run that the device has been given. A model with no check has no verdict. */
 export interface Queued {
   readonly results: Record<string, Tensor>;
   readonly verdict?: Verdict;
 }
 
-/** @internal Queues one run on the same tensors each time. One that is `awaited` has a verdict of its own. */
-export type Launcher = (run: "awaited" | "prepared") => Queued;
+/** A `prepared` run shares its verdict with others. A `belated` one has waited for its turn, and has copies of its inputs. */
+export type RunKind = "prompt" | "belated" | "prepared";
 
-/** @internal A model that is compiled for some inputs. It takes those, or their copies, and the outputs that are given. */
+/** Queues one run, on the same tensors each time. */
+export type Launcher = (kind: RunKind) => Queued;
+
+/** A model that is compiled for some inputs. It takes those, or their copies, and the outputs that are given. */
 export type Compiled = (inputs: NamedTensors, outputs: NamedTensors) => Launcher;
 
 /** A model on one device. Unless it was compiled ahead of time, it is compiled for each shape of its inputs when it first meets that. */
@@ -89,12 +92,12 @@ export abstract class Model implements Disposable {
   #start(inputs: NamedTensors, outputs: NamedTensors): Queued | Promise<Queued> {
     const given = Object.values(outputs).filter((output) => output instanceof Tensor);
     const compiled = runsHolding([...Object.values(inputs), ...given]).length === 0 ? this.compile(inputs) : undefined;
-    if (typeof compiled === "function") return compiled(inputs, outputs)("awaited");
+    if (typeof compiled === "function") return compiled(inputs, outputs)("prompt");
     // Should the copies fail, nothing else would hear of a failed compile.
     compiled?.catch(() => {});
     return queueInTurn(inputs, given, async (taken) => {
       const launch = (await (compiled ?? this.compile(taken)))(taken, outputs);
-      return () => launch("awaited");
+      return () => launch("belated");
     });
   }
 }

@@ -111,12 +111,12 @@ export class StoredModel extends Model {
     const script = this.#script;
     const tensors = this.inputs.map(({ name }) => inputs[name]);
     const targets = checkOutputs(script.name, portsOf(script.outputs), outputs);
-    return (run) => {
+    return (kind) => {
       const player = this.#player;
       if (!player) throw new Refusal(`${script.name} has been disposed`);
       checkUndisposed(script.name, [...tensors, ...targets]);
       for (const [at, { view }] of script.inputs.entries()) player.tensorOf(view).set(tensors[at]);
-      const verdict = this.#log?.open(run === "prepared");
+      const verdict = this.#log?.open(kind === "prepared");
       player.run();
       const results = script.outputs.map(({ name, view }, at) => {
         const target = targets[at] ?? Tensor.empty(view.dtype, view.shape, this.device);

@@ -16,6 +16,7 @@ import { Position } from "../dialect/position.ts";
 import { asScaling } from "../dialect/scaling.ts";
 import { arrayType } from "../dialect/types.ts";
 import { beforeReshapes, mapOf, reshaped, throughMap, viewOf } from "../dialect/views.ts";
+import { codeSizeOfAll, largestKernel } from "../fusion/code-size.ts";
 import { fixedValues } from "./fixed.ts";
 import { Masks } from "./masks.ts";
 
@@ -75,13 +76,18 @@ function leadsOnlyTo(source: Value, sink: Operation): boolean {
   return !reached.has(sink.operands[1]);
 }
 
-/** The products of which each score is an elementwise function, and which serve nothing but `sink`. */
-export function productsBehind(scores: Value, sink: Operation): MatmulOp[] {
+/** All of which each score is an elementwise function. */
+function coneOf(scores: Value): Operation[] {
   const reached = new Set([beforeReshapes(scores)]);
   for (const { producer } of reached)
     if (producer?.definition.elementwise) for (const operand of producer.operands) reached.add(beforeReshapes(operand));
-  return [...reached]
-    .flatMap((value) => value.definedBy(Matmul) ?? [])
+  return [...reached].flatMap(({ producer }) => producer ?? []);
+}
+
+/** The products of which each score is an elementwise function, and which serve nothing but `sink`. */
+export function productsBehind(scores: Value, sink: Operation): MatmulOp[] {
+  return coneOf(scores)
+    .filter((op) => op.is(Matmul))
     .filter(({ result }) => leadsOnlyTo(result, sink));
 }
 
@@ -125,6 +131,9 @@ export function findAttention(graph: GraphOp): void {
     if (!given || !first || others.length > 0 || !isElementwiseIn(first.result, given)) return;
     // A product of weights is computed once, beforehand.
     if (fixed.has(first.result)) return;
+    // The kernel must take all that lies between its products.
+    const between = coneOf(given).filter((op) => op.definition.elementwise && !fixed.has(op.result));
+    if (codeSizeOfAll(between) > largestKernel) return;
     const isHeld = [first.a, second.b].every(
       (factor) => arrayType(factor).element === element && arrayType(factor).shape.slice(-1)[0] <= longestHead,
     );

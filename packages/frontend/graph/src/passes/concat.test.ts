@@ -1,7 +1,7 @@
-import { describe, test } from "vitest";
-import { Concat } from "../dialect/ops.ts";
+import { describe, expect, test } from "vitest";
+import { Concat, Gather } from "../dialect/ops.ts";
 import { fuseConcats } from "./concat.ts";
-import { rewriting } from "./rewriting.fixture.ts";
+import { rewriting, transformed } from "./rewriting.fixture.ts";
 
 const check = rewriting(fuseConcats);
 const [a, b] = [
@@ -72,4 +72,31 @@ describe("an op on a concat of views", () => {
       op?.setOperand(0, lone.result);
       return grown;
     }));
+});
+
+describe("a concat of parts of one array", () => {
+  const parts = (x, order: readonly number[]) => order.map((at) => x.slice(1, 2 * at, 2 * at + 2));
+  const joined = ([first, ...others]) => first.concat(1, ...others);
+  const shuffled = Array.from({ length: 100 }, (_, at) => (at * 37) % 100);
+
+  test("is a view if they follow each other", () =>
+    check(
+      [b],
+      ({ inputs: [x] }) => joined(parts(x, [1, 2])),
+      ({ inputs: [x] }) => x.slice(1, 2),
+    ));
+
+  test("stays if they are few, and out of order", () => check([b], ({ inputs: [x] }) => joined(parts(x, [2, 0]))));
+
+  test("is one gather if they are many", () => {
+    const graph = transformed(fuseConcats, [[3, 200, 2]], ({ inputs: [x] }) => joined(parts(x.flip(0), shuffled)));
+    expect([graph.findAll(Concat).length, graph.findAll(Gather).length]).toEqual([0, 1]);
+  });
+
+  test("is nested if they are many, and computed", () => {
+    const graph = transformed(fuseConcats, [[3, 200]], ({ inputs: [x] }) =>
+      joined(parts(x, shuffled).map((part) => part.exp())),
+    );
+    expect(graph.findAll(Concat).map(({ sources }) => sources.length)).toEqual([32, 32, 32, 4, 4]);
+  });
 });

@@ -1,8 +1,11 @@
 /** Brings concats together, so that one kernel has one choice of segment to make, and computes only that segment. */
-import { applyPatterns, arith, type Operation, pattern, type Value } from "@core/ir";
-import { Concat, type GraphOp, View } from "../dialect/ops.ts";
-import { arrayType } from "../dialect/types.ts";
-import { sliced } from "../dialect/views.ts";
+import { applyPatterns, arith, eliminateDeadCode, gcd, i64, type Operation, pattern, type Value } from "@core/ir";
+import { elementCount } from "@core/runtime";
+import { range } from "@dialect/gpu-layout";
+import { Concat, Constant, Gather, type GraphOp, View } from "../dialect/ops.ts";
+import { ArrayType, arrayType, Elements } from "../dialect/types.ts";
+import { mapOf, permuted, reshaped, sliced, viewOf, wholeOf } from "../dialect/views.ts";
+import { branchSize, largestKernel } from "../fusion/code-size.ts";
 import { applied } from "./simplify.ts";
 
 /** concat(concat(a, b), c) → concat(a, b, c) */
@@ -14,6 +17,59 @@ const flattenNested = pattern(Concat, (outer, rewrite) => {
   };
   if (outer.sources.every((source) => partsOf(source)[0] === source)) return;
   rewrite.replace(outer, rewrite.value(Concat, { sources: outer.sources.flatMap(partsOf), axis: outer.axis }));
+});
+
+/** A kernel reads every segment for each element, and takes no more than this in one concat. */
+const mostSegments = largestKernel / branchSize / 2;
+
+/** A longer list of positions would take the host too long. */
+const longestListed = 2 ** 20;
+
+/** concat(parts of x) → view(x) if they follow each other evenly, and else, if they are many, gather(x, their positions) */
+const rejoinParts = pattern(Concat, (concat, rewrite) => {
+  const { sources, axis, result } = concat;
+  const { shape, size } = arrayType(result);
+  const parts = sources.map((source) => {
+    const view = source.definedBy(View);
+    return view ? { whole: view.source, ...mapOf(view) } : { whole: source, ...wholeOf(arrayType(source).shape) };
+  });
+  const [{ whole, strides }] = parts;
+  const isAlike = (part: (typeof parts)[number]): boolean =>
+    part.whole === whole &&
+    shape.every((extent, at) => at === axis || extent === 1 || part.strides[at] === strides[at]);
+  if (size === 0 || shape[axis] < 2 || shape[axis] > longestListed || !parts.every(isAlike)) return;
+  const offsets = parts.flatMap((part) => range(part.shape[axis]).map((at) => part.offset + at * part.strides[axis]));
+  const [first, step] = [offsets[0], offsets[1] - offsets[0]];
+  if (offsets.every((offset, at) => offset === first + at * step)) {
+    rewrite.replace(concat, viewOf(rewrite, whole, { shape, strides: strides.with(axis, step), offset: first }));
+  } else if (sources.length > mostSegments) {
+    const [least, greatest] = [Math.min, Math.max].map((pick) => offsets.reduce((a, b) => pick(a, b)));
+    const pitch = offsets.reduce((common, offset) => gcd(common, offset - least), 0);
+    const [height, others] = [(greatest - least) / pitch + 1, shape.toSpliced(axis, 1)];
+    const slices = viewOf(rewrite, whole, {
+      shape: [height, ...others],
+      strides: [pitch, ...strides.toSpliced(axis, 1)],
+      offset: least,
+    });
+    const elements = Elements.from(
+      i64,
+      offsets.map((offset) => (offset - least) / pitch),
+    );
+    const rows = rewrite.value(Constant, { elements }, new ArrayType(i64, [offsets.length]));
+    const picked = rewrite.value(Gather, { table: reshaped(rewrite, slices, [height, elementCount(others)]), rows });
+    const order = others.map((_, at) => at + 1).toSpliced(axis, 0, 0);
+    rewrite.replace(concat, permuted(rewrite, reshaped(rewrite, picked, [offsets.length, ...others]), order));
+  }
+});
+
+/** concat(a, b, …, y, z) → concat(concat(a, b, …), …, concat(…, y, z)), of which fusion makes several kernels */
+const nestSegments = pattern(Concat, (concat, rewrite) => {
+  const { sources, axis } = concat;
+  if (sources.length <= mostSegments) return;
+  const runs = range(sources.length, mostSegments).map((start) =>
+    rewrite.value(Concat, { sources: sources.slice(start, start + mostSegments), axis }),
+  );
+  rewrite.replace(concat, rewrite.value(Concat, { sources: runs, axis }));
 });
 
 /** op(concat(a, b), y) → concat(op(a, y₀), op(b, y₁)), where a and b are views, which cost nothing to read in a segment's place. */
@@ -36,4 +92,9 @@ const computeInSegments = pattern<Operation>(arith.elementwiseOps, (op, rewrite)
   rewrite.replace(op, rewrite.value(Concat, { sources, axis }));
 });
 
-export const fuseConcats = (graph: GraphOp): void => applyPatterns(graph, [flattenNested, computeInSegments]);
+export function fuseConcats(graph: GraphOp): void {
+  applyPatterns(graph, [flattenNested, rejoinParts, computeInSegments]);
+  // The rules leave behind the concats that they have flattened.
+  eliminateDeadCode(graph);
+  applyPatterns(graph, [nestSegments]);
+}

@@ -111,6 +111,12 @@ test.each<[string, readonly Shape[], Body, string]>([
     "matmul pointwise",
   ],
   [
+    "attention with arithmetic after it",
+    matrix,
+    ({ inputs: [x] }) => x.matmul(x.transposed).softmax(-1).matmul(x).tanh().add(x),
+    "attend",
+  ],
+  [
     "attention with grouped heads, from and to rows of all heads",
     [
       [5, 32],
@@ -127,6 +133,27 @@ test.each<[string, readonly Shape[], Body, string]>([
   ],
 ])("%s", (_, shapes, body, expected) => {
   expect(kinds(shapes, body)).toBe(expected);
+});
+
+describe("a kernel has a greatest size", () => {
+  const sines = (x: GraphValue, count: number): GraphValue => (count === 0 ? x : sines(x.sin(), count - 1));
+
+  test("so a long chain of sines is cut into kernels of a dozen", () => {
+    const counts = launches(matrix, ({ inputs: [x] }) => sines(x, 100)).map(({ body }) => body.operations.length - 1);
+    expect(counts).toEqual([4, 12, 12, 12, 12, 12, 12, 12, 12]);
+  });
+
+  test.each([
+    [3, "matmul"],
+    [4, "matmul pointwise"],
+  ])("and a product with %i sines after it is %s", (count, expected) => {
+    expect(kinds(matrix, ({ inputs: [x], weights }) => sines(x.matmul(weights([16, 8])), count))).toBe(expected);
+  });
+
+  test("and many results of one buffer take several launches", () => {
+    const columns: Body = ({ inputs: [x] }) => Array.from({ length: 100 }, (_, at) => x.slice(1, at, at + 1));
+    expect(kinds([[2, 100]], columns)).toBe("pointwise pointwise");
+  });
 });
 
 describe("in fp16", () => {
