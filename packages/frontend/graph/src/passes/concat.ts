@@ -37,7 +37,8 @@ const rejoinParts = pattern(Concat, (concat, rewrite) => {
   const isAlike = (part: (typeof parts)[number]): boolean =>
     part.whole === whole &&
     shape.every((extent, at) => at === axis || extent === 1 || part.strides[at] === strides[at]);
-  if (size === 0 || shape[axis] < 2 || shape[axis] > longestListed || !parts.every(isAlike)) return;
+  if (size === 0 || sources.length < 2 || shape[axis] < 2 || shape[axis] > longestListed || !parts.every(isAlike))
+    return;
   const offsets = parts.flatMap((part) => range(part.shape[axis]).map((at) => part.offset + at * part.strides[axis]));
   const [first, step] = [offsets[0], offsets[1] - offsets[0]];
   if (offsets.every((offset, at) => offset === first + at * step)) {
