@@ -33,6 +33,7 @@ describe.skipIf(!existsSync(folder))("the models in ../shared/models", () => {
   test.each([
     ["bert", 7],
     ["llama", 8],
+    ["llama-opset23", 8],
   ])("in fp16, a layer of %s takes at most %i launches", (model, most) => {
     const attentions = report(`${model} --fp16`).kernels.flatMap(({ name }, at) =>
       name.startsWith("attention") ? at : [],

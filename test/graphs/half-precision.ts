@@ -44,14 +44,19 @@ function speltNorm(kind: "layer" | "RMS", scale: number): GraphCase {
 
 const axis = (number: number): Sample => sample([number], [1], i64);
 
-/** log(f(x) · w), where f(x) is outside f16's range. */
+/** f(x) · w, where f(x) is outside f16's range. It is then scaled to fit the output's type. */
 function beforeProduct(name: string, node: string, scale: number, f: (x: number) => number, dtype: DType): GraphCase {
   const [x, w] = [matrix(5, 16, (i, j) => scale * wave(i, j), dtype), matrix(16, 8, wave, dtype)];
+  const product: Matrix = (i, j) => sumOver(16, (k) => f(entriesOf(x)(i, k)) * entriesOf(w)(k, j));
   return gives(
     `${name} feeds a product, ${dtype === f16 ? "in a model of f16" : "with fp16"}`,
-    { nodes: [node, "m = MatMul p w", "y = Log m"], inputs: { x }, weights: { w } },
+    {
+      nodes: [node, "m = MatMul p w", "t = ReduceSum m last", "y = Div m t"],
+      inputs: { x },
+      weights: { w, last: axis(-1) },
+    },
     { fp16: dtype === f32 },
-    (i, j) => Math.log(sumOver(16, (k) => f(entriesOf(x)(i, k)) * entriesOf(w)(k, j))),
+    (i, j) => product(i, j) / sumOver(8, (k) => product(i, k)),
   );
 }
 
@@ -96,6 +101,16 @@ export const halfPrecisionCases: readonly GraphCase[] = [
     beforeProduct("a large exponential", "p = Exp x", 20, Math.exp, dtype),
     beforeProduct("a small exponential", "p = Exp x", -40, Math.exp, dtype),
   ]),
+  gives(
+    "with fp16, a product that a logarithm reads keeps its smallest terms",
+    {
+      nodes: ["p = Softmax x", "m = MatMul p w", "y = Log m"],
+      inputs: { x: matrix(2, 16, (_, j) => -3 * j) },
+      weights: { w: matrix(16, 16, (i, j) => +(i === j)) },
+    },
+    { fp16: true },
+    (_, j) => -3 * j - Math.log(sumOver(16, (k) => Math.exp(-3 * k))),
+  ),
   gives(
     "with fp16, weights that f16 would lose stay f32",
     {

@@ -37,7 +37,7 @@ const exactMoves: readonly Move[] = [
   ...views,
   ({ x, axis }) => x.concat(axis, x.flip(axis)),
   ({ x, axis, dice }) => x.pad(axis, dice.below(3), dice.below(3), 1),
-  ({ x, axis, rows }) => x.gather(axis, rows(3, x.shape[axis] + 1)),
+  ({ x, axis, rows }) => x.gather(axis, rows(3, x.shape[axis])),
   ({ x, axis }) => x.max(axis),
   ({ x, axis }) => x.lt(x.flip(axis)).select(x, 1),
 ];
@@ -63,7 +63,7 @@ const moves: readonly Move[] = [
   ({ x }) => x.sub(x.mean(-1)),
   ({ x, axis }) => x.pad(axis, 1, 1).windows(axis, 3, { stride: 2 }).max(-1).squeeze(-1),
   ({ x, axis }) => x.cumsum(axis),
-  ({ x, axis, rows }) => x.gather(axis, rows(3, x.shape[axis] + 1)),
+  ({ x, axis, rows }) => x.gather(axis, rows(3, x.shape[axis])),
   ({ x, like, rows }) => x.scatter(rows(3, x.shape[0]), like(x.shape.with(0, 3)), "add"),
   ({ x, dice, weights }) => x.matmul(weights([x.shape.at(-1) ?? 1, dice.pick([4, 8, 7, 32, 64])])),
   ({ x, dice, weights }) => {
@@ -128,12 +128,15 @@ export function randomGraph(
     );
   const like = (shape: readonly number[]): GraphValue =>
     dice.shuffled(values).find((value) => `${value.shape}` === `${shape}`) ?? weights(shape);
-  const rows = (count: number, among: number): GraphValue =>
-    graph.from(
+  // Half are known only when the graph runs, and may then count from the end.
+  const rows = (count: number, among: number): GraphValue => {
+    const known = graph.from(
       i64,
       [count],
       Array.from({ length: count }, () => dice.below(among)),
     );
+    return dice.below(2) ? known : known.sub(inputs[0].reshape([-1]).slice(0, 0, 1).gt(0).to(i64).mul(among));
+  };
   const moved = (x: GraphValue, among: readonly Move[]): GraphValue => {
     const next = dice.pick(among)({ x, axis: dice.below(x.shape.length), dice, graph, like, weights, rows });
     return next.size <= 4096 && next.shape.length <= 4 ? next : x;

@@ -65,7 +65,7 @@ export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
 }
 
 /**
- * Reads an ONNX model from a file, or from its bytes, which must then not change. Nothing is compiled until it first runs, but
+ * Reads an ONNX model from a file, or from its bytes, which it copies. Nothing is compiled until it first runs, but
  * a model with operators that cannot be is refused here.
  *
  * It also reads a `.tw` file, which `tilewright compile --output` writes, and which needs a card and its driver alone.
@@ -79,7 +79,10 @@ export async function loadModel(
   if (typeof file !== "string" && !(file instanceof Uint8Array))
     throw new Refusal(`loadModel takes a path, a file: URL or a Uint8Array, not ${file}`);
   if (!isStored(file))
-    return modelOf(typeof file === "string" ? await readOnnx(file, operators) : parseOnnx(file, { operators }), given);
+    return modelOf(
+      typeof file === "string" ? await readOnnx(file, operators) : parseOnnx(new Uint8Array(file), { operators }),
+      given,
+    );
   const { device, ...compiling } = given;
   return loadStored(file, device, compiling);
 }

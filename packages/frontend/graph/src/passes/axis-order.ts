@@ -2,7 +2,7 @@
  * A convolution wants its channels last, and a reduction the axes that it combines, and the ops around them see their results
  * through transposing views. Doing those ops in the same order lets the views cancel, and all of it fuse.
  */
-import { arith, type Operation, pattern, type Value } from "@core/ir";
+import { arith, bool, elementOf, type Operation, pattern, type Value } from "@core/ir";
 import { Concat, Convolution, type GraphOp, Reduce, View } from "../dialect/ops.ts";
 import { beforeViews, isReshape, mapOf, orderInMemory, permuted } from "../dialect/views.ts";
 import { applied, applyInOrder } from "./simplify.ts";
@@ -20,7 +20,8 @@ export function orderAxes(graph: GraphOp): void {
   /** The order in which the axes along which a total is repeated come last. */
   const rowsLast = (operand: Value): number[] | undefined => {
     const view = operand.definedBy(View);
-    if (!view || !totals.has(view.source)) return undefined;
+    // A test of each row, as whether a mask hides all of it, is no norm, and would part an op from its product.
+    if (!view || !totals.has(view.source) || elementOf(operand.type) === bool) return undefined;
     const { shape, strides } = mapOf(view);
     const repeats = (axis: number): number => Number(strides[axis] === 0 && shape[axis] > 1);
     return shape.some((_, axis) => repeats(axis))

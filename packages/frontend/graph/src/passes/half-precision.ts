@@ -26,7 +26,7 @@ import { findGroups } from "../fusion/groups.ts";
 import { factorsOf, isProduct } from "../fusion/memory-views.ts";
 import { productsBehind } from "./attention.ts";
 import { fixedValues } from "./fixed.ts";
-import { extremeValues, moderation } from "./magnitude.ts";
+import { extremeValues, isExactIn, moderation } from "./magnitude.ts";
 import { simplify } from "./simplify.ts";
 
 /** A user's kernel takes the types that it declares, and a product that has kept its f32 factors reads them from memory. */
@@ -105,7 +105,10 @@ class Rounding {
     if (!producer) builder.location = new Origin(`the input ${JSON.stringify(this.#graph.inputs[position])}`);
     const source = arithmetic(builder).cast(value, dtype);
     const { largest } = floatFormats.f16;
-    const half = dtype === f16 ? builder.value(Check, { source, least: -largest, greatest: largest }) : source;
+    const half =
+      dtype === f16 && !isExactIn(f16, value)
+        ? builder.value(Check, { source, least: -largest, greatest: largest })
+        : source;
     // Where the model rounds the value itself, as for an output, one copy serves both.
     for (const user of [...value.users])
       if (user.is(arith.Cast) && user.to === dtype && user.result !== source) user.result.replaceUsesWith(half);
@@ -126,6 +129,7 @@ export function useHalfPrecision(graph: GraphOp, option: DType | undefined): voi
   simplify(graph);
   const [rest, isModerate] = [new Rounding(graph, option), moderation(first.halves)];
   const stored = findGroups(graph).map(({ root }) => beforeViews(root));
-  for (const value of new Set(stored.filter((root) => elementOf(root.type) === f32 && isModerate(root))))
-    rest.storeAsHalf(value);
+  const suits = (value: Value): boolean =>
+    elementOf(value.type) === f32 && (isModerate(value) || isExactIn(f16, value));
+  for (const value of new Set(stored.filter(suits))) rest.storeAsHalf(value);
 }

@@ -1,6 +1,17 @@
 /** Tells activations from masks, squares and exponentials, by how they are made. */
-import { arith, constantOf, elementOf, f32, formatOf, isFloat, type Operation, type Value } from "@core/ir";
-import { Attend, Concat, Constant, Gather, type GraphOp, View } from "../dialect/ops.ts";
+import {
+  arith,
+  constantOf,
+  convertScalar,
+  type DType,
+  elementOf,
+  f32,
+  formatOf,
+  isFloat,
+  type Operation,
+  type Value,
+} from "@core/ir";
+import { Attend, Concat, Constant, Gather, type GraphOp, Reduce, View } from "../dialect/ops.ts";
 import { asScaling } from "../dialect/scaling.ts";
 import type { Elements } from "../dialect/types.ts";
 import { isProduct } from "../fusion/memory-views.ts";
@@ -51,6 +62,18 @@ export function moderation(given: Iterable<Value> = []): (value: Value) => boole
   return isModerate;
 }
 
+/** Whether each element is one of some constants that a type holds exactly, as those of a mask of 0 and −∞ are. */
+export function isExactIn(dtype: DType, value: Value): boolean {
+  const reached = new Set([value]);
+  for (const each of reached) {
+    const [op, uniform] = [each.producer, constantOf(each)];
+    if (op?.is(arith.Select) || op?.is(View))
+      for (const operand of op.operands.filter(holdsFloats)) reached.add(operand);
+    else if (uniform === undefined || convertScalar(uniform, dtype) !== uniform) return false;
+  }
+  return true;
+}
+
 /** What a value is a multiple of, or a view, or the magnitude. */
 function baseOf(value: Value): Value {
   const op = value.producer;
@@ -81,7 +104,28 @@ function degreeOf(op: Operation, operands: readonly number[]): number {
   return operands.reduce((a, b) => (additive.includes(definition) ? Math.min(a, b) : Math.max(a, b)), first ?? 1);
 }
 
-/** The values that may lie altogether below f16's range, or far above, though the activations that they come from are ordinary. */
+const scaling: readonly unknown[] = [
+  ...[arith.Mul, arith.Div, arith.Sqrt, arith.Abs, arith.Min, arith.Max, arith.Select],
+  ...[Concat, Reduce, View],
+];
+
+/** A logarithm tells the smallest values apart. These are what one reads, as far back as the factors of the nearest products. */
+function beforeLogarithms(graph: GraphOp): Value[] {
+  const logarithms = graph.body.operations.filter(
+    ({ definition }) => definition === arith.Log || definition === arith.Log2,
+  );
+  const reached = new Set(logarithms.flatMap(({ operands }) => operands));
+  const factors: Value[] = [];
+  const isEpsilon = (value: Value): boolean => Math.abs(Number(constantOf(value))) <= leastNormal;
+  for (const { producer: op } of reached) {
+    if (op && isProduct(op)) factors.push(...op.operands);
+    else if (op && (scaling.includes(op.definition) || (op.definition === arith.Add && op.operands.some(isEpsilon))))
+      for (const operand of op.operands) reached.add(operand);
+  }
+  return [...reached, ...factors];
+}
+
+/** The values that may lie below f16's range, or far above, though the activations that they come from are ordinary. */
 export function extremeValues(graph: GraphOp): Set<Value> {
   const degrees = new Map<Value, number>();
   // Zeros, as of padding, are the same in any type.
@@ -90,5 +134,8 @@ export function extremeValues(graph: GraphOp): Set<Value> {
     const operands = op.operands.filter(counts).map((operand) => degrees.get(operand) ?? 1);
     degrees.set(op.result, counts(op.result) ? Math.max(1, degreeOf(op, operands) || 1) : 1);
   }
-  return new Set([...degrees].flatMap(([value, degree]) => (degree > 1 ? [value] : [])));
+  return new Set([
+    ...[...degrees].flatMap(([value, degree]) => (degree > 1 ? [value] : [])),
+    ...beforeLogarithms(graph),
+  ]);
 }

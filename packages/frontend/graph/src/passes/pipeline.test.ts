@@ -186,6 +186,12 @@ describe("in fp16", () => {
     expect(stored(masked)).toBe("f32 f32 f32");
   });
 
+  test("a mask of 0 and −∞ is stored as f16, and fails no check", () => {
+    const masked: Body = ({ inputs: [x], graph }) =>
+      [x.gt(-0.9).select(graph.full(f32, [], 0), -Infinity)].flatMap((mask) => [mask.max(0), mask.max(1)]);
+    expect(stored(masked)).toBe("f16 f32 f32");
+  });
+
   test("an outer product, as of positions and frequencies, is not rounded", () => {
     const angles: Body = ({ inputs: [x], weights }) =>
       x
