@@ -69,19 +69,28 @@ const framesAsTheyAre = (_: Error, frames: NodeJS.CallSite[]): NodeJS.CallSite[]
 /** As in `tiles.map(T.split)`. */
 export const isCalledByBuiltIn = (callee: AnyFunction): boolean => frameBelow(callee)?.getLineNumber() === null;
 
-const scripts = new Map<string, { readonly hash: string; readonly sites: Map<number, CallSite> }>();
+interface Script {
+  readonly hash: string;
+  readonly sites: Map<number, CallSite>;
+  /** The trace in which its hash was last compared. */
+  readonly seenIn: WeakRef<object>;
+}
+
+/** By name. A module that is edited and loaded again has another hash. */
+const scripts = new Map<string, Script>();
 
 /** One object for all the calls from one place, so that it is resolved once. Undefined unless that place is in a file. */
-export function sharedSite(callee: AnyFunction): CallSite | undefined {
+export function sharedSite(callee: AnyFunction, trace: object): CallSite | undefined {
   const frame = frameBelow(callee);
   const name = frame?.getFileName();
   if (!frame || !name) return undefined;
-  const [hash, position] = [frame.getScriptHash(), frame.getPosition()];
   let script = scripts.get(name);
-  if (script?.hash !== hash) {
-    script = { hash, sites: new Map() };
+  if (script?.seenIn.deref() !== trace) {
+    const hash = frame.getScriptHash();
+    script = { hash, sites: script?.hash === hash ? script.sites : new Map(), seenIn: new WeakRef(trace) };
     scripts.set(name, script);
   }
+  const position = frame.getPosition();
   const site = script.sites.get(position) ?? new CallSite(callee);
   script.sites.set(position, site);
   return site;

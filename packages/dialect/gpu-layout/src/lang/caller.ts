@@ -40,7 +40,7 @@ export function entryPoint<F extends AnyFunction>(operation: F, word = "this fun
   function entry(this: unknown, ...args: never[]): unknown {
     if (caller) return operation.apply(this, args);
     const watch = currentWatch();
-    const site = watch && sharedSite(entry);
+    const site = watch && sharedSite(entry, watch);
     const result = onBehalfOf(site ?? new CallSite(entry), () => {
       checkArity(word, operation, entry, args);
       return operation.apply(this, args);

@@ -3,7 +3,7 @@
  * that the body does the same each time, which fails if it changes a JavaScript variable that the program depends on.
  * Loops inside a second pass have been proved already and run once, so a nest of n loops costs n + 1 passes.
  */
-import { fieldsText, type Operation, Refusal, type Region, typeText, type Value } from "@core/ir";
+import { type Attributes, fieldsText, type Operation, Refusal, type Region, sameType, type Value } from "@core/ir";
 import { callerLocation, onBehalfOf } from "./caller.ts";
 import { latest } from "./logic/index.ts";
 import { currentTrace } from "./trace.ts";
@@ -84,7 +84,7 @@ function firstDifference(first: Region, second: Region, twins: Map<Value, Value>
   for (; kept && repeated; kept = kept.next, repeated = repeated.next) {
     const { operands, regions, results } = kept;
     const isSame =
-      outline(kept) === outline(repeated) &&
+      sameOutline(kept, repeated) &&
       repeated.operands.every((operand, at) => (twins.get(operand) ?? operand) === operands[at]);
     if (!isSame) return kept.definition.terminator ? repeated : kept;
     for (const [at, region] of repeated.regions.entries()) {
@@ -96,7 +96,20 @@ function firstDifference(first: Region, second: Region, twins: Map<Value, Value>
   return kept ?? repeated;
 }
 
-const outline = ({ name, segments, attributes, annotations, results }: Operation): string =>
-  [name, segments, fieldsText(attributes), fieldsText(annotations), results.map(({ type }) => typeText(type))].join(
-    ";",
-  );
+function sameFields(a: Attributes, b: Attributes): boolean {
+  // Most are the same objects, which spares writing them out.
+  const isWithin = (some: Attributes, all: Attributes): boolean => {
+    for (const name in some) if (some[name] !== all[name]) return false;
+    return true;
+  };
+  return (isWithin(a, b) && isWithin(b, a)) || fieldsText(a) === fieldsText(b);
+}
+
+/** Whether two ops are alike but for their operands and regions. */
+const sameOutline = (a: Operation, b: Operation): boolean =>
+  a.definition === b.definition &&
+  a.segments.every((length, at) => length === b.segments[at]) &&
+  sameFields(a.attributes, b.attributes) &&
+  sameFields(a.annotations, b.annotations) &&
+  a.results.length === b.results.length &&
+  a.results.every(({ type }, at) => sameType(type, b.results[at].type));

@@ -70,14 +70,14 @@ export class Observations {
     if (earlier && typeof result === "number") earlier.result = result;
     if (earlier) return undefined;
     const call = { site, word, receiver, result };
-    const { source, calls } = this.#file(site.file);
+    const { source, calls } = this.#fileOf(site);
     this.#calls.set(site, call);
     calls.push(call);
     return source;
   }
 
   addCallback(callback: Callback): void {
-    if (callback.site) this.#file(callback.site.file);
+    if (callback.site) this.#fileOf(callback.site);
     this.#callbacks.push(callback);
   }
 
@@ -119,9 +119,9 @@ export class Observations {
     return seen && hasRun() ? seen : undefined;
   }
 
-  #file(file: string): { readonly source: SourceFile; readonly calls: WordCall[] } {
-    const known = this.#files.get(file) ?? { source: SourceFile.read(file), calls: [] };
-    this.#files.set(file, known);
+  #fileOf(site: Location): { readonly source: SourceFile; readonly calls: WordCall[] } {
+    const known = this.#files.get(site.file) ?? { source: SourceFile.of(site), calls: [] };
+    this.#files.set(site.file, known);
     return known;
   }
 }

@@ -1,11 +1,11 @@
 /** The files that stack frames name. The parser costs more than a trace does, so each is parsed once, and only if need be. */
 import { type ParserPlugin, parse } from "@babel/parser";
-import { sourceLines } from "@core/ir";
+import { type Location, sourceLines } from "@core/ir";
 import { Module } from "./syntax.ts";
 
 /** No loop with a condition, and no other test, can be written without one of these. */
-const loopSigns = /(?<![\w$]|[\w$]\.)while\b|\bfor\s*\((?![^;]*?\bof\b)/;
-const testSigns = /\?[^.:]|\?\.\d|\|\||&&|==|!|(?<![\w$]|[\w$]\.)(?:if|switch|Boolean)\b/;
+const loopSigns = /(?<![\w$]|[\w$]\.)while\s*[(/]|\bfor\s*\((?![^;]*?\bof\b)/;
+const testSigns = /\?[^.:]|\?\.\d|\|\||&&|==|!|(?<![\w$]|[\w$]\.)(?:if|switch|Boolean)\s*[(/]/;
 
 function parseModule(file: string, text: string): Module | undefined {
   const language: ParserPlugin[] = /\.[cm]?ts$/.test(file) ? ["typescript"] : ["typescript", "jsx"];
@@ -20,7 +20,8 @@ function parseModule(file: string, text: string): Module | undefined {
   }
 }
 
-const known = new Map<string, SourceFile>();
+const byName = new Map<string, SourceFile>();
+const bySite = new WeakMap<Location, SourceFile>();
 
 export class SourceFile {
   readonly mayLoop: boolean;
@@ -36,12 +37,18 @@ export class SourceFile {
     this.mayTest = this.mayLoop || testSigns.test(text);
   }
 
-  /** The file as it is now, since a program may edit a module and load it again. Code that has no file reads as empty. */
-  static read(file: string): SourceFile {
+  /** Each new site reads its file again, which a program may have edited and reloaded. Code with no file reads as empty. */
+  static of(site: Location): SourceFile {
+    const source = bySite.get(site) ?? SourceFile.#read(site.file);
+    bySite.set(site, source);
+    return source;
+  }
+
+  static #read(file: string): SourceFile {
     const text = (sourceLines(file) ?? []).join("\n").replace(/^\uFEFF/, "");
-    const earlier = known.get(file);
+    const earlier = byName.get(file);
     const source = earlier && earlier.#text === text ? earlier : new SourceFile(file, text);
-    known.set(file, source);
+    byName.set(file, source);
     return source;
   }
 
