@@ -52,6 +52,8 @@ describe("each form is refused, with what to write", () => {
   refuses("!==", /a\.ne\(b\)/, (_, i) => Number((i.rem(2) as unknown) !== -1)); // here
   refuses("== of two", /a\.eq\(b\)/, (_, i) => Number(i.rem(2) == i.rem(3))); // here
   refuses("??", /fill/, (_, i, x) => x.at(i).load() ?? -1); // here
+  refuses("Number.isNaN", /x\.ne\(x\)/, (v) => (Number.isNaN(v.sum(0).item()) ? 0 : v)); // here
+  refuses("a list that includes", /a\.eq\(b\)/, (_, i) => Number([0, 2].includes(i.rem(4) as never))); // here
   refuses("if, after an option", /T\.if/, (v, i) => {
     if (options.on && i.eq(0)) return v.neg(); // here
     return v;
@@ -104,6 +106,21 @@ describe("a value is followed", () => {
   refuses("through both arms of an option", /\?:/, (v) => {
     const keep = options.on ? v.gt(0) : v.ge(0);
     return keep ? keep.select(1, 0) : 0; // here
+  });
+  refuses("through a variable that each arm assigns", /!/, (v) => {
+    let keep: Tile | undefined;
+    if (options.on) keep = v.gt(0);
+    else keep = v.lt(0);
+    return keep.select(Number(!keep), 2); // here
+  });
+  refuses("through the callbacks of a list", /\?:/, (v) => {
+    const tests = [0, 1].map((edge) => v.gt(edge));
+    const [low, high] = [0, 1].map((edge) => v.lt(edge));
+    return [low, high].map((p) => (p ? tests[0] : tests[1]))[0]; // here
+  });
+  refuses("from anywhere, if a word takes it as a predicate", /!/, (v) => {
+    const [p] = new Set([v.gt(0)]);
+    return T.select(p, Number(!p), 2); // here
   });
   refuses("out of a helper", /\|\|/, (v) => {
     const isHigh = (w: Tile) => w.gt(1);
@@ -177,6 +194,10 @@ describe("a right program is let be", () => {
     const steps = isNegative && other ? 1 : 0;
     return (isNegative ?? v.eq(0)).and(other || true).select(v.mul(-steps), v);
   });
+  gives("a default for what an option leaves out", same, (v) => {
+    const [first, second] = [v].map((w) => w.add(0));
+    return ((options.on && first.add(0)) || v).add((options.on ? v.mul(0) : null) || 0).add(second ? 1 : 0);
+  });
   gives("an optional chain", same, (v) => {
     const absent = options.on ? v : undefined;
     const copy = absent?.add(0);
@@ -244,7 +265,8 @@ describe("a right program is let be", () => {
   gives("a check that a value is there", same, (v) => {
     const copy = v.add(0);
     if (!copy) throw new Error("no copy");
-    return copy;
+    expect(Boolean(v)).toBe(true);
+    return v.maximum(copy);
   });
   gives("a field that is cleared", same, (v) => {
     const state: { pending?: Tile } = { pending: v.add(0) };

@@ -45,7 +45,7 @@ export function entryPoint<F extends AnyFunction>(operation: F, word = "this fun
       checkArity(word, operation, entry, args);
       return operation.apply(this, args);
     });
-    if (site) watch.sawCall(site, word, this, result);
+    if (site) watch.sawCall({ site, word, receiver: this, args, result });
     return result;
   }
   return entry as F;

@@ -11,12 +11,23 @@
  */
 import type * as t from "@babel/types";
 import { bool } from "@core/ir";
+import { isAssignedBefore, isGuarded } from "./control-flow.ts";
 import { isAlwaysDeclared, mayBeStatic } from "./declarations.ts";
-import { callsOf, functionCalled, isRequiredAndTraced, resultsOf } from "./functions.ts";
+import { callsOf, functionCalled, isRequiredAndTraced, listServed, resultsOf } from "./functions.ts";
 import { type Observations, type Traits, traitsOf } from "./observations.ts";
 import { bare, type Call, calleeName, isCall, isMember, keyOf, type Module, type Node } from "./syntax.ts";
-import { isGuarded, testsIn } from "./tests.ts";
-import { each, holderOf, type Path, type Variable, variableOf, type Write } from "./variables.ts";
+import { testsIn } from "./tests.ts";
+import {
+  constantOf,
+  each,
+  holderOf,
+  isAskedItsType,
+  mayChange,
+  type Path,
+  type Variable,
+  variableOf,
+  type Write,
+} from "./variables.ts";
 
 export type Doubt =
   /** It may be undefined, so a test of its truth asks whether it is there. */
@@ -131,10 +142,23 @@ export class Analysis {
       const result = seen(call, word.result, path);
       return word.word === "size" ? doubted(result, "static") : result;
     }
+    if (isMember(callee) && keyOf(callee) === "map" && path.length > 0 && call.arguments.length === 1) {
+      const list = constantOf(module, callee.object);
+      const isThere =
+        list.type === "ArrayExpression" &&
+        list.elements.every((part) => part?.type !== "SpreadElement") &&
+        Number(String(path[0])) < list.elements.length;
+      const element = this.#ofResults(module, call.arguments[0], path.slice(1));
+      return isThere || path[0] === each ? element : doubted(element, "absent");
+    }
     if (isMember(callee)) {
       const isMethod = path.length === 0 && !plainResults.has(calleeName(call));
       return isMethod && this.#hasWords(module, bare(callee.object)) ? neutral : undefined;
     }
+    return this.#ofResults(module, callee, path);
+  }
+
+  #ofResults(module: Module, callee: Node, path: Path): Evidence | undefined {
     const called = functionCalled(this.#observed, module, callee);
     const results = called && resultsOf(called.module, called.owner);
     if (!called || !results) return undefined;
@@ -152,19 +176,23 @@ export class Analysis {
     const variable = variableOf(module, name);
     if (!variable) return undefined;
     if (path.length > 0 && this.#open.has(variable)) return undefined;
-    const evidence = this.#once(variable, () => this.#ofVariable(module, variable, path));
+    const evidence = this.#once(variable, () => this.#ofVariable(module, variable, name, path));
     return evidence?.doubts.includes("static") && this.#isGuarded(module, name, variable) ? undefined : evidence;
   }
 
-  #ofVariable(module: Module, variable: Variable, path: Path): Evidence | undefined {
+  #ofVariable(module: Module, variable: Variable, name: t.Identifier, path: Path): Evidence | undefined {
     const { reads, writes } = variable;
-    const written = merged(writes, (write) => this.#ofWrite(module, variable, write, path));
+    const reaching = writes.filter(({ kind }) => kind !== "undefined" || !isAssignedBefore(module, name));
+    const written = merged(reaching, (write) => this.#ofWrite(module, variable, write, path));
     if (path.length > 0 && !written) return undefined;
     if (reads.some((read) => isAskedItsType(module, read))) return undefined;
-    if (path.length > 0 && mayChange(module, variable, written as Evidence)) return undefined;
+    // Nobody replaces the parts of what a language gave a body, but a list or an object of the user's may be for that.
+    const isGiven = written?.origins.every(({ node }) => !isMember(node) && !isCall(node)) ?? false;
+    if (path.length > 0 && mayChange(module, variable, isGiven)) return undefined;
     if (written?.origins.length && written.doubts.length === 0) return written;
-    const proof = path.length === 0 && writes.length === 1 ? this.#asReceiver(module, variable) : undefined;
-    if (proof || !written) return proof;
+    const proof = path.length === 0 && writes.length === 1 ? this.#ofUses(module, variable) : undefined;
+    // A check that it was given, as in `assert(q && k)`, may still come first.
+    if (proof || !written) return doubted(proof, "optional");
     const isOptional = written.doubts.includes("optional") || written.doubts.includes("untyped");
     if (!isOptional || !reads.some((read) => this.#looksOptional(module, read, variable))) return written;
     return written.doubts.includes("untyped") ? doubted(written, "absent", "number") : doubted(written, "absent");
@@ -174,11 +202,14 @@ export class Analysis {
     switch (write.kind) {
       case "value":
         return this.evidenceOf(module, write.value, [...write.path, ...path]);
-      case "parameter":
+      case "parameter": {
+        const list = write.index === 0 ? listServed(module, write.owner) : undefined;
+        if (list) return this.evidenceOf(module, list, [each, ...write.path, ...path]);
         return (
           this.#ofCallback(module, write.owner, [String(write.index), ...write.path, ...path]) ??
           this.#ofArguments(module, write, path, path.length === 0 && isRequiredAndTraced(variable.declaration))
         );
+      }
       case "undefined":
         return doubted(neutral, "absent");
       case "import":
@@ -209,21 +240,38 @@ export class Analysis {
     isTyped: boolean,
   ): Evidence | undefined {
     const { calls, areAll } = callsOf(this.#observed, module, owner);
-    const given = calls.map(({ module: caller, call: { arguments: args } }) => {
+    const given = ({ module: caller, call: { arguments: args } }: (typeof calls)[number]): Evidence | undefined => {
       if (args.some(({ type }) => type === "SpreadElement")) return undefined;
       return args[index] ? this.evidenceOf(caller, args[index], [...within, ...path]) : doubted(neutral, "absent");
-    });
-    if (isTyped) return { origins: given.flatMap((evidence) => evidence?.origins ?? []), doubts: ["optional"] };
-    const passed = calls.length > 0 ? merged(given, (evidence) => evidence) : undefined;
+    };
+    if (isTyped) return { origins: calls.flatMap((call) => given(call)?.origins ?? []), doubts: ["optional"] };
+    const passed = calls.length > 0 ? merged(calls, given) : undefined;
     const parameter = owner.params[index];
     const isStated = parameter.type === "Identifier" && path.length === 0 && parameter.typeAnnotation;
     return areAll && !isStated ? doubted(passed, "optional", "untyped") : doubted(passed, "absent", "number");
   }
 
-  /** A variable is surely traced if a traced value's method is called on it in every run. */
-  #asReceiver(module: Module, variable: Variable): Evidence | undefined {
-    const read = variable.reads.find((at) => this.#receiverAt(module, at) && !this.#isGuarded(module, at, variable));
-    return read && seen(variable.declaration, this.#receiverAt(module, read), []);
+  /** A variable is surely there if in every run a traced value's method is called on it, or it is a word's predicate. */
+  #ofUses(module: Module, variable: Variable): Evidence | undefined {
+    const always = (use: (read: t.Identifier) => unknown): Evidence | undefined => {
+      const read = variable.reads.find((at) => use(at) && !this.#isGuarded(module, at, variable));
+      return read && seen(variable.declaration, use(read), []);
+    };
+    // A word takes JavaScript's booleans too.
+    return (
+      always((read) => this.#receiverAt(module, read)) ??
+      doubted(
+        always((read) => this.#predicateAt(module, read)),
+        "number",
+      )
+    );
+  }
+
+  /** The traced bool that a word was given first through this read. */
+  #predicateAt(module: Module, read: t.Identifier): unknown {
+    const { user, operand } = module.useOf(read);
+    const given = isCall(user) && user.arguments[0] === operand && this.#observed.callAt(module, user)?.args[0];
+    return traitsOf(given)?.dtype === bool && given;
   }
 
   /** The traced value whose method was called through this read. */
@@ -251,27 +299,4 @@ export class Analysis {
     this.#open.delete(what);
     return evidence;
   }
-}
-
-/** Code that asks is written for traced and plain values both. */
-function isAskedItsType(module: Module, read: t.Identifier): boolean {
-  const { user } = module.useOf(read);
-  if (isCall(user)) return /^is[A-Z]/.test(calleeName(user) ?? "") && isMember(user.callee);
-  return "operator" in user && (user.operator === "typeof" || user.operator === "instanceof");
-}
-
-/** Whether the parts of a list or an object may be replaced. Nobody does that to what a language made, unless in sight. */
-export function mayChange(module: Module, { reads }: Variable, { origins }: Evidence = neutral): boolean {
-  const isLanguages = origins.every(({ node }) => !isMember(node) && !isCall(node));
-  const changes = (node: Node, isWhole: boolean): boolean => {
-    const { user, operand } = module.useOf(node);
-    if (isMember(user)) return user.object === operand && changes(user, false);
-    if (user.type === "AssignmentExpression" && user.left === operand) return true;
-    if (user.type === "UnaryExpression") return user.operator === "delete";
-    if (isCall(user) && user.callee === operand) return isMember(node) && bare(node.object).type === "Identifier";
-    const isTakenApart =
-      user.type === "ForOfStatement" || (user.type === "VariableDeclarator" && user.id.type.endsWith("Pattern"));
-    return isWhole && !isLanguages && !isTakenApart;
-  };
-  return reads.some((read) => changes(read, true));
 }

@@ -1,7 +1,7 @@
 /** The user's own helper functions: which one a call names, what it returns, and who calls it. */
 import type * as t from "@babel/types";
 import type { Observations } from "./observations.ts";
-import { type Call, isCall, isFunction, type Module, type Node } from "./syntax.ts";
+import { type Call, calleeName, isCall, isFunction, isMember, type Module, type Node } from "./syntax.ts";
 import { constantOf, definitionOf, holderOf, variableOf } from "./variables.ts";
 
 /** A function of this module, or one that it imports by name from another that the trace has seen. */
@@ -32,9 +32,7 @@ export function resultsOf(module: Module, owner: t.Function): Node[] | undefined
   if (owner.async || owner.generator) return undefined;
   if (owner.body.type !== "BlockStatement") return [owner.body];
   if (mayEnd(owner.body)) return undefined;
-  return module.nodes.flatMap((node) =>
-    node.type === "ReturnStatement" && module.enclosing(node, isFunction) === owner ? (node.argument ?? node) : [],
-  );
+  return module.exitsOf(owner).flatMap((exit) => (exit.type === "ReturnStatement" ? (exit.argument ?? exit) : []));
 }
 
 const isExport = ({ type }: Node): boolean => type.startsWith("Export");
@@ -61,6 +59,16 @@ export function callsOf(
     return isCall(call) && call.callee === operand ? { module, call } : [];
   });
   return { calls, areAll: calls.length === mentions.length && !isExported };
+}
+
+const listMethods = new Set(["map", "flatMap", "forEach", "some", "every"]);
+
+/** The list over which a function is run where it is written, as in `tiles.map((tile) => …)`. */
+export function listServed(module: Module, owner: t.Function): Node | undefined {
+  const { user } = module.useOf(owner);
+  return isCall(user) && isMember(user.callee) && listMethods.has(calleeName(user) ?? "")
+    ? user.callee.object
+    : undefined;
 }
 
 const tracedTypes = new Set(["Tile", "View", "Traced", "GraphValue"]);

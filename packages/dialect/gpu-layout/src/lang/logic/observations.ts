@@ -33,6 +33,7 @@ export interface WordCall {
   readonly site: Location;
   readonly word: string;
   readonly receiver: unknown;
+  readonly args: readonly unknown[];
   result: unknown;
 }
 
@@ -64,12 +65,12 @@ export class Observations {
   readonly #callbacks: Callback[] = [];
 
   /** Returns the site's file, if this is the first call there. */
-  addCall(site: Location, word: string, receiver: unknown, result: unknown): SourceFile | undefined {
+  addCall(call: WordCall): SourceFile | undefined {
+    const { site, result } = call;
     const earlier = this.#calls.get(site);
     // A call that gives a plain number at any time is one of code that is written for both.
     if (earlier && typeof result === "number") earlier.result = result;
     if (earlier) return undefined;
-    const call = { site, word, receiver, result };
     const { source, calls } = this.#fileOf(site);
     this.#calls.set(site, call);
     calls.push(call);

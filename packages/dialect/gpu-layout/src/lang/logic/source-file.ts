@@ -5,7 +5,8 @@ import { Module } from "./syntax.ts";
 
 /** No loop with a condition, and no other test, can be written without one of these. */
 const loopSigns = /(?<![\w$]|[\w$]\.)while\s*[(/]|\bfor\s*\((?![^;]*?\bof\b)/;
-const testSigns = /\?[^.:]|\?\.\d|\|\||&&|==|!|(?<![\w$]|[\w$]\.)(?:if|switch|Boolean)\s*[(/]/;
+const testSigns =
+  /\?[^.:]|\?\.\d|\|\||&&|==|!|\.(?:isNaN|is|includes)\b|(?<![\w$]|[\w$]\.)(?:if|switch|Boolean)\s*[(/]/;
 
 function parseModule(file: string, text: string): Module | undefined {
   const language: ParserPlugin[] = /\.[cm]?ts$/.test(file) ? ["typescript"] : ["typescript", "jsx"];

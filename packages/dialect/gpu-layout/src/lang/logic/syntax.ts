@@ -42,6 +42,14 @@ const skippedFields = new Set([
 ]);
 const skippedNodes = new Set(["TSInterfaceDeclaration", "TSDeclareFunction", "TSDeclareMethod"]);
 
+const exitTypes = new Set(["ReturnStatement", "ThrowStatement", "BreakStatement", "ContinueStatement"]);
+
+function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
+  const list = lists.get(key) ?? [];
+  lists.set(key, list);
+  list.push(item);
+}
+
 export class Module {
   readonly file: string;
   readonly program: t.Program;
@@ -50,6 +58,7 @@ export class Module {
   /** Each place where a name stands for a variable. */
   readonly names = new Map<string, t.Identifier[]>();
   readonly #parents = new Map<Node, Node>();
+  readonly #exits = new Map<Node, Node[]>();
 
   constructor(file: string, program: t.Program) {
     this.file = file;
@@ -73,6 +82,11 @@ export class Module {
     return parent ? (passes(parent) ? parent : this.enclosing(parent, passes)) : node;
   }
 
+  /** A function's own statements that return, throw, break or continue. */
+  exitsOf(owner: Node): readonly Node[] {
+    return this.#exits.get(owner) ?? [];
+  }
+
   locationOf({ loc }: Node): Location {
     return { file: this.file, line: loc?.start.line ?? 1, column: (loc?.start.column ?? 0) + 1 };
   }
@@ -80,11 +94,10 @@ export class Module {
   #enter(node: Node): void {
     this.nodes.push(node);
     if (node.type === "Identifier") {
-      const others = this.names.get(node.name) ?? [];
-      this.names.set(node.name, others);
-      others.push(node);
+      append(this.names, node.name, node);
       return;
     }
+    if (exitTypes.has(node.type)) append(this.#exits, this.enclosing(node, isFunction), node);
     for (const [field, value] of Object.entries(node)) {
       const isKey = (field === "key" || field === "property") && !("computed" in node && node.computed);
       if (typeof value !== "object" || isKey || skippedFields.has(field)) continue;

@@ -1,5 +1,6 @@
 /** The places where JavaScript tests a value. None of them calls a method of an object, so tracing cannot see them. */
-import { bare, isFunction, type Module, type Node, startOf } from "./syntax.ts";
+import type * as t from "@babel/types";
+import { bare, isMember, keyOf, type Module, type Node } from "./syntax.ts";
 import { variableOf } from "./variables.ts";
 
 export type TruthForm = "if" | "loop" | "?:" | "!" | "&&" | "||" | "Boolean";
@@ -8,12 +9,16 @@ export type Test = { readonly at: Node; readonly subject: Node } & (
   | { readonly kind: "truth"; readonly form: TruthForm }
   | { readonly kind: "equality"; readonly form: "==" | "!=" | "switch"; readonly other: Node }
   | { readonly kind: "default"; readonly form: "??"; readonly other: Node }
+  | { readonly kind: "number"; readonly form: "isNaN" }
 );
 
 /** `if (causal && p)` tests `p` too, and `if (causal ? p : q)` both arms. */
 function truthTests(at: Node, form: TruthForm, expression: Node | null | undefined): Test[] {
   const subject = expression && bare(expression);
-  if (!subject) return [];
+  if (!subject || subject.type === "AssignmentExpression") return [];
+  // `(hasBias && bias) || 0` and `(hasBias ? bias : null) || 0` give a default to what may be missing.
+  const mayBeMissing = subject.type === "ConditionalExpression" || ("operator" in subject && subject.operator === "&&");
+  if (form === "||" && mayBeMissing) return [{ kind: "truth", at, form, subject }];
   if (subject.type === "LogicalExpression") return truthTests(at, form, subject.right);
   if (subject.type === "ConditionalExpression")
     return [subject.consequent, subject.alternate].flatMap((arm) => truthTests(at, form, arm));
@@ -24,6 +29,23 @@ const equalityTests = (at: Node, form: "==" | "!=" | "switch", left: Node, right
   { kind: "equality", at, form, subject: bare(left), other: bare(right) },
   { kind: "equality", at, form, subject: bare(right), other: bare(left) },
 ];
+
+/** The built-in functions that test their argument without converting it. */
+function builtInTests(module: Module, at: t.CallExpression): Test[] {
+  const [callee, [first, second]] = [bare(at.callee), at.arguments];
+  const isGlobal = (node: Node, name: string): boolean =>
+    node.type === "Identifier" && node.name === name && !variableOf(module, node);
+  if (!first) return [];
+  if (isGlobal(callee, "Boolean")) return truthTests(at, "Boolean", first);
+  if (!isMember(callee)) return [];
+  const [holder, name] = [bare(callee.object), keyOf(callee)];
+  if (name === "isNaN" && isGlobal(holder, "Number")) return [{ kind: "number", at, form: name, subject: bare(first) }];
+  if (name === "is" && isGlobal(holder, "Object") && second) return equalityTests(at, "==", first, second);
+  const listed = name === "includes" && holder.type === "ArrayExpression" ? holder.elements : [];
+  return listed.flatMap((element) =>
+    element?.type === "NumericLiteral" ? equalityTests(at, "==", first, element) : [],
+  );
+}
 
 function testsAt(module: Module, node: Node): Test[] {
   switch (node.type) {
@@ -49,11 +71,8 @@ function testsAt(module: Module, node: Node): Test[] {
     }
     case "SwitchStatement":
       return node.cases.flatMap(({ test }) => (test ? equalityTests(node, "switch", node.discriminant, test) : []));
-    case "CallExpression": {
-      const { callee } = node;
-      const converts = callee.type === "Identifier" && callee.name === "Boolean" && !variableOf(module, callee);
-      return converts ? truthTests(node, "Boolean", node.arguments[0]) : [];
-    }
+    case "CallExpression":
+      return builtInTests(module, node);
     default:
       return [];
   }
@@ -66,43 +85,4 @@ export function testsIn(module: Module): readonly Test[] {
   const tests = found.get(module) ?? module.nodes.flatMap((node) => testsAt(module, node));
   found.set(module, tests);
   return tests;
-}
-
-/** Whether `outer` may run without running `part`, one of its children. */
-function maySkip(outer: Node, part: Node, runsItsBody: (loop: Node) => boolean): boolean {
-  switch (outer.type) {
-    case "IfStatement":
-    case "ConditionalExpression":
-    case "WhileStatement":
-    case "ForStatement":
-      return part !== outer.test;
-    case "LogicalExpression":
-    case "AssignmentPattern":
-      return part === outer.right;
-    case "AssignmentExpression":
-      return part === outer.right && ["&&=", "||=", "??="].includes(outer.operator);
-    case "ForOfStatement":
-      return part === outer.body && !runsItsBody(outer.right);
-    case "OptionalCallExpression":
-    case "OptionalMemberExpression":
-    case "ForInStatement":
-    case "SwitchCase":
-    case "TryStatement":
-      return true;
-    default:
-      return isFunction(outer);
-  }
-}
-
-const isExit = ({ type }: Node): boolean => /^(Return|Throw|Break|Continue)Statement$/.test(type);
-
-/** Whether `scope` may run without running `node`. `runsItsBody` knows the subjects of `for … of` that are never empty. */
-export function isGuarded(module: Module, node: Node, scope: Node, runsItsBody: (loop: Node) => boolean): boolean {
-  for (let part = node, outer = module.parentOf(part); outer && outer !== scope; outer = module.parentOf(part)) {
-    if (maySkip(outer, part, runsItsBody)) return true;
-    part = outer;
-  }
-  const owner = module.enclosing(node, isFunction);
-  const isBetween = (exit: Node): boolean => startOf(scope) <= startOf(exit) && (exit.end ?? 0) <= startOf(node);
-  return module.nodes.some((exit) => isBetween(exit) && isExit(exit) && module.enclosing(exit, isFunction) === owner);
 }

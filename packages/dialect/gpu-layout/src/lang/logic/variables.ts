@@ -1,6 +1,6 @@
 /** Which variable a name stands for, what is written to it, and where it is read. */
 import type * as t from "@babel/types";
-import { bare, contains, isFunction, keyOf, type Module, type Node } from "./syntax.ts";
+import { bare, calleeName, contains, isCall, isFunction, isMember, keyOf, type Module, type Node } from "./syntax.ts";
 
 /** Stands in a path for whatever a `for … of` takes from its subject. */
 export const each = Symbol("each");
@@ -35,13 +35,9 @@ const isBlock = ({ type }: Node): boolean => /Block|^For|^SwitchStatement/.test(
 function declaredBy(module: Module, declarator: t.VariableDeclarator, path: Path | undefined): Role {
   const declaration = module.parentOf(declarator) as t.VariableDeclaration;
   const holder = module.parentOf(declaration) as Node;
-  const block = module.enclosing(declaration, isBlock);
-  const scope = declaration.kind === "var" ? module.enclosing(declaration, isFunction) : block;
-  // Outside its own block, a `var` may never have been written.
-  const leaks = (name: t.Identifier): boolean => contains(scope, name) && !contains(block, name);
-  const { id, init } = declarator;
-  if (!path || (declaration.kind === "var" && id.type === "Identifier" && module.names.get(id.name)?.some(leaks)))
-    return { scope, write: unknown };
+  const scope = module.enclosing(declaration, declaration.kind === "var" ? isFunction : isBlock);
+  const { init } = declarator;
+  if (!path) return { scope, write: unknown };
   if (holder.type === "ForOfStatement" && holder.left === declaration)
     return { scope, write: { kind: "value", value: holder.right, path: [each, ...path] } };
   if (holder.type === "ForInStatement") return { scope, write: unknown };
@@ -114,6 +110,11 @@ export function variableOf(module: Module, name: t.Identifier): Variable | undef
     if (write) variable?.writes.push(write);
     else variable?.reads.push(place);
   }
+  // Outside its own block, a `var` may never have been written.
+  for (const { declaration, scope, writes, reads } of byScope.values()) {
+    const block = module.enclosing(declaration, (outer) => outer === scope || isBlock(outer));
+    if (!reads.every((read) => contains(block, read))) writes.push({ kind: "undefined" });
+  }
   return resolved.get(name);
 }
 
@@ -136,4 +137,26 @@ export function holderOf(module: Module, owner: t.Function): Variable | undefine
   const { user } = module.useOf(owner);
   const name = owner.type === "FunctionDeclaration" ? owner.id : user.type === "VariableDeclarator" ? user.id : null;
   return name?.type === "Identifier" && definitionOf(module, name) ? variableOf(module, name) : undefined;
+}
+
+/** Code that asks is written for traced and plain values both. */
+export function isAskedItsType(module: Module, read: t.Identifier): boolean {
+  const { user } = module.useOf(read);
+  if (isCall(user)) return /^is(?!NaN)[A-Z]/.test(calleeName(user) ?? "") && isMember(user.callee);
+  return "operator" in user && (user.operator === "typeof" || user.operator === "instanceof");
+}
+
+/** Whether the parts of a list or an object may be replaced. Unless it `mayEscape`, handing it on counts as that. */
+export function mayChange(module: Module, { reads }: Variable, mayEscape: boolean): boolean {
+  const changes = (node: Node, isWhole: boolean): boolean => {
+    const { user, operand } = module.useOf(node);
+    if (isMember(user)) return user.object === operand && changes(user, false);
+    if (user.type === "AssignmentExpression" && user.left === operand) return true;
+    if (user.type === "UnaryExpression") return user.operator === "delete";
+    if (isCall(user) && user.callee === operand) return isMember(node) && bare(node.object).type === "Identifier";
+    const isTakenApart =
+      user.type === "ForOfStatement" || (user.type === "VariableDeclarator" && user.id.type.endsWith("Pattern"));
+    return isWhole && !mayEscape && !isTakenApart;
+  };
+  return reads.some((read) => changes(read, true));
 }

@@ -1,10 +1,10 @@
 /** Which tests of a traced value are mistakes. The others ask whether it is there, or whether it is some other value. */
 import { bool, isFloat, Refusal } from "@core/ir";
-import { Analysis, type Doubt, type Evidence, mayChange } from "./evidence.ts";
+import { Analysis, type Doubt, type Evidence } from "./evidence.ts";
 import type { Observations } from "./observations.ts";
 import { bare, calleeName, contains, isCall, isFunction, isMember, type Module, type Node, startOf } from "./syntax.ts";
 import type { Test } from "./tests.ts";
-import { constantOf, definitionOf, variableOf } from "./variables.ts";
+import { constantOf, definitionOf, mayChange, variableOf } from "./variables.ts";
 
 /** What a language has in place of JavaScript's statements. Its operators are the same methods in every language. */
 export interface Advice {
@@ -44,7 +44,7 @@ function misleadsAsTruth(module: Module, test: Test, evidence: Evidence): boolea
 function isOlder(module: Module, other: Node, { origins }: Evidence): boolean {
   if (isMember(other)) return isOlder(module, bare(other.object), { origins, doubts: [] });
   const variable = other.type === "Identifier" && definitionOf(module, other) && variableOf(module, other);
-  if (!variable || (isMember(module.useOf(other).user) && mayChange(module, variable))) return false;
+  if (!variable || (isMember(module.useOf(other).user) && mayChange(module, variable, true))) return false;
   const isLater = ({ node }: Evidence["origins"][number]): boolean =>
     startOf(variable.declaration) < startOf(node) && contains(module.enclosing(node, isFunction), other);
   return origins.every((origin) => origin.node.type !== "Identifier" && isLater(origin));
@@ -71,6 +71,19 @@ const misleadsAsDefault = (module: Module, other: Node, { origins, doubts }: Evi
   doubts.length === 0 &&
   isPlain(module, other) &&
   origins.every(({ node }) => isCall(node) && readingWords.has(calleeName(node) ?? ""));
+
+function misleads(analysis: Analysis, module: Module, test: Test, evidence: Evidence): boolean {
+  switch (test.kind) {
+    case "truth":
+      return misleadsAsTruth(module, test, evidence);
+    case "equality":
+      return misleadsAsEquality(analysis, module, test.other, evidence);
+    case "default":
+      return misleadsAsDefault(module, test.other, evidence);
+    case "number":
+      return !has(evidence, "number");
+  }
+}
 
 function explain(test: Test, evidence: Evidence, { branch, loop }: Advice): [reason: string, advice: string] {
   const where = isPredicate(evidence) ? "" : ", where p is a comparison such as x.ne(0)";
@@ -101,6 +114,8 @@ function explain(test: Test, evidence: Evidence, { branch, loop }: Advice): [rea
       return [neverEqual("!=="), "write a.ne(b) for a !== b"];
     case "switch":
       return [neverEqual("switch"), `for each case, write ${branch}, where p is x.eq(value)`];
+    case "isNaN":
+      return ["Number.isNaN is false of a traced value, whatever it holds when the program runs", "write x.ne(x)"];
     case "??":
       return [
         "a traced value is never undefined, so JavaScript's ?? never takes its default",
@@ -114,14 +129,7 @@ export function refuseMistakes(observed: Observations, module: Module, tests: re
   for (const test of tests) {
     const analysis = new Analysis(observed);
     const evidence = analysis.evidenceOf(module, test.subject);
-    if (!evidence || evidence.origins.length === 0) continue;
-    const misleads =
-      test.kind === "truth"
-        ? misleadsAsTruth(module, test, evidence)
-        : test.kind === "equality"
-          ? misleadsAsEquality(analysis, module, test.other, evidence)
-          : misleadsAsDefault(module, test.other, evidence);
-    if (!misleads) continue;
+    if (!evidence?.origins.length || !misleads(analysis, module, test, evidence)) continue;
     const [reason, note] = explain(test, evidence, advice);
     throw new Refusal(reason, { location: module.locationOf(test.subject), notes: [note] });
   }

@@ -2,8 +2,7 @@
  * Refuses JavaScript's own logic on traced values. `p || q`, `!p` and `i === 0` call nothing, so a trace cannot see them,
  * and would record a wrong program. But it does see where each traced value is made, and the source says the rest.
  */
-import type { Location } from "@core/ir";
-import { type Callback, Observations } from "./observations.ts";
+import { type Callback, Observations, type WordCall } from "./observations.ts";
 import type { SourceFile } from "./source-file.ts";
 import { type Test, testsIn } from "./tests.ts";
 import { type Advice, refuseMistakes } from "./verdict.ts";
@@ -16,8 +15,8 @@ export class Watch {
     this.#advice = advice;
   }
 
-  sawCall(site: Location, word: string, receiver: unknown, result: unknown): void {
-    const source = this.#observed.addCall(site, word, receiver, result);
+  sawCall(call: WordCall): void {
+    const source = this.#observed.addCall(call);
     // A loop on a traced value never ends, so it cannot wait for the end of the trace.
     if (source?.mayLoop) this.#check(source, ({ form }) => form === "loop");
   }
