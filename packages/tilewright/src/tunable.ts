@@ -90,8 +90,11 @@ export class Tunable<P extends Declarations = Declarations> {
    * Finds the fastest kernel for a call like this one, and stores it. What won at nearby sizes is tried first, and saves
    * the search if it is right here too. No argument is changed.
    */
-  async tune(given: Arguments<P>, options: TuneOptions = {}): Promise<Tuned<P>> {
-    const args = given as Call;
+  async tune(args: Arguments<P>, options: TuneOptions = {}): Promise<Tuned<P>> {
+    return await this.#tune(args as Call, options);
+  }
+
+  async #tune(args: Call, options: TuneOptions): Promise<Tuned<P>> {
     const { device = requireDevice(args), force } = options;
     const [store, key] = [new TuningStore(), this.#keyFor(args, device)];
     const stored = store.get(key);

@@ -14,7 +14,8 @@ import { bool } from "@core/ir";
 import { isAssignedBefore, isGuarded } from "./control-flow.ts";
 import { isAlwaysDeclared, mayBeStatic } from "./declarations.ts";
 import { callsOf, functionCalled, isRequiredAndTraced, listServed, resultsOf } from "./functions.ts";
-import { type Observations, type Traits, traitsOf } from "./observations.ts";
+import type { Observations } from "./observations.ts";
+import { latest, type Traits, traitsOf } from "./protocol.ts";
 import { bare, type Call, calleeName, isCall, isMember, keyOf, type Module, type Node } from "./syntax.ts";
 import { testsIn } from "./tests.ts";
 import {
@@ -63,9 +64,6 @@ function merged<Way>(ways: readonly Way[], follow: (way: Way) => Evidence | unde
   }
   return all;
 }
-
-/** The key under which a traced loop says what it last gave its body. */
-export const latest = Symbol("latest");
 
 function seen(node: Node, whole: unknown, path: Path): Evidence | undefined {
   // Only a field is read: a traced value's getters would add to the trace.

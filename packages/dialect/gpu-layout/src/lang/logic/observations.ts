@@ -1,7 +1,8 @@
 /** What one trace has seen of the user's code, and the nodes of its source at which it saw that. */
 import { dirname, resolve } from "node:path";
 import type * as t from "@babel/types";
-import type { DType, Location } from "@core/ir";
+import type { Location } from "@core/ir";
+import type { Callback, WordCall } from "./protocol.ts";
 import { SourceFile } from "./source-file.ts";
 import {
   bare,
@@ -16,34 +17,6 @@ import {
   type Node,
 } from "./syntax.ts";
 import { constantOf, holderOf } from "./variables.ts";
-
-/** The key of a method that marks an object as a traced value, and says what kind it is. */
-export const traits = Symbol("traits");
-
-export interface Traits {
-  readonly dtype: DType;
-  readonly isScalar: boolean;
-}
-
-export const traitsOf = (value: unknown): Traits | undefined =>
-  (value as { [traits]?(): Traits } | null | undefined)?.[traits]?.();
-
-/** A call of one of a language's words, by the user's code. */
-export interface WordCall {
-  readonly site: Location;
-  readonly word: string;
-  readonly receiver: unknown;
-  readonly args: readonly unknown[];
-  result: unknown;
-}
-
-/** A call of a function of the user's, by a language. */
-export interface Callback {
-  /** The call that was given the function as an argument. With none, the function is known by its name. */
-  readonly site: Location | undefined;
-  readonly name: string;
-  readonly args: readonly unknown[];
-}
 
 /**
  * A stack frame points at the name that is called or at the bracket after it, by the engine and the source map, and a

@@ -2,15 +2,10 @@
 import { bool, isFloat, Refusal } from "@core/ir";
 import { Analysis, type Doubt, type Evidence } from "./evidence.ts";
 import type { Observations } from "./observations.ts";
+import type { Advice } from "./protocol.ts";
 import { bare, calleeName, contains, isCall, isFunction, isMember, type Module, type Node, startOf } from "./syntax.ts";
 import type { Test } from "./tests.ts";
 import { constantOf, definitionOf, mayChange, variableOf } from "./variables.ts";
-
-/** What a language has in place of JavaScript's statements. Its operators are the same methods in every language. */
-export interface Advice {
-  readonly branch: string;
-  readonly loop: string;
-}
 
 const has = ({ doubts }: Evidence, ...asked: readonly Doubt[]): boolean => asked.some((one) => doubts.includes(one));
 const isPredicate = ({ origins }: Evidence): boolean => origins.every(({ traits }) => traits.dtype === bool);

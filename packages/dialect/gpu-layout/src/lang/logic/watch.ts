@@ -2,10 +2,11 @@
  * Refuses JavaScript's own logic on traced values. `p || q`, `!p` and `i === 0` call nothing, so a trace cannot see them,
  * and would record a wrong program. But it does see where each traced value is made, and the source says the rest.
  */
-import { type Callback, Observations, type WordCall } from "./observations.ts";
+import { Observations } from "./observations.ts";
+import type { Advice, Callback, WordCall } from "./protocol.ts";
 import type { SourceFile } from "./source-file.ts";
 import { type Test, testsIn } from "./tests.ts";
-import { type Advice, refuseMistakes } from "./verdict.ts";
+import { refuseMistakes } from "./verdict.ts";
 
 export class Watch {
   readonly #observed = new Observations();
