@@ -55,8 +55,6 @@ const scanOnHopper = {
   "thread.sync_warp 2": afterProductWait,
   "cuda.mbarrier_wait 1": oneTurn,
   "cuda.mbarrier_arrive 12": oneTurn,
-  "cuda.mbarrier_wait 3": releasedBeforeLevels,
-  "cuda.mbarrier_wait 4": releasedBeforeLevels,
   "cuda.proxy_fence 2": releasedBeforeLevels,
 };
 const scanOnAmpere = {

@@ -1,7 +1,8 @@
 /** JavaScript's logic on traced values. A refusal must point at the line that ends in `// here`. */
 // biome-ignore-all lint/suspicious/noDoubleEquals: users write it
 import { readFileSync } from "node:fs";
-import { B, blockKernel, bool, cpu, f32, graphModel, i32, kernel, Refusal, T, Tensor } from "tilewright";
+import { fileURLToPath } from "node:url";
+import { B, blockKernel, bool, cpu, f32, graphModel, i32, kernel, loadModel, Refusal, T, Tensor } from "tilewright";
 import type { GraphValue } from "tilewright/graph";
 import { attention } from "tilewright/kernels";
 import type { Tile, View } from "tilewright/tile";
@@ -174,6 +175,15 @@ describe("a value is followed", () => {
       const inputs = { x: { dtype: f32, shape: [4] }, flag: { dtype: bool, shape: [] } };
       const model = graphModel("m", inputs, ({ x, flag }) => ({ y: flag ? x : x.neg() }), { device: cpu }); // here
       return model.run({ x: x4(), flag: Tensor.zeros(bool, [], cpu) });
+    }));
+  test("in an operator's function", () =>
+    expectRefusal(/p\.select/, async () => {
+      const Relu = ([x]: readonly GraphValue[]) => [x.gt(0) ? x : x.mul(0)]; // here
+      const path = fileURLToPath(new URL("../examples/classifier.onnx", import.meta.url));
+      const model = await loadModel(path, { device: cpu, operators: { Relu } });
+      const [{ name, dtype, shape }] = model.inputs;
+      const extents = (shape ?? []).map((extent) => (typeof extent === "number" ? extent : 1));
+      await model.run({ [name]: Tensor.zeros(dtype, extents, cpu) });
     }));
   test("in a callback of the library", () =>
     expectRefusal(/===/, () =>

@@ -30,7 +30,7 @@ test.each([
   [
     "more than 100000 operations",
     (x) => {
-      for (let at = x.at(0, 0).load(); at.lt(5); at = at.add(1));
+      for (let at = x.at(0, 0).load(); ; at = at.add(1));
     },
   ],
   ["nest more than 64 deep", (x) => nested(x, 10_000)],

@@ -19,7 +19,7 @@ export function limitKeeper(): (op: Operation) => void {
     if (++ops > mostOps)
       refuse(
         `this kernel has more than ${mostOps} operations`,
-        "a JavaScript loop is unrolled, and takes any traced value as true; T.serial and T.while loop at run time",
+        "a JavaScript loop is unrolled; T.serial and T.while loop at run time",
       );
     let depth = 0;
     for (let outer = op.regions.length > 0 ? op.parent : undefined; outer; outer = outer.parent) depth++;
