@@ -1,9 +1,11 @@
 /** The operators that a user brings: a kernel as it is, or a function that builds on the graph. */
+import { Refusal } from "@core/ir";
 import { isIncoming } from "@core/runtime";
 import { callOption, isKernel, type Kernel, refuse } from "@dialect/gpu-layout/lang";
 import { type GraphBuilder, graphAdvice } from "../builder/build.ts";
 import { GraphValue } from "../builder/value.ts";
 import type { AttributeValue } from "./format/model.ts";
+import { UsersRefusal } from "./format/tensor.ts";
 import { asTensor, type Operator, type OperatorTable } from "./operator.ts";
 import { operators } from "./operators/index.ts";
 
@@ -55,8 +57,13 @@ const calling =
 
 const usersOwn =
   (define: OperatorFunction): OperatorFunction =>
-  (...args) =>
-    callOption(graphAdvice, "an operator's function", define, ...args);
+  (...args) => {
+    try {
+      return callOption(graphAdvice, "an operator's function", define, ...args);
+    } catch (error) {
+      throw error instanceof Refusal ? new UsersRefusal(error.reason, error) : error;
+    }
+  };
 
 function operatorOf(define: OperatorFunction): Operator {
   return {

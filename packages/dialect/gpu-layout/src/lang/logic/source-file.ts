@@ -9,7 +9,11 @@ const testSigns =
   /\?[^.:]|\?\.\d|\|\||&&|==|!|\.(?:isNaN|is|includes)\b|(?<![\w$]|[\w$]\.)(?:if|switch|Boolean)\s*[(/]/;
 
 function parseModule(file: string, text: string): Module | undefined {
-  const language: ParserPlugin[] = /\.[cm]?ts$/.test(file) ? ["typescript"] : ["typescript", "jsx"];
+  const language: ParserPlugin[] = /\.[cm]?ts$/.test(file)
+    ? ["typescript"]
+    : file.endsWith(".tsx")
+      ? ["typescript", "jsx"]
+      : ["jsx"];
   const plugins: ParserPlugin[] = [...language, "decorators", "decoratorAutoAccessors", "deprecatedImportAssert"];
   try {
     // With recovery, CommonJS parses too: what only a module forbids is let pass.
