@@ -17,5 +17,5 @@ export function refuseSubscripts(prototype: object, what: string, advice: string
     isSubscript(key) ? refuseFrom(get) : Reflect.get(target, key, receiver);
   const set = (target: object, key: string | symbol, value: unknown, receiver: unknown): boolean =>
     isSubscript(key) ? refuseFrom(set) : Reflect.set(target, key, value, receiver);
-  Object.setPrototypeOf(prototype, new Proxy({}, { get, set }));
+  Object.setPrototypeOf(prototype, new Proxy(Object.create(Object.getPrototypeOf(prototype)), { get, set }));
 }
