@@ -302,9 +302,6 @@ importers:
 
   packages/dialect/gpu-layout:
     dependencies:
-      '@babel/parser':
-        specifier: ^7.29.21
-        version: 7.29.21
       '@core/ir':
         specifier: workspace:*
         version: link:../../core/ir
@@ -314,10 +311,24 @@ importers:
       zod:
         specifier: ^4
         version: 4.6.7
-    devDependencies:
-      '@babel/types':
-        specifier: ^7.29.20
-        version: 7.29.20
+
+  packages/frontend/block-dsl:
+    dependencies:
+      '@core/ir':
+        specifier: workspace:*
+        version: link:../../core/ir
+      '@core/runtime':
+        specifier: workspace:*
+        version: link:../../core/runtime
+      '@dialect/gpu-layout':
+        specifier: workspace:*
+        version: link:../../dialect/gpu-layout
+      '@frontend/tracer':
+        specifier: workspace:*
+        version: link:../tracer
+      zod:
+        specifier: ^4
+        version: 4.6.7
 
   packages/frontend/graph:
     dependencies:
@@ -333,6 +344,9 @@ importers:
       '@dialect/gpu-layout':
         specifier: workspace:*
         version: link:../../dialect/gpu-layout
+      '@frontend/tracer':
+        specifier: workspace:*
+        version: link:../tracer
       zod:
         specifier: ^4
         version: 4.6.7
@@ -348,6 +362,31 @@ importers:
       '@dialect/gpu-layout':
         specifier: workspace:*
         version: link:../../dialect/gpu-layout
+      '@frontend/tracer':
+        specifier: workspace:*
+        version: link:../tracer
+
+  packages/frontend/tracer:
+    dependencies:
+      '@babel/parser':
+        specifier: ^7.29.21
+        version: 7.29.21
+      '@core/ir':
+        specifier: workspace:*
+        version: link:../../core/ir
+      '@core/runtime':
+        specifier: workspace:*
+        version: link:../../core/runtime
+      '@dialect/gpu-layout':
+        specifier: workspace:*
+        version: link:../../dialect/gpu-layout
+      zod:
+        specifier: ^4
+        version: 4.6.7
+    devDependencies:
+      '@babel/types':
+        specifier: ^7.29.20
+        version: 7.29.20
 
   packages/library/kernels:
     dependencies:
@@ -363,6 +402,9 @@ importers:
       '@frontend/tile-dsl':
         specifier: workspace:*
         version: link:../../frontend/tile-dsl
+      '@frontend/tracer':
+        specifier: workspace:*
+        version: link:../../frontend/tracer
 
   packages/tilewright:
     dependencies:
@@ -384,12 +426,18 @@ importers:
       '@dialect/gpu-layout':
         specifier: workspace:*
         version: link:../dialect/gpu-layout
+      '@frontend/block-dsl':
+        specifier: workspace:*
+        version: link:../frontend/block-dsl
       '@frontend/graph':
         specifier: workspace:*
         version: link:../frontend/graph
       '@frontend/tile-dsl':
         specifier: workspace:*
         version: link:../frontend/tile-dsl
+      '@frontend/tracer':
+        specifier: workspace:*
+        version: link:../frontend/tracer
       '@library/kernels':
         specifier: workspace:*
         version: link:../library/kernels

@@ -4,14 +4,14 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { whyNoCuda } from "@backend/cuda";
-import type { Benchmark } from "./benchmark.ts";
-import { compare, formatChange } from "./comparison.ts";
-import { compiledRun, forbiddenSpills } from "./compiled-run.ts";
-import { benchmarks, compiledFor, libraryBenchmarks, libraryKernels } from "./matrix.ts";
-import { headingsOf, type Results, readResults, writeResults } from "./results.ts";
-import { labelOf, type OptionSet } from "./rows.ts";
-import { formatRow, formatSummaries } from "./table.ts";
-import { timedRun } from "./timed-run.ts";
+import { benchmarks, compiledFor, libraryBenchmarks, libraryKernels } from "./cases/matrix.ts";
+import type { Benchmark } from "./harness/benchmark.ts";
+import { compiledRun, forbiddenSpills } from "./harness/compiled-run.ts";
+import { timedRun } from "./harness/timed-run.ts";
+import { compare, formatChange } from "./report/comparison.ts";
+import { headingsOf, type Results, readResults, writeResults } from "./report/results.ts";
+import { labelOf, type OptionSet } from "./report/rows.ts";
+import { formatRow, formatSummaries } from "./report/table.ts";
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,

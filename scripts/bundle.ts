@@ -17,14 +17,14 @@ await bundle(
     fuzz: inProject("test/fuzz/run.ts"),
     endurance: inProject("test/endurance/run.ts"),
     benchmark: inProject("benchmarks/main.ts"),
-    models: inProject("benchmarks/models.ts"),
-    decoding: inProject("benchmarks/decoding.ts"),
-    "first-result": inProject("benchmarks/first-result.ts"),
+    models: inProject("benchmarks/models/models.ts"),
+    decoding: inProject("benchmarks/models/decoding.ts"),
+    "first-result": inProject("benchmarks/models/first-result.ts"),
   },
   folder,
 );
-for (const file of readdirSync(inProject("benchmarks")).filter((name) => name.endsWith(".py")))
-  copyFileSync(inProject(`benchmarks/${file}`), join(folder, file));
+for (const file of readdirSync(inProject("benchmarks/peers")).filter((name) => name.endsWith(".py")))
+  copyFileSync(inProject(`benchmarks/peers/${file}`), join(folder, file));
 await bundleCommand(join(folder, "command"));
 await build({
   ...forNode,

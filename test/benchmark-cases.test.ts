@@ -8,8 +8,8 @@ import { chunkScanCase, mambaCase } from "../benchmarks/cases/mamba.ts";
 import { groupedCase, matmulCases, randomShapes } from "../benchmarks/cases/matmul.ts";
 import { normCases } from "../benchmarks/cases/norms.ts";
 import { blockScaledCase, fourBitCase, scaledCase } from "../benchmarks/cases/quantised.ts";
-import { kernelBenchmark } from "../benchmarks/kernel-benchmark.ts";
-import { sampledError } from "../benchmarks/sampling.ts";
+import { kernelBenchmark } from "../benchmarks/harness/kernel-benchmark.ts";
+import { sampledError } from "../benchmarks/harness/sampling.ts";
 
 const mamba = { batch: 2, length: 64, heads: 3, Q: 32, P: 16, N: 16 };
 const cases = [

@@ -7,12 +7,12 @@ import { compileHip, generateHip, hipTarget, whyNoHiprtc } from "@backend/hip";
 import { alignedVariant } from "@core/runtime";
 import { layerNorm } from "tilewright/kernels";
 import { afterAll, describe, expect, test } from "vitest";
-import { compare, formatChange } from "../benchmarks/comparison.ts";
-import { forbiddenSpills } from "../benchmarks/compiled-run.ts";
-import { floorOf } from "../benchmarks/floor.ts";
-import { countInstructions } from "../benchmarks/instructions.ts";
-import { readResults, writeResults } from "../benchmarks/results.ts";
-import { summarise } from "../benchmarks/table.ts";
+import { forbiddenSpills } from "../benchmarks/harness/compiled-run.ts";
+import { floorOf } from "../benchmarks/harness/floor.ts";
+import { countInstructions } from "../benchmarks/harness/instructions.ts";
+import { compare, formatChange } from "../benchmarks/report/comparison.ts";
+import { readResults, writeResults } from "../benchmarks/report/results.ts";
+import { summarise } from "../benchmarks/report/table.ts";
 import { disassemble, whyNoLlvm } from "./hip/llvm.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "tilewright-"));

@@ -8,7 +8,7 @@ import { cudaTarget } from "@backend/cuda";
 import { cudaInstructionSet } from "@backend/cuda/sim";
 import type { Operation } from "@core/ir";
 import { type block, lower } from "@dialect/gpu-layout";
-import { exampleArguments, type Kernel } from "@dialect/gpu-layout/lang";
+import { exampleArguments, type Kernel } from "@frontend/tracer";
 import { describe, expect, test, vi } from "vitest";
 import { attention } from "../examples/attention.ts";
 import { specialisedMatmul } from "../examples/block/specialised-matmul.ts";

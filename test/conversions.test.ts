@@ -17,7 +17,7 @@ import {
   routeBetween,
   thread,
 } from "@dialect/gpu-layout";
-import { kernelFromProgram } from "@dialect/gpu-layout/lang";
+import { kernelFromProgram } from "@frontend/tracer";
 import fc from "fast-check";
 import { device, f16, f32, f64, i32, kernel, T } from "tilewright";
 import { describe, expect, test } from "vitest";

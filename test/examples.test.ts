@@ -3,7 +3,7 @@ import * as cuda from "@backend/cuda";
 import { arith, flow, parse, print } from "@core/ir";
 import { alignedVariant } from "@core/runtime";
 import { block, lower, schedule, thread } from "@dialect/gpu-layout";
-import { compareWithReference, exampleArguments, type Kernel } from "@dialect/gpu-layout/lang";
+import { compareWithReference, exampleArguments, type Kernel } from "@frontend/tracer";
 import { device, f16, f32, kernel, T } from "tilewright";
 import { describe, expect, test } from "vitest";
 import { matmul } from "../examples/matmul.ts";

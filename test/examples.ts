@@ -1,6 +1,6 @@
 /** Every kernel that `examples/` exports, with the sizes to check it at. */
 import { readdirSync } from "node:fs";
-import { isKernel, type Kernel } from "@dialect/gpu-layout/lang";
+import { isKernel, type Kernel } from "@frontend/tracer";
 
 export type Sizes = Readonly<Record<string, number>>;
 

@@ -3,7 +3,7 @@ import { CpuDevice } from "@backend/cpu";
 import { type Operation, print } from "@core/ir";
 import type { Executable } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import { compareWithReference, exampleArguments, isKernel, kernelFromProgram } from "@dialect/gpu-layout/lang";
+import { compareWithReference, exampleArguments, isKernel, kernelFromProgram } from "@frontend/tracer";
 import { adaptive, B, blockKernel, cpu, device, f16, f32, i32, i64, index, kernel, T, Tensor } from "tilewright";
 import { expect, expectTypeOf, test } from "vitest";
 import { matmul } from "../examples/matmul.ts";

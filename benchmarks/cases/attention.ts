@@ -2,9 +2,9 @@
 import { type Device, f16, f32, Tensor } from "tilewright";
 import { attention, attentionBackward } from "tilewright/kernels";
 import { attention as example } from "../../examples/attention.ts";
-import type { KernelCase } from "../kernel-benchmark.ts";
-import { addScaled, dot, type PeriodicTensor, random } from "../periodic.ts";
-import { type Check, type Factory, type Problem, problem, shared } from "../problem.ts";
+import type { KernelCase } from "../harness/kernel-benchmark.ts";
+import { addScaled, dot, type PeriodicTensor, random } from "../harness/periodic.ts";
+import { type Check, type Factory, type Problem, problem, shared } from "../harness/problem.ts";
 
 export type Shape = readonly [batch: number, heads: number, length: number, size: number];
 type Rows = PeriodicTensor<typeof f16>;

@@ -1,9 +1,9 @@
 /** Attention for one new query in each sequence. */
 import { f16, i32, Tensor } from "tilewright";
 import { latentAttention, pagedAttention } from "tilewright/kernels";
-import type { KernelCase } from "../kernel-benchmark.ts";
-import { dot, normalValues, random } from "../periodic.ts";
-import { problem } from "../problem.ts";
+import type { KernelCase } from "../harness/kernel-benchmark.ts";
+import { dot, normalValues, random } from "../harness/periodic.ts";
+import { problem } from "../harness/problem.ts";
 import { softmaxMean } from "./attention.ts";
 
 type Sizes<Name extends string> = Readonly<Record<"batch" | "heads" | "length" | Name, number>>;

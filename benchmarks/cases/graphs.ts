@@ -1,9 +1,9 @@
 /** Graphs that only move memory, spelt as exporters spell them, against a plain copy of as many bytes. */
 import { type Device, f16, f32, type GraphValue, graphModel, type Tensor } from "tilewright";
-import type { Benchmark } from "../benchmark.ts";
-import { kernelBenchmark } from "../kernel-benchmark.ts";
-import { type PeriodicTensor, random } from "../periodic.ts";
-import type { Problem } from "../problem.ts";
+import type { Benchmark } from "../harness/benchmark.ts";
+import { kernelBenchmark } from "../harness/kernel-benchmark.ts";
+import { type PeriodicTensor, random } from "../harness/periodic.ts";
+import type { Problem } from "../harness/problem.ts";
 
 type Rows = Readonly<Record<string, PeriodicTensor<typeof f16>>>;
 

@@ -6,7 +6,7 @@ import { type CudaDevice, cudaDevice, generateCuda } from "@backend/cuda";
 import { alignedVariant, summarizeTimes } from "@core/runtime";
 import { f32, kernel, T, Tensor } from "tilewright";
 import { matmul } from "../../examples/matmul.ts";
-import { alternate, type Benchmark } from "../benchmark.ts";
+import { alternate, type Benchmark } from "../harness/benchmark.ts";
 
 const median = (samples: readonly number[]): number => summarizeTimes(samples).median;
 

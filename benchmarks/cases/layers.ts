@@ -1,14 +1,14 @@
 /** The graph compiler's kernels, at the sizes of the layers of MiniLM, BERT, GPT-2, Llama, ViT and ResNet-50. */
-import type { View } from "@dialect/gpu-layout/lang";
+import type { View } from "@frontend/tracer";
 import { type Device, f16, kernel, T, Tensor } from "tilewright";
 import { attention } from "../../packages/library/kernels/src/graph/attention.ts";
 import { convolution } from "../../packages/library/kernels/src/graph/convolution.ts";
 import { matmul } from "../../packages/library/kernels/src/graph/matmul.ts";
-import type { Benchmark } from "../benchmark.ts";
-import { kernelBenchmark } from "../kernel-benchmark.ts";
-import { dot, type PeriodicTensor, random } from "../periodic.ts";
-import { type Problem, problem } from "../problem.ts";
-import type { OptionSet } from "../rows.ts";
+import type { Benchmark } from "../harness/benchmark.ts";
+import { kernelBenchmark } from "../harness/kernel-benchmark.ts";
+import { dot, type PeriodicTensor, random } from "../harness/periodic.ts";
+import { type Problem, problem } from "../harness/problem.ts";
+import type { OptionSet } from "../report/rows.ts";
 import { attentionRow } from "./attention.ts";
 
 type Shape = readonly number[];

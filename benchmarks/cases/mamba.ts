@@ -2,9 +2,9 @@
 import { type Device, f16, f32, Tensor } from "tilewright";
 import { chunkScan, mamba2 } from "tilewright/kernels";
 import { chunkScan as example } from "../../examples/mamba-chunk-scan.ts";
-import type { KernelCase } from "../kernel-benchmark.ts";
-import { addScaled, dot, normalValues, PeriodicTensor, random } from "../periodic.ts";
-import { type Factory, type Problem, problem, shared } from "../problem.ts";
+import type { KernelCase } from "../harness/kernel-benchmark.ts";
+import { addScaled, dot, normalValues, PeriodicTensor, random } from "../harness/periodic.ts";
+import { type Factory, type Problem, problem, shared } from "../harness/problem.ts";
 
 /** `Q` is the steps of a chunk, `P` the size of a head, and `N` that of the state. */
 export type Sizes = Readonly<Record<"batch" | "length" | "heads" | "Q" | "P" | "N", number>>;

@@ -3,9 +3,9 @@ import { createHash } from "node:crypto";
 import { type bf16, type Device, f16, i32, Tensor } from "tilewright";
 import { groupedMatmul, matmul } from "tilewright/kernels";
 import { matmul as example } from "../../examples/matmul.ts";
-import type { KernelCase } from "../kernel-benchmark.ts";
-import { dot, random } from "../periodic.ts";
-import { byElement, type Factory, type Problem, problem, shared } from "../problem.ts";
+import type { KernelCase } from "../harness/kernel-benchmark.ts";
+import { dot, random } from "../harness/periodic.ts";
+import { byElement, type Factory, type Problem, problem, shared } from "../harness/problem.ts";
 
 type Half = typeof f16 | typeof bf16;
 export type Sizes = readonly [M: number, N: number, K: number];

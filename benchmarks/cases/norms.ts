@@ -2,9 +2,9 @@
 import { type Device, f16, Tensor } from "tilewright";
 import { layerNorm, rmsNorm } from "tilewright/kernels";
 import { normalise } from "../../examples/support/layer-norm.ts";
-import type { KernelCase } from "../kernel-benchmark.ts";
-import { dot, random } from "../periodic.ts";
-import { type Factory, type Problem, problem } from "../problem.ts";
+import type { KernelCase } from "../harness/kernel-benchmark.ts";
+import { dot, random } from "../harness/periodic.ts";
+import { type Factory, type Problem, problem } from "../harness/problem.ts";
 
 type Operands = Record<"x" | "weight" | "bias" | "y", Tensor<typeof f16>>;
 

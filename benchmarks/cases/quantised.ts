@@ -1,9 +1,9 @@
 /** Products of 8-bit factors, and of 4-bit weights. */
 import { f8e4m3, f16, f32, Tensor, u16 } from "tilewright";
 import { blockScaledMatmul, fourBitMatmul, scaledMatmul } from "tilewright/kernels";
-import type { KernelCase } from "../kernel-benchmark.ts";
-import { dot, normalValues, PeriodicTensor, random } from "../periodic.ts";
-import { byElement, problem, shared } from "../problem.ts";
+import type { KernelCase } from "../harness/kernel-benchmark.ts";
+import { dot, normalValues, PeriodicTensor, random } from "../harness/periodic.ts";
+import { byElement, problem, shared } from "../harness/problem.ts";
 import type { Sizes } from "./matmul.ts";
 
 /** So many terms of a sum share a scale. */

@@ -1,7 +1,7 @@
 /** The library's kernels that have no peer. They are only compiled. */
 import { f16, i32, Tensor } from "tilewright";
 import { quantise, raggedAttention } from "tilewright/kernels";
-import type { Compilable } from "../benchmark.ts";
+import type { Compilable } from "../harness/benchmark.ts";
 
 export const untimedKernels: readonly Compilable[] = [
   {

@@ -70,7 +70,7 @@ export async function bundleCommand(outdir: string): Promise<void> {
   const programs = [...Object.keys(manifest.bin), "module-hooks", "install-addon"];
   const entryPoints = {
     ...libraryEntries,
-    ...Object.fromEntries(programs.map((name) => [name, source(`cli/${name === "tilewright" ? "main" : name}`)])),
+    ...Object.fromEntries(programs.map((name) => [name, source(`cli/bin/${name === "tilewright" ? "main" : name}`)])),
     suite: inProject("test/cases/suite.ts"),
     "build-addon": inProject("native/build.ts"),
   };

@@ -4,7 +4,7 @@
  */
 import assert from "node:assert/strict";
 import { compareTensors, type TargetInfo, type Tolerance } from "@core/runtime";
-import { compareWithReference } from "@dialect/gpu-layout/lang";
+import { compareWithReference } from "@frontend/tracer";
 import { type Device, type DType, Refusal, Tensor } from "tilewright";
 
 export interface Case {

@@ -1,7 +1,7 @@
 /** Conversions between stated layouts, by each route. They are IR text, which can state a layout. */
 import assert from "node:assert/strict";
 import { block, blockedLayout, type Layout, type Route, routeBetween, Spread } from "@dialect/gpu-layout";
-import { kernelFromProgram } from "@dialect/gpu-layout/lang";
+import { kernelFromProgram } from "@frontend/tracer";
 import { bool, type Device, type DType, f16, f32, f64, i8, type Tensor } from "tilewright";
 import { assertValues, type Case, type Formula, tensorOf } from "./case.ts";
 

@@ -1,5 +1,5 @@
 /** Every kernel of `tilewright/kernels`, against its own reference, at its own examples and at the edges of its options. */
-import { exampleArguments } from "@dialect/gpu-layout/lang";
+import { exampleArguments } from "@frontend/tracer";
 import { bf16, f8e4m3fnuz, f8e5m2, f16, i8, i32, type Kernel, Tensor } from "tilewright";
 import * as kernels from "tilewright/kernels";
 import { assertMatchesReference, assertValues, type Case, type Formula, reader, sumOver } from "./case.ts";

@@ -1,5 +1,5 @@
 /** The kernels that graphs are lowered to, called as the graph's lowering calls them. */
-import type { AttentionProblem } from "@dialect/gpu-layout/lang";
+import type { AttentionProblem } from "@frontend/tracer";
 import { graphKernels } from "@library/kernels";
 import { bf16, type DType, f16, f32, f64, i8, i32, kernel, T, Tensor } from "tilewright";
 import { assertValues, type Case, reader, sumOver, tensorOf } from "./case.ts";

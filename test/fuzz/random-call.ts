@@ -4,7 +4,7 @@
  */
 import { isFloat } from "@core/ir";
 import { elementCount, rowMajorStrides, type TargetInfo } from "@core/runtime";
-import { exampleArguments } from "@dialect/gpu-layout/lang";
+import { exampleArguments } from "@frontend/tracer";
 import { bf16, type Device, f8e4m3, f8e5m2, f16, i8, type Kernel, Refusal, Tensor } from "tilewright";
 import * as kernels from "tilewright/kernels";
 import { forEachRun } from "../../packages/core/runtime/src/strides.ts";

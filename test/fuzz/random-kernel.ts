@@ -1,6 +1,6 @@
 /** A whole kernel from a seed, in either language, and the check of what a device makes of it. */
 import assert from "node:assert/strict";
-import type { Declarations } from "@dialect/gpu-layout/lang";
+import type { Declarations } from "@frontend/tracer";
 import {
   B,
   blockKernel,

@@ -5,7 +5,7 @@ import { hipInstructionSet } from "@backend/hip/sim";
 import { arith, flow, parse, print } from "@core/ir";
 import { alignedVariant } from "@core/runtime";
 import { block, lower, schedule, thread } from "@dialect/gpu-layout";
-import { compareWithReference, exampleArguments } from "@dialect/gpu-layout/lang";
+import { compareWithReference, exampleArguments } from "@frontend/tracer";
 import { device } from "tilewright";
 import { describe, expect, test } from "vitest";
 import { matmul } from "../../examples/matmul.ts";

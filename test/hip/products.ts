@@ -1,5 +1,5 @@
 /** Matmul and attention, as the examples write them as graphs get them, and as the library offers them. */
-import type { Kernel } from "@dialect/gpu-layout/lang";
+import type { Kernel } from "@frontend/tracer";
 import { graphKernels } from "@library/kernels";
 import { f16, kernel, T } from "tilewright";
 import * as tuned from "tilewright/kernels";

@@ -4,8 +4,8 @@ import { generateHip, hipTarget } from "@backend/hip";
 import type { Operation } from "@core/ir";
 import { alignedVariant, type Device, type Executable, type GeneratedProgram, type Variant } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
-import type { Kernel } from "@dialect/gpu-layout/lang";
 import { type graph, optimiseGraph, planGraph } from "@frontend/graph";
+import type { Kernel } from "@frontend/tracer";
 import { graphKernels } from "@library/kernels";
 import type { Sizes } from "../examples.ts";
 

@@ -3,7 +3,7 @@ import { hipTarget } from "@backend/hip";
 import { type Operation, print } from "@core/ir";
 import { alignedVariant, factsOf } from "@core/runtime";
 import { lower } from "@dialect/gpu-layout";
-import type { Kernel } from "@dialect/gpu-layout/lang";
+import type { Kernel } from "@frontend/tracer";
 import { device, f16, f32, i32, kernel, T, Tensor } from "tilewright";
 import { expect, test } from "vitest";
 import { matmul } from "../../examples/matmul.ts";

@@ -2,7 +2,7 @@ import { cudaTarget } from "@backend/cuda";
 import { block } from "@dialect/gpu-layout";
 import { device, f32, kernel, T, Tensor } from "tilewright";
 import { expect, test } from "vitest";
-import { backwardSlice } from "../../packages/dialect/gpu-layout/src/passes/dependence.ts";
+import { backwardSlice } from "../../packages/dialect/gpu-layout/src/analysis/dependence.ts";
 
 const parameters = { x: T.input(f32, [16, 128]), table: T.input(f32, [128, 64]), y: T.output(f32, [16, 64]) };
 

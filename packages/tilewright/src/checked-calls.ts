@@ -1,6 +1,6 @@
 /** A tuner's winner has been compared with the default on one call. It may be wrong for another, or refuse it. */
 import { type Device, Tensor } from "@core/runtime";
-import { asKernel, type Kernel, sizesIn } from "@dialect/gpu-layout/lang";
+import { asKernel, type Kernel, sizesIn } from "@frontend/tracer";
 import type { Call } from "./example.ts";
 
 /** A contiguous, aligned tensor is described as an output that is left out is. */

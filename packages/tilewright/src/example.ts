@@ -2,7 +2,7 @@
 import { cpu } from "@backend/cpu";
 import { Refusal } from "@core/ir";
 import { type Comparison, type Device, Tensor } from "@core/runtime";
-import { exampleArguments, type Kernel } from "@dialect/gpu-layout/lang";
+import { exampleArguments, type Kernel } from "@frontend/tracer";
 
 export type Sizes = Readonly<Record<string, number>>;
 export type Call = Parameters<Kernel>[0];

@@ -1,7 +1,7 @@
 /** Kernels as block text, the format that users may store. */
 import { print, Refusal } from "@core/ir";
 import { block, type Target } from "@dialect/gpu-layout";
-import { type Declarations, isKernel, type Kernel, kernelFromProgram, type SizesOf } from "@dialect/gpu-layout/lang";
+import { type Declarations, isKernel, type Kernel, kernelFromProgram, type SizesOf } from "@frontend/tracer";
 import { targetNamed } from "./backends.ts";
 
 export function programOf(kernel: unknown, target: Target, sizes: object = {}): block.ProgramOp {

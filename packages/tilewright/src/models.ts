@@ -1,9 +1,8 @@
 /** Models as users load them: a source of graphs, with a device and the library's kernels. */
 import { fileURLToPath } from "node:url";
 import { cpu } from "@backend/cpu";
-import { type DType, isType, Refusal } from "@core/ir";
+import { callerLocation, type DType, isType, onBehalfOf, Refusal, refuse } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
-import { callerLocation, checkOptions, entryPoint, onBehalfOf, refuse } from "@dialect/gpu-layout/lang";
 import {
   arrayType,
   buildGraph,
@@ -23,6 +22,7 @@ import {
   readOnnx,
   TakenTensors,
 } from "@frontend/graph";
+import { checkOptions, entryPoint } from "@frontend/tracer";
 import { graphKernels } from "@library/kernels";
 import { z } from "zod";
 import { isStored, loadStored } from "./ahead-of-time.ts";

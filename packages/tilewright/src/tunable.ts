@@ -25,7 +25,7 @@ import {
   type KernelOptions,
   sizesIn,
   toleranceOf,
-} from "@dialect/gpu-layout/lang";
+} from "@frontend/tracer";
 import { describeCall, deviceOf, onlyFor } from "./checked-calls.ts";
 import { blankOutputs, type Call, exampleCall, faultIn } from "./example.ts";
 import { flushFor } from "./flush.ts";

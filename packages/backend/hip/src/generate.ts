@@ -1,5 +1,5 @@
 import { type block, exportKernel, type Generate, generatorFor, type Target } from "@dialect/gpu-layout";
-import { architectureNamed } from "./architecture.ts";
+import { architectureNamed } from "./hardware/architecture.ts";
 import { hipHost } from "./source/host.ts";
 import { hipLanguage } from "./source/language.ts";
 

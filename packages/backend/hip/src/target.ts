@@ -1,5 +1,10 @@
 import type { Target } from "@dialect/gpu-layout";
-import { type Architecture, architectureNamed, architectures, simdsPerMultiprocessor } from "./architecture.ts";
+import {
+  type Architecture,
+  architectureNamed,
+  architectures,
+  simdsPerMultiprocessor,
+} from "./hardware/architecture.ts";
 import { matrixUnitsOf } from "./instructions/matrix.ts";
 import { selectionsFor } from "./instructions/selection.ts";
 

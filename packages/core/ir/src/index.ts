@@ -4,6 +4,7 @@ export * from "./arith/build.ts";
 export * as arith from "./arith/ops.ts";
 export { bitsOf, convertScalar, fromBits } from "./arith/scalar.ts";
 export * from "./arith/semantics.ts";
+export * from "./caller.ts";
 export * from "./diagnostic.ts";
 export * from "./dtype.ts";
 export * from "./float-format.ts";

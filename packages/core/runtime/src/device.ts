@@ -1,6 +1,5 @@
 import type { Operation } from "@core/ir";
-import type { BuiltProgram } from "./card/executable.ts";
-import type { LaunchPlan } from "./card/plan.ts";
+import type { BuiltProgram, LaunchPlan } from "./launch-plan.ts";
 import type { Report } from "./report.ts";
 import type { Variant } from "./signature.ts";
 import type { Storage } from "./storage.ts";

@@ -1,10 +1,11 @@
 export { type Binding, binder } from "./binder.ts";
-export type { CompiledBinary } from "./cache.ts";
-export { cacheFolder } from "./cache-folder.ts";
+export type { CompiledBinary } from "./cache/cache.ts";
+export { cacheFolder } from "./cache/cache-folder.ts";
+export { readSealed, writeSealed } from "./cache/sealed-entries.ts";
 export { CardDevice, type Toolchain } from "./card/card-device.ts";
-export type { BuiltProgram } from "./card/executable.ts";
 export { DeviceFault } from "./card/faults.ts";
-export * from "./card/plan.ts";
+export type { PooledStorage } from "./card/pool.ts";
+export { type CompileRequest, librariesUnder, VendorCompiler } from "./card/vendor-compiler.ts";
 export { checkWords, firstOffenderWord, offenderIn } from "./check-words.ts";
 export { type Comparison, compareTensors, type Tolerance } from "./compare.ts";
 export type { Argument, Device, Executable, Recording, TargetInfo, Watched } from "./device.ts";
@@ -18,12 +19,12 @@ export { readSafetensors, withSafetensors, writeSafetensors } from "./files/safe
 export { decodeText, fileInMemory, fileReads, readTensorFile, readTextFile } from "./files/tensor-file.ts";
 export { HostDevice, HostStorage, hostElements } from "./host-device.ts";
 export { Journal, journalLength, journalLogs, recordLength } from "./journal.ts";
+export type { BuiltProgram } from "./launch-plan.ts";
+export * from "./launch-plan.ts";
 export { failedAssertion, type Message, printValues } from "./messages.ts";
 export { attempt, type Opened, once, required } from "./opened.ts";
 export { overlap } from "./overlap.ts";
-export type { PooledStorage } from "./pool.ts";
 export { figuresOf, formatReport, type KernelReport, type Report } from "./report.ts";
-export { readSealed, writeSealed } from "./sealed-entries.ts";
 export * from "./signature.ts";
 export { Storage } from "./storage.ts";
 export { readScript, type StoredScript, startsAsScript, writeScript } from "./stored/file.ts";
@@ -38,4 +39,3 @@ export { type Configuration, configurationsOf, type Space } from "./tuning/space
 export { StandIns } from "./tuning/stand-ins.ts";
 export { bucketOf, type CheckedCall, type TuningKey, TuningStore } from "./tuning/store.ts";
 export { alignedVariant, factsOf } from "./variant.ts";
-export { type CompileRequest, librariesUnder, VendorCompiler } from "./vendor-compiler.ts";

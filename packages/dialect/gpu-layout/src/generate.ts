@@ -1,11 +1,11 @@
 import type { Operation } from "@core/ir";
 import type { GeneratedProgram, Variant } from "@core/runtime";
-import { lower } from "./passes/pipeline.ts";
-import { emitSource, type SourceLanguage } from "./source/emit.ts";
-import { textOf } from "./source/writer.ts";
+import { emitSource, type SourceLanguage } from "./codegen/emit.ts";
+import { runnablePlan, writePlan } from "./codegen/launch-plan.ts";
+import { textOf } from "./codegen/writer.ts";
+import { lower } from "./passes/stages.ts";
 import { cachedSource } from "./source-cache.ts";
-import type { Target } from "./target.ts";
-import { runnablePlan, writePlan } from "./thread/launch-plan.ts";
+import type { Target } from "./target/target.ts";
 
 /** Gives a block program as source, with the plan by which the host launches its kernels. */
 export type Generate = (source: Operation, variant: Variant, target: Target) => GeneratedProgram;

@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { type DType, dtypes, type Operation, passesAreWatched, print } from "@core/ir";
 import { cacheFolder, type GeneratedProgram, readSealed, type Variant, writeSealed } from "@core/runtime";
-import type { Target } from "./target.ts";
-import type { WrittenPlan } from "./thread/launch-plan.ts";
+import type { WrittenPlan } from "./codegen/launch-plan.ts";
+import type { Target } from "./target/target.ts";
 
 /** The hash of a bundle, which the bundler writes in. A checkout's source may change at any time, and has none. */
 declare const tilewrightBuild: string | undefined;

@@ -1,5 +1,6 @@
 /** Shared buffers, and copies between any places. */
 import type { DType } from "@core/ir";
+import { refuse } from "@core/ir";
 import {
   allocateShared,
   buildWindow,
@@ -14,14 +15,13 @@ import {
   type ReadOptions,
   read,
   readOptions,
-  refuse,
   type Shape,
   sameShape,
   Traced,
   View,
   whole,
   write,
-} from "@dialect/gpu-layout/lang";
+} from "@frontend/tracer";
 import { Copy } from "./dialect.ts";
 
 /** Copies between two places of one shape, and converts the elements if their types differ. */

@@ -8,7 +8,7 @@ import {
   read,
   Tile,
   type Traced,
-} from "@dialect/gpu-layout/lang";
+} from "@frontend/tracer";
 import { Gemm } from "./dialect.ts";
 
 /** A factor in memory stays there, for the matrix instruction to read. */

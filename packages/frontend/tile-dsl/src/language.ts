@@ -1,4 +1,4 @@
-import { type KernelMaker, kernelAdvice, kernelMaker, pipelined, variable, vocabulary } from "@dialect/gpu-layout/lang";
+import { type KernelMaker, kernelAdvice, kernelMaker, pipelined, variable, vocabulary } from "@frontend/tracer";
 import { copy, shared } from "./buffers.ts";
 import { gemm } from "./gemm.ts";
 import { lowerToBlockLevel } from "./lower.ts";

@@ -1,6 +1,6 @@
 import { arith, f16, f32, flow, parse, print } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
-import type { Tile, View } from "@dialect/gpu-layout/lang";
+import type { Tile, View } from "@frontend/tracer";
 import { expect, test } from "vitest";
 import { tileDialect } from "./dialect.ts";
 import { kernel, T } from "./language.ts";

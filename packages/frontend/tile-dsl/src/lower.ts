@@ -12,7 +12,7 @@ import {
   type Value,
 } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
-import { eliminateDeadCodeButWaits } from "@dialect/gpu-layout/lang";
+import { eliminateDeadCodeButWaits } from "@frontend/tracer";
 import { Copy, Gemm, Parallel } from "./dialect.ts";
 
 /** The body works on whole tiles already, so the loop around it has nothing left to do. */

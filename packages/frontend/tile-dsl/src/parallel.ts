@@ -1,6 +1,6 @@
 import { index } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
-import { checkShape, here, type Shape, Tile, tracedLoop, type VariablesFor } from "@dialect/gpu-layout/lang";
+import { checkShape, here, type Shape, Tile, tracedLoop, type VariablesFor } from "@frontend/tracer";
 import { Parallel } from "./dialect.ts";
 
 /** Runs each statement of the body for all points at once. Each variable is a tile that counts along its own axis. */

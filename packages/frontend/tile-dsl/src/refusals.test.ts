@@ -1,7 +1,7 @@
 /** Each program here is refused, and the refusal must point at the line that ends in `// here`. */
 import { readFileSync } from "node:fs";
 import { bool, f16, f32, i32, Refusal } from "@core/ir";
-import type { Tile, Traced, View } from "@dialect/gpu-layout/lang";
+import type { Tile, Traced, View } from "@frontend/tracer";
 import { describe, expect, test } from "vitest";
 import { kernel, T } from "./language.ts";
 

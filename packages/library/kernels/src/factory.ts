@@ -1,5 +1,5 @@
 import { bf16, f16 } from "@core/ir";
-import { checkOptions, entryPoint, type Option, option, optionsOf } from "@dialect/gpu-layout/lang";
+import { checkOptions, entryPoint, type Option, option, optionsOf } from "@frontend/tracer";
 
 const dtype = option.oneOf([f16, bf16], "f16 or bf16");
 

@@ -1,7 +1,7 @@
 /** Norms along the last axis. A block holds its rows in registers, so memory is read once. */
 import { f16, f32 } from "@core/ir";
-import { type HostArray, option, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
+import { type HostArray, option, type Tile, type View } from "@frontend/tracer";
 import { fitted } from "./extents.ts";
 import { factory } from "./factory.ts";
 import { type Half, type HalfOptions, roundings } from "./halves.ts";

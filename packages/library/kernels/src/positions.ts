@@ -1,5 +1,5 @@
-import type { Tile, TilePlace } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import type { Tile, TilePlace } from "@frontend/tracer";
 
 /** `count` positions from `first`, along one of two axes. */
 export const positions = (first: Tile, count: number, axis: 0 | 1): Tile =>

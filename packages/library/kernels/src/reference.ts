@@ -1,5 +1,5 @@
 /** What the kernels' references are written with. They compute in float64, an element at a time. */
-import type { HostArray } from "@dialect/gpu-layout/lang";
+import type { HostArray } from "@frontend/tracer";
 
 export type Formula = (...coordinates: number[]) => number;
 

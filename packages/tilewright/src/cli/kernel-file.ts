@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Refusal } from "@core/ir";
 import { readTextFile } from "@core/runtime";
-import { isKernel, type Kernel } from "@dialect/gpu-layout/lang";
+import { isKernel, type Kernel } from "@frontend/tracer";
 import type { BuildFailure } from "esbuild";
 import { quote } from "shlex";
 import { parseKernel } from "../kernel-text.ts";

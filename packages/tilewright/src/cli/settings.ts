@@ -1,7 +1,7 @@
 /** What the shared flags mean. */
 import { Refusal } from "@core/ir";
 import type { Device } from "@core/runtime";
-import type { Kernel } from "@dialect/gpu-layout/lang";
+import type { Kernel } from "@frontend/tracer";
 import { chooseDevice } from "../devices.ts";
 import type { Call, Sizes } from "../example.ts";
 import { type DeviceFlags, type KernelFlags, suggestion } from "./flags.ts";

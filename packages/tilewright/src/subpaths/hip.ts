@@ -1,5 +1,5 @@
 import { exportHip, hipTarget, hipTargetNames } from "@backend/hip";
-import type { Declarations, Kernel, SizesOf } from "@dialect/gpu-layout/lang";
+import type { Declarations, Kernel, SizesOf } from "@frontend/tracer";
 import { programOf } from "../kernel-text.ts";
 
 /** The names of the targets, such as `gfx942`. */

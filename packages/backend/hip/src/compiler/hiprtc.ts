@@ -9,7 +9,7 @@ import {
   VendorCompiler,
 } from "@core/runtime";
 import { loadAddon } from "@native/addon";
-import { architectures } from "../architecture.ts";
+import { architectures } from "../hardware/architecture.ts";
 import { type KernelResources, resourcesIn } from "./code-object.ts";
 
 export const hiprtc: VendorCompiler = new VendorCompiler({

@@ -1,6 +1,6 @@
 import { type GeneratedProgram, type KernelPlan, type KernelReport, plannedReport, type Report } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
-import { architectureNamed, residentGroups, simdsPerMultiprocessor } from "../architecture.ts";
+import { architectureNamed, residentGroups, simdsPerMultiprocessor } from "../hardware/architecture.ts";
 import { type CompiledHip, compileHip, whyNoHiprtc } from "./hiprtc.ts";
 
 /** Compiles a program and says what it costs. It needs no GPU; with no hipRTC, that compiler's figures are null. */

@@ -1,6 +1,6 @@
 /** The tables of AMD's matrix instruction calculator, where ../shared has them. */
 import { existsSync, readFileSync } from "node:fs";
-import type { Family } from "../architecture.ts";
+import type { Family } from "../hardware/architecture.ts";
 
 /** `lanes[lane][item]` is the row and column of that item of that lane. */
 export interface Placement {

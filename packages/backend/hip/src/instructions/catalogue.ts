@@ -1,6 +1,6 @@
 /** Each family's matrix instructions with a result of 16 × 16, as its ISA manual and clang name them. */
 import { bf16, type DType, f8e4m3, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f16, f32, i8, u8 } from "@core/ir";
-import type { Family } from "../architecture.ts";
+import type { Family } from "../hardware/architecture.ts";
 
 export interface MatrixInstruction {
   readonly mnemonic: string;

@@ -1,6 +1,6 @@
 import { type Layout, range, type SynchronousIssue } from "@dialect/gpu-layout";
 import { describe, expect, test } from "vitest";
-import { architectures } from "../architecture.ts";
+import { architectures } from "../hardware/architecture.ts";
 import { hasTables, type Placement, tableOf } from "./calculator.fixture.ts";
 import { catalogue } from "./catalogue.ts";
 import { matrixUnitsOf } from "./matrix.ts";

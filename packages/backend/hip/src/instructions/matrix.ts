@@ -12,7 +12,7 @@
  */
 import { type Builder, type DType, elementOf, f32, isFloat, type Value } from "@core/ir";
 import { cutToTf32, type Layout, type MatrixUnit, range, Spread, thread } from "@dialect/gpu-layout";
-import { type Architecture, isRdna } from "../architecture.ts";
+import { type Architecture, isRdna } from "../hardware/architecture.ts";
 import { catalogue, type MatrixInstruction } from "./catalogue.ts";
 import { Multiply } from "./ops.ts";
 

@@ -1,7 +1,7 @@
 /** The thread level's ops for which AMD has a better instruction. */
 import { arithmetic, type Builder, elementOf, type Pattern, pattern, type Value } from "@core/ir";
 import { block, thread } from "@dialect/gpu-layout";
-import { type Architecture, isRdna } from "../architecture.ts";
+import { type Architecture, isRdna } from "../hardware/architecture.ts";
 import { BufferLoad, bufferRange, Dpp, SwapRows } from "./ops.ts";
 
 /** mask ? load(offset) : 0 → buffer_load(mask ? offset : out of range), which needs no branch around it. */

@@ -1,6 +1,6 @@
 /** The banks of the LDS, as the "AMDGPU Kernel Optimization Guide" of AMD's SHARK project gives them from measurements. */
 import type { MemoryGeometry } from "@backend/cpu";
-import type { Family } from "../architecture.ts";
+import type { Family } from "../hardware/architecture.ts";
 
 /** The phases of ds_read_b128 among the first 32 lanes, by the first lane of each four. The other 32 go likewise. */
 const phasesOf32Banks = [

@@ -3,7 +3,7 @@ import { type DType, f8e4m3, f8e4m3fnuz, f16, f32, i32, isFloat } from "@core/ir
 import { Tensor } from "@core/runtime";
 import { describe, expect, test } from "vitest";
 import { launch, range, when } from "../../../cpu/src/simulator/kernel.fixture.ts";
-import { architectures } from "../architecture.ts";
+import { architectures } from "../hardware/architecture.ts";
 import { hasTables, type Placement, tableOf } from "../instructions/calculator.fixture.ts";
 import { catalogue } from "../instructions/catalogue.ts";
 import { hipDialect as dialect } from "../instructions/ops.ts";

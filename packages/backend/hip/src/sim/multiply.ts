@@ -6,7 +6,7 @@
 import { decodingTable, type Instruction, instruction } from "@backend/cpu";
 import { type DType, type DTypeName, elementOf, isFloat } from "@core/ir";
 import { thread } from "@dialect/gpu-layout";
-import type { Family } from "../architecture.ts";
+import type { Family } from "../hardware/architecture.ts";
 import { Multiply } from "../instructions/ops.ts";
 
 const side = 16;

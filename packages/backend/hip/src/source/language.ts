@@ -11,7 +11,7 @@ import {
   shuffleSpelling,
   thread,
 } from "@dialect/gpu-layout";
-import { type Architecture, residentGroups, simdsPerMultiprocessor } from "../architecture.ts";
+import { type Architecture, residentGroups, simdsPerMultiprocessor } from "../hardware/architecture.ts";
 import { catalogue } from "../instructions/catalogue.ts";
 import { BufferLoad, Dpp, Multiply, SwapRows } from "../instructions/ops.ts";
 import { hipPrelude } from "./prelude.ts";

@@ -3,10 +3,10 @@
 import { bf16, bitsOf, convertScalar, f8e4m3, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f16, f32, f64, fromBits } from "@core/ir";
 import { range } from "@dialect/gpu-layout";
 import { describe, expect, test } from "vitest";
-import { commonPrelude, definitionsFor } from "../../../../dialect/gpu-layout/src/source/prelude.ts";
-import { literal } from "../../../../dialect/gpu-layout/src/source/writer.ts";
-import { architectureNamed } from "../architecture.ts";
+import { commonPrelude, definitionsFor } from "../../../../dialect/gpu-layout/src/codegen/prelude.ts";
+import { literal } from "../../../../dialect/gpu-layout/src/codegen/writer.ts";
 import { compileHip, hipOptions, hiprtc, whyNoHiprtc } from "../compiler/hiprtc.ts";
+import { architectureNamed } from "../hardware/architecture.ts";
 import { hipPrelude } from "./prelude.ts";
 
 function prove(claims: readonly string[], fastMath = false): void {

@@ -1,6 +1,6 @@
 /** The helpers of emitted HIP. They rest on clang's builtins, so the source includes no header. */
 import { type Prelude, pairedArithmetic } from "@dialect/gpu-layout";
-import { type Architecture, isRdna } from "../architecture.ts";
+import { type Architecture, isRdna } from "../hardware/architecture.ts";
 import { bufferRange } from "../instructions/ops.ts";
 import { standardNames } from "./standard-names.ts";
 

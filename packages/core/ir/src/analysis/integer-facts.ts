@@ -3,19 +3,9 @@ import * as arith from "../arith/ops.ts";
 import { type DType, integerLimits, isFloat } from "../dtype.ts";
 import { counterOf } from "../flow/build.ts";
 import { For, If } from "../flow/ops.ts";
-import type { AnyOpDefinition } from "../structure/definition.ts";
+import type { AnyOpDefinition, IntegerFact } from "../structure/definition.ts";
 import { Operation, type Value } from "../structure/operation.ts";
 import { elementOf } from "../structure/type.ts";
-
-/** What holds for an integer, or for every element of a shaped one. */
-export interface IntegerFact {
-  readonly least: number;
-  readonly greatest: number;
-  /** The value is a multiple of this. Only zero is a multiple of 0. */
-  readonly divisor: number;
-  /** A value that this one is always less than, such as a loop's bound for its counter. */
-  readonly below?: Value;
-}
 
 export const between = (least: number, greatest: number, divisor = 1): IntegerFact => ({ least, greatest, divisor });
 export const exactly = (value: number): IntegerFact => between(value, value, Math.abs(value));

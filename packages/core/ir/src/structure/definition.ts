@@ -11,7 +11,6 @@
  *   builder.create(Reduce, { source, axis: 1 }).axis       // 1
  *   %1 = block.reduce %0 {axis = 1} : tile<64x1xf32>
  */
-import type { IntegerFact, IntegerFacts } from "../analysis/integer-facts.ts";
 import type { Location } from "../diagnostic.ts";
 import type { Attribute, Attributes, Guard, Guarded, WithOptionals } from "./attribute.ts";
 import { Operation, type OperationState, type Region, type Value } from "./operation.ts";
@@ -48,7 +47,7 @@ interface Behaviour<Op> {
   /** Left out, the op is pure, but for the effects of the ops in its regions. */
   effects?(op: Op): readonly Effect[];
   /** What is known of an integer that the op defines, as a result or as a region's argument. */
-  fact?(op: Op, value: Value, facts: IntegerFacts): IntegerFact | undefined;
+  fact?(op: Op, value: Value, facts: { of(value: Value): IntegerFact }): IntegerFact | undefined;
 }
 
 interface Traits {
@@ -162,3 +161,13 @@ export const isPure = (op: Operation): boolean =>
 
 /** For `effects`, on an op that must stay where it is. */
 export const ordered = (): readonly Effect[] => [{ kind: "order" }];
+
+/** What holds for an integer, or for every element of a shaped one. */
+export interface IntegerFact {
+  readonly least: number;
+  readonly greatest: number;
+  /** The value is a multiple of this. Only zero is a multiple of 0. */
+  readonly divisor: number;
+  /** A value that this one is always less than, such as a loop's bound for its counter. */
+  readonly below?: Value;
+}

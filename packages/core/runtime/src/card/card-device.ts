@@ -1,13 +1,13 @@
 import type { Operation } from "@core/ir";
 import { type DeviceInfo, type Driver, loadAddon } from "@native/addon";
 import type { Device, Executable, MappedMemory, TargetInfo, Watched } from "../device.ts";
-import { MemoryPool, type PooledStorage } from "../pool.ts";
+import type { BuiltProgram, GeneratedProgram, LaunchPlan } from "../launch-plan.ts";
 import type { Variant } from "../signature.ts";
 import type { Storage } from "../storage.ts";
 import { summarizeTimes, type Timing, type TimingOptions } from "../timing.ts";
-import { type BuiltProgram, CardExecutable } from "./executable.ts";
+import { CardExecutable } from "./executable.ts";
 import { watchingForFaults } from "./faults.ts";
-import type { GeneratedProgram, LaunchPlan } from "./plan.ts";
+import { MemoryPool, type PooledStorage } from "./pool.ts";
 import { type CardEvent, type CardGraph, type CardStream, Queue } from "./queue.ts";
 
 /** A back end's way from a block program to a binary that its driver loads. */

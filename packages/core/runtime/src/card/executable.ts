@@ -2,16 +2,10 @@ import { Refusal } from "@core/ir";
 import type { Driver, Handle } from "@native/addon";
 import type { Argument, Device, Executable } from "../device.ts";
 import { Journal } from "../journal.ts";
+import type { BuiltProgram, KernelPlan, LaunchPlan } from "../launch-plan.ts";
 import type { Report } from "../report.ts";
 import { ParameterBuffer } from "./parameters.ts";
-import type { KernelPlan, LaunchPlan } from "./plan.ts";
 import type { Queue } from "./queue.ts";
-
-/** What the vendor's compiler made of a generated program. */
-export interface BuiltProgram {
-  readonly binary: Uint8Array;
-  readonly report: Report;
-}
 
 interface LoadedKernel {
   readonly name: string;

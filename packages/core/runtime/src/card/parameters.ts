@@ -3,8 +3,8 @@
 import type { DType } from "@core/ir";
 import type { Driver } from "@native/addon";
 import type { Argument } from "../device.ts";
+import type { KernelParameter } from "../launch-plan.ts";
 import type { Tensor } from "../tensor.ts";
-import type { KernelParameter } from "./plan.ts";
 
 type Descriptor = Extract<KernelParameter, { kind: "descriptor" }>;
 type Writer = (value: Argument) => void;

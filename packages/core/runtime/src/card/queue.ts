@@ -6,8 +6,8 @@
 import { Refusal } from "@core/ir";
 import type { Driver, Handle } from "@native/addon";
 import type { Recording, Watched } from "../device.ts";
-import type { PooledStorage } from "../pool.ts";
 import type { Storage } from "../storage.ts";
+import type { PooledStorage } from "./pool.ts";
 
 export type CardStream = Handle<"stream">;
 export type CardEvent = Handle<"event">;

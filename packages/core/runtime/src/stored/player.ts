@@ -1,6 +1,6 @@
 import { Refusal } from "@core/ir";
-import type { LaunchPlan } from "../card/plan.ts";
 import type { Device, Executable, Recording } from "../device.ts";
+import type { LaunchPlan } from "../launch-plan.ts";
 import type { Storage } from "../storage.ts";
 import { Tensor } from "../tensor.ts";
 import { damaged, type StoredScript } from "./file.ts";

@@ -1,8 +1,7 @@
 import { type Operation, Refusal } from "@core/ir";
 import type { Toolchain } from "../card/card-device.ts";
-import type { BuiltProgram } from "../card/executable.ts";
-import type { LaunchPlan } from "../card/plan.ts";
 import type { Device, Executable, MappedMemory, Recording, TargetInfo } from "../device.ts";
+import type { BuiltProgram, LaunchPlan } from "../launch-plan.ts";
 import type { Variant } from "../signature.ts";
 import { Storage } from "../storage.ts";
 import { Tensor } from "../tensor.ts";

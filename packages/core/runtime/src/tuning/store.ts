@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { z } from "zod";
-import { cacheFolder, readEntry, writeEntry } from "../cache-folder.ts";
+import { cacheFolder, readEntry, writeEntry } from "../cache/cache-folder.ts";
 import type { TensorFacts } from "../signature.ts";
 import { configurationSchema } from "./space.ts";
 

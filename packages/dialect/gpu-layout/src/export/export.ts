@@ -12,13 +12,13 @@ import {
   type TensorFacts,
   type Variant,
 } from "@core/runtime";
-import { describeTensor, type ProgramOp } from "../block/program.ts";
-import { lower } from "../passes/pipeline.ts";
-import { floatFunctionNames } from "../source/arithmetic.ts";
-import { emitSource, type SourceLanguage } from "../source/emit.ts";
-import { cppKeywords, definitionsFor } from "../source/prelude.ts";
-import { textOf, Writer } from "../source/writer.ts";
-import type { Target } from "../target.ts";
+import { floatFunctionNames } from "../codegen/arithmetic.ts";
+import { emitSource, type SourceLanguage } from "../codegen/emit.ts";
+import { cppKeywords, definitionsFor } from "../codegen/prelude.ts";
+import { textOf, Writer } from "../codegen/writer.ts";
+import { describeTensor, type ProgramOp } from "../ir/block/program.ts";
+import { lower } from "../passes/stages.ts";
+import type { Target } from "../target/target.ts";
 import { type HostApi, hostPrelude } from "./host-api.ts";
 import {
   bytesEach,

@@ -1,5 +1,5 @@
 /** What a launcher calls: a vendor's runtime API, and host versions of the helpers that arithmetic is spelt with. */
-import { commonPrelude, type Prelude } from "../source/prelude.ts";
+import { commonPrelude, type Prelude } from "../codegen/prelude.ts";
 
 export interface HostApi {
   /** Of the API's names, as in `cudaStream_t`. */

@@ -10,12 +10,13 @@ import {
   Refusal,
   type Value,
 } from "@core/ir";
-import { describeTensor, type ProgramOp, Require, Stride } from "../block/program.ts";
-import { TensorType } from "../block/types.ts";
-import { writeArithmetic } from "../source/arithmetic.ts";
-import { scalarType, type Writer } from "../source/writer.ts";
-import { launchesOf, parametersOf } from "../thread/launch-plan.ts";
-import { Descriptor } from "../thread/ops.ts";
+import { writeArithmetic } from "../codegen/arithmetic.ts";
+import { parametersOf } from "../codegen/launch-plan.ts";
+import { scalarType, type Writer } from "../codegen/writer.ts";
+import { describeTensor, type ProgramOp, Require, Stride } from "../ir/block/program.ts";
+import { TensorType } from "../ir/block/types.ts";
+import { launchesOf } from "../ir/kernels.ts";
+import { Descriptor } from "../ir/thread/ops.ts";
 
 /** Any text as a C string. An octal escape has three digits, so it takes no character after it. */
 export const quoted = (text: string): string =>

@@ -1,10 +1,10 @@
 /** How a tile in registers meets a buffer in shared memory: which instruction moves it, and what the banks make of that. */
 
 import { bool, type DType } from "@core/ir";
-import type { Banks, HardwareBit, MatrixMove } from "../target.ts";
 import { BitSpan } from "./bit-span.ts";
 import type { Threads } from "./distributed.ts";
 import { log2, product, range } from "./extent.ts";
+import type { Banks, HardwareBit, MatrixMove } from "./hardware.ts";
 import { type Coordinates, isCopy, type Layout, type PlacedDigit } from "./layout.ts";
 import { bankBytes, bankCycleBytes, offsetMap, pieceBytes } from "./shared.ts";
 import { Spread } from "./spread.ts";

@@ -9,9 +9,9 @@
  *   anything else, to or from the warp    shared memory
  */
 import type { DType } from "@core/ir";
-import type { Banks, MatrixMove } from "../target.ts";
 import { binaryBases, isAmong, sameBasis, withoutRegisters } from "./bases.ts";
 import { log2 } from "./extent.ts";
+import type { Banks, MatrixMove } from "./hardware.ts";
 import { type Coordinates, isCopy, type Layout, type PlacedDigit } from "./layout.ts";
 import { bestSwizzle, type Swizzle } from "./swizzle.ts";
 

@@ -7,11 +7,11 @@
  * loading lanes that finds no room there goes to the top, and also flips a slot bit that no loading lane moves.
  */
 import type { DType } from "@core/ir";
-import type { Banks, MatrixMove } from "../target.ts";
 import { digitAt, movesFor, plainBanks, type Traffic, trafficOf } from "./banks.ts";
 import { binaryBases, distinct, flipped, hasBit, isAmong } from "./bases.ts";
 import { BitSpan } from "./bit-span.ts";
 import { log2, range } from "./extent.ts";
+import type { Banks, MatrixMove } from "./hardware.ts";
 import { type Coordinates, isCopy, Layout } from "./layout.ts";
 import { bankBytes, pieceBytes } from "./shared.ts";
 

@@ -1,16 +1,15 @@
 /** Arithmetic on the arrays of a graph. Operands broadcast as in NumPy and have one type, which a number takes. */
-import { arith, type Builder, bool, type DType, isFloat, isInteger, type Value } from "@core/ir";
+import { arith, type Builder, bool, type DType, isFloat, isInteger, refuse, type Value } from "@core/ir";
 import { formatShape } from "@core/runtime";
 import {
   checkDType,
   entryPoints,
   type Literal,
-  refuse,
   refuseSubscripts,
   scalarOf,
   type Traits,
   traits,
-} from "@dialect/gpu-layout/lang";
+} from "@frontend/tracer";
 import { arrayType, type Shape } from "../dialect/types.ts";
 import { broadcast } from "../dialect/views.ts";
 import { converted, endOf, uniform, unlessEmpty } from "./emit.ts";

@@ -2,9 +2,9 @@ import { cpu } from "@backend/cpu";
 import { bool, type DType, f16, f32, i32, i64, Refusal, verify } from "@core/ir";
 import { Tensor } from "@core/runtime";
 import { expect, test } from "vitest";
+import { evaluateGraph } from "../dialect/evaluate.ts";
 import { Constant } from "../dialect/ops.ts";
 import { arrayType, Elements } from "../dialect/types.ts";
-import { evaluateGraph } from "../evaluate.ts";
 import { buildGraph, type GraphBuilder, type GraphValue } from "./index.ts";
 import { TakenTensors } from "./taken-tensors.ts";
 

@@ -6,21 +6,28 @@
  *   }));
  */
 
-import { type DType, eliminateDeadCode, flow, type i64, type Location, type Region } from "@core/ir";
+import {
+  callerLocation,
+  type DType,
+  eliminateDeadCode,
+  flow,
+  type i64,
+  type Location,
+  type Region,
+  refuse,
+} from "@core/ir";
 import { elementCount, formatShape, Tensor } from "@core/runtime";
 import {
   type Advice,
-  callerLocation,
   callUsers,
   type Declarations,
   entryPoint,
   entryPoints,
   type Kernel,
   type Literal,
-  refuse,
   scalarOf,
   watching,
-} from "@dialect/gpu-layout/lang";
+} from "@frontend/tracer";
 import * as graph from "../dialect/ops.ts";
 import { ArrayType, Elements, type Shape } from "../dialect/types.ts";
 import { checkElement } from "./arithmetic.ts";

@@ -1,15 +1,8 @@
 /** A user's own kernel as a node of a graph. */
-import { Refusal, type Region, type Scalar } from "@core/ir";
+import { Refusal, type Region, refuse, type Scalar } from "@core/ir";
 import { binder, type Device, Storage, Tensor } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import {
-  type Arguments,
-  type Declarations,
-  isKernel,
-  type Kernel,
-  type Outputs,
-  refuse,
-} from "@dialect/gpu-layout/lang";
+import { type Arguments, type Declarations, isKernel, type Kernel, type Outputs } from "@frontend/tracer";
 import { Callee } from "../dialect/callee.ts";
 import { Call } from "../dialect/ops.ts";
 import { endOf } from "./emit.ts";

@@ -1,8 +1,7 @@
 /** Convolutions of any rank and grouping, as the primitive where it serves, and else as windows times weights. */
-import { widened } from "@core/ir";
+import { refuse, widened } from "@core/ir";
 import { elementCount } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import { refuse } from "@dialect/gpu-layout/lang";
 import type * as graph from "../dialect/ops.ts";
 import { perAxis } from "./shapes.ts";
 import type { GraphValue } from "./value.ts";

@@ -1,9 +1,19 @@
 /** Emits the primitives, for operands that are known to fit. None is made where its result or an operand is empty. */
 
-import { arithmetic, Builder, constant, type DType, i64, type Region, type Scalar, type Value } from "@core/ir";
+import {
+  arithmetic,
+  Builder,
+  callerLocation,
+  constant,
+  type DType,
+  i64,
+  type Region,
+  refuse,
+  type Scalar,
+  type Value,
+} from "@core/ir";
 import { elementCount } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import { callerLocation, refuse } from "@dialect/gpu-layout/lang";
 import * as graph from "../dialect/ops.ts";
 import type { Origin } from "../dialect/origin.ts";
 import { ArrayType, arrayType, type Shape } from "../dialect/types.ts";

@@ -1,9 +1,10 @@
 /** Checks on the shapes and axes that a graph's author states. */
+
+import { checkAxis, refuse } from "@core/ir";
 import { elementCount, formatShape, rankLimit, sizeLimit } from "@core/runtime";
-import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import type { Shape } from "../dialect/types.ts";
 
-export { commonShape } from "@dialect/gpu-layout/lang";
+export { commonShape } from "@frontend/tracer";
 
 /** One axis or several. Negative ones count from the end. */
 export type Axes = number | readonly number[];

@@ -1,6 +1,7 @@
 /** A model's function runs again for each shape, and each graph must get the same weights, whatever has become of their tensors since. */
+
+import { refuse } from "@core/ir";
 import { Storage, type Tensor } from "@core/runtime";
-import { refuse } from "@dialect/gpu-layout/lang";
 import { Elements } from "../dialect/types.ts";
 
 interface Taken {

@@ -1,7 +1,19 @@
-import { type Builder, bool, type DType, f64, i32, i64, isBigInteger, type Value, widened } from "@core/ir";
+import {
+  type Builder,
+  bool,
+  checkAxis,
+  type DType,
+  f64,
+  i32,
+  i64,
+  isBigInteger,
+  refuse,
+  type Value,
+  widened,
+} from "@core/ir";
 import { elementCount, formatShape, type Strided } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
-import { checkAxis, checkOptions, entryPoints, refuse, sameShape } from "@dialect/gpu-layout/lang";
+import { checkOptions, entryPoints, sameShape } from "@frontend/tracer";
 import { z } from "zod";
 import * as graph from "../dialect/ops.ts";
 import type { Shape } from "../dialect/types.ts";

@@ -22,6 +22,7 @@ import {
   i32,
   i64,
   isFloat,
+  type Operation,
   type OpOf,
   parse,
   Refusal,
@@ -303,3 +304,9 @@ export function parseGraph(text: string, file?: string): GraphOp {
   if (!root.is(Graph)) throw new Refusal(`expected graph.graph, not ${root.name}`, { location: root.location });
   return root;
 }
+
+export const isProduct = (op: Operation | undefined): boolean =>
+  op !== undefined && (op.is(Matmul) || op.is(Convolution) || op.is(Attend));
+
+/** The operands that a product reads from memory. */
+export const factorsOf = (op: Operation): readonly Value[] => (op.is(Attend) ? [op.values] : op.operands);

@@ -131,3 +131,11 @@ export function beforeReshapes(value: Value): Value {
   const view = value.definedBy(View);
   return view && isReshape(view) ? beforeReshapes(view.source) : value;
 }
+
+/** One row of an array, if all its rows of that length are views of the same elements, as those of a bias are. */
+export function commonRow(builder: Builder, value: Value, length: number): Value | undefined {
+  const rows = arrayType(value).size / length;
+  const matrix = reshaped(builder, value, [rows, length]);
+  const repeats = rows === 1 || matrix.definedBy(arith.Splat) || matrix.definedBy(View)?.strides[0] === 0;
+  return repeats ? viewOf(builder, matrix, { shape: [length], strides: [1], offset: 0 }) : undefined;
+}

@@ -6,6 +6,7 @@
  */
 
 import { elementOf, isFloat, type Operation, type Value } from "@core/ir";
+import { fixedValues } from "../analysis/fixed.ts";
 import {
   Attend,
   Call,
@@ -14,6 +15,7 @@ import {
   Cumsum,
   Gather,
   type GraphOp,
+  isProduct,
   Matmul,
   type MatmulOp,
   Reduce,
@@ -24,9 +26,8 @@ import {
 import { Position } from "../dialect/position.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { coversSource, isReshape, mapOf, throughMap } from "../dialect/views.ts";
-import { fixedValues } from "../passes/fixed.ts";
 import { codeSizeOf, largestEpilogue, largestKernel } from "./code-size.ts";
-import { type Destination, destinationOf, factorsIn, isProduct, isRowProduct, outputOf } from "./memory-views.ts";
+import { type Destination, destinationOf, factorsIn, isRowProduct, outputOf } from "./memory-views.ts";
 import { prologueSource } from "./prologue.ts";
 import { beforeWidening, isFree, readsOf, rowLength } from "./reads.ts";
 

@@ -1,16 +1,10 @@
 /** The views that a kernel takes in its stride: those between a buffer and a product, and between a result and its buffer. */
 import { isFloat, type Operation, type Value } from "@core/ir";
 import { elementCount, rowMajorStrides, type Strided } from "@core/runtime";
-import { Attend, Convolution, Matmul, View } from "../dialect/ops.ts";
+import { Convolution, factorsOf, Matmul, View } from "../dialect/ops.ts";
 import { Position, ravel, type Term } from "../dialect/position.ts";
 import { arrayType, type Shape } from "../dialect/types.ts";
 import { isReshape, mapOf, orderInMemory, throughMap, wholeOf } from "../dialect/views.ts";
-
-export const isProduct = (op: Operation | undefined): boolean =>
-  op !== undefined && (op.is(Matmul) || op.is(Convolution) || op.is(Attend));
-
-/** The operands that a product reads from memory. */
-export const factorsOf = (op: Operation): readonly Value[] => (op.is(Attend) ? [op.values] : op.operands);
 
 /** How many of an array's last axes a product steps through itself. The others are its batch. */
 const ownAxes = (product: Operation): number => (product.is(Convolution) ? 4 : 2);

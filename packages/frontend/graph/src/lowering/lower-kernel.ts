@@ -3,14 +3,14 @@
 import { eliminateCommonSubexpressions, eliminateDeadCode, type Operation, print, type Value, verify } from "@core/ir";
 import { factsOf, type TargetInfo, type Variant } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import type { KernelLibrary } from "@dialect/gpu-layout/lang";
-import { Call, Check, Cumsum, Kernel, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
+import type { KernelLibrary } from "@frontend/tracer";
+import { Call, Check, Cumsum, isProduct, Kernel, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
-import { isProduct, isRowProduct } from "../fusion/memory-views.ts";
+import { isRowProduct } from "../fusion/memory-views.ts";
 import { callLowering } from "./calls.ts";
+import { rowProducts, weightsOf } from "./gemv.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
 import { lowerProducts } from "./products.ts";
-import { rowProducts, weightsOf } from "./row-products.ts";
 import { byRows, cumsum, pointwise, reducesInTurn, type Site, scatter } from "./schedules.ts";
 
 export interface LoweredKernel {

@@ -3,12 +3,20 @@
 import { elementOf, f32, type Operation, type Value } from "@core/ir";
 import { rowMajorStrides, type TargetInfo } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
-import { B, here, type KernelLibrary, type Matrices, Tile, type TilePlace, type View } from "@dialect/gpu-layout/lang";
-import { Attend, type AttendOp, Convolution, type KernelOp, Matmul } from "../dialect/ops.ts";
+import {
+  declarations,
+  here,
+  type KernelLibrary,
+  type Matrices,
+  Tile,
+  type TilePlace,
+  type View,
+} from "@frontend/tracer";
+import { Attend, type AttendOp, Convolution, isProduct, type KernelOp, Matmul } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
 import { asScaling } from "../dialect/scaling.ts";
 import { arrayType } from "../dialect/types.ts";
-import { type Batched, destinationOf, factorsIn, isProduct, outputOf } from "../fusion/memory-views.ts";
+import { type Batched, destinationOf, factorsIn, outputOf } from "../fusion/memory-views.ts";
 import { sourceInKernel } from "../fusion/prologue.ts";
 import { TileElements } from "./elements.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
@@ -94,7 +102,7 @@ export function lowerProducts(
     ...checkArguments(kernel),
   ];
   const parameters = Object.fromEntries(
-    args.map((argument, at) => [`p${at}`, B[roleOf(kernel, argument)](argument.dtype, argument.shape)]),
+    args.map((argument, at) => [`p${at}`, declarations[roleOf(kernel, argument)](argument.dtype, argument.shape)]),
   );
 
   const body = (views: readonly View[]): void => {

@@ -3,7 +3,7 @@ import { type DType, Refusal } from "@core/ir";
 import { formatShape, overlap, Tensor } from "@core/runtime";
 import type { GraphOp } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
-import type { InputInfo, ModelSource } from "../source.ts";
+import type { InputInfo, ModelSource } from "./source.ts";
 
 export type NamedTensors = Readonly<Record<string, Tensor>>;
 

@@ -1,16 +1,16 @@
 import { Refusal } from "@core/ir";
 import type { Device, Report, Tensor } from "@core/runtime";
-import type { KernelLibrary } from "@dialect/gpu-layout/lang";
+import type { KernelLibrary } from "@frontend/tracer";
 import type { GraphOp } from "../dialect/ops.ts";
 import { Elements } from "../dialect/types.ts";
 import { type GraphOptions, halfTypeOf, optimiseGraph } from "../passes/pipeline.ts";
-import type { InputInfo, ModelSource } from "../source.ts";
 import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, outputsOf } from "./arguments.ts";
 import { Instance } from "./instance.ts";
 import { type Compiled, type Launcher, Model } from "./model.ts";
 import { type Plan, planGraph } from "./plan.ts";
 import { Programs, type Progress } from "./programs.ts";
 import { Recent } from "./recent.ts";
+import type { InputInfo, ModelSource } from "./source.ts";
 import { Weights } from "./weights.ts";
 
 export interface ModelOptions extends GraphOptions {

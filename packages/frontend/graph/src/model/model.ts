@@ -1,7 +1,7 @@
 import { type Device, type Report, Tensor } from "@core/runtime";
-import type { InputInfo } from "../source.ts";
 import { checkInputs, checkOutputNames, type NamedTensors } from "./arguments.ts";
 import type { Verdict } from "./check-log.ts";
+import type { InputInfo } from "./source.ts";
 import { queueInTurn, runsHolding } from "./waiting-runs.ts";
 
 /** The options of `Model.run` and `Model.prepare`. */

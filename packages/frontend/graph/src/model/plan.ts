@@ -2,12 +2,12 @@
 
 import type { Operation, Value } from "@core/ir";
 import type { Configuration, TargetInfo } from "@core/runtime";
-import type { KernelLibrary } from "@dialect/gpu-layout/lang";
+import type { KernelLibrary } from "@frontend/tracer";
+import { fixedValues } from "../analysis/fixed.ts";
 import { Attend, Call, Check, type CheckOp, type GraphOp, Kernel, type KernelOp } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { bytesOf, checkFits } from "../lowering/kernel-argument.ts";
 import { type LoweredKernel, type Lowering, libraryProductIn, lower, loweringOf } from "../lowering/lower-kernel.ts";
-import { fixedValues } from "../passes/fixed.ts";
 import { type GraphOptions, halfTypeOf } from "../passes/pipeline.ts";
 
 export interface Step extends Pick<Lowering, "written" | "preloads" | "asserts"> {

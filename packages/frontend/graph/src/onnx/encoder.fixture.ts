@@ -1,9 +1,9 @@
 /** Writes tiny ONNX models, and runs them through the evaluator. The numbers are the fields of `onnx.proto`. */
 import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { type DType, f32, type Scalar, verify } from "@core/ir";
+import { evaluateGraph } from "../dialect/evaluate.ts";
 import { arrayType, Elements, type Shape } from "../dialect/types.ts";
-import { evaluateGraph } from "../evaluate.ts";
-import type { ModelSource } from "../source.ts";
+import type { ModelSource } from "../model/source.ts";
 import { parseOnnx } from "./read.ts";
 
 /** A number is written as a float, and a bigint as an integer. */

@@ -1,17 +1,17 @@
 /** Walks a model's nodes for one set of input shapes, and inlines its functions and subgraphs. */
 import type { Location, Operation, Region, Value } from "@core/ir";
-import { onBehalfOf, refuse } from "@dialect/gpu-layout/lang";
+import { onBehalfOf, refuse } from "@core/ir";
 import { assembleGraph, constantIn, GraphBuilder } from "../builder/build.ts";
 import { withOrigin } from "../builder/emit.ts";
 import { GraphValue } from "../builder/value.ts";
+import { Evaluator } from "../dialect/evaluate.ts";
 import { Call, Convolution, type GraphOp, Matmul } from "../dialect/ops.ts";
 import { Origin } from "../dialect/origin.ts";
-import { Evaluator } from "../evaluate.ts";
-import type { GivenInput, InputInfo } from "../source.ts";
+import type { GivenInput, InputInfo } from "../model/source.ts";
 import type { Attributes, OnnxFunction, OnnxGraph, OnnxModel, OnnxNode } from "./format/model.ts";
 import { concerning, StoredTensor } from "./format/tensor.ts";
 import { isHalf, widenHalfFloats } from "./half-floats.ts";
-import { asTensor, type Datum, type NodeContext, type OperatorTable } from "./operator.ts";
+import { asTensor, type Datum, type NodeContext, type OperatorTable } from "./operators/operator.ts";
 import { describeNode } from "./support.ts";
 
 interface Scope {

@@ -1,7 +1,7 @@
 import { basename, dirname, extname } from "node:path";
 import { Refusal } from "@core/ir";
 import { readingInParallel, readTensorFile } from "@core/runtime";
-import type { InputInfo, ModelSource } from "../source.ts";
+import type { InputInfo, ModelSource } from "../model/source.ts";
 import { decoding, externalReader, modelIn } from "./format/files.ts";
 import type { OnnxGraph } from "./format/model.ts";
 import { concerning, dtypeOf, type ExternalReader } from "./format/tensor.ts";

@@ -1,13 +1,13 @@
 /** The operators that a user brings: a kernel as it is, or a function that builds on the graph. */
-import { Refusal } from "@core/ir";
+import { Refusal, refuse } from "@core/ir";
 import { isIncoming } from "@core/runtime";
-import { callOption, isKernel, type Kernel, refuse } from "@dialect/gpu-layout/lang";
+import { callOption, isKernel, type Kernel } from "@frontend/tracer";
 import { type GraphBuilder, graphAdvice } from "../builder/build.ts";
 import { GraphValue } from "../builder/value.ts";
 import type { AttributeValue } from "./format/model.ts";
 import { UsersRefusal } from "./format/tensor.ts";
-import { asTensor, type Operator, type OperatorTable } from "./operator.ts";
 import { operators } from "./operators/index.ts";
+import { asTensor, type Operator, type OperatorTable } from "./operators/operator.ts";
 
 /** A node's attributes. One number is a list of one. */
 export type NodeAttributes = Readonly<Record<string, readonly number[] | string | undefined>>;

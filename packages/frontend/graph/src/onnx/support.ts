@@ -1,7 +1,7 @@
 /** What can be said against a model before its shapes are known. */
 import { Refusal } from "@core/ir";
 import { deepestNesting, type OnnxGraph, type OnnxModel, type OnnxNode } from "./format/model.ts";
-import type { OperatorTable } from "./operator.ts";
+import type { OperatorTable } from "./operators/operator.ts";
 
 const opsets = { oldest: 7, newest: 29 } as const;
 

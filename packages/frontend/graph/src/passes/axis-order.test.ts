@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { fixedValues } from "../analysis/fixed.ts";
 import type { GraphValue } from "../builder/index.ts";
 import { orderAxes } from "./axis-order.ts";
 import { foldIntoFilters } from "./batch-norm.ts";
-import { fixedValues } from "./fixed.ts";
 import { type Body, type Scope, transformed } from "./rewriting.fixture.ts";
 import { simplify } from "./simplify.ts";
 

@@ -2,8 +2,8 @@
 import { arith, arithmetic, pattern } from "@core/ir";
 import { Convolution, type GraphOp } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
-import { broadcast, reshaped } from "../dialect/views.ts";
-import { commonRow, hoistFixedValues } from "./fixed.ts";
+import { broadcast, commonRow, reshaped } from "../dialect/views.ts";
+import { hoistFixedValues } from "./fixed-values.ts";
 import { applied, applyInOrder } from "./simplify.ts";
 
 /** (conv(x, w) + b) · s → conv(x, w · s) + b · s, and (conv + b) ± c → conv + (b ± c), for fixed values of each channel. */

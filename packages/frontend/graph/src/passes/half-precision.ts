@@ -19,14 +19,13 @@ import {
   type Operation,
   type Value,
 } from "@core/ir";
-import { Attend, Call, Check, type GraphOp, View } from "../dialect/ops.ts";
+import { fixedValues } from "../analysis/fixed.ts";
+import { extremeValues, isExactIn, moderation } from "../analysis/magnitude.ts";
+import { Attend, Call, Check, factorsOf, type GraphOp, isProduct, View } from "../dialect/ops.ts";
 import { Origin, originOf } from "../dialect/origin.ts";
 import { beforeViews, coversSource, mapOf, viewOf } from "../dialect/views.ts";
 import { findGroups } from "../fusion/groups.ts";
-import { factorsOf, isProduct } from "../fusion/memory-views.ts";
 import { productsBehind } from "./attention.ts";
-import { fixedValues } from "./fixed.ts";
-import { extremeValues, isExactIn, moderation } from "./magnitude.ts";
 import { simplify } from "./simplify.ts";
 
 /** A user's kernel takes the types that it declares, and a product that has kept its f32 factors reads them from memory. */

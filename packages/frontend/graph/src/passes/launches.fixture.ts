@@ -1,8 +1,7 @@
-import { Kernel, type KernelOp } from "../dialect/ops.ts";
+import { fixedValues } from "../analysis/fixed.ts";
+import { isProduct, Kernel, type KernelOp } from "../dialect/ops.ts";
 import type { Shape } from "../dialect/types.ts";
-import { isProduct } from "../fusion/memory-views.ts";
 import { scheduleOf } from "../lowering/lower-kernel.ts";
-import { fixedValues } from "./fixed.ts";
 import { optimiseGraph } from "./pipeline.ts";
 import { type Body, transformed } from "./rewriting.fixture.ts";
 

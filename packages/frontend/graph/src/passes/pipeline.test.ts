@@ -4,7 +4,7 @@ import { f32, i32 } from "@core/ir";
 import { describe, expect, test } from "vitest";
 import type { GraphValue } from "../builder/index.ts";
 import { arrayType, type Shape } from "../dialect/types.ts";
-import { graphText, sourceFromText } from "../text.ts";
+import { graphText, sourceFromText } from "../model/text.ts";
 import { kinds, launches } from "./launches.fixture.ts";
 import { optimiseGraph } from "./pipeline.ts";
 import { type Body, transformed } from "./rewriting.fixture.ts";

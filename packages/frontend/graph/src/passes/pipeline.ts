@@ -2,14 +2,14 @@
 
 import { bf16, type DType, f16, type Pass, type PassOptions, Refusal, runPasses } from "@core/ir";
 import type { GraphOp } from "../dialect/ops.ts";
-import { type Fusion, outlineKernels } from "../fusion/outline.ts";
 import { findAttention } from "./attention.ts";
 import { orderAxes } from "./axis-order.ts";
 import { foldIntoFilters } from "./batch-norm.ts";
 import { fuseConcats } from "./concat.ts";
-import { withoutLargeWeights } from "./fixed.ts";
+import { withoutLargeWeights } from "./fixed-values.ts";
 import { useHalfPrecision } from "./half-precision.ts";
 import { multiplyOuterProducts } from "./outer-products.ts";
+import { type Fusion, outlineKernels } from "./outline-kernels.ts";
 import { reshapeWork } from "./reshape-work.ts";
 import { mergeSiblings } from "./siblings.ts";
 import { simplify } from "./simplify.ts";

@@ -3,12 +3,12 @@
 import { applyPatterns, arithmetic, type Builder, type Pattern, pattern, type Value, widened } from "@core/ir";
 import { rowMajorStrides } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
+import { fixedValues } from "../analysis/fixed.ts";
 import { Concat, Convolution, type GraphOp, Matmul, Reduce } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { permuted, reshaped, sliced, viewOf } from "../dialect/views.ts";
 import { factorsIn, isRowProduct } from "../fusion/memory-views.ts";
 import { rowLength } from "../fusion/reads.ts";
-import { fixedValues } from "./fixed.ts";
 
 /** The shortest copy that runs at speed, and the boundary on which a copy engine wants each row to start. */
 const [vectorBits, rowBits] = [64, 128];

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { eliminateDeadCode, f32, fieldsText, typeText, type Value, verify } from "@core/ir";
 import { buildGraph, type GraphBuilder, type GraphValue } from "../builder/index.ts";
+import { evaluateGraph } from "../dialect/evaluate.ts";
 import { Constant, type GraphOp } from "../dialect/ops.ts";
 import { arrayType, Elements, type Shape } from "../dialect/types.ts";
-import { evaluateGraph } from "../evaluate.ts";
 
 export interface Scope {
   readonly inputs: readonly GraphValue[];

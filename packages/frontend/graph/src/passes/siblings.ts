@@ -7,9 +7,9 @@ import { arith, arithmetic, Builder, type Operation, type Value } from "@core/ir
 import { Concat, type GraphOp, Matmul, type MatmulOp } from "../dialect/ops.ts";
 import { jointLocation } from "../dialect/origin.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
-import { broadcast, isReshape, permuted, reshaped, sliced } from "../dialect/views.ts";
+import { broadcast, commonRow, isReshape, permuted, reshaped, sliced } from "../dialect/views.ts";
 import { isRowProduct } from "../fusion/memory-views.ts";
-import { commonRow, hoistFixedValues } from "./fixed.ts";
+import { hoistFixedValues } from "./fixed-values.ts";
 
 function elementwiseFrom(source: Value): Set<Value> {
   const reached = new Set([source]);

@@ -14,6 +14,7 @@ import {
   type Rewriter,
   type Value,
 } from "@core/ir";
+import { Evaluator } from "../dialect/evaluate.ts";
 import {
   Check,
   Concat,
@@ -29,7 +30,6 @@ import {
 } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { broadcast, mapOf, mergedMap, sliced, viewOf } from "../dialect/views.ts";
-import { Evaluator } from "../evaluate.ts";
 
 /** The same op on other operands, which have one shape. */
 export function applied(rewrite: Rewriter, op: Operation, operands: readonly Value[]): Value {

@@ -1,6 +1,6 @@
 import { f16, f32 } from "@core/ir";
-import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
+import type { Tile, View } from "@frontend/tracer";
 import { padded } from "../extents.ts";
 import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";

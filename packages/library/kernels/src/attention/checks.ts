@@ -1,7 +1,7 @@
 /** What attention and its gradients should be, and the sizes at which they are checked. */
 import { type DType, f16, f32, i32 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
-import type { HostArray } from "@dialect/gpu-layout/lang";
+import type { HostArray } from "@frontend/tracer";
 import { type Half, roundings } from "../halves.ts";
 import { elementsOf, sumOver, tabulate } from "../reference.ts";
 import type { AttentionOptions, MaskOptions } from "./options.ts";

@@ -1,7 +1,7 @@
 /** What decoding should give. In the examples, whatever lies past a sequence's length is NaN, and the last is empty. */
 import { type DType, i32 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
-import type { HostArray } from "@dialect/gpu-layout/lang";
+import type { HostArray } from "@frontend/tracer";
 import { roundings } from "../halves.ts";
 import { elementsOf, type Formula, scattered, sumOver, tabulate } from "../reference.ts";
 import { normalWhere, softmaxOf } from "./checks.ts";

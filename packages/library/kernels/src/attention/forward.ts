@@ -1,6 +1,6 @@
 import { f16, f32, i32 } from "@core/ir";
-import { adaptive, callOption, kernelAdvice, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
+import { adaptive, callOption, kernelAdvice, type Tile, type View } from "@frontend/tracer";
 import { isRoomy, padded } from "../extents.ts";
 import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";

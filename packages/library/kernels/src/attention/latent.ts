@@ -1,6 +1,6 @@
 import { f16, i32 } from "@core/ir";
-import { adaptive } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
+import { adaptive } from "@frontend/tracer";
 import { isRoomy, padded } from "../extents.ts";
 import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";

@@ -1,7 +1,8 @@
 /** What the attention kernels may be told, and the tiles that they take where they are not. */
 
-import { option, refuse, type Tile, type TilePlace } from "@dialect/gpu-layout/lang";
+import { refuse } from "@core/ir";
 import { T } from "@frontend/tile-dsl";
+import { option, type Tile, type TilePlace } from "@frontend/tracer";
 import { isRoomy } from "../extents.ts";
 import { type Fields, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";

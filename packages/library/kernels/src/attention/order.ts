@@ -1,6 +1,7 @@
 /** In which order a launch takes the blocks of queries. Block 0 is a head's last, and so under a causal mask its longest. */
-import type { Tile } from "@dialect/gpu-layout/lang";
+
 import { T } from "@frontend/tile-dsl";
+import type { Tile } from "@frontend/tracer";
 
 export interface Order {
   readonly extents: readonly Tile[];

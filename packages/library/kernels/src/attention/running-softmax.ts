@@ -1,6 +1,6 @@
 import { f32 } from "@core/ir";
-import type { Tile, Traced, View } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import type { Tile, Traced, View } from "@frontend/tracer";
 
 /** A row's peak starts here and not at −∞, so that scores of −∞ weigh nothing and make no NaN. */
 const leastFloat = -3.4028234663852886e38;

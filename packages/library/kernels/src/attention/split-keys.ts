@@ -1,8 +1,8 @@
 /** One query a head is too little work for a card, so decoding cuts each sequence's keys into parts, and merges the results. */
 import { f32 } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
-import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import type { Tile, View } from "@frontend/tracer";
 import { fitted, padded } from "../extents.ts";
 import type { RunningSoftmax } from "./running-softmax.ts";
 

@@ -1,7 +1,7 @@
 /** Chooses a graph's attention tiles from its sizes and the limits of the target. */
 import type { DType } from "@core/ir";
-import type { AttentionProblem } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import type { AttentionProblem } from "@frontend/tracer";
 import { fitted, isRoomy, padded } from "../extents.ts";
 
 export interface AttentionTiling {

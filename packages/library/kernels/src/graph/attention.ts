@@ -1,6 +1,6 @@
 import { f16, index } from "@core/ir";
-import type { AttentionProblem } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import type { AttentionProblem } from "@frontend/tracer";
 import { RunningSoftmax } from "../attention/running-softmax.ts";
 import { placeOf, positions } from "../positions.ts";
 import { type AttentionTiling, attentionTiling } from "./attention-tiling.ts";

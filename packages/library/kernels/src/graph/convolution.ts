@@ -1,5 +1,5 @@
-import type { ConvolutionProblem, Tile, View } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import type { ConvolutionProblem, Tile, View } from "@frontend/tracer";
 import { placeOf, positions } from "../positions.ts";
 import { sumProducts } from "../products/sum.ts";
 import { statedTiling, type Tiling } from "../products/tiling.ts";

@@ -1,6 +1,6 @@
 import { index } from "@core/ir";
-import type { MatmulProblem, Tile } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import type { MatmulProblem, Tile } from "@frontend/tracer";
 import { placeOf } from "../positions.ts";
 import { sumProducts } from "../products/sum.ts";
 import { statedTiling, type Tiling } from "../products/tiling.ts";

@@ -1,7 +1,7 @@
 /** What Mamba-2's kernels should give. The whole pass is checked against the recurrence itself, which knows no chunks. */
 import { type DType, f32 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
-import type { HostArray } from "@dialect/gpu-layout/lang";
+import type { HostArray } from "@frontend/tracer";
 import { roundings } from "../halves.ts";
 import { elementsOf, type Formula, scattered, sumOver, tabulate } from "../reference.ts";
 

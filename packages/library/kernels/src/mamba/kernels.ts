@@ -1,7 +1,7 @@
 import { f16, f32 } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
-import { adaptive, option } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
+import { adaptive, option } from "@frontend/tracer";
 import { factory } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { chunkScanChecks, mambaChecks } from "./checks.ts";

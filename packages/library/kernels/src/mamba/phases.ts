@@ -3,8 +3,8 @@
  * as products over chunks of Q steps. A step's level, dA, is the sum of A · dt up to it within its chunk.
  */
 import { f32 } from "@core/ir";
-import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import type { Tile, View } from "@frontend/tracer";
 import { fitted, isRoomy } from "../extents.ts";
 import { positions } from "../positions.ts";
 

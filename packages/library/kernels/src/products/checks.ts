@@ -1,7 +1,7 @@
 /** What each product should give, and the sizes at which it is checked. */
 import { type DType, f32, i8, i32, u16 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
-import type { HostArray } from "@dialect/gpu-layout/lang";
+import type { HostArray } from "@frontend/tracer";
 import { roundings } from "../halves.ts";
 import { elementsOf, type Formula, scattered, sumOver, tabulate } from "../reference.ts";
 

@@ -1,8 +1,8 @@
 /** Products of 8-bit factors, with the scales that undo their quantisation. Both factors should have K along their rows. */
 
 import { f8e4m3, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f16, f32, i8, i32 } from "@core/ir";
-import { adaptive, option, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
+import { adaptive, option, type Tile, type View } from "@frontend/tracer";
 import { isRoomy } from "../extents.ts";
 import { clusterField, factory } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";

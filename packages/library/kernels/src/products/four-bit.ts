@@ -4,8 +4,8 @@
  * A nibble q stands for (q − 8) · scale.
  */
 import { bf16, f16, f32, i32, u16 } from "@core/ir";
-import { adaptive, option, type Tile } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
+import { adaptive, option, type Tile } from "@frontend/tracer";
 import { fitted, isRoomy } from "../extents.ts";
 import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";

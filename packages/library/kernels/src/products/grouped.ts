@@ -1,6 +1,6 @@
 import { f16, i32, index } from "@core/ir";
-import { adaptive, type Index, option, type Tile, type View } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
+import { adaptive, type Index, option, type Tile, type View } from "@frontend/tracer";
 import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { groupedChecks } from "./checks.ts";

@@ -1,6 +1,6 @@
 import { f16, f32 } from "@core/ir";
-import { adaptive, option } from "@dialect/gpu-layout/lang";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
+import { adaptive, option } from "@frontend/tracer";
 import { clusterField, factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { matmulChecks } from "./checks.ts";

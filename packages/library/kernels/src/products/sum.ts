@@ -1,6 +1,6 @@
 import { type DType, f32, f64, i32, isFloat } from "@core/ir";
-import type { Tile, View } from "@dialect/gpu-layout/lang";
 import { T } from "@frontend/tile-dsl";
+import type { Tile, View } from "@frontend/tracer";
 import { positions } from "../positions.ts";
 import type { Tiling } from "./tiling.ts";
 

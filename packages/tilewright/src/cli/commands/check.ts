@@ -1,5 +1,5 @@
 import { type CheckResults, checkingDevice, formatCheckResults } from "@backend/cpu";
-import { exampleArguments, type Kernel } from "@dialect/gpu-layout/lang";
+import { exampleArguments, type Kernel } from "@frontend/tracer";
 import { backendFor } from "../../backends.ts";
 import type { Sizes } from "../../example.ts";
 import type { TargetFlags } from "../flags.ts";

@@ -1,8 +1,8 @@
 import { SimulationFault } from "@backend/cpu";
 import { type DType, isFloat, Refusal } from "@core/ir";
 import { type Comparison, compareTensors, type Device, type Tensor, type Tolerance } from "@core/runtime";
-import { compareWithReference, type Kernel } from "@dialect/gpu-layout/lang";
 import type { NamedTensors } from "@frontend/graph";
+import { compareWithReference, type Kernel } from "@frontend/tracer";
 import { exampleCall, faultIn, type Sizes, withReference } from "../../example.ts";
 import type { DeviceFlags } from "../flags.ts";
 import { loadKernels } from "../kernel-file.ts";

@@ -1,5 +1,7 @@
-import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
+import { checkAxis, refuse } from "@core/ir";
 import type { GraphValue } from "../../builder/value.ts";
+import { composite } from "./arithmetic.ts";
+import { expm1OfNegative, type Formula, sigmoid, softplus } from "./functions.ts";
 import {
   axesFrom,
   float,
@@ -12,9 +14,7 @@ import {
   operator,
   wide,
   widely,
-} from "../operator.ts";
-import { composite } from "./arithmetic.ts";
-import { expm1OfNegative, type Formula, sigmoid, softplus } from "./functions.ts";
+} from "./operator.ts";
 import { placeOfExtreme } from "./ranking.ts";
 
 /** A formula with parameters, given with their defaults. */

@@ -1,6 +1,7 @@
 import { bool, convertScalar, f64, i64, isFloat } from "@core/ir";
 import { commonShape } from "../../builder/shapes.ts";
 import type { GraphValue } from "../../builder/value.ts";
+import { acos, acosh, asin, asinh, atan, atanh, cosh, expm1, type Formula, log1p, sinh } from "./functions.ts";
 import {
   asTensor,
   flag,
@@ -12,8 +13,7 @@ import {
   operator,
   wide,
   widely,
-} from "../operator.ts";
-import { acos, acosh, asin, asinh, atan, atanh, cosh, expm1, type Formula, log1p, sinh } from "./functions.ts";
+} from "./operator.ts";
 
 type Combine = (a: GraphValue, b: GraphValue) => GraphValue;
 

@@ -1,5 +1,4 @@
-import { bool, f32, f64, i64, isFloat } from "@core/ir";
-import { refuse } from "@dialect/gpu-layout/lang";
+import { bool, f32, f64, i64, isFloat, refuse } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
 import type { GraphValue } from "../../builder/value.ts";
 import {
@@ -13,7 +12,7 @@ import {
   type Read,
   wide,
   widely,
-} from "../operator.ts";
+} from "./operator.ts";
 
 /** [batch, heads, length, size], from that or from [batch, length, heads · size]. */
 function byHeads(x: GraphValue, heads: number | undefined): GraphValue {

@@ -1,5 +1,4 @@
-import { type DType, f8e5m2, f32, floatFormats, i64, isFloat } from "@core/ir";
-import { refuse } from "@dialect/gpu-layout/lang";
+import { type DType, f8e5m2, f32, floatFormats, i64, isFloat, refuse } from "@core/ir";
 import type { GraphValue } from "../../builder/value.ts";
 import {
   bigIntegers,
@@ -15,7 +14,7 @@ import {
   operator,
   tensor,
   widely,
-} from "../operator.ts";
+} from "./operator.ts";
 
 /** `round_mode` concerns only a type that we lack. */
 const casting = { saturate: flag(true), round_mode: ignored };

@@ -1,6 +1,5 @@
 /** Branches, loops and sequences are all resolved while importing, so a graph has none. */
-import { bool, i64 } from "@core/ir";
-import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
+import { bool, checkAxis, i64, refuse } from "@core/ir";
 import { GraphValue } from "../../builder/value.ts";
 import {
   asTensor,
@@ -14,7 +13,7 @@ import {
   needed,
   type OperatorTable,
   subgraph,
-} from "../operator.ts";
+} from "./operator.ts";
 import { partsOf, split } from "./shapes.ts";
 
 const mostIterations = 1024;

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import type { DType } from "@core/ir";
+import { refuse } from "@core/ir";
 import { elementCount, formatShape } from "@core/runtime";
-import { refuse, sameShape } from "@dialect/gpu-layout/lang";
 import { type Geometry, patches } from "../../builder/convolution.ts";
 import { identityOf } from "../../builder/emit.ts";
 import { perAxis } from "../../builder/shapes.ts";
@@ -20,7 +21,7 @@ import {
   tabulated,
   wide,
   widely,
-} from "../operator.ts";
+} from "./operator.ts";
 import { attains } from "./ranking.ts";
 
 const windowing = {
@@ -48,7 +49,7 @@ function windowOf(x: GraphValue, options: Read<typeof windowing>, filters?: Grap
   expectRank(x, 3);
   const sides = x.shape.slice(2);
   const taps = perAxis("the kernel's shape", filters?.shape.slice(2) ?? options.kernel_shape ?? [], sides.length, 1);
-  if (!sameShape(taps, options.kernel_shape ?? taps))
+  if (!isDeepStrictEqual(taps, options.kernel_shape ?? taps))
     refuse(`kernel_shape is not that of the filters, ${formatShape(taps)}`);
   const strides = perAxis("the strides", options.strides ?? 1, sides.length, 1);
   const dilations = perAxis("the dilations", options.dilations ?? 1, sides.length, 1);

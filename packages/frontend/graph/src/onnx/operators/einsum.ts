@@ -1,6 +1,7 @@
 /** Einsum, as diagonals, sums, and one batched product for each further operand. */
+
+import { refuse } from "@core/ir";
 import { elementCount } from "@core/runtime";
-import { refuse } from "@dialect/gpu-layout/lang";
 import { commonShape } from "../../builder/shapes.ts";
 import type { GraphValue } from "../../builder/value.ts";
 

@@ -1,4 +1,3 @@
-import type { OperatorTable } from "../operator.ts";
 import { activations } from "./activations.ts";
 import { arithmetic } from "./arithmetic.ts";
 import { attention } from "./attention.ts";
@@ -7,6 +6,7 @@ import { control } from "./control.ts";
 import { convolutions } from "./convolutions.ts";
 import { indexing } from "./indexing.ts";
 import { norms } from "./norms.ts";
+import type { OperatorTable } from "./operator.ts";
 import { products } from "./products.ts";
 import { quantisation } from "./quantisation.ts";
 import { reductions } from "./reductions.ts";

@@ -1,9 +1,8 @@
-import { bool, i32, i64 } from "@core/ir";
+import { bool, checkAxis, i32, i64, refuse } from "@core/ir";
 import { elementCount, rowMajorStrides } from "@core/runtime";
-import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import type { GraphBuilder } from "../../builder/build.ts";
 import type { GraphValue } from "../../builder/value.ts";
-import { along, decideOne, expectRank, flag, integer, type OperatorTable, oneOf, operator } from "../operator.ts";
+import { along, decideOne, expectRank, flag, integer, type OperatorTable, oneOf, operator } from "./operator.ts";
 import { reduction, scattered } from "./scattering.ts";
 
 /** Those positions of an axis. It is a view where they step evenly, each perhaps repeated. */

@@ -1,7 +1,6 @@
 /** Every norm is computed in f32 or f64, and a variance from centred values. */
-import { type DType, f32, f64 } from "@core/ir";
+import { checkAxis, type DType, f32, f64, refuse } from "@core/ir";
 import { elementCount } from "@core/runtime";
-import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import type { GraphValue } from "../../builder/value.ts";
 import {
   axesFrom,
@@ -17,7 +16,7 @@ import {
   operator,
   wide,
   widely,
-} from "../operator.ts";
+} from "./operator.ts";
 
 const epsilon = float(1e-5);
 

@@ -1,7 +1,7 @@
 import { f64, isFloat } from "@core/ir";
 import type { GraphValue } from "../../builder/value.ts";
-import { asTensor, expectRank, flag, float, needed, type OperatorTable, operator, text, wide } from "../operator.ts";
 import { einsum } from "./einsum.ts";
+import { asTensor, expectRank, flag, float, needed, type OperatorTable, operator, text, wide } from "./operator.ts";
 
 function scaled(x: GraphValue, factor: number): GraphValue {
   if (factor === 1) return x;

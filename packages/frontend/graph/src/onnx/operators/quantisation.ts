@@ -1,9 +1,8 @@
-import { f32, f64, i32, isFloat, u8 } from "@core/ir";
-import { checkAxis } from "@dialect/gpu-layout/lang";
+import { checkAxis, f32, f64, i32, isFloat, u8 } from "@core/ir";
 import type { GraphValue } from "../../builder/value.ts";
-import { along, elementType, flag, integer, type OperatorTable, operator, type Read } from "../operator.ts";
 import { cast } from "./constants.ts";
 import { convolved, convolving } from "./convolutions.ts";
+import { along, elementType, flag, integer, type OperatorTable, operator, type Read } from "./operator.ts";
 
 const granularity = { axis: integer(1), block_size: integer(0), output_dtype: elementType };
 

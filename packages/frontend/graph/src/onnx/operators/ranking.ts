@@ -3,7 +3,7 @@ import { i32, isFloat } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
 import { identityOf } from "../../builder/emit.ts";
 import type { GraphValue } from "../../builder/value.ts";
-import { along } from "../operator.ts";
+import { along } from "./operator.ts";
 
 type Extreme = "min" | "max";
 

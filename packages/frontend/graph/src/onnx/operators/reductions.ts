@@ -1,6 +1,5 @@
-import { i64 } from "@core/ir";
+import { checkAxis, i64, refuse } from "@core/ir";
 import { elementCount } from "@core/runtime";
-import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import type { GraphValue } from "../../builder/value.ts";
 import {
   decideOne,
@@ -13,7 +12,7 @@ import {
   type OperatorTable,
   operator,
   widely,
-} from "../operator.ts";
+} from "./operator.ts";
 import { bestOf, placeOfExtreme } from "./ranking.ts";
 
 type Reduction = (x: GraphValue, axes: readonly number[]) => GraphValue;

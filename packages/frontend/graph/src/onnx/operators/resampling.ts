@@ -1,9 +1,10 @@
 /** Resizing is separable: along each axis, an output is a weighted sum of a few inputs, which the host works out. */
-import { f32, isFloat } from "@core/ir";
-import { refuse } from "@dialect/gpu-layout/lang";
+import { f32, isFloat, refuse } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
 import { checkAxes, checkShape } from "../../builder/shapes.ts";
 import type { GraphValue } from "../../builder/value.ts";
+import { gridSample } from "./grid-sample.ts";
+import { take } from "./indexing.ts";
 import {
   along,
   flag,
@@ -18,9 +19,7 @@ import {
   refuseDisputed,
   tabulated,
   wide,
-} from "../operator.ts";
-import { gridSample } from "./grid-sample.ts";
-import { take } from "./indexing.ts";
+} from "./operator.ts";
 
 interface Stretch {
   readonly axis: number;

@@ -1,9 +1,8 @@
 /** How the scatters combine the updates that meet at one place. */
-import { bool, i64, isFloat } from "@core/ir";
-import { refuse } from "@dialect/gpu-layout/lang";
+import { bool, i64, isFloat, refuse } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
 import type { GraphValue } from "../../builder/value.ts";
-import { oneOf, wide } from "../operator.ts";
+import { oneOf, wide } from "./operator.ts";
 
 export const reduction = oneOf("none", "add", "mul", "max", "min", "mean");
 

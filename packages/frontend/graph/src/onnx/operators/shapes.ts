@@ -1,8 +1,8 @@
-import { bool, convertScalar, i64 } from "@core/ir";
+import { bool, checkAxis, convertScalar, i64, refuse } from "@core/ir";
 import { elementCount, formatShape } from "@core/runtime";
-import { checkAxis, refuse } from "@dialect/gpu-layout/lang";
 import { checkAxes, commonShape, perAxis } from "../../builder/shapes.ts";
 import type { GraphValue } from "../../builder/value.ts";
+import { take } from "./indexing.ts";
 import {
   asTensor,
   decideOne,
@@ -18,8 +18,7 @@ import {
   oneOf,
   operator,
   tabulated,
-} from "../operator.ts";
-import { take } from "./indexing.ts";
+} from "./operator.ts";
 
 /** Python's slice: negative bounds count from the end, and then all are clamped. */
 function slice(x: GraphValue, axis: number, start: number, end: number, step: number): GraphValue {

@@ -1,0 +1,42 @@
+import { arith, type Dialect, flow, parse, Refusal } from "@core/ir";
+import { Fold, Scan } from "./combining.ts";
+import { limitKeeper } from "./limits.ts";
+import { Allocate, Copy, Gather, Load, Store, Window } from "./memory.ts";
+import { Assert, Check, Print } from "./messages.ts";
+import { Grid, Program, type ProgramOp, Require, Stride } from "./program.ts";
+import { Arrive, AwaitProducts, BarrierAt, Barriers, barrierTerms, Role, WaitForPhase } from "./roles.ts";
+import { Atomic, Scatter } from "./scatter.ts";
+import { Broadcast, ConvertLayout, Dot, Iota, Item, Permute, Reduce, Reshape, Slice } from "./tiles.ts";
+import { blockTerms } from "./types.ts";
+
+export * from "./combining.ts";
+export { limitKeeper } from "./limits.ts";
+export * from "./memory.ts";
+export * from "./messages.ts";
+export * from "./pipelining.ts";
+export * from "./program.ts";
+export * from "./roles.ts";
+export * from "./scatter.ts";
+export * from "./tiles.ts";
+export * from "./types.ts";
+export { withValues } from "./values.ts";
+export { copyToShared, loadTile } from "./windows.ts";
+
+export const blockDialect: Dialect = {
+  ops: [
+    ...[Role, Barriers, BarrierAt, Arrive, WaitForPhase, AwaitProducts],
+    ...[Program, Require, Stride, Grid, Print, Assert, Check],
+    ...[Allocate, Window, Load, Store, Copy, Gather, Scatter, Atomic],
+    ...[Iota, Broadcast, Permute, Reshape, Slice, Item, Reduce, Fold, Scan, Dot, ConvertLayout],
+  ],
+  terms: { ...blockTerms, ...barrierTerms },
+};
+
+/** Reads the text of a block program, as it is before any pass. */
+export function parseProgram(text: string, file?: string): ProgramOp {
+  const root = parse(text, [arith.arithDialect, flow.flowDialect, blockDialect], file);
+  if (!root.is(Program)) throw new Refusal(`expected block.program, not ${root.name}`, { location: root.location });
+  const keepLimits = limitKeeper();
+  for (const op of root.nested) keepLimits(op);
+  return root;
+}

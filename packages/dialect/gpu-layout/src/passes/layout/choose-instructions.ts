@@ -1,0 +1,141 @@
+/** Gives each product the fastest matrix unit that can do it, with its operands where that unit reads them. */
+
+import { arith, arithmetic, Builder, buildFor, type DType, f16, f32, i32, isFloat, type Value } from "@core/ir";
+import { accessOf, hasEdges } from "../../analysis/windows.ts";
+import { extentsInBase, Load, type WindowOp, windowOf } from "../../ir/block/memory.ts";
+import { teamOf } from "../../ir/block/roles.ts";
+import { Broadcast, ConvertLayout, Dot, type DotOp, tf32Mask } from "../../ir/block/tiles.ts";
+import { isTile, matrixType, sharedType, TileType, tileType, windowType } from "../../ir/block/types.ts";
+import { subWindow, throughShared } from "../../ir/block/windows.ts";
+import { note } from "../../ir/kernels.ts";
+import { transposingLayout } from "../../layout/banks.ts";
+import type { Threads } from "../../layout/distributed.ts";
+import { binaryPart } from "../../layout/extent.ts";
+import type { Layout } from "../../layout/layout.ts";
+import { panelsOf, swizzleWidths } from "../../layout/shared.ts";
+import type { ProgramPass } from "../../target/compilation.ts";
+import type { MatrixUnit, Target } from "../../target/target.ts";
+import { claimInnerAxis } from "./lay-out-shared.ts";
+
+/** The best first. f16 holds every 8-bit float, so its units can stand in for theirs. */
+function unitsFor(element: DType, { precision }: DotOp, { matrixUnits }: Target): MatrixUnit[] {
+  return (isFloat(element) && element.bits === 8 ? [element, f16] : [element]).flatMap((taken) =>
+    matrixUnits.filter((unit) => unit.elements.includes(taken) && unit.precision === precision),
+  );
+}
+
+/** Why the unit cannot do the product, if it cannot. */
+function obstacle(unit: MatrixUnit, dot: DotOp): string | undefined {
+  const [m, k] = matrixType(dot.a).shape;
+  const n = matrixType(dot.b).shape[1];
+  if (teamOf(dot).warps % unit.warps !== 0) return `${unit.name} needs a multiple of ${unit.warps} warps`;
+  if (m % unit.m === 0 && n % unit.n.step === 0 && k % unit.k === 0) return undefined;
+  return `${unit.name} needs M×N×K in multiples of ${unit.m}×${unit.n.step}×${unit.k}, not ${m}×${n}×${k}`;
+}
+
+/** Whether a matrix unit can read the window in place: no edges, and whole swizzle patterns of the buffer's last two axes. */
+function isReadableInPlace(operand: Value, unit: MatrixUnit, alongK: number): boolean {
+  const window = windowOf(operand);
+  const { shape, element, layout } = sharedType(window.base);
+  const { multiples } = accessOf(window);
+  const granule = (at: number): number => (unit.issue.kind === "synchronous" ? 8 : at === alongK ? unit.k : 16);
+  const period = Math.max(64, (8 * swizzleWidths[0]) / element.bits);
+  const isAligned = (axis: number, at: number): boolean =>
+    axis >= shape.length - 2 &&
+    shape[axis] % granule(at) === 0 &&
+    multiples[axis] >= Math.min(period, binaryPart(windowType(operand).shape[at]));
+  const suitsLayout = unit.issue.kind === "synchronous" || !layout || takesWholePanels(window, layout);
+  return !hasEdges(window) && window.axes.every(isAligned) && suitsLayout;
+}
+
+/** Whether a stated layout is swizzled panels over the window's two axes, of which the window cuts none. */
+function takesWholePanels(window: WindowOp, layout: Layout): boolean {
+  const { element } = sharedType(window.base);
+  const { order, swizzleBytes } = panelsOf(layout, element) ?? { order: [], swizzleBytes: 0 };
+  const rowBytes = (extentsInBase(window)[order[0]] * element.bits) / 8;
+  return (
+    swizzleBytes > 0 && rowBytes % swizzleBytes === 0 && order.slice(0, 2).every((axis) => window.axes.includes(axis))
+  );
+}
+
+function loaded(builder: Builder, window: Value): Value {
+  const { element, shape } = windowType(window);
+  return builder.value(Load, { window }, new TileType(element, shape));
+}
+
+/** Loads a right factor in the layout from which it is stored K-major by whole vectors. */
+function loadedToTranspose(builder: Builder, window: Value, threads: Threads): Value {
+  const { element, shape } = windowType(window);
+  const layout = transposingLayout(shape, 0, element, threads);
+  return builder.value(ConvertLayout, { source: loaded(builder, window) }, new TileType(element, shape, layout));
+}
+
+/** What a unit cannot read where it lies goes through registers, which can also transpose it, or widen it to `element`. */
+function placeOperands(dot: DotOp, unit: MatrixUnit, element: DType, { waveSize }: Target): void {
+  const builder = Builder.before(dot);
+  const { issue } = unit;
+  const needsKMajor = issue.kind === "asynchronous" && !issue.transposes;
+  for (const [side, given] of [dot.a, dot.b].entries()) {
+    const alongK = 1 - side;
+    const canStay = !isTile(given) && windowType(given).element === element && isReadableInPlace(given, unit, alongK);
+    if (canStay && (!needsKMajor || claimInnerAxis(windowOf(given), alongK))) continue;
+    const mustBeShared = side === 1 && issue.kind === "asynchronous";
+    const held = isTile(given)
+      ? given
+      : canStay && mustBeShared
+        ? loadedToTranspose(builder, given, { waveSize, warps: teamOf(dot).warps })
+        : loaded(builder, given);
+    const tile = arithmetic(builder).cast(held, element);
+    dot.setOperand(side, mustBeShared ? throughShared(builder, tile) : tile);
+    if (mustBeShared && needsKMajor) claimInnerAxis(windowOf(dot.b), alongK);
+  }
+}
+
+export function cutToTf32(builder: Builder, source: Value): Value {
+  const bits = arithmetic(builder).and(builder.value(arith.Bitcast, { source, to: i32 }), tf32Mask);
+  return builder.value(arith.Bitcast, { source: bits, to: f32 });
+}
+
+/** sum + a · b → for each k, sum + (column k of a) · (row k of b), with nothing but tile arithmetic. */
+function expandToOuterProducts(dot: DotOp): void {
+  const builder = Builder.before(dot);
+  const sum = tileType(dot.result);
+  const [a, b] = [dot.a, dot.b].map((operand) => (isTile(operand) ? throughShared(builder, operand) : operand));
+  const [[m, depth], n] = [windowType(a).shape, sum.shape[1]];
+  const loop = buildFor(builder, { upper: depth, initial: [dot.accumulator], unroll: 4 }, (inner, k, [addend]) => {
+    const { add, mul, cast } = arithmetic(inner);
+    const spread = (window: Value): Value => {
+      const factor = cast(loaded(inner, window), sum.element);
+      return inner.value(Broadcast, { source: dot.precision ? cutToTf32(inner, factor) : factor }, sum);
+    };
+    const [left, right] = [spread(subWindow(inner, a, [0, k], [m, 1])), spread(subWindow(inner, b, [k, 0], [1, n]))];
+    return [isFloat(sum.element) ? inner.value(arith.Fma, { left, right, addend }) : add(mul(left, right), addend)];
+  });
+  dot.replaceWith(loop.result);
+}
+
+export const chooseInstructions: ProgramPass = {
+  name: "choose-instructions",
+  run(program, { target }) {
+    for (const dot of program.findAll(Dot)) {
+      const { element } = matrixType(dot.a);
+      const units = unitsFor(element, dot, target);
+      const obstacles = units.map((unit) => obstacle(unit, dot));
+      const unit = units[obstacles.indexOf(undefined)];
+      const reason = obstacles.findLast((text, at) => text !== undefined && (!unit || at < units.indexOf(unit)));
+      const widens = unit !== undefined && !unit.elements.includes(element);
+      note(
+        dot,
+        `the product uses ${unit?.name ?? "scalar multiply-adds"}${widens ? " on f16" : ""}${reason ? `, since ${reason}` : ""}`,
+      );
+      if (unit?.flushes) note(dot, `on ${target.name}, ${unit.name} takes subnormal numbers for zero`);
+      if (unit) {
+        dot.attributes = { ...dot.attributes, instruction: unit.name };
+        // Factors that pass through registers anyway are widened there, a step at a time.
+        placeOperands(dot, unit, widens && unit.issue.kind === "asynchronous" ? f16 : element, target);
+      } else {
+        expandToOuterProducts(dot);
+      }
+    }
+  },
+};

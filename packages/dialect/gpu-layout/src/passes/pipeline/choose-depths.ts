@@ -1,0 +1,99 @@
+/** Gives each channel its depth: what the author stated, or else the most that fits in shared memory. */
+
+import { Builder, type Operation } from "@core/ir";
+import { controlAround } from "../../analysis/dependence.ts";
+import { whyNoRegisterStage } from "../../analysis/register-stage.ts";
+import { kibibytes, planSharedMemory, refuseTooMuchMemory, strideOf } from "../../analysis/shared-memory.ts";
+import { Store, windowOf } from "../../ir/block/memory.ts";
+import type { GridOp } from "../../ir/block/program.ts";
+import { gridsOf, note } from "../../ir/kernels.ts";
+import { BulkStore, Channel, type ChannelOp, Ring, Staging } from "../../ir/schedule/ops.ts";
+import { range } from "../../layout/extent.ts";
+import type { ProgramPass } from "../../target/compilation.ts";
+import { copiesAsynchronously, type Target } from "../../target/target.ts";
+
+/** More stages than this hide no more latency, and only keep other blocks off the multiprocessor. */
+const mostStages = 8;
+/** With fewer, no copy overlaps any reader. */
+const fewestUsefulStages = 2;
+/** Up to this many, one more stage is worth more than a second buffer for the results on their way out. */
+const enoughStages = 4;
+
+/** With a stage in registers, one slot overlaps copies with their readers, and leaves the most room for other blocks. */
+function statedDepth({ annotations: { stages }, inRegisters }: ChannelOp): number | undefined {
+  if (inRegisters) return typeof stages === "number" ? stages - 1 : 1;
+  return typeof stages === "number" ? stages : undefined;
+}
+
+const counted = (stages: number): string => `${stages} ${stages === 1 ? "stage" : "stages"}`;
+
+function offerRegisters(channel: ChannelOp, target: Target): void {
+  const obstacle = whyNoRegisterStage(channel, target);
+  if (obstacle) note(channel, `this loop does not load ahead, since ${obstacle}`);
+  else channel.attributes = { ...channel.attributes, inRegisters: true };
+}
+
+function setDepth(channel: ChannelOp, depth: number): void {
+  channel.attributes = { ...channel.attributes, depth };
+}
+
+function chooseFor(grid: GridOp, target: Target): void {
+  const channels = grid.findAll(Channel);
+  if (!copiesAsynchronously(target))
+    for (const channel of channels) if (channel.annotations.stages !== 1) offerRegisters(channel, target);
+  const fitsWith = (depthOf: (channel: ChannelOp) => number): boolean => {
+    for (const channel of channels) setDepth(channel, depthOf(channel));
+    return planSharedMemory(grid, target).bytes <= target.sharedBytes;
+  };
+  const fitsAt = (depth: number): boolean => fitsWith((channel) => statedDepth(channel) ?? depth);
+
+  // Those that run most often are the last to lose their buffers.
+  const nesting = (store: Operation): number => controlAround(store, grid).length;
+  for (const store of grid.findAll(BulkStore).sort((a, b) => nesting(a) - nesting(b))) {
+    if (fitsAt(fewestUsefulStages)) break;
+    note(store, "no shared memory is left to stage this store, so each thread writes its own elements");
+    const { value, window, through, adds } = store;
+    Builder.before(store).create(Store, { value, window, adds });
+    store.erase();
+    for (const made of [through, windowOf(through).base]) if (made.users.size === 0) made.producer?.erase();
+  }
+  // A plain copy has ended before its warp goes on, so a second slot spares a barrier and a third gains nothing.
+  const most = copiesAsynchronously(target) ? mostStages : fewestUsefulStages;
+  const depths = range(most).map((fewer) => most - fewer);
+  const stagings = grid.findAll(Staging);
+  const stageWith = (buffers: number): void => {
+    for (const staging of stagings) staging.attributes = { ...staging.attributes, buffers };
+  };
+  if (!fitsAt(enoughStages) && stagings.length > 0) {
+    const [{ buffers }] = stagings;
+    const depth = depths.find(fitsAt);
+    stageWith(1);
+    if (depths.find(fitsAt) === depth) stageWith(buffers);
+  }
+  if (depths.some(fitsAt)) {
+    for (const channel of channels) {
+      const { depth, inRegisters, annotations } = channel;
+      if (inRegisters) note(channel, `the pipeline has ${counted(depth + 1)}, one of them in registers`);
+      else if (depth > 1 || annotations.stages === "most") note(channel, `the pipeline has ${counted(depth)}`);
+    }
+    return;
+  }
+
+  const plan = planSharedMemory(grid, target);
+  const [deepest] = channels.toSorted((a, b) => b.depth - a.depth);
+  if (!deepest || deepest.depth === 1) refuseTooMuchMemory(plan, target);
+  const rings = grid.findAll(Ring).filter((ring) => ring.channel.producer?.location === deepest.location);
+  const stage = kibibytes(rings.reduce((bytes, ring) => bytes + strideOf(ring.result, target), 0));
+  const fewer = range(Math.min(deepest.depth, 64)).findLast(
+    (cap) => cap > 0 && fitsWith((channel) => Math.min(cap, statedDepth(channel) ?? 1)),
+  );
+  const remedy = fewer ? `${counted(fewer + Number(deepest.inRegisters ?? 0))} would fit` : "try smaller tiles";
+  refuseTooMuchMemory(plan, target, { op: deepest, text: `this loop's copies take ${stage} a stage; ${remedy}` });
+}
+
+export const chooseDepths: ProgramPass = {
+  name: "choose-depths",
+  run(program, { target }) {
+    for (const grid of gridsOf(program)) chooseFor(grid, target);
+  },
+};

@@ -1,0 +1,85 @@
+/**
+ * What an epilogue loads, such as a bias, is loaded before the pipelined loop, as far as the registers go. The loop then
+ * hides its latency. In the same way, a launch that starts early loads weights while it waits for the one before.
+ */
+
+import { flow, isPure, type Operation, type Value } from "@core/ir";
+import { backwardSlice, buffersWrittenBy, isRepeatable, needsItsTurn } from "../../analysis/dependence.ts";
+import { Gather, isGlobal, Load } from "../../ir/block/memory.ts";
+import { requestedStages } from "../../ir/block/pipelining.ts";
+import type { GridOp } from "../../ir/block/program.ts";
+import { teamOf } from "../../ir/block/roles.ts";
+import { isTile, registersOf, TensorType } from "../../ir/block/types.ts";
+import { gridsOf } from "../../ir/kernels.ts";
+import type { ProgramPass } from "../../target/compilation.ts";
+import type { Target } from "../../target/target.ts";
+
+/** Left for addresses and counters, and for the share of any warps that only copy. */
+const reservedRegisters = 80;
+
+const isFromTensor = (op: Operation): boolean =>
+  op.is(Load) ? isGlobal(op.window) : op.is(Gather) && op.base.type instanceof TensorType;
+
+const sizesOf = (values: readonly Value[]): number[] => values.filter(isTile).map(registersOf);
+
+/** A scalar is the same in all lanes, and needs no register of theirs. */
+const sizeOf = ({ result }: Operation): number => (isTile(result) ? registersOf(result) : 0);
+
+/** What the loop leaves free, if it holds its carried tiles and the largest of its others. */
+function spareRegisters(loop: flow.ForOp, { limits, waveSize }: Target): number {
+  const available = Math.min(limits.registersPerThread, limits.registersPerSm / (teamOf(loop).warps * waveSize));
+  const passing = loop.nested.flatMap(({ results }) => results).filter(({ users }) => !users.has(loop.body.terminator));
+  return sizesOf(loop.results).reduce(
+    (left, size) => left - size,
+    available - reservedRegisters - Math.max(0, ...sizesOf(passing)),
+  );
+}
+
+/** Takes along the arithmetic that the load needs, unless it needs more than that. */
+function moveBefore(obstacle: Operation, load: Operation): boolean {
+  const { operations, owner } = obstacle.region;
+  const inputs = backwardSlice([load.result], owner);
+  const needed = operations
+    .slice(operations.indexOf(obstacle))
+    .filter((op) => op.results.some((result) => inputs.has(result)));
+  if (!needed.every((op) => op.regions.length === 0 && (op === load || isPure(op)))) return false;
+  for (const op of needed) op.moveBefore(obstacle);
+  return true;
+}
+
+/** In their order, as far as the registers go. */
+function hoist(loads: readonly Operation[], obstacle: Operation, registers: number): void {
+  let spare = registers;
+  for (const load of loads) if (sizeOf(load) <= spare && moveBefore(obstacle, load)) spare -= sizeOf(load);
+}
+
+function hoistOverLoop(loop: flow.ForOp, written: ReadonlySet<Value | undefined>, target: Target): void {
+  const loads = loop.region.operations.filter(
+    (op) => loop.precedes(op) && isFromTensor(op) && isRepeatable(op.result, written),
+  );
+  loads.sort((a, b) => sizeOf(a) - sizeOf(b));
+  hoist(loads, loop, Math.max(0, spareRegisters(loop, target)));
+}
+
+/** More would keep the next launch's blocks off the multiprocessor. */
+const mostEarlyRegisters = 96;
+
+function hoistOverTurn(grid: GridOp): void {
+  const { operations } = grid.body;
+  const first = operations.find(needsItsTurn);
+  if (!first) return;
+  const loads = operations.filter((op) => first.precedes(op) && isFromTensor(op) && !needsItsTurn(op));
+  loads.sort((a, b) => sizeOf(b) - sizeOf(a));
+  hoist(loads, first, mostEarlyRegisters);
+}
+
+export const hoistLoads: ProgramPass = {
+  name: "hoist-loads",
+  run(program, { target }) {
+    for (const grid of gridsOf(program)) {
+      const last = grid.body.operations.filter((op) => op.is(flow.For)).at(-1);
+      if (last && requestedStages(last)) hoistOverLoop(last, buffersWrittenBy(grid), target);
+      else if (target.takeTurn && program.options?.earlyLaunch) hoistOverTurn(grid);
+    }
+  },
+};

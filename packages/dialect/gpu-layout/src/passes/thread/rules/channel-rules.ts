@@ -1,0 +1,203 @@
+/**
+ * Channels. Between roles each slot has two phase barriers: `full`, at which the producers arrive and bulk copies
+ * count their bytes, and `empty`, at which the consumers of each block that shares the slot arrive. Within one role,
+ * a channel is groups of the threads' own copies.
+ */
+import { arithmetic, type Builder, buildIf, flow, i32, type Operation, type Value } from "@core/ir";
+import { accessesOf, strideOf } from "../../../analysis/shared-memory.ts";
+import { layoutOf, sharedType } from "../../../ir/block/types.ts";
+import {
+  Acquire,
+  Advance,
+  type ChannelOp,
+  Commit,
+  CopyAsync,
+  channelOf,
+  Deposit,
+  Release,
+  Ring,
+  Slot,
+  StartDot,
+  Wait,
+} from "../../../ir/schedule/ops.ts";
+import * as thread from "../../../ir/thread/ops.ts";
+import { binaryPart, log2, range } from "../../../layout/extent.ts";
+import type { Target } from "../../../target/target.ts";
+import { bulkEngine, copyInBulk, inOneLane } from "./bulk-rules.ts";
+import { type Context, type Rule, rule } from "./context.ts";
+import { copyByThreads, copyPlainly } from "./memory-rules.ts";
+import { placeOf } from "./places.ts";
+import { sharedAccessor } from "./shared-memory.ts";
+
+interface Turn {
+  readonly channel: Value;
+  readonly position: Value;
+}
+
+/** A position counts to twice the depth: the slot, and the parity of the lap. */
+function decode(builder: Builder, context: Context, turn: Turn): { slot: Value; lap: Value } {
+  const { and, cast, lessEqual, select, shiftRight, sub } = arithmetic(builder);
+  const { depth } = channelOf(turn.channel);
+  const position = context.get(turn.position);
+  if (binaryPart(depth) === depth)
+    return { slot: and(position, depth - 1).named("slot"), lap: shiftRight(position, log2(depth)) };
+  const isSecondLap = lessEqual(depth, position);
+  return { slot: select(isSecondLap, sub(position, depth), position).named("slot"), lap: cast(isSecondLap, i32) };
+}
+
+function barrierOf(
+  builder: Builder,
+  target: Target,
+  { depth, offset = 0 }: ChannelOp,
+  which: "full" | "empty",
+  slot: Value,
+): Value {
+  const { add, mul } = arithmetic(builder);
+  const { bytes } = bulkEngine(target).barriers;
+  return add(mul(slot, bytes), offset + (which === "empty" ? depth * bytes : 0)).named(which);
+}
+
+const barrierFor = (builder: Builder, context: Context, turn: Turn, which: "full" | "empty"): Value =>
+  barrierOf(builder, context.target, channelOf(turn.channel), which, decode(builder, context, turn).slot);
+
+function waitAt(builder: Builder, context: Context, turn: Turn, which: "full" | "empty", parity: Value): void {
+  const isShared = channelOf(turn.channel).blocks > 1;
+  bulkEngine(context.target).barriers.wait(builder, barrierFor(builder, context, turn, which), parity, isShared);
+}
+
+const hasBarriers = ({ channel }: Turn): boolean => channelOf(channel).transport === "barriers";
+
+/** Whether the threads touch a slot themselves on their way to that barrier, and not only the engine or a matrix unit. */
+function isTouchedByThreads(channel: Value, which: "full" | "empty"): boolean {
+  const users = [...channel.users];
+  if (which === "full") return users.some((op) => op.is(Commit) && op.written);
+  const isThreads = (op: Operation): boolean => !op.is(CopyAsync) && !op.is(StartDot);
+  return users.some((ring) => ring.is(Ring) && accessesOf(ring.result).some(isThreads));
+}
+
+/** Below this, a warp's arrivals one by one take longer than its share of the slot does. */
+const bytesWorthEveryArrival = 4096;
+
+/**
+ * One lane may speak for its warp, after a warp sync if the others touched the slot. Vendors' race checkers cannot follow
+ * that order, so each lane arrives for itself wherever that costs little.
+ */
+function everyLaneArrives(channel: Value, which: "full" | "empty"): boolean {
+  const rings = [...channel.users].filter((op) => op.is(Ring));
+  const bytes = rings.reduce((total, ring) => total + sharedType(ring.result).bytes, 0);
+  return isTouchedByThreads(channel, which) && bytes >= bytesWorthEveryArrival;
+}
+
+function gatherLanes(builder: Builder, { channel }: Turn, which: "full" | "empty"): void {
+  if (isTouchedByThreads(channel, which) && !everyLaneArrives(channel, which)) builder.create(thread.SyncWarp, {});
+}
+
+/**
+ * The engine's next copy could overtake the threads' loads from a slot, unless a fence stands between them. That costs least in
+ * the producer, but covers only its own block's memory.
+ */
+function fenceReads(builder: Builder, { target }: Context, { channel }: Turn, side: "producer" | "consumer"): void {
+  const chosen = channelOf(channel).blocks === 1 ? "producer" : "consumer";
+  const acquires = [...channel.users].filter((op) => op.is(Acquire));
+  const isRefilled = acquires.length > 1 || acquires.some((op) => op.enclosing(flow.For));
+  if (side === chosen && isRefilled && isTouchedByThreads(channel, "empty")) bulkEngine(target).fence(builder);
+}
+
+/** For one thread to run before any role starts. */
+export function initialiseBarriers(
+  builder: Builder,
+  target: Target,
+  channel: ChannelOp,
+  warps: { producer: number; consumer: number },
+): void {
+  const { barriers } = bulkEngine(target);
+  const lanes = (which: "full" | "empty"): number => (everyLaneArrives(channel.result, which) ? target.waveSize : 1);
+  for (const slot of range(channel.depth).map((at) => arithmetic(builder).number(at, i32))) {
+    barriers.initialise(builder, barrierOf(builder, target, channel, "full", slot), warps.producer * lanes("full"));
+    barriers.initialise(
+      builder,
+      barrierOf(builder, target, channel, "empty", slot),
+      warps.consumer * lanes("empty") * channel.blocks,
+    );
+  }
+}
+
+export const channelRules: readonly Rule[] = [
+  rule(Slot, ({ ring, position }, builder, context) => {
+    const { add, mul } = arithmetic(builder);
+    const { channel, offset = 0 } = ring.definedBy(Ring) as ReturnType<typeof Ring.create>;
+    return add(mul(decode(builder, context, { channel, position }).slot, strideOf(ring, context.target)), offset);
+  }),
+
+  rule(Advance, ({ channel, position }, builder, context) => {
+    const { add, and, equal, select } = arithmetic(builder);
+    const period = 2 * channelOf(channel).depth;
+    const next = add(context.get(position), 1);
+    return binaryPart(period) === period ? and(next, period - 1) : select(equal(next, period), 0, next);
+  }),
+
+  // A fresh barrier counts as having ended a phase of parity 1, so the first lap does not wait.
+  rule(Acquire, (turn, builder, context) => {
+    if (!hasBarriers(turn)) return;
+    waitAt(builder, context, turn, "empty", arithmetic(builder).xor(decode(builder, context, turn).lap, 1));
+    fenceReads(builder, context, turn, "producer");
+  }),
+
+  rule(CopyAsync, (copy, builder, context) => {
+    const [source, target] = [placeOf(context, copy.source), placeOf(context, copy.target)];
+    const { threadCopies } = context.target;
+    if (copy.engine === "bulk")
+      inOneLane(builder, context, "first", (inner) =>
+        copyInBulk(inner, context, copy, barrierFor(inner, context, copy, "full"), copy.multicast),
+      );
+    else if (copy.engine === "threads" && threadCopies) copyByThreads(builder, context, source, target, threadCopies);
+    else copyPlainly(builder, context, source, target, copy.fill);
+  }),
+
+  rule(Deposit, ({ value, target }, builder, context) =>
+    sharedAccessor(builder, context, placeOf(context, target), layoutOf(value)).store(context.get(value)),
+  ),
+
+  rule(Commit, (commit, builder, context) => {
+    if (!hasBarriers(commit)) {
+      context.target.threadCopies?.commit(builder);
+      return;
+    }
+    const { barriers, fence } = bulkEngine(context.target);
+    const { all, equal } = arithmetic(builder);
+    const full = barrierFor(builder, context, commit, "full");
+    const inFirstWarp = context.warps > 1 ? equal(context.warp, 0) : undefined;
+    const arrive = (inner: Builder, isFirst: Value): void => {
+      const expecting = (bytes: number) => (side: Builder) => barriers.arrive(side, full, bytes);
+      if (commit.expected > 0) buildIf(inner, isFirst, expecting(commit.expected), expecting(0));
+      else expecting(0)(inner);
+    };
+    if (commit.written) fence(builder);
+    gatherLanes(builder, commit, "full");
+    if (everyLaneArrives(commit.channel, "full")) arrive(builder, all([inFirstWarp, equal(context.lane, 0)]));
+    else inOneLane(builder, context, "each", (inner) => arrive(inner, arithmetic(inner).all([inFirstWarp])));
+  }),
+
+  rule(Wait, (turn, builder, context) => {
+    if (hasBarriers(turn)) waitAt(builder, context, turn, "full", decode(builder, context, turn).lap);
+    // The groups of the next depth − 2 iterations were committed after this one's.
+    else context.target.threadCopies?.wait(builder, Math.max(0, channelOf(turn.channel).depth - 2));
+  }),
+
+  rule(Release, (turn, builder, context) => {
+    const { barriers } = bulkEngine(context.target);
+    const { blocks } = channelOf(turn.channel);
+    const empty = barrierFor(builder, context, turn, "empty");
+    const { less, number } = arithmetic(builder);
+    fenceReads(builder, context, turn, "consumer");
+    gatherLanes(builder, turn, "empty");
+    if (!everyLaneArrives(turn.channel, "empty")) {
+      if (blocks === 1) inOneLane(builder, context, "each", (inner) => barriers.arrive(inner, empty, 0));
+      else buildIf(builder, less(context.lane, blocks), (inner) => barriers.arriveAt(inner, empty, context.lane));
+    } else if (blocks === 1) {
+      barriers.arrive(builder, empty, 0);
+    } else {
+      for (const rank of range(blocks)) barriers.arriveAt(builder, empty, number(rank, i32));
+    }
+  }),
+];

@@ -1,0 +1,67 @@
+/** Each thread checks its own registers, and stores only if one is at fault. */
+import {
+  arith,
+  arithmetic,
+  type Builder,
+  buildIf,
+  elementOf,
+  f16,
+  floatFormats,
+  i64,
+  type Value,
+  widened,
+} from "@core/ir";
+import { checkWords } from "@core/runtime";
+import { Check, type CheckOp } from "../../../ir/block/messages.ts";
+import { Atomic, lengthOf, StoreGlobal } from "../../../ir/thread/ops.ts";
+import { range } from "../../../layout/extent.ts";
+import { type Context, pick, pickScalar, type Rule, rule } from "./context.ts";
+
+const elementsOf = (builder: Builder, vector: Value): Value[] =>
+  range(lengthOf(vector.type)).map((at) => pickScalar(builder, vector, at));
+
+const either = (builder: Builder, conditions: readonly Value[]): Value =>
+  conditions.reduce((left, right) => builder.value(arith.Or, { left, right }));
+
+/** True if an element is infinite, and seldom otherwise. A sum keeps an infinity or makes NaN of it, at half an instruction for each term. */
+function mayHoldInfinity(builder: Builder, halves: Value): Value {
+  const { add, cast, sub } = arithmetic(builder);
+  const length = lengthOf(halves.type);
+  if (length % 4 === 0) {
+    const [low, high] = [range(length / 2), range(length).slice(length / 2)].map((part) =>
+      pick(builder, [halves], part),
+    );
+    return mayHoldInfinity(builder, add(low, high));
+  }
+  const total = elementsOf(builder, cast(halves, widened(f16))).reduce((left, right) => add(left, right));
+  const difference = sub(total, total);
+  return builder.value(arith.NotEqual, { left: difference, right: difference });
+}
+
+function checkEach(check: CheckOp, builder: Builder, context: Context): void {
+  const { words: tensor, mask, value, positions, least, greatest } = check;
+  const { and, cast, less } = arithmetic(builder);
+  const own = cast(context.get(value), widened(elementOf(value.type)));
+  const faults = elementsOf(builder, and(context.get(mask), either(builder, [less(own, least), less(greatest, own)])));
+  buildIf(builder, either(builder, faults), (inner) => {
+    const { add, all, cast, max, min, mul, number, select, sub } = arithmetic(inner);
+    const wordAt = (offset: number) => ({ tensor, offset: number(offset, context.offsetType(tensor)) });
+    const atFirstFault = (vector: Value): Value =>
+      elementsOf(inner, vector).reduceRight((later, each, at) => select(faults[at], each, later));
+    const offender = positions ? cast(atFirstFault(own), i64) : number(1, i64);
+    inner.create(StoreGlobal, { ...wordAt(checkWords.any), value: offender });
+    if (!positions) return;
+    const { lastPosition, largestOffender } = checkWords;
+    const rank = sub(lastPosition + 1, min(atFirstFault(context.get(positions)), lastPosition));
+    const word = add(mul(rank, 2 ** 32), max(min(offender, largestOffender), -largestOffender));
+    const update = { kind: "max", order: "relaxed", scope: "device" } as const;
+    inner.create(Atomic, { ...wordAt(checkWords.first), mask: all([]), value: word, ...update });
+  });
+}
+
+export const checkRule: Rule = rule(Check, (op, builder, context) => {
+  const { largest } = floatFormats.f16;
+  const findsInfinity = elementOf(op.value.type) === f16 && op.least <= -largest && op.greatest >= largest;
+  if (!findsInfinity) checkEach(op, builder, context);
+  else buildIf(builder, mayHoldInfinity(builder, context.get(op.value)), (inner) => checkEach(op, inner, context));
+});

@@ -1,0 +1,26 @@
+import type { DType } from "@core/ir";
+import type { GraphOp } from "../dialect/ops.ts";
+import type { Elements, Shape } from "../dialect/types.ts";
+
+export interface InputInfo {
+  readonly name: string;
+  readonly dtype: DType;
+  /** An extent may be the name of a size, or undefined where anything goes. So may the whole shape. */
+  readonly shape: readonly (number | string | undefined)[] | undefined;
+}
+
+export interface GivenInput {
+  readonly shape: Shape;
+  /** To be asked only where the value decides a shape, since the graph then serves that value alone. */
+  elements(): Elements;
+}
+
+/** A model before its shapes are known: an ONNX file, or a function that builds a graph. */
+export interface ModelSource {
+  readonly name: string;
+  readonly inputs: readonly InputInfo[];
+  /** Left out, they are known only from a graph. */
+  readonly outputs?: readonly string[];
+  /** A fresh graph, for inputs in the order of `inputs`. A weight is the same `Elements` in each. */
+  specialise(given: readonly GivenInput[]): GraphOp;
+}

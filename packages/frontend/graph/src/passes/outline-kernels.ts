@@ -1,0 +1,93 @@
+/** Puts each group in a `graph.kernel`, so that nothing else is left between a graph's buffers. */
+
+import { arith, Builder, eliminateDeadCode, flow, type Operation, type Value } from "@core/ir";
+import { fixedValues } from "../analysis/fixed.ts";
+import { Call, Cumsum, type GraphOp, isProduct, Kernel, type KernelOp, Reduce, Scatter } from "../dialect/ops.ts";
+import { branchSize, codeSizeOfAll, largestKernel } from "../fusion/code-size.ts";
+import { findGroups, type Group } from "../fusion/groups.ts";
+
+/** A kernel of copies of `members`, which are in order. They have no names, so that equal kernels print alike. */
+function kernelOf(builder: Builder, members: readonly Operation[], results: readonly Value[]): KernelOp {
+  const inside = new Set(members.flatMap((op) => op.results));
+  const outside = [...new Set(members.flatMap((op) => op.operands))].filter((value) => !inside.has(value));
+  const buffers = outside.filter((value) => !value.definedBy(arith.Constant));
+  const kernel = builder.create(
+    Kernel,
+    { buffers },
+    results.map(({ type }) => type),
+  );
+  const mapping = new Map(buffers.map((buffer) => [buffer, kernel.body.addArgument(buffer.type)]));
+  const body = Builder.atEnd(kernel.body);
+  for (const op of [...outside.flatMap((value) => value.definedBy(arith.Constant) ?? []), ...members])
+    for (const result of body.clone(op, mapping).results) result.name = undefined;
+  body.create(flow.Yield, { values: results.map((result) => mapping.get(result) as Value) });
+  for (const [at, result] of kernel.results.entries()) result.named(results[at].name);
+  return kernel;
+}
+
+interface Launch {
+  readonly roots: readonly Value[];
+  readonly members: ReadonlySet<Operation>;
+  readonly buffers: ReadonlySet<Value>;
+  readonly isPointwise: boolean;
+}
+
+function launchOf({ root, members }: Group): Launch {
+  const buffers = [...members]
+    .flatMap(({ operands }) => operands)
+    .filter(({ producer }) => !producer || !members.has(producer));
+  const call = root.definedBy(Call);
+  const isPointwise =
+    !call && [...members].every((op) => !(isProduct(op) || op.is(Reduce) || op.is(Cumsum) || op.is(Scatter)));
+  return { roots: call?.results ?? [root], members, buffers: new Set(buffers), isPointwise };
+}
+
+const codeSizeOfLaunch = ({ roots, members }: Launch): number => branchSize * roots.length + codeSizeOfAll(members);
+
+/** Pointwise neighbours that read one buffer share a launch, as the rotations of queries and of keys do. */
+function sharingLaunches(launches: readonly Launch[], fixed: ReadonlySet<Value>): Launch[] {
+  const shared: Launch[] = [];
+  for (const next of launches) {
+    const at = shared.findLastIndex(({ roots }) => !fixed.has(roots[0]));
+    const last = shared[at];
+    const isBeside = last?.isPointwise && next.isPointwise && !last.roots.some((root) => next.buffers.has(root));
+    const fits = (): boolean => codeSizeOfLaunch(last) + codeSizeOfLaunch(next) <= largestKernel;
+    if (!isBeside || !fits() || ![...next.buffers].some((buffer) => !fixed.has(buffer) && last.buffers.has(buffer))) {
+      shared.push(next);
+      continue;
+    }
+    shared.splice(at, 1);
+    shared.push({
+      roots: [...last.roots, ...next.roots],
+      members: new Set([...last.members, ...next.members]),
+      buffers: new Set([...last.buffers, ...next.buffers]),
+      isPointwise: true,
+    });
+  }
+  return shared;
+}
+
+/** What went into a kernel, which itself keeps no names. */
+export interface Fusion {
+  readonly kernel: KernelOp;
+  /** The ops as they were in the graph. */
+  readonly members: readonly Operation[];
+  /** For each result, why it lies in memory. */
+  readonly boundaries: readonly string[];
+}
+
+export function outlineKernels(graph: GraphOp, onFusion?: (fusion: Fusion) => void): void {
+  const order = new Map(graph.body.operations.map((op, at) => [op, at]));
+  const builder = Builder.atEnd(graph.body);
+  const groups = findGroups(graph);
+  const boundaries = new Map(groups.map(({ root, boundary }) => [root, boundary]));
+  const kernels = sharingLaunches(groups.map(launchOf), fixedValues(graph)).map(({ roots, members }) => {
+    const ordered = [...members].sort((a, b) => (order.get(a) ?? 0) - (order.get(b) ?? 0));
+    const kernel = kernelOf(builder, ordered, roots);
+    onFusion?.({ kernel, members: ordered, boundaries: roots.flatMap((root) => boundaries.get(root) ?? []) });
+    return { roots, kernel };
+  });
+  for (const { roots, kernel } of kernels)
+    for (const [at, root] of roots.entries()) root.replaceUsesWith(kernel.results[at]);
+  eliminateDeadCode(graph);
+}

@@ -1,0 +1,83 @@
+/**
+ * What the graph front end is handed: the kernels that need a matrix unit. Each function runs inside a kernel that is being
+ * traced, and writes its grids there. Every view has a static shape, which may be ragged, and any strides.
+ */
+import type { Configuration } from "@core/runtime";
+import type { Tile, View } from "../values/traced.ts";
+import type { KernelMaker } from "./kernel.ts";
+
+/** Which elements a tile holds. Those of its rows and columns that lie past the matrix may have any number that is not negative. */
+export interface TilePlace {
+  /** A scalar. */
+  readonly batch: Tile;
+  /** Tiles of `index`, of shape [m, 1] and [1, n]. */
+  readonly rows: Tile;
+  readonly columns: Tile;
+}
+
+/** One matrix for each batch. */
+export type Matrices = (batch: Tile) => View;
+
+export interface MatmulProblem {
+  readonly batches: number;
+  /** M, N and K. */
+  readonly sizes: readonly [number, number, number];
+  /** M×K */
+  readonly a: Matrices;
+  /** K×N each: one product or two, which share `a`. */
+  readonly bs: readonly Matrices[];
+  /** M×N */
+  readonly out: Matrices;
+  /** Makes a tile of the left factor, in the type of the right one, from that of `a`, which has at most 32 bits. It may load. */
+  readonly prepare?: (tile: Tile, place: TilePlace) => Tile;
+  /** What to store for the sums, of which there is one tile for each product. It may load. */
+  finish(sums: readonly Tile[], place: TilePlace): Tile;
+}
+
+/** The fields of `graph.convolution`. A row of the sums is a pixel of `out`, counted over all images, and the batch is 0. */
+export interface ConvolutionProblem {
+  readonly images: View;
+  readonly filters: View;
+  /** P and Q. */
+  readonly sides: readonly number[];
+  /** [N, P, Q, F], or where its pixels are evenly spaced, a matrix with a row for each. */
+  readonly out: View;
+  readonly strides: readonly number[];
+  readonly dilations: readonly number[];
+  readonly before: readonly number[];
+  /** As for a matmul, with a row for each pixel of `images`. The filters then have one tap, and there is no padding. */
+  readonly prepare?: (tile: Tile, place: TilePlace) => Tile;
+  finish(sums: readonly Tile[], place: TilePlace): Tile;
+}
+
+/** out = softmax(score(queries · keys)) · values, with `guarded` as on `graph.attend`. */
+export interface AttentionProblem {
+  readonly batches: number;
+  /** L, S, D and E. Neither D nor E is above 256. */
+  readonly sizes: readonly [number, number, number, number];
+  /** L×D, D×S, S×E and L×E. */
+  readonly queries: Matrices;
+  readonly keys: Matrices;
+  readonly values: Matrices;
+  readonly out: Matrices;
+  readonly guarded: boolean;
+  /** The scores are `scale · score(products)`, with a positive scale. Left out, it changes nothing. It may load, and gives f32. */
+  readonly score?: (products: Tile, place: TilePlace) => Tile;
+  readonly scale: number;
+  /** Makes the scores −∞ wherever the column exceeds the row plus S − L. S is then at least L. */
+  readonly causal: boolean;
+  /** What to store for a tile of the result. It may load. */
+  finish(tile: Tile, place: TilePlace): Tile;
+}
+
+export interface KernelLibrary {
+  /** Makes a kernel in the language of the functions below. */
+  readonly kernel: KernelMaker;
+  matmul(problem: MatmulProblem): void;
+  convolution(problem: ConvolutionProblem): void;
+  attention(problem: AttentionProblem): void;
+  /** What a tuner may try. The first states nothing. */
+  readonly tilings: Readonly<Record<"product" | "attention", readonly Configuration[]>>;
+  /** The same kernels with one of those. They refuse it where it does not fit. */
+  tiled(tiling: Configuration): KernelLibrary;
+}

@@ -1,0 +1,22 @@
+import type { Configuration } from "@core/runtime";
+import { libraryKernel as kernel } from "@frontend/tile-dsl";
+import type { KernelLibrary } from "@frontend/tracer";
+import { productShapes } from "../products/tiling.ts";
+import { attention } from "./attention.ts";
+import { attentionShapes } from "./attention-tiling.ts";
+import { convolution } from "./convolution.ts";
+import { matmul } from "./matmul.ts";
+
+const asTilings = (shapes: readonly number[][]): Configuration[] => [{}, ...shapes.map(([bm, bn]) => ({ bm, bn }))];
+
+const tiled = (stated: Configuration): KernelLibrary => ({
+  kernel,
+  matmul: (problem) => matmul(problem, stated),
+  convolution: (problem) => convolution(problem, stated),
+  attention: (problem) => attention(problem, stated),
+  tilings: { product: asTilings(productShapes), attention: asTilings(attentionShapes.slice(0, 4)) },
+  tiled,
+});
+
+/** The kernels that a graph's products are lowered to. */
+export const graphKernels: KernelLibrary = tiled({});
