@@ -36,6 +36,8 @@ function describe(name: string, { sharedKibPerSm, warpsPerSm, blocksPerSm, multi
     waveSize: 32,
     multiprocessors,
     largestCluster: isHopper ? 4 : 1,
+    hasAsyncTensorCores: isHopper,
+    hasCopyEngine: isHopper,
     sharedBytes: sharedBytesPerSm - reservedSharedBytes,
     limits: {
       sharedBytesPerSm,

@@ -17,6 +17,8 @@ function describe(architecture: Architecture): Target {
     ...{ name, waveSize, multiprocessors, banks, chiplets },
     sharedBytes: architecture.ldsBytesPerGroup,
     largestCluster: 1,
+    hasAsyncTensorCores: false,
+    hasCopyEngine: false,
     limits: {
       sharedBytesPerSm: architecture.ldsBytesPerMultiprocessor,
       registersPerSm: simdsPerMultiprocessor * waveSize * registers.file,

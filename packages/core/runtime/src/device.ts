@@ -17,6 +17,10 @@ export interface TargetInfo {
   readonly sharedBytes: number;
   /** The most blocks that may share a point of a grid. With more than one, warps can also have stated roles and barriers. */
   readonly largestCluster: number;
+  /** Whether a warp group multiplies asynchronously, 64 rows at a time, and reads its operands from shared memory. */
+  readonly hasAsyncTensorCores: boolean;
+  /** Whether an engine copies whole tiles to shared memory, as TMA does, while the warps compute. */
+  readonly hasCopyEngine: boolean;
 }
 
 /** A tensor, a scalar (a bigint for `i64` and `u64`, 0 or 1 for `bool`) or a named size. */

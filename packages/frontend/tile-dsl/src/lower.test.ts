@@ -9,7 +9,15 @@ import { lowerToBlockLevel } from "./lower.ts";
 const parseProgram = (text: string) =>
   parse(text, [arith.arithDialect, flow.flowDialect, block.blockDialect, tileDialect]) as block.ProgramOp;
 
-const target = { name: "test", waveSize: 32, multiprocessors: 1, sharedBytes: 65536, largestCluster: 1 };
+const target = {
+  name: "test",
+  waveSize: 32,
+  multiprocessors: 1,
+  sharedBytes: 65536,
+  largestCluster: 1,
+  hasAsyncTensorCores: false,
+  hasCopyEngine: false,
+};
 
 const kernelOf = (body: (x: View, out: View, m: Tile) => void) =>
   kernel("k", { x: T.input(f16, ["M", 64]), out: T.output(f32, ["M", 64]) }, ({ x, out }, { M }) => {

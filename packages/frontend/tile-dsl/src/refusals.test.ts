@@ -5,7 +5,15 @@ import type { Tile, Traced, View } from "@frontend/tracer";
 import { describe, expect, test } from "vitest";
 import { kernel, T } from "./language.ts";
 
-const target = { name: "test", waveSize: 32, multiprocessors: 1, sharedBytes: 65536, largestCluster: 1 };
+const target = {
+  name: "test",
+  waveSize: 32,
+  multiprocessors: 1,
+  sharedBytes: 65536,
+  largestCluster: 1,
+  hasAsyncTensorCores: false,
+  hasCopyEngine: false,
+};
 
 interface Given {
   /** f32[8, 8] */

@@ -10,7 +10,15 @@ import { compileProgram } from "./program.ts";
 export class CpuDevice extends HostDevice {
   constructor() {
     // Nothing here is limited, so these are only for kernels that choose their tiles by the target.
-    super("cpu", { name: "cpu", waveSize: 32, multiprocessors: 1, sharedBytes: 256 * 1024, largestCluster: 4 });
+    super("cpu", {
+      name: "cpu",
+      waveSize: 32,
+      multiprocessors: 1,
+      sharedBytes: 256 * 1024,
+      largestCluster: 4,
+      hasAsyncTensorCores: true,
+      hasCopyEngine: true,
+    });
   }
 
   /** The code reads each tensor's strides at the launch, so it serves every variant. */

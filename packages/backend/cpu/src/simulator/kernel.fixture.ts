@@ -28,6 +28,8 @@ export const plainTarget = (waveSize: number): Target => ({
   },
   multiprocessors: 1,
   largestCluster: 1,
+  hasAsyncTensorCores: false,
+  hasCopyEngine: false,
   matrixUnits: [],
   matrixMoves: [],
 });

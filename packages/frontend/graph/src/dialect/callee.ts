@@ -10,6 +10,8 @@ const anyTarget: TargetInfo = {
   multiprocessors: 1,
   sharedBytes: 64 * 1024,
   largestCluster: 1,
+  hasAsyncTensorCores: false,
+  hasCopyEngine: false,
 };
 
 export const tensorsOf = ({ parameters }: block.ProgramOp): TensorParameter[] =>
