@@ -5,7 +5,9 @@ add_library(tilewright SHARED src/addon.cc src/compile_pool.cc src/confinement.c
                               src/cuda/compiler.cc src/cuda/driver.cc src/hip/compiler.cc src/hip/driver.cc ${CMAKE_JS_SRC})
 set_target_properties(tilewright PROPERTIES PREFIX "" SUFFIX ".node" CXX_VISIBILITY_PRESET hidden)
 target_compile_features(tilewright PRIVATE cxx_std_20)
-target_compile_options(tilewright PRIVATE -Wall -Wextra)
+# Only CI turns this on, so that a newer compiler's warning never fails the build that users get.
+option(WARNINGS_AS_ERRORS "Fail at a warning" OFF)
+target_compile_options(tilewright PRIVATE -Wall -Wextra $<$<BOOL:${WARNINGS_AS_ERRORS}>:-Werror>)
 # With the second definition, any C++ exception reaches JavaScript as an Error. With the last, one that cannot,
 # because its worker thread is being terminated, does not abort the process.
 target_compile_definitions(tilewright PRIVATE NAPI_VERSION=8 NODE_ADDON_API_CPP_EXCEPTIONS_ALL NAPI_CPP_EXCEPTIONS

@@ -20,16 +20,27 @@ LLAMA_3_ROTARY = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 8192,
 }
-SIZES = ["vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads"]
+SIZES = [
+    "vocab_size",
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_key_value_heads",
+]
 MODELS = {
-    "SmolLM2-135M": dict(zip(SIZES, [49152, 576, 1536, 30, 9, 3])),
-    "Llama-3.2-1B": dict(zip(SIZES, [128256, 2048, 8192, 16, 32, 8]), rope_parameters=LLAMA_3_ROTARY, max_position_embeddings=131072),
+    "SmolLM2-135M": dict(zip(SIZES, [49152, 576, 1536, 30, 9, 3], strict=True)),
+    "Llama-3.2-1B": dict(
+        zip(SIZES, [128256, 2048, 8192, 16, 32, 8], strict=True),
+        rope_parameters=LLAMA_3_ROTARY,
+        max_position_embeddings=131072,
+    ),
 }
 
 
 class Peer:
     def decoder(self, model, attention, prompt, length, folder):
-        """Compiles a step, and fills the cache with the prompt. A folder gets the model, and f32's scores after the prompt."""
+        """Compiles a step, and caches the prompt. A folder gets the model, and f32's scores after the prompt."""
         torch.manual_seed(0)
         config = transformers.LlamaConfig(**MODELS[model], tie_word_embeddings=True, attn_implementation=attention)
         with torch.device(DEVICE):

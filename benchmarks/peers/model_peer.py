@@ -13,7 +13,9 @@ from protocol import serve
 def attention(module, q, k, v, mask, scaling=None, **_):
     """The library's default builds a mask under capture, which would send PyTorch to a slow kernel."""
     grouped = q.shape[1] != k.shape[1]
-    out = torch.nn.functional.scaled_dot_product_attention(q, k, v, scale=scaling, is_causal=module.is_causal, enable_gqa=grouped)
+    out = torch.nn.functional.scaled_dot_product_attention(
+        q, k, v, scale=scaling, is_causal=module.is_causal, enable_gqa=grouped
+    )
     return out.transpose(1, 2).contiguous(), None
 
 
@@ -56,7 +58,9 @@ def build(model, batch, size):
     x = torch.randn(batch, 3, size, size) if is_visual else torch.randint(0, 30000, (batch, size))
     module = FirstOutput(MODELS[model]()).eval()
     # Biases start as zeros and scales as ones, which a compiler could leave out.
-    for vector in (tensor for tensor in module.state_dict().values() if tensor.ndim == 1 and tensor.is_floating_point()):
+    for vector in (
+        tensor for tensor in module.state_dict().values() if tensor.ndim == 1 and tensor.is_floating_point()
+    ):
         vector += 0.02 * torch.randn_like(vector)
     return module, x
 
@@ -87,7 +91,7 @@ def wall_times(run, runs, warmups):
 
 class Peer:
     def export(self, model, batch, size, folder):
-        """Writes the model in f32, with an input and what f32 makes of it. Gives the time of torch.compile's first call."""
+        """Writes the model in f32, with an input and its f32 result. Gives the time of torch.compile's first call."""
         module, x = build(model, batch, size)
         export(module, x, f"{folder}/model.onnx")
         numpy.save(f"{folder}/x.npy", x.numpy())
@@ -101,7 +105,11 @@ class Peer:
         compiled = torch.compile(module, options={"freezing": True})
         [first_call] = wall_times(lambda: compiled(x), 1, 0)
         self.held = module, compiled, x
-        self.ways = {"eager": lambda: module(x), "compiled": captured(lambda: compiled(x)), "graph": captured(lambda: module(x))}
+        self.ways = {
+            "eager": lambda: module(x),
+            "compiled": captured(lambda: compiled(x)),
+            "graph": captured(lambda: module(x)),
+        }
         return first_call
 
     def choose(self):

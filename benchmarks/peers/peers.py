@@ -50,8 +50,11 @@ class Peer:
         return {"torch": torch.__version__, "triton": triton.__version__, "cudnn": str(torch.backends.cudnn.version())}
 
     def warm(self, workloads):
-        """Compiles Triton's kernels side by side, while the libraries make their plans. `prepare` reports what fails."""
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool, triton.AsyncCompileMode(pool, ignore_errors=True):
+        """Compiles Triton's kernels side by side, while the libraries plan. `prepare` reports what fails."""
+        with (
+            ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool,
+            triton.AsyncCompileMode(pool, ignore_errors=True),
+        ):
             for workload in sorted(workloads, key=lambda each: each["workload"] in vendor_libraries.WORKLOADS):
                 if workload["workload"] in triton_examples.WORKLOADS:
                     continue  # These launch their kernels as they are made.
@@ -102,7 +105,7 @@ class Peer:
     def _fastest(self, ways):
         """There and back, since the card slows as it warms."""
         there, back = ([self._samples(way, 5, 1) for way in order] for order in (ways, ways[::-1]))
-        medians = [statistics.median(first + second) for first, second in zip(there, back[::-1])]
+        medians = [statistics.median(first + second) for first, second in zip(there, back[::-1], strict=True)]
         return ways[medians.index(min(medians))]
 
     def _samples(self, run, runs, warmups):

@@ -1,4 +1,4 @@
-"""A peer lives as long as its benchmark, and answers each line of JSON on standard input with one on standard output."""
+"""A peer lives as long as its benchmark. It answers each JSON line on standard input with one on standard output."""
 
 import json
 import os

@@ -36,7 +36,9 @@ def add_kernel(x, y, out, N, BLOCK: tl.constexpr):
 
 def vector_add(N):
     x, y, out = (normal(N, dtype=torch.float32) for _ in range(3))
-    return checked([partial(add_kernel[(N // block,)], x, y, out, N, block, num_warps=w) for block, w in BLOCKS], out, x + y)
+    return checked(
+        [partial(add_kernel[(N // block,)], x, y, out, N, block, num_warps=w) for block, w in BLOCKS], out, x + y
+    )
 
 
 @triton.jit
@@ -138,7 +140,9 @@ def matmul(size, persistent):
     def way(bm, bn, warps, stages):
         blocks = torch.cuda.get_device_properties(0).multi_processor_count if persistent else size * size // (bm * bn)
         operands = map(TensorDescriptor.from_tensor, (a, b, c), ([bm, 64], [bn, 64], [bm, bn]))
-        return partial(matmul_kernel[(blocks,)], *operands, size, size, size, bm, bn, blocks, num_warps=warps, num_stages=stages)
+        return partial(
+            matmul_kernel[(blocks,)], *operands, size, size, size, bm, bn, blocks, num_warps=warps, num_stages=stages
+        )
 
     return checked([way(*tile) for tile in TILES], c, (a @ b.T).float())
 
@@ -197,7 +201,9 @@ def attention(heads, length, size):
     def way(bm, bn, warps, stages):
         operands = map(TensorDescriptor.from_tensor, (q, k, v, out), ([bm, size], [bn, size], [bn, size], [bm, size]))
         launch = attention_kernel[(length // bm, heads)]
-        return partial(launch, *operands, length, 1.44269504 / size**0.5, size, bm, bn, num_warps=warps, num_stages=stages)
+        return partial(
+            launch, *operands, length, 1.44269504 / size**0.5, size, bm, bn, num_warps=warps, num_stages=stages
+        )
 
     expected = torch.nn.functional.scaled_dot_product_attention(*(t.view(1, heads, length, size) for t in (q, k, v)))
     ways = [(128, 128, 8, 2), (128, 128, 8, 3), (128, 64, 8, 3), (128, 64, 4, 2), (64, 64, 4, 3)]

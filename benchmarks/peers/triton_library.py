@@ -15,8 +15,23 @@ described = TensorDescriptor.from_tensor
 
 
 @triton.jit
-def scan_kernel(cb, x, dt, dA, C, prev, D, out, NC: tl.constexpr, H: tl.constexpr, Q: tl.constexpr, P: tl.constexpr,
-                N: tl.constexpr, BM: tl.constexpr, BK: tl.constexpr):
+def scan_kernel(
+    cb,
+    x,
+    dt,
+    dA,
+    C,
+    prev,
+    D,
+    out,
+    NC: tl.constexpr,
+    H: tl.constexpr,
+    Q: tl.constexpr,
+    P: tl.constexpr,
+    N: tl.constexpr,
+    BM: tl.constexpr,
+    BK: tl.constexpr,
+):
     m, h, chunk = tl.program_id(0), tl.program_id(1), tl.program_id(2)
     i, p, n = m * BM + tl.arange(0, BM), tl.arange(0, P), tl.arange(0, N)
     steps = ((chunk // NC * H + h) * NC + chunk % NC) * Q
@@ -78,8 +93,9 @@ def locate(tile, ends, tiles_n, G: tl.constexpr, BM: tl.constexpr):
 
 
 @triton.jit
-def grouped_tile(tile, a, b, c_tiles, c, ends, N, K, G: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr,
-                 TMA_STORE: tl.constexpr):
+def grouped_tile(
+    tile, a, b, c_tiles, c, ends, N, K, G: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr, TMA_STORE: tl.constexpr
+):
     group, first, end, n = locate(tile, ends, tl.cdiv(N, BN), G, BM)
     total = tl.zeros((BM, BN), tl.float32)
     for k in range(tl.cdiv(K, 64)):
@@ -92,8 +108,20 @@ def grouped_tile(tile, a, b, c_tiles, c, ends, N, K, G: tl.constexpr, BM: tl.con
 
 
 @triton.jit
-def grouped_kernel(a, b, c_tiles, c, ends, N, K, G: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr,
-                   TMA_STORE: tl.constexpr, PERSISTENT: tl.constexpr):
+def grouped_kernel(
+    a,
+    b,
+    c_tiles,
+    c,
+    ends,
+    N,
+    K,
+    G: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    TMA_STORE: tl.constexpr,
+    PERSISTENT: tl.constexpr,
+):
     tiles, start = 0, 0
     for g in tl.static_range(G):
         limit = tl.load(ends + g)
@@ -112,7 +140,11 @@ def grouped_matmul(groups, rows, N, K):
     expected = cache(lambda: (a.view(groups, rows, K).float() @ b.view(groups, N, K).float().mT).view(M, N))
 
     def way(bm, bn, warps, stages, tma_store, persistent):
-        operands = described(a, [bm, 64]), described(b, [bn, 64]), create_ragged_descriptor(c, [bm, bn]) if tma_store else None
+        operands = (
+            described(a, [bm, 64]),
+            described(b, [bn, 64]),
+            create_ragged_descriptor(c, [bm, bn]) if tma_store else None,
+        )
         blocks = multiprocessors() if persistent else (M // bm + groups) * triton.cdiv(N, bn)
         settings = dict(BM=bm, BN=bn, TMA_STORE=tma_store, PERSISTENT=persistent, num_warps=warps, num_stages=stages)
         arguments = (*operands, c, ends, N, K, groups)
@@ -175,13 +207,34 @@ def block_scaled_matmul(M, N, K):
         arguments = (*operands, a_scale, b_scale, M, N, K // 128)
         return Launch(block_scaled_kernel, (blocks,), arguments, settings, c, lambda: is_close(c, expected(), 1e-3))
 
-    space = [(128, 8, 5, 1), (64, 4, 3, 2), (128, 8, 4, 0), (64, 4, 4, 0), (64, 4, 3, 0), (128, 4, 3, 0), (256, 8, 4, 0)]
+    space = [
+        (128, 8, 5, 1),
+        (64, 4, 3, 2),
+        (128, 8, 4, 0),
+        (64, 4, 4, 0),
+        (64, 4, 3, 0),
+        (128, 4, 3, 0),
+        (256, 8, 4, 0),
+    ]
     return [way(*each) for each in space]
 
 
 @triton.jit
-def latent_kernel(q, q_rotary, latent, rotary, lengths, out, H, S, scale, C: tl.constexpr, BM: tl.constexpr,
-                  BN: tl.constexpr, BRANCH: tl.constexpr):
+def latent_kernel(
+    q,
+    q_rotary,
+    latent,
+    rotary,
+    lengths,
+    out,
+    H,
+    S,
+    scale,
+    C: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BRANCH: tl.constexpr,
+):
     """BM heads of one sequence. One tile of the cache serves as keys and as values."""
     b = tl.program_id(1)
     first, length = b * H + tl.program_id(0) * BM, tl.load(lengths + b)
@@ -222,10 +275,14 @@ def latent_attention(batch, heads, length, C, R):
         operands = map(described, (q, q_rotary, latent, rotary), ([bm, C], [bm, R], [bn, C], [bn, R]))
         arguments = (*operands, lengths, described(out, [bm, C]), heads, length, scale * 1.44269504, C)
         settings = dict(BM=bm, BN=bn, BRANCH=branch, num_warps=warps, num_stages=stages)
-        return Launch(latent_kernel, (heads // bm, batch), arguments, settings, out, lambda: is_close(out, expected(), 3e-3))
+        return Launch(
+            latent_kernel, (heads // bm, batch), arguments, settings, out, lambda: is_close(out, expected(), 3e-3)
+        )
 
     space = [(64, 64, 8, 2), (64, 32, 8, 3), (64, 32, 8, 4)]
     return [way(*each, branch) for each in space for branch in (False, True)] + [way(32, 64, 8, 2, False)]
 
 
-WORKLOADS = {workload.__name__: workload for workload in (chunk_scan, grouped_matmul, block_scaled_matmul, latent_attention)}
+WORKLOADS = {
+    workload.__name__: workload for workload in (chunk_scan, grouped_matmul, block_scaled_matmul, latent_attention)
+}

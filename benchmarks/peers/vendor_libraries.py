@@ -34,7 +34,9 @@ def linear(M, N, K):
 
 def convolution(count, side, C, features, taps, stride):
     torch.backends.cudnn.benchmark = True
-    images, filters = (normal(*shape).permute(0, 3, 1, 2) for shape in [(count, side, side, C), (features, taps, taps, C)])
+    images, filters = (
+        normal(*shape).permute(0, 3, 1, 2) for shape in [(count, side, side, C), (features, taps, taps, C)]
+    )
     return [lambda: F.conv2d(images, filters, stride=stride, padding=taps // 2)]
 
 

@@ -1,9 +1,9 @@
 """A workload makes its inputs, and gives its ways to run. The fastest that works is the peer."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Callable
 
 import torch
 import triton

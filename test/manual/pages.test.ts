@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { inProject, Workspace } from "./command/workspace.ts";
+import { inProject, Workspace } from "../command/workspace.ts";
 
 const read = (page: string): string => readFileSync(inProject(page), "utf8");
 
