@@ -45,13 +45,13 @@ function speltNorm(kind: "layer" | "RMS", scale: number): GraphCase {
 const axis = (number: number): Sample => sample([number], [1], i64);
 
 /** f(x) · w, where f(x) is outside f16's range. It is then scaled to fit the output's type. */
-function beforeProduct(name: string, node: string, scale: number, f: (x: number) => number, dtype: DType): GraphCase {
+function beforeProduct(name: string, nodes: string, scale: number, f: (x: number) => number, dtype: DType): GraphCase {
   const [x, w] = [matrix(5, 16, (i, j) => scale * wave(i, j), dtype), matrix(16, 8, wave, dtype)];
   const product: Matrix = (i, j) => sumOver(16, (k) => f(entriesOf(x)(i, k)) * entriesOf(w)(k, j));
   return gives(
     `${name} feeds a product, ${dtype === f16 ? "in a model of f16" : "with fp16"}`,
     {
-      nodes: [node, "m = MatMul p w", "t = ReduceSum m last", "y = Div m t"],
+      nodes: [...nodes.split("; "), "m = MatMul p w", "t = ReduceSum m last", "y = Div m t"],
       inputs: { x },
       weights: { w, last: axis(-1) },
     },
@@ -98,6 +98,8 @@ export const halfPrecisionCases: readonly GraphCase[] = [
   ...[f32, f16].flatMap((dtype) => [
     beforeProduct("a large square", "p = Mul x x", 700, (x) => x * x, dtype),
     beforeProduct("a small square", "p = Mul x x", 1e-4, (x) => x * x, dtype),
+    beforeProduct("a small x·relu(x)", "r = Relu x; p = Mul r x", 1e-4, (x) => x * x, dtype),
+    beforeProduct("a large −x·2x", "n = Neg x; d = Add x x; p = Mul n d", 700, (x) => -2 * x * x, dtype),
     beforeProduct("a large exponential", "p = Exp x", 20, Math.exp, dtype),
     beforeProduct("a small exponential", "p = Exp x", -40, Math.exp, dtype),
   ]),
@@ -134,6 +136,50 @@ export const halfPrecisionCases: readonly GraphCase[] = [
     (at) => [1, Infinity][at],
     0,
   ),
+  gives(
+    "with fp16, a mask that is scaled past 65,504 stays f32",
+    {
+      nodes: [
+        "m = MatMul x w",
+        "h = Where hides least m",
+        "s = Mul h heat",
+        ["a = Softmax s", { axis: 0n }],
+        "b = Softmax s",
+        "y = Add a b",
+      ],
+      inputs: { x: matrix(16, 16, () => 1), hides: matrix(16, 16, (i, j) => +(i !== j), bool) },
+      weights: { w: matrix(16, 16, () => 1), least: scalar(-1e4), heat: scalar(20) },
+    },
+    { fp16: true },
+    (i, j) => (i === j ? 2 : 0),
+  ),
+  gives(
+    "in a model of f16, a square that is joined to an input keeps its range",
+    {
+      nodes: ["s = Mul x x", ["j = Concat past s", { axis: 1n }], "t = ReduceSum j last", "r = Sqrt t", "y = Div x r"],
+      inputs: { x: matrix(2, 4, () => 300, f16), past: matrix(2, 4, () => 0, f16) },
+      weights: { last: axis(-1) },
+    },
+    {},
+    () => 0.5,
+  ),
+  {
+    name: "in a model of f16, a sum that overflows on its way into a cache rejects the run, and bf16 is not held to that range",
+    async run(device) {
+      const x = matrix(16, 16, () => 4e4, f16);
+      const weights = { w: matrix(16, 16, () => 2 ** -10, f16) };
+      const cached = ["s = Add x x", ["j = Concat x s", { axis: 0n }], "y = MatMul j w"] as const;
+      await assert.rejects(
+        runOnnx({ nodes: cached, inputs: { x }, weights }, { device }),
+        /"the s" \(Add\): a value passes/,
+      );
+      const y = await runOnnx(
+        { nodes: ["s = Add x x", "y = MatMul s w"], inputs: { x }, weights },
+        { device, bf16: true },
+      );
+      assertValues(y, () => 1250, { rtol: 1e-2, atol: 0 });
+    },
+  },
   overflowing("a sigmoid", ["m = MatMul big v", "y = Sigmoid m"]),
   overflowing("an arg-max", [["y = ArgMax big", { axis: 1n }]]),
   overflowing("attention", ["t = Transpose big", "s = MatMul big t", "p = Softmax s", "y = MatMul p big"]),

@@ -46,6 +46,24 @@ const embedding = (device: Device) =>
   );
 
 export const indexCases: readonly GraphCase[] = [
+  {
+    name: "an index is checked where a causal attention skips its score",
+    async run(device) {
+      const length = 256;
+      using model = graphModel(
+        "biased",
+        { x: { dtype: f32, shape: [length, 32] }, buckets: { dtype: i32, shape: [length, length] } },
+        ({ x, buckets }, graph) => {
+          const scores = x.matmul(x.transposed).add(graph.from(f32, [2], [0, 1]).gather(0, buckets));
+          const isVisible = graph.arange(length).le(graph.arange(length).expand(1));
+          return { y: isVisible.select(scores, -Infinity).softmax(-1).matmul(x) };
+        },
+        { device, fp16: true },
+      );
+      const buckets = tensorOf(i32, [length, length], (i, j) => (i === 0 && j === length - 1 ? 2 : 0), cpu);
+      await assert.rejects(model.run({ x: Tensor.zeros(f32, [length, 32], cpu), buckets }), /index 2 is out of range/);
+    },
+  },
   ...rows.map(
     ([operator, written, shape, good, expected, bad, reason]): GraphCase => ({
       name: `${operator}: ${reason}`,

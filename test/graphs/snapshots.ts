@@ -28,6 +28,16 @@ export const snapshotCases: readonly GraphCase[] = [
     },
   },
   {
+    name: "runs on one record of inputs, whose tensor is replaced between them, each get their own",
+    async run(device) {
+      using model = successor(device);
+      const inputs = { x: Tensor.zeros(f32, [4], device) };
+      const first = model.run(inputs);
+      inputs.x = Tensor.full(f32, [4], 5, device);
+      assert.deepEqual([firstOf((await model.run(inputs)).y), firstOf((await first).y)], [6, 1]);
+    },
+  },
+  {
     name: "runs that update one tensor, and wait for the compiler, each follow the one before",
     async run(device) {
       using model = successor(device);
@@ -39,6 +49,23 @@ export const snapshotCases: readonly GraphCase[] = [
       const refilled = model.run({ x: fill(x, 100) });
       await Promise.all(runs);
       assert.deepEqual([firstOf((await seen).y), firstOf((await refilled).y)], [6, 101]);
+      assert.equal(firstOf(x), 100);
+    },
+  },
+  {
+    name: "a write beside a waiting run's output leaves its place in the chain, and a read of that output is refused",
+    async run(device) {
+      using model = successor(device);
+      const buffer = Tensor.from(f32, [3], [1, 0, 0], device);
+      const [x, y, beside] = [0, 1, 2].map((at) => buffer.slice(0, at, at + 1));
+      using other = successor(device);
+      const queue = await other.prepare({ x: y });
+      const first = model.run({ x }, { outputs: { y } });
+      fill(beside, 7);
+      const second = model.run({ x: y });
+      for (const use of [queue, () => firstOf(y)]) assert.throws(use, /has yet to write this/);
+      await first;
+      assert.deepEqual([...buffer.toArray(), firstOf((await second).y)], [1, 2, 7, 3]);
     },
   },
   {

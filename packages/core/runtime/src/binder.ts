@@ -5,6 +5,7 @@
 
 import { inspect } from "node:util";
 import { Refusal, type Scalar } from "@core/ir";
+import { checkUnclaimed } from "./claims.ts";
 import type { Argument, Device } from "./device.ts";
 import { scalarConverter } from "./elements.ts";
 import { overlap } from "./overlap.ts";
@@ -131,6 +132,7 @@ class CallChecker {
         throw this.#wrongType(slot, tensor);
       }
       if (tensor.disposed) throw new Refusal(`${name} has been disposed`);
+      checkUnclaimed(tensor);
       device ??= tensor.device;
       if (tensor.device !== device) {
         const other = requested ? this.#signature.name : this.#tensors.find((first) => args[first.position])?.name;

@@ -7,6 +7,7 @@ export { DeviceFault } from "./card/faults.ts";
 export type { PooledStorage } from "./card/pool.ts";
 export { type CompileRequest, librariesUnder, VendorCompiler } from "./card/vendor-compiler.ts";
 export { checkWords, firstOffenderWord, offenderIn } from "./check-words.ts";
+export { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 export { type Comparison, compareTensors, type Tolerance } from "./compare.ts";
 export type { Argument, Device, Executable, Recording, TargetInfo, Watched } from "./device.ts";
 export { decodeElements, encodeElements, storedElements, type Values } from "./elements.ts";

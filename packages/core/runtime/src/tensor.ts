@@ -1,5 +1,6 @@
 import { inspect, types } from "node:util";
 import { bool, type DType, isFloat, Refusal, type Scalar } from "@core/ir";
+import { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 import type { Device } from "./device.ts";
 import { decodeElements, elementBytes, encodeElements, type Values } from "./elements.ts";
 import { overlap, overlapsItself } from "./overlap.ts";
@@ -191,7 +192,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
   /** A copy on `device`, even if the tensor is there already. */
   to(device: Device, { keepStrides = false }: CopyOptions = {}): Tensor<D> {
     if (!keepStrides && !this.isContiguous) return Tensor.fromBytes(this.dtype, this.shape, this.toBytes(), device);
-    this.#checkAlive();
+    this.#checkUsable();
     const width = elementBytes(this.dtype);
     const { start, end } = footprint(this);
     const lead = keepStrides ? start % (storageAlignment / width) : 0;
@@ -221,9 +222,13 @@ export class Tensor<D extends DType = DType> implements Disposable {
     if (!(source instanceof Tensor && source.dtype === this.dtype && `${source.shape}` === `${this.shape}`))
       throw new Refusal(`${this} cannot be set to ${source}`);
     this.#checkAlive();
-    source.#checkAlive();
+    source.#checkUsable();
     if (!this.isContiguous) throw new Refusal(`only a contiguous tensor can be set, and this ${this} is not`);
     storage.noteWrite();
+    if (isClaimed(this)) {
+      queueInTurn({ source }, [this], async (taken) => () => this.disposed || this.set(taken.source as Tensor<D>));
+      return this;
+    }
     if (source.device !== device || !source.isContiguous || overlap(this, source))
       device.write(storage, byteOffset, source.toBytes());
     else device.copy(storage, byteOffset, source.storage, source.byteOffset, this.size * elementBytes(this.dtype));
@@ -232,7 +237,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   /** Clears the elements of this view, and nothing between them. */
   zero(): this {
-    this.#checkAlive();
+    this.#checkUsable();
     this.storage.noteWrite();
     const width = elementBytes(this.dtype);
     forEachRun(inStorageOrder(this), (at, length) => this.device.fill(this.storage, at * width, length * width, 0));
@@ -253,7 +258,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
   }
 
   #readFootprint(): Uint8Array<ArrayBuffer> {
-    this.#checkAlive();
+    this.#checkUsable();
     const width = elementBytes(this.dtype);
     const { start, end } = footprint(this);
     const bytes = hostBytes((end - start) * width);
@@ -263,6 +268,11 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   #checkAlive(): void {
     if (this.disposed) throw new Refusal(`this ${this} has been disposed`);
+  }
+
+  #checkUsable(): void {
+    this.#checkAlive();
+    checkUnclaimed(this);
   }
 }
 

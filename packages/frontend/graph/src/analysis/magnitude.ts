@@ -11,54 +11,67 @@ import {
   type Operation,
   type Value,
 } from "@core/ir";
-import { Attend, Concat, Constant, Gather, type GraphOp, isProduct, Reduce, View } from "../dialect/ops.ts";
-import { asScaling } from "../dialect/scaling.ts";
+import { Attend, Concat, Constant, Gather, type GraphOp, isProduct, Matmul, Reduce, View } from "../dialect/ops.ts";
 import type { Elements } from "../dialect/types.ts";
+import { beforeViews, coversSource } from "../dialect/views.ts";
 
 /** A constant above this may be a mask, and leaves a sum no room below f16's largest value. */
-const greatestModerate = 2 ** 15;
+const greatestActivation = 2 ** 15;
 /** Below this, f16 has ever fewer bits. */
 const leastNormal = 2 ** -14;
 
-/** Whether an element's magnitude is above `limit`, or NaN. An embedding has tens of millions, so they are read where they lie. */
-function exceeds(elements: Elements, limit: number): boolean {
+/** The greatest magnitude, which NaN counts as. An embedding has tens of millions of elements, so they are read where they lie. */
+function peakOf(elements: Elements): number {
   const { dtype, bytes } = elements;
-  const [cells, end] = [new DataView(bytes.buffer, bytes.byteOffset), bytes.length];
-  const bound = formatOf(dtype)?.encode(limit) ?? 0;
-  if (dtype === f32) {
-    for (let at = 0; at < end; at += 4) if (!(Math.abs(cells.getFloat32(at, true)) <= limit)) return true;
-  } else if (dtype.bits === 16) {
-    for (let at = 0; at < end; at += 2) if ((cells.getUint16(at, true) & 0x7fff) > bound) return true;
-  } else return elements.values().some((value: number | bigint) => !(Math.abs(Number(value)) <= limit));
-  return false;
+  const [cells, end, format] = [new DataView(bytes.buffer, bytes.byteOffset), bytes.length, formatOf(dtype)];
+  let peak = 0;
+  if (dtype === f32) for (let at = 0; at < end; at += 4) peak = Math.max(peak, Math.abs(cells.getFloat32(at, true)));
+  else if (format && dtype.bits === 16) {
+    for (let at = 0; at < end; at += 2) peak = Math.max(peak, cells.getUint16(at, true) & 0x7fff);
+    peak = format.decode(peak);
+  } else for (const value of elements.values()) peak = Math.max(peak, Math.abs(Number(value)));
+  return Number.isNaN(peak) ? Infinity : peak;
+}
+
+const peaks = new WeakMap<Elements, number>();
+
+/** The greatest magnitude of a constant, and nothing of any other value. */
+function constantPeak(value: Value): number | undefined {
+  const [elements, uniform] = [value.definedBy(Constant)?.elements, constantOf(value)];
+  if (!elements) return uniform === undefined ? undefined : Math.abs(Number(uniform));
+  if (!peaks.has(elements)) peaks.set(elements, peakOf(elements));
+  return peaks.get(elements);
 }
 
 const holdsFloats = ({ type }: Value): boolean => isFloat(elementOf(type));
 
-const gentle: readonly unknown[] = [
-  ...[arith.Add, arith.Sub, arith.Mul, arith.Neg, arith.Abs, arith.Min, arith.Max, arith.Select],
+const keepingScale: readonly unknown[] = [
+  ...[arith.Neg, arith.Abs, arith.Min, arith.Max, arith.Select],
   ...[Concat, Gather, View],
 ];
 const bounded: readonly unknown[] = [arith.Tanh, arith.Erf, arith.Sin, arith.Cos];
 
-/** Whether a float value is on the scale of an activation: made by gentle arithmetic from products, moderate constants and `given`. */
-export function moderation(given: Iterable<Value> = []): (value: Value) => boolean {
-  const judge = (op: Operation): boolean => {
-    if (isProduct(op) || bounded.includes(op.definition)) return true;
-    if (op.is(arith.Splat)) return Math.abs(Number(constantOf(op.result))) <= greatestModerate;
-    if (op.is(Constant)) return !exceeds(op.elements, greatestModerate);
-    const [first, second] = op.operands;
-    if (op.is(arith.Cast)) return holdsFloats(first) && isModerate(first);
-    if (op.definition === arith.Div) return Math.abs(Number(constantOf(second))) >= 1 && isModerate(first);
-    return gentle.includes(op.definition) && !isSquare(op) && op.operands.filter(holdsFloats).every(isModerate);
+/** Tells whether a float value is on the scale of an activation, as products' results and `activations` are. */
+export function activationScale(activations: Iterable<Value> = []): (value: Value) => boolean {
+  /** How large its result may be, if activations are about 1. */
+  const estimate = (op: Operation): number => {
+    if (isProduct(op) || bounded.includes(op.definition)) return 1;
+    const { definition, operands, results } = op;
+    const sizes = (): number[] => operands.filter(holdsFloats).map(sizeOf);
+    if (op.is(arith.Cast)) return sizes()[0] ?? Infinity;
+    if (definition === arith.Add || definition === arith.Sub) return sizes().reduce((a, b) => a + b);
+    if (definition === arith.Mul) return isSquare(op) ? Infinity : sizes().reduce((a, b) => a * b);
+    if (definition === arith.Div)
+      return Math.abs(Number(constantOf(operands[1]))) >= 1 ? sizeOf(operands[0]) : Infinity;
+    return keepingScale.includes(definition) ? Math.max(...sizes()) : (constantPeak(results[0]) ?? Infinity);
   };
-  const known = new Map([...given].map((value) => [value, true]));
-  function isModerate(value: Value): boolean {
-    const verdict = known.get(value) ?? (value.producer !== undefined && judge(value.producer));
-    known.set(value, verdict);
-    return verdict;
+  const known = new Map([...activations].map((value) => [value, 1]));
+  function sizeOf(value: Value): number {
+    const size = known.get(value) ?? (value.producer ? estimate(value.producer) : Infinity);
+    known.set(value, size);
+    return size;
   }
-  return isModerate;
+  return (value) => sizeOf(value) <= greatestActivation;
 }
 
 /** Whether each element is one of some constants that a type holds exactly, as those of a mask of 0 and −∞ are. */
@@ -73,16 +86,39 @@ export function isExactIn(dtype: DType, value: Value): boolean {
   return true;
 }
 
-/** What a value is a multiple of, or a view, or the magnitude. */
-function baseOf(value: Value): Value {
+/** These give zero where all their float operands are zero. */
+const keepingZero: readonly unknown[] = [
+  ...[arith.Add, arith.Sub, arith.Neg, arith.Abs, arith.Min, arith.Max, arith.Select],
+  ...[arith.Tanh, arith.Erf, arith.Sin],
+];
+
+/** The value, and those a few ops before it that it is about proportional to: x for relu(x), x·w and x − mean. */
+function proportionalTo(value: Value, reach = 4): Value[] {
   const op = value.producer;
-  const keepsScale = op?.is(View) || op?.definition === arith.Neg || op?.definition === arith.Abs;
-  const inner = keepsScale ? op?.operands[0] : asScaling(value)?.[0];
-  return inner ? baseOf(inner) : value;
+  if (constantPeak(beforeViews(value)) !== undefined) return [];
+  if (op?.is(View)) return coversSource(op) ? proportionalTo(op.source, reach) : [value];
+  if (!op || reach === 0) return [value];
+  // A mask of zeros and ones has no scale.
+  if (op.is(arith.Cast)) return holdsFloats(op.source) ? proportionalTo(op.source, reach) : [];
+  const operands = op.operands.filter((operand) => holdsFloats(operand) && constantOf(operand) !== 0);
+  const before = operands.map((operand) => proportionalTo(operand, reach - 1));
+  if (op.definition === arith.Div) return [value, ...proportionalTo(op.operands[0], reach - 1)];
+  const follows =
+    op.definition === arith.Mul || (keepingZero.includes(op.definition) && before.every(({ length }) => length > 0));
+  return follows ? [value, ...before.flat()] : [value];
 }
 
-const isSquare = ({ definition, operands }: Operation): boolean =>
-  definition === arith.Mul && baseOf(operands[0]) === baseOf(operands[1]);
+function isSquare(op: Operation): boolean {
+  if (op.definition !== arith.Mul && !op.is(Matmul)) return false;
+  const [first, second] = op.operands.map((operand) => proportionalTo(operand));
+  return first.some((value) => second.includes(value));
+}
+
+/** Whether a value is a reduction's or a product's result, or that and an epsilon. */
+const isTotal = (value: Value): boolean =>
+  [value, ...(beforeViews(value).producer?.operands ?? [])]
+    .map((each) => beforeViews(each).producer)
+    .some((op) => op !== undefined && (op.is(Reduce) || isProduct(op)));
 
 /** A sum, or a choice, vanishes only where all its operands do. */
 const additive: readonly unknown[] = [arith.Add, arith.Sub, arith.Max, arith.Select];
@@ -90,14 +126,15 @@ const additive: readonly unknown[] = [arith.Add, arith.Sub, arith.Max, arith.Sel
 /** How fast a value goes to zero with an activation, as a power of that: 2 for a square, and ∞ for an exponential or a tiny constant. */
 function degreeOf(op: Operation, operands: readonly number[]): number {
   const [{ definition }, [first, second]] = [op, operands];
-  if (op.is(Constant)) return exceeds(op.elements, leastNormal) ? 1 : Infinity;
-  if (op.is(arith.Splat)) return Math.abs(Number(constantOf(op.result))) > leastNormal ? 1 : Infinity;
+  const peak = constantPeak(op.result);
+  if (peak !== undefined) return peak > leastNormal ? 1 : Infinity;
   if (definition === arith.Exp || definition === arith.Exp2) return Infinity;
   if (definition === arith.Log || definition === arith.Log2 || definition === arith.Cos) return 1;
   if (definition === arith.Sqrt || definition === arith.Rsqrt) return first / 2;
   if (definition === arith.Pow) return first * (Math.abs(Number(constantOf(op.operands[1]) ?? Infinity)) || 1);
-  // One such value over another is a share, as a softmax is.
-  if (definition === arith.Div && first > 1 && second > 1) return 1;
+  if (definition === arith.Div && (constantPeak(op.operands[1]) ?? 0) > 1 / leastNormal) return Infinity;
+  // One such value over a total of them is a share, as a softmax is.
+  if (definition === arith.Div && first > 1 && second > 1 && isTotal(op.operands[1])) return 1;
   if (op.is(Attend)) return second;
   if (isSquare(op)) return first + second;
   return operands.reduce((a, b) => (additive.includes(definition) ? Math.min(a, b) : Math.max(a, b)), first ?? 1);

@@ -17,7 +17,7 @@ import { Iota, View } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { beforeReshapes, commonRow, mapOf, throughMap } from "../dialect/views.ts";
-import { moderation } from "./magnitude.ts";
+import { activationScale } from "./magnitude.ts";
 
 /** A score this low has no weight beside a moderate one. */
 const lowestSeen = -3e38;
@@ -52,7 +52,7 @@ function asMasked(given: Value): Masked | undefined {
 export class Masks {
   readonly #fixed: ReadonlySet<Value>;
   readonly #evaluator = new Evaluator();
-  readonly #isModerate = moderation();
+  readonly #isActivation = activationScale();
 
   constructor(fixed: ReadonlySet<Value>) {
     this.#fixed = fixed;
@@ -81,7 +81,7 @@ export class Masks {
     const plane = this.#fixed.has(mask) && columns >= rows && commonRow(builder, mask, rows * columns);
     if (!plane) return false;
     // Where another mask may hide all that a row sees, a finite penalty still leaves the rest some weight.
-    const hidden = this.#isModerate(scores) ? lowestSeen : Number.NEGATIVE_INFINITY;
+    const hidden = this.#isActivation(scores) ? lowestSeen : Number.NEGATIVE_INFINITY;
     const holds = (element: Scalar, row: number, column: number): boolean =>
       column <= row + columns - rows ? penaltyOf(Number(element)) === 0 : penaltyOf(Number(element)) <= hidden;
     const position = Position.variable("row", rows).times(columns).plus(Position.variable("column", columns));

@@ -25,10 +25,7 @@ export function siteOf(check: CheckOp): CheckSite {
 export function rejection({ subject, location, extent }: CheckSite, offender: Scalar): Refusal {
   const [reason, advice] =
     extent === undefined
-      ? [
-          "a value passes 65504, the largest that f16 holds",
-          "bf16 has the range of f32: give the model in f32, with the option bf16 or with none",
-        ]
+      ? ["a value passes 65504, the largest that f16 holds", "use the option bf16, which has the range of f32"]
       : [
           `index ${offender} is out of range for an axis of ${extent}`,
           `its last index is ${extent - 1}; check the inputs from which the indices come, such as token ids and positions`,

@@ -12,11 +12,13 @@
 import {
   arith,
   attribute,
+  type Builder,
   bool,
   type Dialect,
   type DType,
   defineOp,
   f16,
+  floatFormats,
   flow,
   type Guard,
   i32,
@@ -172,6 +174,10 @@ export const Check = defineOp("graph.check", {
     "it takes i32, i64 or f16, and a range that holds zero",
 });
 export type CheckOp = OpOf<typeof Check>;
+
+/** An f16 value, whose rounding must not have overflowed. */
+export const checkedHalf = (builder: Builder, source: Value): Value =>
+  builder.value(Check, { source, least: -floatFormats.f16.largest, greatest: floatFormats.f16.largest });
 
 const sumsOf = (factor: Value, shape: Shape): ArrayType =>
   new ArrayType(block.accumulatorFor(arrayType(factor).element), shape);

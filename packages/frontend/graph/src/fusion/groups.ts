@@ -141,7 +141,8 @@ export class Group {
   join(op: Operation, source?: Value): Joined {
     this.members.add(op);
     this.#codeSize += codeSizeOf(op) * this.#positionsOf(op.result).length;
-    if (this.#whole.has(op.result) && (!op.is(View) || coversSource(op)))
+    // An attention skips the tiles of scores that its mask hides.
+    if (this.#whole.has(op.result) && !op.is(Attend) && (!op.is(View) || coversSource(op)))
       for (const operand of op.is(Gather) ? [op.rows] : op.operands) this.#whole.add(operand);
     if (isProduct(op) || op.is(Cumsum) || op.is(Scatter) || (op.is(Reduce) && this.#anchors.length === 0))
       this.#anchors.push(op);

@@ -1,8 +1,7 @@
-import { type Device, type Report, Tensor } from "@core/runtime";
+import { checkUnclaimed, type Device, isClaimed, queueInTurn, type Report, Tensor } from "@core/runtime";
 import { checkInputs, checkOutputNames, type NamedTensors } from "./arguments.ts";
 import type { Verdict } from "./check-log.ts";
 import type { InputInfo } from "./source.ts";
-import { queueInTurn, runsHolding } from "./waiting-runs.ts";
 
 /** The options of `Model.run` and `Model.prepare`. */
 export interface RunOptions {
@@ -68,7 +67,9 @@ export abstract class Model implements Disposable {
     checkInputs(this, inputs);
     const [own, outputs] = [{ ...inputs }, checkOutputNames(this, options.outputs)];
     const launch = (await this.compile(own))(own, outputs);
+    const tensors = [...Object.values(own), ...Object.values(outputs)];
     return () => {
+      for (const tensor of tensors) checkUnclaimed(tensor);
       const { results, verdict } = launch("prepared");
       if (verdict && this.device.watch) this.device.watch(verdict);
       else verdict?.drain();
@@ -91,13 +92,13 @@ export abstract class Model implements Disposable {
 
   #start(inputs: NamedTensors, outputs: NamedTensors): Queued | Promise<Queued> {
     const given = Object.values(outputs).filter((output) => output instanceof Tensor);
-    const compiled = runsHolding([...Object.values(inputs), ...given]).length === 0 ? this.compile(inputs) : undefined;
+    const compiled = [...Object.values(inputs), ...given].some(isClaimed) ? undefined : this.compile(inputs);
     if (typeof compiled === "function") return compiled(inputs, outputs)("prompt");
     // Should the copies fail, nothing else would hear of a failed compile.
     compiled?.catch(() => {});
     return queueInTurn(inputs, given, async (taken) => {
-      const launch = (await (compiled ?? this.compile(taken)))(taken, outputs);
-      return () => launch("belated");
+      const bind = await (compiled ?? this.compile(taken));
+      return () => bind(taken, outputs)("belated");
     });
   }
 }

@@ -19,7 +19,8 @@ import {
   type Value,
   withElement,
 } from "@core/ir";
-import { Call, Concat, Gather, type GraphOp, Scatter, View } from "../dialect/ops.ts";
+import { extremeValues } from "../analysis/magnitude.ts";
+import { Call, Concat, checkedHalf, Gather, type GraphOp, Scatter, View } from "../dialect/ops.ts";
 import { ArrayType } from "../dialect/types.ts";
 import { beforeViews, mapOf, viewOf } from "../dialect/views.ts";
 
@@ -34,6 +35,8 @@ export function widenHalfFloats(graph: GraphOp, isStated: (cast: Operation) => b
   /** For each computed value, itself before it was rounded. */
   const unrounded = new Map<Value, Value>();
   const widened = new Map<Value, Value>();
+  if (!graph.body.operations.some(({ results }) => results.some(holdsHalves))) return;
+  const extreme = extremeValues(graph);
 
   function wide(value: Value): Value {
     const known = holdsHalves(value) ? (unrounded.get(value) ?? widened.get(value)) : value;
@@ -44,6 +47,14 @@ export function widenHalfFloats(graph: GraphOp, isStated: (cast: Operation) => b
   }
 
   const isComputed = (value: Value): boolean => unrounded.has(beforeViews(value));
+
+  const isStored = (value: Value): boolean => !isComputed(value) && !value.definedBy(arith.Splat);
+  const isExtreme = (value: Value): boolean => isComputed(value) && extreme.has(beforeViews(value));
+
+  function checkComputed(op: Operation, operands: readonly Value[]): void {
+    for (const operand of operands.filter((each) => isComputed(each) && elementOf(each.type) === f16))
+      op.replaceOperand(operand, checkedHalf(Builder.afterDefinition(operand), operand));
+  }
 
   function widenCast(op: Operation, source: Value): void {
     const maker = beforeViews(source).producer;
@@ -61,6 +72,7 @@ export function widenHalfFloats(graph: GraphOp, isStated: (cast: Operation) => b
     if (isHalf(element)) copy.result.type = withElement(op.result.type, f32);
     const result = arithmetic(builder).cast(copy.result, element);
     if (isHalf(element)) unrounded.set(result, copy.result);
+    if (extreme.has(op.result)) extreme.add(result);
     op.replaceWith(result);
   }
 
@@ -69,7 +81,8 @@ export function widenHalfFloats(graph: GraphOp, isStated: (cast: Operation) => b
     if (op.is(arith.Cast) && (halves.length > 0 || holdsHalves(op.result))) widenCast(op, op.source);
     else if (halves.length === 0 || op.definition.terminator || op.is(Call) || op.is(View)) continue;
     // A cache that is only added to, or a table that is only looked up, stays as it is stored.
-    else if (!onlyMoves(op) || halves.every((each) => isComputed(each) || each.definedBy(arith.Splat))) widen(op);
+    else if (onlyMoves(op) && halves.some(isStored) && !halves.some(isExtreme)) checkComputed(op, halves);
+    else widen(op);
   }
   eliminateDeadCode(graph);
 }

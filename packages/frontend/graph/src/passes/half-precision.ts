@@ -10,18 +10,18 @@ import {
   arith,
   arithmetic,
   Builder,
+  bf16,
   type DType,
   elementOf,
   eliminateDeadCode,
   f16,
   f32,
-  floatFormats,
   type Operation,
   type Value,
 } from "@core/ir";
 import { fixedValues } from "../analysis/fixed.ts";
-import { extremeValues, isExactIn, moderation } from "../analysis/magnitude.ts";
-import { Attend, Call, Check, factorsOf, type GraphOp, isProduct, View } from "../dialect/ops.ts";
+import { activationScale, extremeValues, isExactIn } from "../analysis/magnitude.ts";
+import { Attend, Call, checkedHalf, factorsOf, type GraphOp, isProduct, View } from "../dialect/ops.ts";
 import { Origin, originOf } from "../dialect/origin.ts";
 import { beforeViews, coversSource, mapOf, viewOf } from "../dialect/views.ts";
 import { findGroups } from "../fusion/groups.ts";
@@ -79,7 +79,7 @@ class Rounding {
 
   /** The type to which these values of an op may be rounded, if there is one. */
   #typeFor(op: Operation, values: readonly Value[]): DType | undefined {
-    const dtype = originOf(op)?.half ?? this.#option;
+    const dtype = this.#option === bf16 ? bf16 : (originOf(op)?.half ?? this.#option);
     const fits = (value: Value): boolean =>
       elementOf(value.type) === f32 && !(dtype === f16 && this.#extreme.has(value));
     return values.every(fits) ? dtype : undefined;
@@ -103,11 +103,7 @@ class Rounding {
     const { producer, position } = beforeViews(value);
     if (!producer) builder.location = new Origin(`the input ${JSON.stringify(this.#graph.inputs[position])}`);
     const source = arithmetic(builder).cast(value, dtype);
-    const { largest } = floatFormats.f16;
-    const half =
-      dtype === f16 && !isExactIn(f16, value)
-        ? builder.value(Check, { source, least: -largest, greatest: largest })
-        : source;
+    const half = dtype === f16 && !isExactIn(f16, value) ? checkedHalf(builder, source) : source;
     // Where the model rounds the value itself, as for an output, one copy serves both.
     for (const user of [...value.users])
       if (user.is(arith.Cast) && user.to === dtype && user.result !== source) user.result.replaceUsesWith(half);
@@ -126,9 +122,9 @@ export function useHalfPrecision(graph: GraphOp, option: DType | undefined): voi
   eliminateDeadCode(graph);
   for (const source of new Set(sources)) first.storeAsHalf(source);
   simplify(graph);
-  const [rest, isModerate] = [new Rounding(graph, option), moderation(first.halves)];
+  const [rest, isActivation] = [new Rounding(graph, option), activationScale(first.halves)];
   const stored = findGroups(graph).map(({ root }) => beforeViews(root));
   const suits = (value: Value): boolean =>
-    elementOf(value.type) === f32 && (isModerate(value) || isExactIn(f16, value));
+    elementOf(value.type) === f32 && (isActivation(value) || isExactIn(f16, value));
   for (const value of new Set(stored.filter(suits))) rest.storeAsHalf(value);
 }
