@@ -15,7 +15,7 @@ interface Card {
 const hopper = { 8: 1978.9e12, 16: 989.4e12 };
 
 /**
- * The SXM boards, by the driver's names. These are NVIDIA's stated figures, with the matrix units' dense rates, as
+ * The SXM boards, by the driver's names. These are NVIDIA's stated figures, with the tensor cores' dense rates, as
  * glennklockwood.com/garden/processors/h100 lists them. The H200 is the same chip with faster memory.
  */
 const cards: Readonly<Record<string, Card>> = {

@@ -1,4 +1,4 @@
-/** The 8-bit floats, and products of every type that has a matrix unit of its own. Nearly all the sums here are exact. */
+/** The 8-bit floats, and products of every type that has a tensor core of its own. Nearly all the sums here are exact. */
 import {
   B,
   blockKernel,

@@ -5,7 +5,7 @@ import { f16, f32, type GraphBuilder, type GraphValue, i64 } from "tilewright";
 import { Dice } from "../fuzz/dice.ts";
 import { update } from "./own-kernels.ts";
 
-/** Some are matrices that are large enough for matrix units and bulk copies. */
+/** Some are matrices that are large enough for tensor cores and bulk copies. */
 export const randomShape = (dice: Dice): number[] =>
   dice.chance(25)
     ? [dice.pick([1, 16, 33, 64]), dice.pick([24, 32, 50, 64])]

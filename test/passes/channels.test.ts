@@ -1,4 +1,4 @@
-/** plan-channels, prefetch, launch-grids and split-roles: which copies run ahead, and how. */
+/** plan-channels, prefetch, launch-grids and specialise-warps: which copies run ahead, and how. */
 import { block, schedule } from "@dialect/gpu-layout";
 import { f16, f32, i32, T, type Traced, type View } from "tilewright";
 import { describe, expect, test } from "vitest";

@@ -11,7 +11,7 @@ import { linkTo } from "./route.ts";
 const [rowHeight, laneWidth] = [68, 10];
 
 const keyOf = (launch: number): string => `launch${launch}`;
-const leaders = /^(matmul|convolution|attend|reduce|cumsum|scatter|gather)/;
+const anchors = /^(matmul|convolution|attend|reduce|cumsum|scatter|gather)/;
 
 /** Each edge runs down the lane nearest the rows that is free all its way. Row 0 has the model's inputs. */
 function edgesOf({ launches }: ModelExplanation): SVGElement {
@@ -40,7 +40,7 @@ function chipsOf({ operations }: FusedKernel): HTMLElement[] {
   const counts = new Map<string, number>();
   for (const operation of operations) counts.set(operation, (counts.get(operation) ?? 0) + 1);
   const chip = ([name, count]: [string, number]): HTMLElement =>
-    html(leaders.test(name) ? "span.chip.leader" : "span.chip", {}, name, count > 1 && ` ×${count}`);
+    html(anchors.test(name) ? "span.chip.anchor" : "span.chip", {}, name, count > 1 && ` ×${count}`);
   return counts.size > 0 ? [...counts].map(chip) : [html("span.chip", {}, "copy")];
 }
 

@@ -28,7 +28,7 @@ function header(shown: number | undefined): HTMLElement {
       (kernels.length > 1
         ? html("select", { change, "aria-label": "kernel" }, options)
         : html("span", {}, kernels[shown].name)),
-    html("span.chip.leader", {}, target.name),
+    html("span.chip.anchor", {}, target.name),
     html("span.hint", {}, "Click anything to follow it to the other side, and again for the next."),
   );
 }

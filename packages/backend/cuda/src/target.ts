@@ -2,7 +2,7 @@ import { Refusal } from "@core/ir";
 import type { Target } from "@dialect/gpu-layout";
 import { cpAsync, tensorMemoryAccelerator } from "./instructions/copies.ts";
 import { fp8, halves, int8, matrixMoves, mmaSync, tf32, wgmma } from "./instructions/matrix.ts";
-import { TakeTurn } from "./instructions/ops.ts";
+import { GridDependencySync } from "./instructions/ops.ts";
 
 interface Architecture {
   readonly sharedKibPerSm: number;
@@ -47,11 +47,11 @@ function describe(name: string, { sharedKibPerSm, warpsPerSm, blocksPerSm, multi
       warpsPerBlock: 32,
       blocksPerSm,
     },
-    matrixUnits: [...(isHopper ? factors.map(wgmma) : []), ...factors.map(mmaSync)],
+    mmaInstructions: [...(isHopper ? factors.map(wgmma) : []), ...factors.map(mmaSync)],
     matrixMoves: matrixMoves(isHopper),
     threadCopies: cpAsync,
     bulkCopies: isHopper ? tensorMemoryAccelerator : undefined,
-    takeTurn: isHopper ? (builder) => builder.create(TakeTurn, {}) : undefined,
+    awaitPriorLaunch: isHopper ? (builder) => builder.create(GridDependencySync, {}) : undefined,
   };
 }
 

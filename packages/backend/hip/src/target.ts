@@ -5,7 +5,7 @@ import {
   architectures,
   simdsPerMultiprocessor,
 } from "./hardware/architecture.ts";
-import { matrixUnitsOf } from "./instructions/matrix.ts";
+import { mmaInstructionsOf } from "./instructions/matrix.ts";
 import { selectionsFor } from "./instructions/selection.ts";
 
 const mostThreads = 1024;
@@ -27,7 +27,7 @@ function describe(architecture: Architecture): Target {
       warpsPerBlock: mostThreads / waveSize,
       blocksPerSm: architecture.barriers,
     },
-    matrixUnits: matrixUnitsOf(architecture),
+    mmaInstructions: mmaInstructionsOf(architecture),
     matrixMoves: [],
     selections: selectionsFor(architecture),
   };

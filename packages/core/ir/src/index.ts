@@ -11,6 +11,7 @@ export * from "./float-format.ts";
 export * from "./flow/build.ts";
 export * as flow from "./flow/ops.ts";
 export * from "./flow/promote-variables.ts";
+export * from "./structure/annotation.ts";
 export * from "./structure/attribute.ts";
 export * from "./structure/builder.ts";
 export * from "./structure/definition.ts";

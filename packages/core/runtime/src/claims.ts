@@ -57,7 +57,7 @@ export function queueInTurn<Queued>(
   };
   const claim: Claim = { tensors: [...outputs, ...awaited] };
 
-  async function takeTurn(): Promise<Queued> {
+  async function take(): Promise<Queued> {
     try {
       for (const input of tensors) if (!awaited.includes(input)) copyOf(input);
       if (claim.tensors.length > 0) claims.add(claim);
@@ -71,7 +71,7 @@ export function queueInTurn<Queued>(
     }
   }
 
-  const turn = takeTurn();
+  const turn = take();
   claim.turn = turn;
   // What has waited only for this goes before the caller does.
   return turn.finally(setImmediate);

@@ -12,6 +12,7 @@ export type { HostApi } from "./export/host-api.ts";
 export { type Generate, generatorFor } from "./generate.ts";
 export * as block from "./ir/block/index.ts";
 export { kernelOf, launchesOf } from "./ir/kernels.ts";
+export { independent, overlapsArithmetic } from "./ir/schedule/annotations.ts";
 export * as schedule from "./ir/schedule/ops.ts";
 export * as thread from "./ir/thread/ops.ts";
 export type { Traffic } from "./layout/banks.ts";

@@ -12,6 +12,7 @@ import {
   type Value,
 } from "@core/ir";
 import {
+  asynchronous,
   copyToShared,
   Dot,
   Grid,
@@ -116,7 +117,8 @@ export const B = vocabulary({
   /** `B.dot`, which may go on reading shared buffers until its result is used, or until `B.awaitDots`. */
   startDot(a: Traced, b: Traced, options?: ProductOptions): Tile {
     const result = dot(a, b, options);
-    currentTrace().scope.region.last?.annotate({ asynchronous: true });
+    const op = currentTrace().scope.region.last;
+    if (op) asynchronous.set(op, true);
     return result;
   },
 });
@@ -129,7 +131,7 @@ type BlockBody<P extends Declarations> = (
 /** In a loop that states its stages, each block that a descriptor loads comes through shared memory, and so can run ahead. */
 function stageLoads(program: ProgramOp): void {
   for (const load of program.findAll(Load)) {
-    const stages = load.parent?.is(flow.For) ? requestedStages(load.parent) : undefined;
+    const stages = load.parent?.is(flow.For) ? requestedStages.of(load.parent) : undefined;
     if (
       typeof stages !== "number" ||
       stages === 1 ||

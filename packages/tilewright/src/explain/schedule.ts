@@ -1,7 +1,8 @@
 /** Reads a scheduled launch: which warps do what and in which order, its channels, and its shared memory. */
+
 import { flow, type Operation, type Region, type Value } from "@core/ir";
 import { formatShape } from "@core/runtime";
-import { block, planSharedMemory, schedule, type Target, thread } from "@dialect/gpu-layout";
+import { block, independent, planSharedMemory, schedule, type Target, thread } from "@dialect/gpu-layout";
 import { counted } from "../quantities.ts";
 import type { ChannelSummary, Extent, LaunchSummary, Step } from "./explanation.ts";
 import type { Sources } from "./sources.ts";
@@ -42,7 +43,7 @@ function actionOf(op: Operation): readonly [Step["kind"], string] | undefined {
     return ["wait", op.pending ? `wait, leaving ${counted(op.pending, "product")} in flight` : "wait for the products"];
   if (op.is(schedule.Barrier)) return ["wait", "barrier"];
   if (op.is(schedule.ClusterBarrier)) return ["wait", "barrier across the cluster"];
-  if (op.is(schedule.Turn) && (op.step === "take" || op.step === "pass")) return ["wait", `${op.step} the turn`];
+  if (op.is(schedule.PingPong) && (op.step === "take" || op.step === "pass")) return ["wait", `${op.step} the turn`];
   if (op.is(block.Arrive)) return ["wait", `arrive at ${nameOf(op.barrier)}`];
   if (op.is(block.WaitForPhase)) return ["wait", `wait at ${nameOf(op.barrier)}`];
   if (op.is(block.Load) || op.is(block.Gather)) return ["memory", `load from ${nameOf(op.operands[0])}`];
@@ -84,8 +85,7 @@ export function describeSchedule(
       return body.some((step) => step.kind !== "arithmetic") ? [{ kind, label, place, body }] : body;
     };
     if (op.is(flow.If)) return [...around("branch", "if", op.whenTrue), ...around("branch", "else", op.whenFalse)];
-    if (op.is(flow.For))
-      return around("loop", op.annotations.independent ? "for each point of the grid" : "loop", op.body);
+    if (op.is(flow.For)) return around("loop", independent.of(op) ? "for each point of the grid" : "loop", op.body);
     const [kind, label] = actionOf(op) ?? [];
     return kind && label ? [{ kind, label, place, channel: channelAt(op) }] : [];
   }

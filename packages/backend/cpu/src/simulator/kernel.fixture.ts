@@ -30,7 +30,7 @@ export const plainTarget = (waveSize: number): Target => ({
   largestCluster: 1,
   hasAsyncTensorCores: false,
   hasCopyEngine: false,
-  matrixUnits: [],
+  mmaInstructions: [],
   matrixMoves: [],
 });
 export const noInstructions: InstructionSet = {

@@ -7,7 +7,7 @@ import type { Memory } from "./memory.ts";
  * Who makes an access.
  * - `thread`: the thread itself, at once.
  * - `background`: an ordinary access that goes on after its instruction, until it is waited for.
- * - `engine`: a copy engine or a matrix unit. It also goes on, and follows ordinary accesses only through a proxy fence.
+ * - `engine`: a copy engine or a tensor core. It also goes on, and follows ordinary accesses only through a proxy fence.
  */
 export type Path = "thread" | "background" | "engine";
 

@@ -1,7 +1,16 @@
 /** The tensor cores, and the instructions that feed them. Section names are those of the PTX ISA manual. */
+
 import { arithmetic, type Builder, bf16, f8e4m3, f8e5m2, f16, f32, i8, u8, Value } from "@core/ir";
-import { type Layout, type MatrixMove, type MatrixUnit, range, type SharedOperand, Spread } from "@dialect/gpu-layout";
+import {
+  type Layout,
+  type MatrixMove,
+  type MmaInstruction,
+  range,
+  type SharedOperand,
+  Spread,
+} from "@dialect/gpu-layout";
 import * as cuda from "./ops.ts";
+import { renewed } from "./renewal.ts";
 
 const [row, column] = [0, 1];
 
@@ -29,7 +38,7 @@ export const aFragment = (run: number, warps: number): Layout =>
 export const bFragment = (run: number): Layout => quads([8 * run, 8], row, run).fill("register", [row]);
 
 /** The element types that one form of an instruction takes. Every form steps 32 bytes along K. */
-export interface Factors extends Pick<MatrixUnit, "elements" | "precision"> {
+export interface Factors extends Pick<MmaInstruction, "elements" | "precision"> {
   readonly suffix: string;
 }
 
@@ -38,7 +47,7 @@ export const tf32: Factors = { suffix: ".tf32", elements: [f32], precision: "tf3
 export const int8: Factors = { suffix: ".int8", elements: [i8, u8] };
 export const fp8: Factors = { suffix: ".fp8", elements: [f8e4m3, f8e5m2] };
 
-export function mmaSync({ suffix, ...factors }: Factors): MatrixUnit {
+export function mmaSync({ suffix, ...factors }: Factors): MmaInstruction {
   const run = cuda.perRegister(factors.elements[0]);
   return {
     name: `mma.sync${suffix}`,
@@ -72,7 +81,7 @@ function descriptor(builder: Builder, { matrix, offset }: SharedOperand): Value 
   return arithmetic(builder).add(builder.value(cuda.MatrixDescriptor, { address, bits }), offset / 16);
 }
 
-export function wgmma({ suffix, ...factors }: Factors): MatrixUnit {
+export function wgmma({ suffix, ...factors }: Factors): MmaInstruction {
   const run = cuda.perRegister(factors.elements[0]);
   return {
     name: `wgmma${suffix}`,
@@ -103,7 +112,7 @@ export function wgmma({ suffix, ...factors }: Factors): MatrixUnit {
         builder.create(cuda.KeepOrder, {
           computed: next.map((operand) => descriptor(builder, operand)),
         }),
-      renew: (builder, source) => builder.value(cuda.Renew, { source }),
+      leftFactor: renewed,
       wait: (builder, pending) => builder.create(cuda.WgmmaWait, { pending }),
     },
   };

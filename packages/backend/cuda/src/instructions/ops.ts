@@ -197,7 +197,7 @@ export const ClusterSync = defineOp("cuda.cluster_sync", { effects: ordered });
 export const ClusterFence = defineOp("cuda.cluster_fence", { effects: ordered });
 
 /** griddepcontrol.wait, and then griddepcontrol.launch_dependents */
-export const TakeTurn = defineOp("cuda.take_turn", { effects: ordered });
+export const GridDependencySync = defineOp("cuda.grid_dependency_sync", { effects: ordered });
 
 /** mapa and st: each active thread stores to the shared memory of the block of the cluster with its `rank`. */
 export const StoreAt = defineOp("cuda.store_at", {
@@ -218,6 +218,6 @@ export const cudaDialect: Dialect = {
     ...[MatrixDescriptor, Wgmma, WgmmaFence, WgmmaCommit, WgmmaWait],
     ...[Elect, TmaPrefetch, TmaLoad, TmaStore, BulkCommit, BulkWaitRead, ProxyFence],
     ...[MbarrierInit, MbarrierInitFence, MbarrierArrive, MbarrierExpect, MbarrierArriveAt, MbarrierWait],
-    ...[ClusterSync, ClusterFence, StoreAt, SetMaxRegisters, TakeTurn, NamedBarrier, KeepOrder, Renew],
+    ...[ClusterSync, ClusterFence, StoreAt, SetMaxRegisters, GridDependencySync, NamedBarrier, KeepOrder, Renew],
   ],
 };

@@ -52,7 +52,7 @@ const clusterSync = instruction(cuda.ClusterSync, () => (warp) => {
 const clusterFence = instruction(cuda.ClusterFence, () => () => undefined);
 
 /** Simulated launches run one after another. */
-const takeTurn = instruction(cuda.TakeTurn, () => () => undefined);
+const gridDependencySync = instruction(cuda.GridDependencySync, () => () => undefined);
 
 /** A simulator keeps the order anyway. */
 const keepOrder = instruction(cuda.KeepOrder, () => () => undefined);
@@ -111,7 +111,7 @@ export const coordinationInstructions: readonly Instruction[] = [
   namedBarrier,
   clusterSync,
   clusterFence,
-  takeTurn,
+  gridDependencySync,
   renew,
   keepOrder,
   storeAt,

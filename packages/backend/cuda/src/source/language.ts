@@ -89,7 +89,7 @@ const spellings: readonly Spelling[] = [
   call(cuda.MbarrierArriveAt, "mbarrier_arrive_at"),
   call(cuda.MbarrierWait, ({ forCluster }) => (forCluster ? "mbarrier_wait_for_cluster" : "mbarrier_wait")),
   call(cuda.MbarrierExpect, ({ bytes }) => `mbarrier_expect<${bytes}>`),
-  call(cuda.TakeTurn, "take_turn"),
+  call(cuda.GridDependencySync, "grid_dependency_sync"),
   call(cuda.ClusterSync, "cluster_sync"),
   call(cuda.ClusterFence, "cluster_fence"),
   call(cuda.StoreAt, ({ value }) => `store_at<${thread.bytesOf(value.type)}>`),

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { architectures } from "../hardware/architecture.ts";
 import { hasTables, type Placement, tableOf } from "./calculator.fixture.ts";
 import { catalogue } from "./catalogue.ts";
-import { matrixUnitsOf } from "./matrix.ts";
+import { mmaInstructionsOf } from "./matrix.ts";
 
 /** What a layout keeps in each register, by the place that the instruction takes that register to have. */
 const contents = (layout: Layout, { lanes }: Placement): [place: readonly number[], element: number[]][] =>
@@ -14,7 +14,7 @@ const contents = (layout: Layout, { lanes }: Placement): [place: readonly number
 describe.skipIf(!hasTables).each(architectures)("by ../shared/layouts/amd-matrix.json, on $name", (architecture) => {
   const { family } = architecture;
   const known = catalogue[family].flatMap(({ mnemonic, element, k }) => {
-    const unit = matrixUnitsOf(architecture).find((each) => each.k === k && each.elements.includes(element));
+    const unit = mmaInstructionsOf(architecture).find((each) => each.k === k && each.elements.includes(element));
     const table = tableOf(family, mnemonic);
     return table && unit ? [{ mnemonic, type: element.name, unit, table }] : [];
   });

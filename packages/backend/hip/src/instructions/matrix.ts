@@ -11,7 +11,7 @@
  * A sum does not care in which order its terms come, so the order along K is ours to choose, if both factors share it.
  */
 import { type Builder, type DType, elementOf, f32, isFloat, type Value } from "@core/ir";
-import { cutToTf32, type Layout, type MatrixUnit, range, Spread, thread } from "@dialect/gpu-layout";
+import { cutToTf32, type Layout, type MmaInstruction, range, Spread, thread } from "@dialect/gpu-layout";
 import { type Architecture, isRdna } from "../hardware/architecture.ts";
 import { catalogue, type MatrixInstruction } from "./catalogue.ts";
 import { Multiply } from "./ops.ts";
@@ -45,7 +45,7 @@ interface UnitForm {
 function unitOf(
   { name, instructions, repeats = 1, precision }: UnitForm,
   { family, waveSize }: Architecture,
-): MatrixUnit {
+): MmaInstruction {
   const k = instructions[0].k * repeats;
   const sums = (side * side) / waveSize;
   // On RDNA 3 both halves of the wave give all the factors.
@@ -87,7 +87,7 @@ const suffixOf = (element: DType): string =>
   element.bits === 16 ? "" : element === f32 ? ".f32" : isFloat(element) ? ".fp8" : ".int8";
 
 /** The deepest unit for a type has the plain name, such as `mfma.int8`, and a shallower one adds its depth. */
-export function matrixUnitsOf(architecture: Architecture): MatrixUnit[] {
+export function mmaInstructionsOf(architecture: Architecture): MmaInstruction[] {
   const all = catalogue[architecture.family];
   const forms = [...new Set(all.map(({ element }) => suffixOf(element)))].flatMap((suffix): UnitForm[] => {
     const name = `${isRdna(architecture) ? "wmma" : "mfma"}${suffix}`;

@@ -25,7 +25,7 @@ import type { Type } from "./type.ts";
 export interface Effect {
   readonly kind: "read" | "write" | "allocate" | "order";
   readonly buffer?: Value;
-  /** Set where a copy engine or a matrix unit makes the access, and not the threads' own loads and stores. */
+  /** Set where a copy engine or a tensor core makes the access, and not the threads' own loads and stores. */
   readonly proxy?: "async";
 }
 

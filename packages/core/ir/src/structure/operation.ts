@@ -124,7 +124,7 @@ export class Operation {
   declare readonly regions: readonly Region[];
   declare readonly location: Location | undefined;
   declare attributes: Attributes;
-  /** Notes that a planner or an author leaves for a later pass. They never change what the op computes. */
+  /** Read and written through `defineAnnotation`. */
   declare annotations: Attributes;
   declare parentRegion: Region | undefined;
   declare previous: Operation | undefined;
@@ -216,8 +216,9 @@ export class Operation {
     return this.nested.filter((op) => op.is(definition));
   }
 
-  annotate(annotations: Attributes): this {
-    this.annotations = { ...this.annotations, ...annotations };
+  /** Gives some attributes new values, and keeps the rest. */
+  update(attributes: Partial<Pick<this, Exclude<keyof this, keyof Operation>>>): this {
+    this.attributes = { ...this.attributes, ...attributes };
     return this;
   }
 

@@ -132,7 +132,8 @@ export class Parser extends Scanner {
       resultTypes,
       location: this.match(/at(?= ")/y) ? this.#location() : this.#lazyLocation(mark),
     });
-    this.#marks.set(op.annotate(annotations), mark);
+    op.annotations = annotations;
+    this.#marks.set(op, mark);
     for (const region of op.regions) this.#nest(() => this.#region(region));
     for (const [position, result] of op.results.entries()) this.#define(names[position], result, mark);
     return op;

@@ -8,6 +8,17 @@ import { type Replay, saveReproducer } from "./reproducer.ts";
 export interface Pass<Context, Root extends Operation = Operation> {
   readonly name: string;
   run(root: Root, context: Context): void;
+  /** Says how an op falls short of what holds after this pass, if it does. It is asked wherever the IR is verified. */
+  ensures?(op: Operation): string | false;
+}
+
+/** Verifies the IR as a pass has left it. */
+export function verifyAfter(pass: Pick<Pass<never>, "ensures">, root: Operation): void {
+  verify(root);
+  for (const op of pass.ensures ? root.nested : []) {
+    const breach = pass.ensures?.(op);
+    if (breach) throw new Error(`${op.name}: ${breach}`);
+  }
 }
 
 export interface PassOptions {
@@ -46,7 +57,7 @@ function reproduce<Context, Root extends Operation>(
     const before = root.clone();
     try {
       pass.run(root, context);
-      verify(root);
+      verifyAfter(pass, root);
     } catch {
       return saveReproducer({ ...replay, pass: pass.name }, print(before));
     }
@@ -70,7 +81,7 @@ export function runPasses<Context, Root extends Operation>(
       pass.run(root, context);
       const milliseconds = performance.now() - start;
       dump?.(pass.name, print(root));
-      if (verifies) verify(root);
+      if (verifies) verifyAfter(pass, root);
       return { pass: pass.name, milliseconds };
     } catch (cause) {
       if (cause instanceof Refusal || !(cause instanceof Error)) throw cause;

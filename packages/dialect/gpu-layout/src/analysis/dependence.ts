@@ -58,7 +58,7 @@ export const buffersWrittenBy = (op: Operation): Set<Value | undefined> =>
   new Set(effectsOf(op).flatMap(({ kind, buffer }) => (kind === "write" ? [buffer] : [])));
 
 /** Whether the op touches a tensor that the launch before may still use. */
-export const needsItsTurn = (op: Operation): boolean =>
+export const dependsOnPriorLaunch = (op: Operation): boolean =>
   effectsOf(op).some(
     ({ buffer }) => !buffer || (buffer.type instanceof TensorType && !describeTensor(buffer).isSettled),
   );

@@ -24,7 +24,7 @@ function describe(op: Operation): string {
   return `the ${noun}${op.location ? ` at ${formatLocation(op.location)}` : ""}`;
 }
 
-/** The ops that care for a tile's layout, in the order in which their wishes are granted. */
+/** The ops that care for a tile's layout, in the order in which they anchor theirs. */
 const deciders: readonly ((op: Operation, tile: Value) => boolean)[] = [
   (op, tile) => isStated(op) && op.result === tile,
   (op) => op.is(Dot),
@@ -53,7 +53,7 @@ function tiedBy(op: Operation, tile: Value): readonly Value[] {
         .filter(isTile);
 }
 
-/** Of the most pressing wishes that reach a tile without a conversion, the nearest. */
+/** Of the strongest anchors that reach a tile without a conversion, the nearest. */
 function deciderOf(tile: Value): Operation | undefined {
   const reached = new Set([tile]);
   for (const each of reached) for (const op of opsAt(each)) for (const tied of tiedBy(op, each)) reached.add(tied);

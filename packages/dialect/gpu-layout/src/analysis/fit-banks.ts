@@ -11,7 +11,7 @@ import { Spread } from "../layout/spread.ts";
 import { bestSwizzle } from "../layout/swizzle.ts";
 import type { Target } from "../target/target.ts";
 import { copyLayout, innerAxis } from "./copy-layout.ts";
-import { productLayouts, unitNamed } from "./product-layouts.ts";
+import { mmaNamed, productLayouts } from "./product-layouts.ts";
 import { accessOf, hasEdges } from "./windows.ts";
 
 interface Access {
@@ -38,7 +38,7 @@ function accessesBy(op: Operation, window: WindowOp, target: Target): Access[] |
   if (op.is(Store) && isTile(op.value)) return [access("store", () => layoutOf(op.value))];
   if (op.is(Load) && isTile(op.result)) return [access("load", () => layoutOf(op.result))];
   if (!op.is(Dot)) return undefined;
-  const { a, b } = productLayouts(op, unitNamed(op.instruction, target));
+  const { a, b } = productLayouts(op, mmaNamed(op.instruction, target));
   return [op.a === result ? a : undefined, op.b === result ? b : undefined].flatMap((layout) =>
     layout ? [access("load", () => layout)] : [],
   );

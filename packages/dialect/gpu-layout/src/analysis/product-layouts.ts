@@ -6,16 +6,16 @@ import { isTile, matrixType, tileType } from "../ir/block/types.ts";
 import { accumulatorLayout, operandLayout, type WarpGrid } from "../layout/distributed.ts";
 import { binaryPart, primeFactors, product } from "../layout/extent.ts";
 import type { Layout } from "../layout/layout.ts";
-import type { MatrixUnit, Target } from "../target/target.ts";
+import type { MmaInstruction, Target } from "../target/target.ts";
 
-export function unitNamed(name: string | undefined, target: Target): MatrixUnit {
-  const unit = target.matrixUnits.find((candidate) => candidate.name === name);
-  if (!unit) throw new Error(`${target.name} has no matrix unit ${name}`);
-  return unit;
+export function mmaNamed(name: string | undefined, target: Target): MmaInstruction {
+  const mma = target.mmaInstructions.find((candidate) => candidate.name === name);
+  if (!mma) throw new Error(`${target.name} has no MMA instruction ${name}`);
+  return mma;
 }
 
 /** The widest instruction that tiles `columns` among `groups`. An odd factor is only ever at the top of its axis. */
-function instructionWidth({ n }: MatrixUnit, columns: number, groups: number): number {
+function instructionWidth({ n }: MmaInstruction, columns: number, groups: number): number {
   if (groups === 1 && columns <= n.most) return columns;
   return Math.max(n.step, Math.min(n.most, binaryPart(columns) / binaryPart(groups)));
 }
@@ -50,13 +50,13 @@ export function wantsWholeRows(dot: DotOp): boolean {
   return isTile(dot.a);
 }
 
-function warpGrid(dot: DotOp, unit: MatrixUnit): WarpGrid {
-  const groups = teamOf(dot).warps / unit.warps;
+function warpGrid(dot: DotOp, mma: MmaInstruction): WarpGrid {
+  const groups = teamOf(dot).warps / mma.warps;
   const shape = tileType(dot.result).shape;
-  const room = [shape[0] / unit.m, shape[1] / unit.n.step];
+  const room = [shape[0] / mma.m, shape[1] / mma.n.step];
   const counts: [number, number] = [1, 1];
   // A unit that reads B from shared memory reads it once for all its rows, so it does best with wide instructions.
-  const split = dot.split ?? (unit.issue.kind === "asynchronous" || wantsWholeRows(dot) ? "rows" : undefined);
+  const split = dot.split ?? (mma.issue.kind === "asynchronous" || wantsWholeRows(dot) ? "rows" : undefined);
   for (const factor of primeFactors(groups).reverse()) {
     const longer = shape[0] / counts[0] >= shape[1] / counts[1] ? 0 : 1;
     const first = split === undefined ? longer : split === "rows" ? 0 : 1;
@@ -75,28 +75,28 @@ export interface ProductLayouts {
   readonly width: number;
 }
 
-export function productLayouts(dot: DotOp, unit: MatrixUnit): ProductLayouts {
-  const grid = warpGrid(dot, unit);
+export function productLayouts(dot: DotOp, mma: MmaInstruction): ProductLayouts {
+  const grid = warpGrid(dot, mma);
   const { shape } = tileType(dot.result);
-  const width = instructionWidth(unit, shape[1], grid.counts[1]);
-  const { issue } = unit;
+  const width = instructionWidth(mma, shape[1], grid.counts[1]);
+  const { issue } = mma;
   return {
-    result: accumulatorLayout(shape, unit.accumulator(width), grid),
-    a: operandLayout(matrixType(dot.a).shape, unit.a, grid, "a"),
+    result: accumulatorLayout(shape, mma.accumulator(width), grid),
+    a: operandLayout(matrixType(dot.a).shape, mma.a, grid, "a"),
     b: issue.kind === "synchronous" ? operandLayout(matrixType(dot.b).shape, issue.b, grid, "b") : undefined,
     width,
   };
 }
 
 /** The layout of `depth` steps of K of an operand, for the product whose result is laid out as `result`. */
-export function operandOf(result: Layout, unit: MatrixUnit, atom: Layout, side: "a" | "b", depth: number): Layout {
+export function operandOf(result: Layout, mma: MmaInstruction, atom: Layout, side: "a" | "b", depth: number): Layout {
   const along = (axis: number): number =>
     product(
       result
         .placed("warp")
-        .flatMap(({ place, radix, basis }) => (place >= unit.warps && basis[axis] > 0 ? [radix] : [])),
+        .flatMap(({ place, radix, basis }) => (place >= mma.warps && basis[axis] > 0 ? [radix] : [])),
     );
   const columns = along(1);
-  const grid: WarpGrid = { counts: [result.size("warp") / unit.warps / columns, columns], fastest: 0 };
+  const grid: WarpGrid = { counts: [result.size("warp") / mma.warps / columns, columns], fastest: 0 };
   return operandLayout(result.shape.with(side === "a" ? 1 : 0, depth), atom, grid, side);
 }

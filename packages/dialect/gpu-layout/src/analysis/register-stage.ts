@@ -8,7 +8,7 @@ import { isTile, matrixType, registersOf, TileType, tileType, windowType } from 
 import { type ChannelOp, CopyAsync, type CopyAsyncOp, GatherAsync, Wait } from "../ir/schedule/ops.ts";
 import type { Target } from "../target/target.ts";
 import { copyLayout, innerAxisOf } from "./copy-layout.ts";
-import { productLayouts, unitNamed } from "./product-layouts.ts";
+import { mmaNamed, productLayouts } from "./product-layouts.ts";
 import { globalRun } from "./windows.ts";
 
 export type ChannelCopy = CopyAsyncOp | OpOf<typeof GatherAsync>;
@@ -37,13 +37,13 @@ const sum = (terms: readonly number[]): number => terms.reduce((total, term) => 
 
 /** Factors in shared memory are loaded a step along K at a time. */
 function stepRegisters(dot: DotOp, target: Target): number {
-  const unit = unitNamed(dot.instruction, target);
-  const { a, b } = productLayouts(dot, unit);
+  const mma = mmaNamed(dot.instruction, target);
+  const { a, b } = productLayouts(dot, mma);
   const { element, shape } = matrixType(dot.a);
   const elements = sum(
     [isTile(dot.a) ? undefined : a, isTile(dot.b) ? undefined : b].map((layout) => layout?.size("register") ?? 0),
   );
-  return (elements * element.bits * unit.k) / (32 * shape[1]);
+  return (elements * element.bits * mma.k) / (32 * shape[1]);
 }
 
 /** An estimate: the tiles that the loop carries or outlives, the largest of its others, and its products' factors. */

@@ -1,9 +1,8 @@
 /** Proves what it can of each window: which edges need no check, and how its rows are aligned. */
 import { arithmetic, Builder, gcd, type IntegerFacts, index, provesAtMost, type Value } from "@core/ir";
 import { extentsInBase, sizesOf, Window, type WindowOp } from "../ir/block/memory.ts";
-import { describeTensor, factsOf } from "../ir/block/program.ts";
+import { describeTensor, factsOf, type ProgramOp } from "../ir/block/program.ts";
 import { binaryPart } from "../layout/extent.ts";
-import type { ProgramPass } from "../target/compilation.ts";
 
 export type WindowAccess = NonNullable<WindowOp["access"]>;
 
@@ -47,7 +46,7 @@ function analyse(window: WindowOp, facts: IntegerFacts): void {
     );
   }
   window.setOperands([window.base, ...window.origin, ...start, ...end]);
-  window.attributes = { ...window.attributes, access };
+  window.update({ access });
 }
 
 /** How many neighbours one access may take along the unit axis of a window's tensor, and which axis of the window that is. */
@@ -60,11 +59,8 @@ export function globalRun(window: WindowOp): { readonly axis: number; readonly r
   return { axis, run: Math.min(aligned, accessOf(window).multiples[facts.unitAxis], binaryPart(extent)) };
 }
 
-/** It leaves alone the windows that it has seen, since what was proved of them stays true. */
-export const analyseWindows: ProgramPass = {
-  name: "analyse-windows",
-  run(program) {
-    const facts = factsOf(program);
-    for (const window of program.findAll(Window)) if (!window.access) analyse(window, facts);
-  },
-};
+/** A pass asks for this before it reads a window's access. What was proved of a window stays true, so only new ones cost anything. */
+export function analyseWindows(program: ProgramOp): void {
+  const facts = factsOf(program);
+  for (const window of program.findAll(Window)) if (!window.access) analyse(window, facts);
+}

@@ -119,7 +119,7 @@ export function exportKernel(source: ProgramOp, target: Target, language: Source
   function variantOf(namespace: string, variant: Variant): { kernels: string; launches: string } {
     // Kernels have C linkage, so a namespace does not tell them apart.
     const renamed = source.clone();
-    renamed.attributes = { ...renamed.attributes, symbol: `${stem}_${namespace}` };
+    renamed.update({ symbol: `${stem}_${namespace}` });
     const { program } = lower(renamed, variant, target);
     if (program.messages)
       throw new Refusal(`${source.symbol} prints or asserts, and only Tilewright's own runtime can report that`, {

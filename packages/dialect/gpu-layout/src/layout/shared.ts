@@ -1,7 +1,7 @@
 /**
  * Layouts of shared memory. A buffer is cut along its innermost axis into panels, each some bytes wide and as tall as
  * the next axis. Within a panel, the 16-byte pieces of each row are permuted by the row's number, so that a column
- * spreads over all banks. This is the swizzle that bulk copies write and that matrix units read:
+ * spreads over all banks. This is the swizzle that bulk copies write and that tensor cores read:
  *
  *   row 0:  0 1 2 3 4 5 6 7
  *   row 1:  1 0 3 2 5 4 7 6        a panel 128 bytes wide
@@ -59,7 +59,7 @@ export function panelLayout(shape: readonly number[], element: DType, { order, s
   return plain.withDigits("offset", digits);
 }
 
-/** How a layout is made of panels, if it is. Copy engines and matrix units can take no other. */
+/** How a layout is made of panels, if it is. Copy engines and tensor cores can take no other. */
 export function panelsOf(layout: Layout, element: DType): Panels | undefined {
   const { shape } = layout;
   const axes = layout.digits("offset").flatMap(({ basis }) => [...shape.keys()].filter((axis) => basis[axis] > 0));

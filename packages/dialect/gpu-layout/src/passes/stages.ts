@@ -9,7 +9,6 @@ import {
   runPasses,
 } from "@core/ir";
 import type { Variant } from "@core/runtime";
-import { analyseWindows } from "../analysis/windows.ts";
 import { Program, type ProgramOp } from "../ir/block/program.ts";
 import type { ProgramPass } from "../target/compilation.ts";
 import type { Target } from "../target/target.ts";
@@ -22,6 +21,7 @@ import { simplify } from "./canonicalise/simplify.ts";
 import { specialise } from "./canonicalise/specialise.ts";
 import { widenArithmetic } from "./canonicalise/widen-arithmetic.ts";
 import { splitTiles } from "./cluster/split-tiles.ts";
+import { canonical, distributed, launched, perThread, synchronised } from "./contracts.ts";
 import { assignLayouts } from "./layout/assign-layouts.ts";
 import { chooseInstructions } from "./layout/choose-instructions.ts";
 import { expandCombiners } from "./layout/expand-combiners.ts";
@@ -39,11 +39,11 @@ import { overlapProducts } from "./pipeline/overlap-products.ts";
 import { placeRoles } from "./pipeline/place-roles.ts";
 import { planChannels } from "./pipeline/plan-channels.ts";
 import { prefetch } from "./pipeline/prefetch.ts";
-import { splitRoles } from "./pipeline/specialise-warps.ts";
+import { specialiseWarps } from "./pipeline/specialise-warps.ts";
 import { startProducts } from "./pipeline/start-products.ts";
 import { countWaits } from "./synchronise/count-waits.ts";
 import { insertBarriers } from "./synchronise/insert-barriers.ts";
-import { takeTurns } from "./synchronise/ping-pong.ts";
+import { pingPong } from "./synchronise/ping-pong.ts";
 import { placeShared } from "./synchronise/place-shared.ts";
 import { lowerToThreads } from "./thread/lower-to-threads.ts";
 import { narrowIndices } from "./thread/narrow-indices.ts";
@@ -57,63 +57,74 @@ const selectInstructions: ProgramPass = {
   run: (program, { target }) => target.selections && applyPatterns(program, target.selections),
 };
 
-const stages = {
-  /** Which instruction does each product, which thread holds each element, and how each buffer is swizzled. */
+type Contract = ProgramPass["ensures"];
+
+/** The last pass of a stage answers for its contract. */
+const stage = (ensures: Contract, passes: readonly ProgramPass[]): ProgramPass[] =>
+  passes.map((pass, at) => (at === passes.length - 1 ? { ...pass, ensures } : pass));
+
+/** The stages that lead to each level of the IR. */
+const levels = {
   layout: [
-    specialise,
-    recordMessages,
-    promote,
-    simplify,
-    closeInductions,
-    raisePointers,
-    feedProducts,
-    flattenIndices,
-    widenArithmetic,
-    splitTiles,
-    padExtents,
-    analyseWindows,
-    chooseInstructions,
-    widenArithmetic,
-    simplify,
-    analyseWindows,
-    findRuns,
-    assignLayouts,
-    moveConversions,
-    expandCombiners,
-    widenArithmetic,
-    planStores,
-    expandExchanges,
-    simplify,
-    analyseWindows,
-    layOutShared,
+    // Pointers become windows, variables become SSA, and what the variant knows is folded in.
+    stage(canonical, [
+      specialise,
+      recordMessages,
+      promote,
+      simplify,
+      closeInductions,
+      raisePointers,
+      feedProducts,
+      flattenIndices,
+      widenArithmetic,
+    ]),
+    // Which block and thread hold each element, which instruction does each product, and how each buffer is swizzled.
+    stage(distributed, [
+      splitTiles,
+      padExtents,
+      chooseInstructions,
+      widenArithmetic,
+      simplify,
+      findRuns,
+      assignLayouts,
+      moveConversions,
+      expandCombiners,
+      widenArithmetic,
+      planStores,
+      expandExchanges,
+      simplify,
+      layOutShared,
+    ]),
   ],
-  /** Which warps do what and when, where each buffer lies, and what keeps them apart. */
   schedule: [
-    hoistLoads,
-    planChannels,
-    chooseDepths,
-    prefetch,
-    launchGrids,
-    splitRoles,
-    promote,
-    simplify,
-    placeRoles,
-    limitRegisters,
-    startProducts,
-    overlapProducts,
-    simplify,
-    placeShared,
-    countWaits,
-    insertBarriers,
-    takeTurns,
+    // Which warps do what, and how far ahead.
+    stage(launched, [
+      hoistLoads,
+      planChannels,
+      chooseDepths,
+      prefetch,
+      launchGrids,
+      specialiseWarps,
+      promote,
+      simplify,
+      placeRoles,
+      limitRegisters,
+      startProducts,
+      overlapProducts,
+      simplify,
+    ]),
+    // Where each buffer lies, and what keeps its readers and writers apart.
+    stage(synchronised, [placeShared, countWaits, insertBarriers, pingPong]),
   ],
-  /** What one thread does, an instruction at a time. */
-  thread: [shareDivisions, narrowIndices, lowerToThreads, selectInstructions, simplify, skipIdleUpdates],
-} as const satisfies Record<string, readonly ProgramPass[]>;
+  thread: [
+    // What one thread does, an instruction at a time.
+    stage(perThread, [shareDivisions, narrowIndices, lowerToThreads, selectInstructions, simplify, skipIdleUpdates]),
+  ],
+};
 
-export const blockPasses: readonly ProgramPass[] = Object.values(stages).flat();
+export const blockPasses: readonly ProgramPass[] = Object.values(levels).flat(2);
 
-export type Stage = keyof typeof stages;
+export type Stage = keyof typeof levels;
 
 export interface LoweringOptions extends PassOptions {
   /** The last stage to run. */
@@ -128,10 +139,10 @@ export interface Lowered {
 /** Lowers a copy of a block program, for tensors with the facts of `variant`. */
 export function lower(source: Operation, variant: Variant, target: Target, options: LoweringOptions = {}): Lowered {
   if (!source.is(Program)) throw new TypeError(`expected block.program, not ${source.name}`);
-  const names = Object.keys(stages) as Stage[];
-  const passes = names
-    .slice(0, names.indexOf(options.until ?? "thread") + 1)
-    .flatMap((name): readonly ProgramPass[] => stages[name]);
+  const last = Object.keys(levels).indexOf(options.until ?? "thread");
+  const passes = Object.values(levels)
+    .slice(0, last + 1)
+    .flat(2);
   const program = source.clone();
   const rerun = { pipeline: "block", setting: { target: target.name, variant }, restart: () => source.clone() };
   return { program, timings: runPasses(program, passes, { target, variant }, options, rerun) };

@@ -1,8 +1,9 @@
 /** All that the passes know of a GPU. A back end describes its limits and instructions, and emits their ops on request. */
 
-import type { Builder, DType, Pattern, Value } from "@core/ir";
+import type { Builder, DType, OpOf, Pattern, Value } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import type { Eviction } from "../ir/block/program.ts";
+import type { StartDot } from "../ir/schedule/ops.ts";
 import type { Banks, MatrixMove } from "../layout/hardware.ts";
 import type { Layout } from "../layout/layout.ts";
 
@@ -16,7 +17,7 @@ export interface Target extends TargetInfo {
     readonly blocksPerSm: number;
   };
   /** The fastest first. */
-  readonly matrixUnits: readonly MatrixUnit[];
+  readonly mmaInstructions: readonly MmaInstruction[];
   readonly matrixMoves: readonly MatrixMove[];
   /** Left out, `plainBanks`. */
   readonly banks?: Banks;
@@ -26,15 +27,15 @@ export interface Target extends TargetInfo {
   readonly selections?: readonly Pattern[];
   readonly threadCopies?: ThreadCopies;
   readonly bulkCopies?: BulkCopies;
-  /** Where launches can overlap: waits until the one before has ended, and then lets the next one's blocks start. */
-  readonly takeTurn?: (builder: Builder) => void;
+  /** Programmatic dependent launch: waits until the one before has ended, and then lets the next one's blocks start. */
+  readonly awaitPriorLaunch?: (builder: Builder) => void;
 }
 
 export const copiesAsynchronously = ({ threadCopies, bulkCopies }: Target): boolean =>
   threadCopies !== undefined || bulkCopies !== undefined;
 
 /** A family of matrix instructions. */
-export interface MatrixUnit {
+export interface MmaInstruction {
   readonly name: string;
   readonly elements: readonly DType[];
   /** Set if it does not take all the bits of its factors. It serves only products that ask for this. */
@@ -95,8 +96,8 @@ export interface AsynchronousIssue {
   commit(builder: Builder): void;
   /** Keeps the vendor's compiler from moving what follows before what precedes. What names `next` is computed before. */
   keepOrder(builder: Builder, next?: readonly SharedOperand[]): void;
-  /** The same registers, as a value that the vendor's compiler must compute here. */
-  renew(builder: Builder, source: Value): Value;
+  /** The registers of a product's left factor, as its instructions are to take them. */
+  leftFactor(builder: Builder, product: OpOf<typeof StartDot>, registers: Value): Value;
   /** Waits until at most `pending` groups are in flight. */
   wait(builder: Builder, pending: number): void;
 }

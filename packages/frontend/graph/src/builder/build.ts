@@ -127,7 +127,7 @@ export function assembleGraph(
       ? output.toValue()
       : refuse(`the output ${JSON.stringify(name)} is not a value of this graph`),
   );
-  root.attributes = { ...root.attributes, outputs: outputs.map(([name]) => name) };
+  root.update({ outputs: outputs.map(([name]) => name) });
   endOf(root.body).create(flow.Yield, { values });
   eliminateDeadCode(root);
   return root;

@@ -41,7 +41,7 @@ const boundaries = {
   shared: "several kernels read it",
   weight: "it depends on no input, and so is computed once",
   scheduled: "a running sum or a scatter ends its kernel",
-  secondLeader: "only arithmetic fuses between the two products of an attention",
+  secondAnchor: "only arithmetic fuses between the two products of an attention",
   repeated: `its reader takes it at more than ${mostRepeats} places, and would compute it for each`,
   otherRows: "its reader does not work on the same rows as its reduction",
   rearranged: "its reader reduces or rearranges a product's result",
@@ -54,33 +54,33 @@ export type Boundary = (typeof boundaries)[keyof typeof boundaries];
 
 const sizeOf = (value: Value): number => arrayType(value).size;
 
-/** For each value that follows on from a product or a reduction, that op. It should stay out of a group that this cannot join. */
-function leadersOf(graph: GraphOp, fixed: ReadonlySet<Value>): Map<Value, Operation> {
-  const leaders = new Map<Value, Operation>();
+/** For each value that follows on from a product or a reduction, that op: its anchor. It should stay out of a group that this cannot join. */
+function upstreamAnchors(graph: GraphOp, fixed: ReadonlySet<Value>): Map<Value, Operation> {
+  const anchors = new Map<Value, Operation>();
   const order = new Map(graph.body.operations.map((op, at) => [op, at]));
-  const leaderOf = (op: Operation): Operation | undefined => {
+  const anchorOf = (op: Operation): Operation | undefined => {
     if (isProduct(op) || op.is(Reduce)) return op;
     const varying = op.operands.filter((operand) => !fixed.has(operand));
-    // Of several reductions the latest leads, since it may follow on from the others.
-    const [leader] = varying
-      .flatMap((operand) => leaders.get(operand) ?? [])
+    // Of several reductions the latest is taken, since it may follow on from the others.
+    const [anchor] = varying
+      .flatMap((operand) => anchors.get(operand) ?? [])
       .sort((a, b) => +b.is(Reduce) - +a.is(Reduce) || (order.get(b) ?? 0) - (order.get(a) ?? 0));
-    if (!leader || !(op.definition.elementwise || op.is(View))) return undefined;
+    if (!anchor || !(op.definition.elementwise || op.is(View))) return undefined;
     if (op.is(View) && !isReshape(op)) {
       const position = Position.variable("i", sizeOf(op.result));
       const spreadsRows =
-        leader.is(Reduce) &&
-        sizeOf(op.result) === sizeOf(leader.source) &&
-        throughMap(mapOf(op), position).key === position.div(rowLength(leader)).key;
-      return spreadsRows ? leader : undefined;
+        anchor.is(Reduce) &&
+        sizeOf(op.result) === sizeOf(anchor.source) &&
+        throughMap(mapOf(op), position).key === position.div(rowLength(anchor)).key;
+      return spreadsRows ? anchor : undefined;
     }
-    return leader.is(Reduce) || (varying.length === 1 && varying[0].hasOneUse) ? leader : undefined;
+    return anchor.is(Reduce) || (varying.length === 1 && varying[0].hasOneUse) ? anchor : undefined;
   };
   for (const op of graph.body.operations) {
-    const leader = leaderOf(op);
-    if (leader) leaders.set(op.result, leader);
+    const anchor = anchorOf(op);
+    if (anchor) anchors.set(op.result, anchor);
   }
-  return leaders;
+  return anchors;
 }
 
 interface Joined {
@@ -121,20 +121,20 @@ export class Group {
     return this.#destination.source;
   }
 
-  /** Why it could not take `leader`, which is `value` or leads to it, if it could not. */
-  objection(value: Value, leader: Operation | undefined): Boundary | undefined {
+  /** Why it could not take `anchor`, which is `value` or leads to it, if it could not. */
+  objection(value: Value, anchor: Operation | undefined): Boundary | undefined {
     const positions = this.#positionsOf(value);
     const op = value.producer as Operation;
     if (op.is(Cumsum) || op.is(Scatter)) return value === this.root ? undefined : boundaries.scheduled;
     if (op.is(Check) && !isFloat(elementOf(value.type)) && !this.#whole.has(value)) return boundaries.checked;
     // What lies between the two products of an attention has nowhere else to go.
     if (this.#anchors.length === 1 && this.isAttention && positions.every(({ key }) => key === this.#score().key))
-      return op.is(Matmul) || !(isProduct(op) || op.is(Reduce)) ? undefined : boundaries.secondLeader;
+      return op.is(Matmul) || !(isProduct(op) || op.is(Reduce)) ? undefined : boundaries.secondAnchor;
     if (!this.#hasRoomFor(op, positions)) return boundaries.full;
-    if (!leader || this.#repeats(leader)) return positions.length <= mostRepeats ? undefined : boundaries.repeated;
-    if (leader.is(Reduce)) return this.#admitsRows(leader, sizeOf(value), positions) ? undefined : boundaries.otherRows;
+    if (!anchor || this.#repeats(anchor)) return positions.length <= mostRepeats ? undefined : boundaries.repeated;
+    if (anchor.is(Reduce)) return this.#admitsRows(anchor, sizeOf(value), positions) ? undefined : boundaries.otherRows;
     const isInPlace = sizeOf(value) === sizeOf(this.root) && positions.every(({ key }) => key === this.#own.key);
-    return isInPlace ? this.#objectionTo(leader) : boundaries.rearranged;
+    return isInPlace ? this.#objectionTo(anchor) : boundaries.rearranged;
   }
 
   /** Gives the values that it then reads, in passing and from memory. A product may compute its left factor from `source`. */
@@ -165,11 +165,11 @@ export class Group {
   }
 
   /** Each block reads all of a single row anyway, so it takes the row's norm for itself. It widens narrow weights too. */
-  joinRowProduct(product: MatmulOp, leader: Operation | false | undefined): Joined {
+  joinRowProduct(product: MatmulOp, anchor: Operation | false | undefined): Joined {
     const [row, matrix] = this.join(product).stored;
     const weights = beforeWidening(matrix);
     if (weights !== matrix) this.members.add(matrix.producer as Operation);
-    if (!leader || !this.#repeats(leader)) return { read: [], stored: [row, weights] };
+    if (!anchor || !this.#repeats(anchor)) return { read: [], stored: [row, weights] };
     this.#read(row, Position.variable("column", sizeOf(row)));
     return { read: [row], stored: [weights] };
   }
@@ -181,13 +181,13 @@ export class Group {
     return this.#codeSize + codeSizeOf(op) * positions.length <= (isTiled ? largestEpilogue : largestKernel);
   }
 
-  #repeats(leader: Operation): boolean {
+  #repeats(anchor: Operation): boolean {
     const [product] = this.#anchors;
     return (
       isRowProduct(product) &&
-      leader.is(Reduce) &&
-      sizeOf(leader.result) === 1 &&
-      rowLength(leader) === sizeOf(product.operands[0])
+      anchor.is(Reduce) &&
+      sizeOf(anchor.result) === 1 &&
+      rowLength(anchor) === sizeOf(product.operands[0])
     );
   }
 
@@ -228,18 +228,18 @@ export class Group {
 /** Every group, each after those whose results it reads. */
 export function findGroups(graph: GraphOp): Group[] {
   const fixed = fixedValues(graph);
-  const leaders = leadersOf(graph, fixed);
+  const anchors = upstreamAnchors(graph, fixed);
   const stored = new Map<Value, Boundary>(graph.body.terminator.operands.map((value) => [value, boundaries.output]));
   const readers = new Map<Value, Set<Group>>();
   const groups: Group[] = [];
   const addReader = (value: Value, group: Group): unknown =>
     readers.set(value, (readers.get(value) ?? new Set()).add(group));
   const sourceFor = (op: Operation): Value | undefined =>
-    isProduct(op) && !fixed.has(op.operands[0]) ? prologueSource(op, (value) => leaders.has(value)) : undefined;
+    isProduct(op) && !fixed.has(op.operands[0]) ? prologueSource(op, (value) => anchors.has(value)) : undefined;
   const join = (group: Group, op: Operation): void => {
     const joined =
       op.is(Matmul) && isRowProduct(op) && !group.isAttention
-        ? group.joinRowProduct(op, !fixed.has(op.a) && leaders.get(op.a))
+        ? group.joinRowProduct(op, !fixed.has(op.a) && anchors.get(op.a))
         : group.join(op, sourceFor(op));
     for (const value of joined.read) addReader(value, group);
     for (const value of joined.stored) stored.set(value, stored.get(value) ?? boundaries.factor);
@@ -260,7 +260,7 @@ export function findGroups(graph: GraphOp): Group[] {
     const objection = (): Boundary | undefined => {
       if (reading.length === 0 || isFree(op)) return undefined;
       if (reading.length > 1) return boundaries.shared;
-      return fixed.has(value) === fixed.has(only.root) ? only.objection(value, leaders.get(value)) : boundaries.weight;
+      return fixed.has(value) === fixed.has(only.root) ? only.objection(value, anchors.get(value)) : boundaries.weight;
     };
     const boundary = stored.get(value) ?? objection();
     if (!boundary) {

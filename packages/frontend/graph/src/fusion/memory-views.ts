@@ -58,7 +58,7 @@ export const factorsIn = (product: Operation, source?: Value): Factor[] =>
     factorIn(product, at === 0 && source ? source : factor, arrayType(factor).shape),
   );
 
-/** One row of floats by a matrix whose columns lie in memory as rows. It waits for memory, and a matrix unit would not help. */
+/** One row of floats by a matrix whose columns lie in memory as rows. It waits for memory, and a tensor core would not help. */
 export function isRowProduct(op: Operation | undefined): boolean {
   if (!op?.is(Matmul)) return false;
   const { element, shape, size } = arrayType(op.a);

@@ -40,7 +40,7 @@ function coneOf(factor: Value, passes: (op: Operation) => boolean = () => true):
   return { ops, sources };
 }
 
-/** Whether a product reads each element of its left factor at most once, hands it to a matrix unit, and has time to spare. */
+/** Whether a product reads each element of its left factor at most once, hands it to a tensor core, and has time to spare. */
 function suitsPrologue(product: Operation): boolean {
   const { element, shape } = arrayType(product.operands[1]);
   const left = arrayType(product.operands[0]);
@@ -50,12 +50,12 @@ function suitsPrologue(product: Operation): boolean {
   return isUnpadded && shape[0] <= mostColumns && shape[1] * shape[2] === 1;
 }
 
-/** The array from which a product should compute its left factor, if that pays. `hasLeader` tells what another kernel would compute in passing. */
-export function prologueSource(product: Operation, hasLeader: (value: Value) => boolean): Value | undefined {
+/** The array from which a product should compute its left factor, if that pays. `followsAnchor` tells what another kernel would compute in passing. */
+export function prologueSource(product: Operation, followsAnchor: (value: Value) => boolean): Value | undefined {
   if (!suitsPrologue(product)) return undefined;
   const { ops, sources } = coneOf(
     product.operands[0],
-    (op) => isFree(op) || (isReadOnce(op.result) && !hasLeader(op.result)),
+    (op) => isFree(op) || (isReadOnce(op.result) && !followsAnchor(op.result)),
   );
   if (sources.length !== 1 || [...ops].every(isFree) || codeSizeOfAll(ops) > largestEpilogue) return undefined;
   const [source] = sources;
@@ -64,7 +64,7 @@ export function prologueSource(product: Operation, hasLeader: (value: Value) => 
     [...value.users].some((user) => user !== product && !ops.has(user));
   const isStoredAnyway =
     !beforeViews(source).producer ||
-    hasLeader(beforeViews(source)) ||
+    followsAnchor(beforeViews(source)) ||
     [source, ...[...ops].map(({ result }) => result)].some(isReadElsewhere);
   return isStoredAnyway && element !== bool && element.bits >= 8 && element.bits <= 32 ? source : undefined;
 }

@@ -54,12 +54,12 @@ export class Instance {
     inputs: readonly Tensor[],
     given: readonly (Tensor | undefined)[],
   ): (kind: RunKind) => { results: Tensor[]; verdict?: Verdict } {
-    const { graph, heirs } = this.#plan;
+    const { graph, aliases } = this.#plan;
     const direct = given.every((tensor) => tensor !== undefined)
       ? this.#directPlaces(inputs, given)
       : new Map<Value, Place>();
     const placeOf = (buffer: Value): Place => {
-      const value = heirs.get(buffer) ?? buffer;
+      const value = aliases.get(buffer) ?? buffer;
       return direct.get(value) ?? this.#ownPlace(value);
     };
     const tensorOf = (value: Value): Tensor => {
@@ -95,21 +95,24 @@ export class Instance {
   #directPlaces(inputs: readonly Tensor[], outputs: readonly Tensor[]): Map<Value, Place> {
     const {
       graph: { body },
-      heirs,
+      aliases,
     } = this.#plan;
     const direct = new Map<Value, Place>();
     const bind = (value: Value, tensor: Tensor, others: readonly Tensor[]): void => {
       if (this.#suits(tensor, value) && !others.some((other) => overlap(other, tensor)))
         direct.set(value, { storage: tensor.storage, offset: tensor.byteOffset });
     };
-    for (const [at, value] of body.arguments.entries()) if (!heirs.has(value)) bind(value, inputs[at], outputs);
+    for (const [at, value] of body.arguments.entries()) if (!aliases.has(value)) bind(value, inputs[at], outputs);
     for (const [at, value] of body.terminator.operands.entries()) {
-      const isForebear = (input: Tensor, position: number): boolean =>
-        heirs.get(body.arguments[position]) === value &&
+      const isUpdatedInPlace = (input: Tensor, position: number): boolean =>
+        aliases.get(body.arguments[position]) === value &&
         input.isContiguous &&
         input.storage === outputs[at].storage &&
         input.offset === outputs[at].offset;
-      const others = [...inputs.filter((input, position) => !isForebear(input, position)), ...outputs.toSpliced(at, 1)];
+      const others = [
+        ...inputs.filter((input, position) => !isUpdatedInPlace(input, position)),
+        ...outputs.toSpliced(at, 1),
+      ];
       if (this.#isComputed(value)) bind(value, outputs[at], others);
     }
     return direct;

@@ -39,37 +39,37 @@ export interface Plan {
   readonly arena: readonly Lease[];
   readonly scratchBytes: number;
   /** For each array that a user's kernel updates where it lies, the last array that its memory becomes. */
-  readonly heirs: ReadonlyMap<Value, Value>;
+  readonly aliases: ReadonlyMap<Value, Value>;
 }
 
 /** A line of the cache, and more than any copy engine asks for. */
 const bufferAlignment = 256;
 
 /** Nothing else may want the old elements, and that includes the same call by another name. */
-function findHeirs(steps: readonly Step[], fixed: ReadonlySet<Value>): Map<Value, Value> {
-  const heirs = new Map<Value, Value>();
+function findAliases(steps: readonly Step[], fixed: ReadonlySet<Value>): Map<Value, Value> {
+  const aliases = new Map<Value, Value>();
   for (const { kernel, preloads } of steps.toReversed()) {
     for (const { result, from } of preloads) {
       const isFree =
         from?.hasOneUse && !fixed.has(from) && kernel.body.arguments[kernel.buffers.indexOf(from)].hasOneUse;
-      if (from && isFree) heirs.set(from, heirs.get(result) ?? result);
+      if (from && isFree) aliases.set(from, aliases.get(result) ?? result);
     }
   }
-  return heirs;
+  return aliases;
 }
 
 /** The largest first, each at the lowest offset that is free for as long as it lives. */
 function placeBuffers(
   steps: readonly Step[],
   outputs: readonly Value[],
-  heirs: Plan["heirs"],
+  aliases: Plan["aliases"],
 ): Pick<Plan, "arena" | "scratchBytes"> {
   const times = new Map<Operation | undefined, number>(steps.map(({ kernel }, time) => [kernel, time]));
-  // From the last to the first, so that each heir ends up with the time of its earliest forebear.
-  const births = new Map([...heirs].map(([value, heir]) => [heir, times.get(value.producer) ?? 0]));
+  // From the last to the first, so that each buffer ends up with the time of the earliest array in it.
+  const births = new Map([...aliases].map(([value, alias]) => [alias, times.get(value.producer) ?? 0]));
   const leases = steps.flatMap(({ written }, time) =>
     written
-      .filter((value) => !outputs.includes(value) && !heirs.has(value))
+      .filter((value) => !outputs.includes(value) && !aliases.has(value))
       .map((value) => ({
         buffer: value,
         born: births.get(value) ?? time,
@@ -120,14 +120,14 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
   const kernels = graph.body.operations.filter((op) => op.is(Kernel));
   for (const { buffers, results } of kernels) for (const buffer of [...buffers, ...results]) checkFits(buffer);
   const steps = kernels.filter(({ results }) => !fixed.has(results[0])).map(stepOf);
-  const heirs = findHeirs(steps, fixed);
+  const aliases = findAliases(steps, fixed);
   return {
     graph,
     preparations: new Map(
       kernels.filter(({ results }) => fixed.has(results[0])).map((kernel) => [kernel.result, stepOf(kernel)]),
     ),
     steps,
-    heirs,
-    ...placeBuffers(steps, graph.body.terminator.operands, heirs),
+    aliases,
+    ...placeBuffers(steps, graph.body.terminator.operands, aliases),
   };
 }

@@ -11,7 +11,7 @@ export function fixInputs(graph: GraphOp, values: ReadonlyMap<string, Elements>)
     const at = graph.inputs.indexOf(name);
     const [argument] = graph.body.arguments.splice(at, 1);
     argument.replaceUsesWith(Builder.atStart(graph.body).value(Constant, { elements }, arrayType(argument)));
-    graph.attributes = { ...graph.attributes, inputs: graph.inputs.toSpliced(at, 1) };
+    graph.update({ inputs: graph.inputs.toSpliced(at, 1) });
   }
 }
 

@@ -20,7 +20,7 @@ import {
   withElement,
 } from "@core/ir";
 import { extremeValues } from "../analysis/magnitude.ts";
-import { Call, Concat, checkedHalf, Gather, type GraphOp, Scatter, View } from "../dialect/ops.ts";
+import { Call, Concat, Constant, checkedHalf, Gather, type GraphOp, Scatter, View } from "../dialect/ops.ts";
 import { ArrayType } from "../dialect/types.ts";
 import { beforeViews, mapOf, viewOf } from "../dialect/views.ts";
 
@@ -48,7 +48,10 @@ export function widenHalfFloats(graph: GraphOp, isStated: (cast: Operation) => b
 
   const isComputed = (value: Value): boolean => unrounded.has(beforeViews(value));
 
-  const isStored = (value: Value): boolean => !isComputed(value) && !value.definedBy(arith.Splat);
+  const isStored = (value: Value, reader: Operation): boolean =>
+    !isComputed(value) &&
+    !value.definedBy(arith.Splat) &&
+    !(reader.is(Concat) && beforeViews(value).definedBy(Constant));
   const isExtreme = (value: Value): boolean => isComputed(value) && extreme.has(beforeViews(value));
 
   function checkComputed(op: Operation, operands: readonly Value[]): void {
@@ -81,7 +84,8 @@ export function widenHalfFloats(graph: GraphOp, isStated: (cast: Operation) => b
     if (op.is(arith.Cast) && (halves.length > 0 || holdsHalves(op.result))) widenCast(op, op.source);
     else if (halves.length === 0 || op.definition.terminator || op.is(Call) || op.is(View)) continue;
     // A cache that is only added to, or a table that is only looked up, stays as it is stored.
-    else if (onlyMoves(op) && halves.some(isStored) && !halves.some(isExtreme)) checkComputed(op, halves);
+    else if (onlyMoves(op) && halves.some((each) => isStored(each, op)) && !halves.some(isExtreme))
+      checkComputed(op, halves);
     else widen(op);
   }
   eliminateDeadCode(graph);

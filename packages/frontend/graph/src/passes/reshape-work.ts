@@ -28,7 +28,7 @@ const widenPixels = pattern(Convolution, (op, rewrite) => {
   const { element, shape } = arrayType(images);
   const [[features, ...taps], channels] = [arrayType(filters).shape, shape[3]];
 
-  // Wider types have no matrix unit to keep fed.
+  // Wider types have no tensor core to keep fed.
   if ((channels * element.bits) % vectorBits === 0 || element.bits > 16) return;
   const sides = arrayType(op.result).shape;
   if (

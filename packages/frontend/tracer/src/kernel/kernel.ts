@@ -187,7 +187,7 @@ class Compilations {
 
   trace(target: TargetInfo, staticValues: readonly number[]): ProgramOp {
     const program = this.#source.trace(target, staticValues);
-    program.attributes = { ...program.attributes, options: this.#options };
+    program.update({ options: this.#options });
     return program;
   }
 

@@ -1,6 +1,6 @@
 /** Grids, loops, branches and requirements. */
 import { bool, callerLocation, flow, index, onBehalfOf, type Region, refuse, type Value } from "@core/ir";
-import { Grid, Require, requestPipelining } from "@dialect/gpu-layout/block";
+import { Grid, Require, requestedStages } from "@dialect/gpu-layout/block";
 import { z } from "zod";
 import { callUsers } from "../calls/entry-points.ts";
 import { latest } from "../logic/index.ts";
@@ -96,7 +96,7 @@ const pipelinedOptions = serialOptions.extend({ stages: option.count });
 /** Means what a serial loop does, but its copies to shared memory run ahead of the iterations that use them. */
 export function pipelined(range: Range, options: PipelinedOptions = {}): Iterable<Tile> {
   const { stages, ...counting } = checkOptions(pipelinedOptions, options, "a pipelined loop");
-  return countedLoop(range, counting, (loop) => requestPipelining(loop, stages ?? "most"));
+  return countedLoop(range, counting, (loop) => requestedStages.set(loop, stages ?? "most"));
 }
 
 function conditionOf(condition: Traced): Value {

@@ -13,7 +13,7 @@ export interface ProductOptions {
   readonly add?: Operand;
   /** How the warps divide the result. */
   readonly split?: "rows" | "columns";
-  /** Lets a product of f32 use the matrix units, by cutting its factors to 10 bits of fraction. */
+  /** Lets a product of f32 use the tensor cores, by cutting its factors to 10 bits of fraction. */
   readonly precision?: "tf32";
 }
 

@@ -11,7 +11,7 @@ import {
   reduce,
   reproducerMark,
   reproducerText,
-  verify,
+  verifyAfter,
 } from "@core/ir";
 import { readTextFile } from "@core/runtime";
 import { block, blockPasses, schedule, thread } from "@dialect/gpu-layout";
@@ -55,7 +55,11 @@ function runnerFor(replay: z.output<typeof header>): Run | undefined {
     context: Context,
   ): Run | undefined {
     const found = passes.find(({ name }) => name === replay.pass);
-    return found && ((root) => found.run(root as Root, context));
+    if (!found) return undefined;
+    return (root) => {
+      found.run(root as Root, context);
+      verifyAfter(found, root);
+    };
   }
   if (replay.pipeline === "tile") return among(tilePasses, undefined);
   if (replay.pipeline === "graph") return among(graphPasses, replay.setting);
@@ -83,7 +87,6 @@ function open(file: string): { replay: Replay; root: Operation; faultOf(root: Op
   function faultOf(root: Operation): Error | undefined {
     try {
       run?.(root);
-      verify(root);
       return undefined;
     } catch (error) {
       return error as Error;

@@ -32,6 +32,8 @@ export const Allocate = defineOp("block.allocate", {
   attributes: {
     /** Where it starts in the block's shared memory, in bytes, once that is planned. */
     offset: optional(integer),
+    /** The axis along which its elements are neighbours, once a reader or a copy has claimed one. */
+    inner: optional(integer),
   },
   results: "stated",
   verify: ({ results }) => !(results.length === 1 && sharedType(results[0])) && "its result is one shared buffer",
@@ -159,7 +161,11 @@ export const Store = defineOp("block.store", {
  */
 export const Copy = defineOp("block.copy", {
   operands: { source: "one", target: "one", barrier: "optional" },
-  attributes: { fill: optional(scalar) },
+  attributes: {
+    fill: optional(scalar),
+    /** The bits of a rank in which the blocks of a cluster that make the very same copy differ. */
+    sharedBy: optional(integer),
+  },
   verify: ({ source, target, barrier, fill }) =>
     (barrier && checkBarrier(barrier)) ||
     (!(isGlobal(source) && !isGlobal(target)) && "it copies from a tensor to a shared buffer") ||

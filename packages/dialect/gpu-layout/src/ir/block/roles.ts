@@ -46,8 +46,8 @@ export function whyNoStatedSchedule({ persistent, cluster = 1 }: GridOp): string
 }
 
 /** Later passes put roles and barriers of their own in a launch, or mark them. */
-function checkPlace({ parent, annotations }: Operation): string | false {
-  if (parent?.is(Grid)) return !annotations.joinsCluster && whyNoStatedSchedule(parent);
+function checkPlace({ parent, attributes }: Operation): string | false {
+  if (parent?.is(Grid)) return !attributes.joinsCluster && whyNoStatedSchedule(parent);
   return !parent?.parent?.is(Program) && "it stands directly in a grid";
 }
 
@@ -108,6 +108,8 @@ export const Barriers = defineOp("block.barriers", {
   attributes: {
     count,
     arrivals: count,
+    /** Whether they are the compiler's own, at which the blocks of a cluster meet. */
+    joinsCluster: optional(attribute.boolean),
     /** Where they are in shared memory, once that is planned. */
     offset: optional(integer),
   },

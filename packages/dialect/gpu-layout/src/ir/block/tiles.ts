@@ -4,6 +4,7 @@ import {
   between,
   bool,
   type DType,
+  defineAnnotation,
   defineOp,
   f32,
   f64,
@@ -191,11 +192,17 @@ export type DotOp = OpOf<typeof Dot>;
  * A `block.dot` with this annotation may go on reading its operands past later arrivals and copies with barriers: until
  * its result is used, or until `block.await_products`.
  */
-export const startsOnly = (dot: Operation): boolean => dot.annotations.asynchronous === true;
+export const asynchronous = defineAnnotation("asynchronous", attribute.boolean);
+
+export const startsOnly = (dot: Operation): boolean => asynchronous.of(dot) === true;
 
 /** The same elements in another layout. */
 export const ConvertLayout = defineOp("block.convert_layout", {
   operands: { source: "one" },
+  attributes: {
+    /** Whether the author gave its layout, so that no pass may move it or drop it. */
+    stated: optional(attribute.boolean),
+  },
   results: "stated",
   verify: ({ source, result }) =>
     !(sameElement(source, result) && `${tileType(source).shape}` === `${tileType(result).shape}`) &&
@@ -204,7 +211,7 @@ export const ConvertLayout = defineOp("block.convert_layout", {
 });
 
 /** Whether an op is a conversion to a layout that the author gave. */
-export const isStated = (op: Operation): boolean => op.annotations.stated === true;
+export const isStated = (op: Operation): boolean => op.is(ConvertLayout) && op.stated === true;
 
 export type Conversion = OpOf<typeof ConvertLayout>;
 

@@ -15,7 +15,7 @@ export function withValues(program: ProgramOp, values: Readonly<Record<string, S
   const tensors = parameters.flatMap((parameter) =>
     parameter.kind === "tensor" ? { ...parameter, shape: parameter.shape.map(extentOf) } : [],
   );
-  program.attributes = { ...program.attributes, parameters: tensors, sizes: [] };
+  program.update({ parameters: tensors, sizes: [] });
   applyPatterns(
     program,
     foldingPatterns,

@@ -8,6 +8,7 @@
  *
  * Both sides count their turns with a position, which starts at 0 and moves on by `advance`.
  */
+
 import {
   attribute,
   between,
@@ -21,6 +22,7 @@ import {
   type Value,
 } from "@core/ir";
 import { indexing, reads, writes } from "../block/memory.ts";
+import { stagesGuard } from "../block/pipelining.ts";
 import { checkProduct, operandReads } from "../block/tiles.ts";
 import { SharedType, sharedType, TileType, tileType } from "../block/types.ts";
 import { contentOf, FutureType } from "../thread/ops.ts";
@@ -53,6 +55,8 @@ export class ChannelType extends CompoundType {
 export const Channel = defineOp("schedule.channel", {
   attributes: {
     depth: count,
+    /** What its loop asks for, from which `chooseDepths` sets the depth. */
+    stages: optional(stagesGuard),
     /** Phase barriers between two roles, or groups of copies that the consumer itself issued earlier. */
     transport: oneOf("barriers", "groups"),
     /** How many blocks of the cluster fill each slot together. */
@@ -170,6 +174,10 @@ export const Await = defineOp("schedule.await", {
   attributes: {
     /** How many later products may stay in flight, once that is counted. */
     pending: optional(integer),
+    /** Whether the author guards the product's operands, so that no write or arrival need wait for it. */
+    asynchronous: optional(boolean),
+    /** Whether the arithmetic before it must stay there, beside the product. */
+    keepsOrder: optional(boolean),
   },
   results: ({ future }) => [contentOf(future)],
   effects: ({ windows }) => [{ kind: "order" }, ...operandReads(windows, "async")],
@@ -192,7 +200,7 @@ export const BulkStore = defineOp("schedule.bulk_store", {
 });
 
 /** Groups of so many warps go from `take` to `pass` one at a time, the first group first, between an `open` and a `close`. */
-export const Turn = defineOp("schedule.turn", {
+export const PingPong = defineOp("schedule.ping_pong", {
   attributes: { step: attribute.oneOf("open", "take", "pass", "close"), warps: count },
   effects: ordered,
 });
@@ -226,7 +234,7 @@ export const Fence = defineOp("schedule.fence", { effects: ordered });
 export const scheduleDialect: Dialect = {
   ops: [
     ...[Bounded, Rank, Channel, Ring, Slot, Advance, Acquire, Commit, Wait, Release, CopyAsync, GatherAsync],
-    ...[Deposit, Ready, StartDot, Await, Staging, BulkStore, Unzip, Stretch, Barrier, ClusterBarrier, Fence, Turn],
+    ...[Deposit, Ready, StartDot, Await, Staging, BulkStore, Unzip, Stretch, Barrier, ClusterBarrier, Fence, PingPong],
   ],
   terms: { channel: () => new ChannelType() },
 };

@@ -92,7 +92,7 @@ export const recordMessages: ProgramPass = {
       { kind: "tensor", name: "journal", dtype: u64, shape: [journalLength(messages)], role: "inout", zeroed: false },
       { unitAxis: 0, alignment: 8, wide: false },
     );
-    program.attributes = { ...program.attributes, messages: messages.map(asAttribute) };
+    program.update({ messages: messages.map(asAttribute) });
     for (const [number, op] of ops.entries()) record(op, number, journal);
   },
 };

@@ -44,7 +44,7 @@ export const specialise: ProgramPass = {
       wide,
       ...(long && { long }),
     }));
-    program.attributes = { ...program.attributes, variant: facts };
+    program.update({ variant: facts });
     for (const grid of gridsOf(program)) {
       checkGrid(grid, target);
       copyConstantsInto(grid);

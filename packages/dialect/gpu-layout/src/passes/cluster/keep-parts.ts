@@ -1,7 +1,7 @@
 /**
  * From a cluster's program, whose tiles have splits for layouts, to the program of one of its blocks.
  *
- * A block reads only its own shared memory, so matrix units and copy engines need know nothing of clusters. A buffer is cut
+ * A block reads only its own shared memory, so tensor cores and copy engines need know nothing of clusters. A buffer is cut
  * where all that touch it are cut alike. Elsewhere each block has all of it, and a store goes to every block that does.
  */
 import { arith, arithmetic, Builder, index, type Operand, type Operation, type Value } from "@core/ir";
@@ -19,9 +19,6 @@ import { copyBits, cutAlike, cutsAlong, keepingCuts, partShape, rankBits, unspli
 /** A factor follows the product along the axis that they share, and is whole along K. */
 export const factorSplit = (dot: DotOp, side: number, result: Layout): Layout =>
   result.mapBases(matrixType(dot.operands[side]).shape, (basis) => basis.with(1 - side, 0));
-
-/** The bits of a rank in which the blocks that make the very same copy differ. */
-export const sharersOf = (copy: Operation): number => Number(copy.annotations.sharedBy ?? 0);
 
 class Parts {
   readonly #blocks: number;
@@ -60,13 +57,13 @@ class Parts {
       const window = this.#part(builder, op.window, split);
       const across = isGlobal(window) ? 0 : copyBits(this.#splitOf(windowOf(window).base)) & ~copyBits(split);
       op.setOperand(1, isGlobal(window) ? this.#inFirstCopy(builder, window, copyBits(split)) : window);
-      op.attributes = { ...op.attributes, across: across || undefined };
+      op.update({ across: across || undefined });
     } else if (op.is(Copy)) {
       const { base, axes } = windowOf(op.target);
       const split = this.#splitOf(base).mapBases(matrixType(op.target).shape, (basis) =>
         axes.map((axis) => basis[axis] ?? 0),
       );
-      op.annotate({ sharedBy: copyBits(split) }).setOperands(
+      op.update({ sharedBy: copyBits(split) }).setOperands(
         op.operands.map((window) => this.#part(builder, window, split)),
       );
     } else if (op.is(Dot)) {
@@ -90,7 +87,7 @@ class Parts {
     const inBuffer = ({ axes }: WindowOp, split: Layout): Layout =>
       split.mapBases(shape, (basis) => shape.map((_, axis) => basis[axes.indexOf(axis)] ?? 0));
     // A copy from a tensor can fetch whatever part it is asked for.
-    const wishes = windows.flatMap((window) =>
+    const cuts = windows.flatMap((window) =>
       [...window.result.users].flatMap((user) => {
         if (!user.is(Dot))
           return user.is(Copy) ? [] : inBuffer(window, this.#splitOf(user.is(Store) ? user.value : user.result));
@@ -98,14 +95,14 @@ class Parts {
         return sides.map((side) => inBuffer(window, factorSplit(user, side, this.#splitOf(user.result))));
       }),
     );
-    const [first = unsplit(shape, this.#blocks)] = wishes;
+    const [first = unsplit(shape, this.#blocks)] = cuts;
     return keepingCuts(
       first,
       (axis) =>
         !layout &&
         windows.length === buffer.users.size &&
         windows.every((window) => isWholeAlong(window, axis)) &&
-        wishes.every((wish) => cutAlike(wish, first, axis)),
+        cuts.every((cut) => cutAlike(cut, first, axis)),
     );
   }
 

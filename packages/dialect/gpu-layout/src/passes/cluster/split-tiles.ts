@@ -1,5 +1,5 @@
 /**
- * Decides which block of a cluster holds which part of each tile, by the same flood that later gives the parts their
+ * Decides which block of a cluster holds which part of each tile, by the same propagation that later gives the parts their
  * layouts. Elements that must change blocks go through a shared buffer. `keepParts` then leaves one block's program.
  */
 import { Builder, eliminateDeadCode, type Operation, type Value } from "@core/ir";
@@ -18,12 +18,12 @@ import { reshapedLayout } from "../../layout/reshaping.ts";
 import { halving, keepingCuts, partShape, splitOf, statedSplit, withinBlock } from "../../layout/split.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
-import { LayoutFlood } from "../layout/layout-propagation.ts";
+import { LayoutPropagation } from "../layout/layout-propagation.ts";
 import { factorSplit, keepParts } from "./keep-parts.ts";
 
 /** Halves the longer side, which leaves the least to fetch, while the halves are whole instructions of the fastest unit. */
-function productSplit(dot: DotOp, blocks: number, { matrixUnits: [unit] }: Target): Layout {
-  const least = [unit.m, unit.n.step];
+function productSplit(dot: DotOp, blocks: number, { mmaInstructions: [mma] }: Target): Layout {
+  const least = [mma.m, mma.n.step];
   const prefersRows = wantsWholeRows(dot);
   return halving(tileType(dot.result).shape, blocks, (part) =>
     (prefersRows || part[0] >= part[1] ? [0, 1] : [1, 0]).filter((axis) => part[axis] % (2 * least[axis]) === 0),
@@ -70,7 +70,7 @@ function exchange(conversion: Operation): void {
 
 function splitGrid(grid: GridOp, blocks: number, target: Target): void {
   const threads = grid.warps * target.waveSize;
-  const flood = new LayoutFlood(grid, {
+  const propagation = new LayoutPropagation(grid, {
     // Rows stay whole as long as they can, and no tile is cut smaller than its block.
     plain: (tile) =>
       halving(tileType(tile).shape, blocks, (part) => (product(part) >= 2 * threads ? [...part.keys()] : [])),
@@ -80,26 +80,26 @@ function splitGrid(grid: GridOp, blocks: number, target: Target): void {
   for (const conversion of grid.findAll(ConvertLayout)) {
     const { layout } = tileType(conversion.result);
     if (!layout) continue;
-    flood.pin(conversion, statedSplit(layout, blocks, conversion.location));
+    propagation.pin(conversion, statedSplit(layout, blocks, conversion.location));
     stated.set(conversion.result, withinBlock(layout));
   }
   for (const dot of grid.findAll(Dot)) {
     const split = productSplit(dot, blocks, target);
-    flood.pin(
+    propagation.pin(
       dot,
       split,
       [0, 1].map((side) => factorSplit(dot, side, split)),
     );
     note(dot, `each of the cluster's ${blocks} blocks computes ${partShape(split).join("×")} of this product`);
   }
-  flood.spread();
-  flood.finish();
+  propagation.spread();
+  propagation.finish();
   for (const op of grid.nested) keepAxesWhole(op);
   for (const conversion of grid.findAll(ConvertLayout)) exchange(conversion);
   keepParts(grid, blocks);
   for (const [value, layout] of stated) value.type = tileType(value).withLayout(layout);
   // Two take turns, so that a block which hurries on to the next meeting is not counted for the last.
-  Builder.atStart(grid.body).create(Barriers, { count: 2, arrivals: blocks }).annotate({ joinsCluster: true });
+  Builder.atStart(grid.body).create(Barriers, { count: 2, arrivals: blocks, joinsCluster: true });
 }
 
 export const splitTiles: ProgramPass = {

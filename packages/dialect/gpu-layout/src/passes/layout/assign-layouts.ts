@@ -2,9 +2,10 @@
  * Gives every tile a layout over its team's threads. What the author states is kept. A few ops care, and the rest follow
  * them: a product first, then the largest access to global memory.
  */
+
 import { type Operation, Refusal, type Value } from "@core/ir";
-import { productLayouts, unitNamed } from "../../analysis/product-layouts.ts";
-import { globalRun } from "../../analysis/windows.ts";
+import { mmaNamed, productLayouts } from "../../analysis/product-layouts.ts";
+import { analyseWindows, globalRun } from "../../analysis/windows.ts";
 import { Gather, Load, Store, windowOf } from "../../ir/block/memory.ts";
 import { type TeamOp, teamsOf } from "../../ir/block/roles.ts";
 import { Atomic, Scatter } from "../../ir/block/scatter.ts";
@@ -15,7 +16,7 @@ import { product } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
-import { LayoutFlood } from "./layout-propagation.ts";
+import { LayoutPropagation } from "./layout-propagation.ts";
 
 /** A larger tile is not worth the shared memory that converting it for an atomic would take. */
 const mostAtomicConversionBytes = 16 * 1024;
@@ -46,32 +47,33 @@ function assign(team: TeamOp, target: Target): void {
     const { axis, run } = runsOf(tile, access);
     return coalescedLayout(tileType(tile).shape, axis, run, threads);
   };
-  const flood = new LayoutFlood(team, { plain });
+  const propagation = new LayoutPropagation(team, { plain });
   for (const conversion of team.findAll(ConvertLayout)) {
     const stated = tileType(conversion.result).layout;
     const fault = stated && whyUnfit(stated, threads);
     if (fault) throw new Refusal(`this layout ${fault}`, { location: conversion.location });
-    if (stated) flood.pin(conversion.annotate({ stated: true }), stated);
+    if (stated) propagation.pin(conversion.update({ stated: true }), stated);
   }
   for (const dot of team.findAll(Dot)) {
-    const { result, a, b, width } = productLayouts(dot, unitNamed(dot.instruction, target));
-    dot.attributes = { ...dot.attributes, width };
-    flood.pin(dot, result, [a, b]);
+    const { result, a, b, width } = productLayouts(dot, mmaNamed(dot.instruction, target));
+    dot.update({ width });
+    propagation.pin(dot, result, [a, b]);
   }
-  flood.spread();
-  // An atomic moves no vectors, so its lanes should be neighbours. That wish goes no further: all else is better off with runs.
+  propagation.spread();
+  // An atomic moves no vectors, so its lanes should be neighbours. That anchor spreads no further: all else is better off with runs.
   for (const atomic of team.findAll(Atomic)) {
     const { shape, element } = tileType(atomic.result);
     if ((product(shape) * element.bits) / 8 <= mostAtomicConversionBytes)
-      flood.pin(atomic, plain(atomic.result, atomic));
+      propagation.pin(atomic, plain(atomic.result, atomic));
   }
-  flood.finish();
+  propagation.finish();
   for (const op of team.nested) refuseCrowding(op);
 }
 
 export const assignLayouts: ProgramPass = {
   name: "assign-layouts",
   run(program, { target }) {
+    analyseWindows(program);
     for (const team of teamsOf(program)) assign(team, target);
   },
 };

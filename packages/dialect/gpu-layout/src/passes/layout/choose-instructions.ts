@@ -1,7 +1,7 @@
-/** Gives each product the fastest matrix unit that can do it, with its operands where that unit reads them. */
+/** Gives each product the fastest tensor-core instruction that can do it, with its operands where that reads them. */
 
 import { arith, arithmetic, Builder, buildFor, type DType, f16, f32, i32, isFloat, type Value } from "@core/ir";
-import { accessOf, hasEdges } from "../../analysis/windows.ts";
+import { accessOf, analyseWindows, hasEdges } from "../../analysis/windows.ts";
 import { extentsInBase, Load, type WindowOp, windowOf } from "../../ir/block/memory.ts";
 import { teamOf } from "../../ir/block/roles.ts";
 import { Broadcast, ConvertLayout, Dot, type DotOp, tf32Mask } from "../../ir/block/tiles.ts";
@@ -14,37 +14,37 @@ import { binaryPart } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
 import { panelsOf, swizzleWidths } from "../../layout/shared.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
-import type { MatrixUnit, Target } from "../../target/target.ts";
+import type { MmaInstruction, Target } from "../../target/target.ts";
 import { claimInnerAxis } from "./lay-out-shared.ts";
 
 /** The best first. f16 holds every 8-bit float, so its units can stand in for theirs. */
-function unitsFor(element: DType, { precision }: DotOp, { matrixUnits }: Target): MatrixUnit[] {
+function mmasFor(element: DType, { precision }: DotOp, { mmaInstructions }: Target): MmaInstruction[] {
   return (isFloat(element) && element.bits === 8 ? [element, f16] : [element]).flatMap((taken) =>
-    matrixUnits.filter((unit) => unit.elements.includes(taken) && unit.precision === precision),
+    mmaInstructions.filter((mma) => mma.elements.includes(taken) && mma.precision === precision),
   );
 }
 
 /** Why the unit cannot do the product, if it cannot. */
-function obstacle(unit: MatrixUnit, dot: DotOp): string | undefined {
+function obstacle(mma: MmaInstruction, dot: DotOp): string | undefined {
   const [m, k] = matrixType(dot.a).shape;
   const n = matrixType(dot.b).shape[1];
-  if (teamOf(dot).warps % unit.warps !== 0) return `${unit.name} needs a multiple of ${unit.warps} warps`;
-  if (m % unit.m === 0 && n % unit.n.step === 0 && k % unit.k === 0) return undefined;
-  return `${unit.name} needs M×N×K in multiples of ${unit.m}×${unit.n.step}×${unit.k}, not ${m}×${n}×${k}`;
+  if (teamOf(dot).warps % mma.warps !== 0) return `${mma.name} needs a multiple of ${mma.warps} warps`;
+  if (m % mma.m === 0 && n % mma.n.step === 0 && k % mma.k === 0) return undefined;
+  return `${mma.name} needs M×N×K in multiples of ${mma.m}×${mma.n.step}×${mma.k}, not ${m}×${n}×${k}`;
 }
 
-/** Whether a matrix unit can read the window in place: no edges, and whole swizzle patterns of the buffer's last two axes. */
-function isReadableInPlace(operand: Value, unit: MatrixUnit, alongK: number): boolean {
+/** Whether a tensor core can read the window in place: no edges, and whole swizzle patterns of the buffer's last two axes. */
+function isReadableInPlace(operand: Value, mma: MmaInstruction, alongK: number): boolean {
   const window = windowOf(operand);
   const { shape, element, layout } = sharedType(window.base);
   const { multiples } = accessOf(window);
-  const granule = (at: number): number => (unit.issue.kind === "synchronous" ? 8 : at === alongK ? unit.k : 16);
+  const granule = (at: number): number => (mma.issue.kind === "synchronous" ? 8 : at === alongK ? mma.k : 16);
   const period = Math.max(64, (8 * swizzleWidths[0]) / element.bits);
   const isAligned = (axis: number, at: number): boolean =>
     axis >= shape.length - 2 &&
     shape[axis] % granule(at) === 0 &&
     multiples[axis] >= Math.min(period, binaryPart(windowType(operand).shape[at]));
-  const suitsLayout = unit.issue.kind === "synchronous" || !layout || takesWholePanels(window, layout);
+  const suitsLayout = mma.issue.kind === "synchronous" || !layout || takesWholePanels(window, layout);
   return !hasEdges(window) && window.axes.every(isAligned) && suitsLayout;
 }
 
@@ -71,13 +71,13 @@ function loadedToTranspose(builder: Builder, window: Value, threads: Threads): V
 }
 
 /** What a unit cannot read where it lies goes through registers, which can also transpose it, or widen it to `element`. */
-function placeOperands(dot: DotOp, unit: MatrixUnit, element: DType, { waveSize }: Target): void {
+function placeOperands(dot: DotOp, mma: MmaInstruction, element: DType, { waveSize }: Target): void {
   const builder = Builder.before(dot);
-  const { issue } = unit;
+  const { issue } = mma;
   const needsKMajor = issue.kind === "asynchronous" && !issue.transposes;
   for (const [side, given] of [dot.a, dot.b].entries()) {
     const alongK = 1 - side;
-    const canStay = !isTile(given) && windowType(given).element === element && isReadableInPlace(given, unit, alongK);
+    const canStay = !isTile(given) && windowType(given).element === element && isReadableInPlace(given, mma, alongK);
     if (canStay && (!needsKMajor || claimInnerAxis(windowOf(given), alongK))) continue;
     const mustBeShared = side === 1 && issue.kind === "asynchronous";
     const held = isTile(given)
@@ -117,22 +117,23 @@ function expandToOuterProducts(dot: DotOp): void {
 export const chooseInstructions: ProgramPass = {
   name: "choose-instructions",
   run(program, { target }) {
+    analyseWindows(program);
     for (const dot of program.findAll(Dot)) {
       const { element } = matrixType(dot.a);
-      const units = unitsFor(element, dot, target);
-      const obstacles = units.map((unit) => obstacle(unit, dot));
-      const unit = units[obstacles.indexOf(undefined)];
-      const reason = obstacles.findLast((text, at) => text !== undefined && (!unit || at < units.indexOf(unit)));
-      const widens = unit !== undefined && !unit.elements.includes(element);
+      const mmas = mmasFor(element, dot, target);
+      const obstacles = mmas.map((mma) => obstacle(mma, dot));
+      const mma = mmas[obstacles.indexOf(undefined)];
+      const reason = obstacles.findLast((text, at) => text !== undefined && (!mma || at < mmas.indexOf(mma)));
+      const widens = mma !== undefined && !mma.elements.includes(element);
       note(
         dot,
-        `the product uses ${unit?.name ?? "scalar multiply-adds"}${widens ? " on f16" : ""}${reason ? `, since ${reason}` : ""}`,
+        `the product uses ${mma?.name ?? "scalar multiply-adds"}${widens ? " on f16" : ""}${reason ? `, since ${reason}` : ""}`,
       );
-      if (unit?.flushes) note(dot, `on ${target.name}, ${unit.name} takes subnormal numbers for zero`);
-      if (unit) {
-        dot.attributes = { ...dot.attributes, instruction: unit.name };
+      if (mma?.flushes) note(dot, `on ${target.name}, ${mma.name} takes subnormal numbers for zero`);
+      if (mma) {
+        dot.update({ instruction: mma.name });
         // Factors that pass through registers anyway are widened there, a step at a time.
-        placeOperands(dot, unit, widens && unit.issue.kind === "asynchronous" ? f16 : element, target);
+        placeOperands(dot, mma, widens && mma.issue.kind === "asynchronous" ? f16 : element, target);
       } else {
         expandToOuterProducts(dot);
       }

@@ -2,8 +2,10 @@
  * Finds the accesses by tiles of offsets that can move vectors: along some axis the offsets count up from a multiple of
  * the run, and the mask is the same all through each run. Where the offsets are the same too, one load serves the run.
  */
+
 import { arith, elementOf, gcd, type IntegerFacts, isFloat, type Value } from "@core/ir";
 import { backwardSlice } from "../../analysis/dependence.ts";
+import { analyseWindows } from "../../analysis/windows.ts";
 import { Gather } from "../../ir/block/memory.ts";
 import { describeTensor, factsOf, type GridOp } from "../../ir/block/program.ts";
 import { Scatter } from "../../ir/block/scatter.ts";
@@ -93,13 +95,14 @@ function findIn(grid: GridOp, analysis: RunAnalysis): void {
     const isLong = ({ run }: { run: number }): boolean => run > 1;
     const neighbours = along("counting", aligned).findLast(isLong);
     const equals = op.is(Gather) ? along("steady", longestRepeat).findLast(isLong) : undefined;
-    op.attributes = { ...op.attributes, runs: neighbours ?? (equals && { ...equals, repeats: true }) };
+    op.update({ runs: neighbours ?? (equals && { ...equals, repeats: true }) });
   }
 }
 
 export const findRuns: ProgramPass = {
   name: "find-runs",
   run(program) {
+    analyseWindows(program);
     const analysis = new RunAnalysis(factsOf(program));
     for (const grid of gridsOf(program)) findIn(grid, analysis);
   },

@@ -1,7 +1,8 @@
 /** Gives each shared buffer a layout: rows the way its data arrives, and the widest swizzle that all its readers can take. */
+
 import { gcd, type Value } from "@core/ir";
 import { fitToBanks } from "../../analysis/fit-banks.ts";
-import { globalRun } from "../../analysis/windows.ts";
+import { analyseWindows, globalRun } from "../../analysis/windows.ts";
 import { Allocate, Copy, extentsInBase, Store, Window, type WindowOp, windowOf } from "../../ir/block/memory.ts";
 import { Dot } from "../../ir/block/tiles.ts";
 import { isTile, SharedType, sharedType, tileType } from "../../ir/block/types.ts";
@@ -21,7 +22,7 @@ function writtenAlong(window: WindowOp): number | undefined {
 }
 
 const windowsOf = (buffer: Value): WindowOp[] => [...buffer.users].filter((user) => user.is(Window));
-const claimedAxis = (buffer: Value): number | undefined => buffer.producer?.annotations.inner as number | undefined;
+const claimedAxis = (buffer: Value): number | undefined => buffer.definedBy(Allocate)?.inner;
 
 /**
  * Settles that elements will be neighbours along an axis of the window. It fails if the buffer's layout, another claim,
@@ -33,7 +34,7 @@ export function claimInnerAxis({ base, axes }: WindowOp, along: number): boolean
   const copiedTo = windowsOf(base).filter(({ result }) => [...result.users].some((user) => user.is(Copy)));
   const settled = [claimedAxis(base), ...copiedTo.map(writtenAlong)];
   if (settled.some((axis) => axis !== undefined && axis !== axes[along])) return false;
-  base.producer?.annotate({ inner: axes[along] });
+  base.definedBy(Allocate)?.update({ inner: axes[along] });
   return true;
 }
 
@@ -41,7 +42,7 @@ function layOut(buffer: Value, target: Target): void {
   const { element, shape } = sharedType(buffer);
   const windows = windowsOf(buffer);
   const operands = windows.filter(({ result }) => [...result.users].some((user) => user.is(Dot)));
-  // A matrix unit reads the last two axes, so those must be the rows and columns of the panels.
+  // A tensor core reads the last two axes, so those must be the rows and columns of the panels.
   const allowed = [...shape.keys()].reverse().slice(0, operands.length > 0 ? 2 : undefined);
   const long = allowed.filter((axis) => shape[axis] > 1);
   const inner =
@@ -62,6 +63,7 @@ function layOut(buffer: Value, target: Target): void {
 export const layOutShared: ProgramPass = {
   name: "lay-out-shared",
   run(program, { target }) {
+    analyseWindows(program);
     for (const { result } of program.findAll(Allocate)) if (!sharedType(result).layout) layOut(result, target);
   },
 };

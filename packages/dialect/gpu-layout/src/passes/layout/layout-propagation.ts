@@ -1,5 +1,5 @@
 /**
- * How the layouts that a few ops wish for reach all other tiles. Each wish floods through the ops that keep a layout or
+ * Layout propagation. A few ops anchor the layouts that they need, and each anchor spreads through the ops that keep a layout or
  * derive one, as far as the tiles that have one already. Where an operand then has the wrong layout it is converted; but a
  * tile made from nothing, such as a mask from iotas, takes no part, and is computed again in each layout that is asked of it.
  */
@@ -71,7 +71,7 @@ function linksOf(op: Operation): Link[] {
     !link ? [] : link.derive === same ? equal(link.from, link.to) : [link],
   );
   const peers = peersOf(op);
-  // A conversion is only a wish for the same layout on both sides, since it can always be done.
+  // A conversion only prefers the same layout on both sides, since it can always be done.
   if (op.is(ConvertLayout)) return equal(op.source, op.result);
   return [...links, ...peers.flatMap((peer, at) => peers.slice(0, at).flatMap((other) => equal(peer, other)))];
 }
@@ -98,13 +98,13 @@ export const inLayout = (builder: Builder, source: Value, layout: Layout): Value
     : builder.value(ConvertLayout, { source }, tileType(source).withLayout(layout));
 
 interface Policy {
-  /** The layout for a tile that no wish has reached, and that `access` moves to or from a tensor if it is given. */
+  /** The layout for a tile that no anchor has reached, and that `access` moves to or from a tensor if it is given. */
   plain(tile: Value, access?: Operation): Layout;
   /** The nearest to a derived layout that a tile may have. */
   admit?(layout: Layout): Layout;
 }
 
-export class LayoutFlood {
+export class LayoutPropagation {
   readonly #operations: readonly Operation[];
   readonly #policy: Policy;
   readonly #links = new Map<Value, Link[]>();
@@ -131,15 +131,15 @@ export class LayoutFlood {
     this.#operandLayouts.set(op, operands);
   }
 
-  /** Floods from all that is pinned so far: from the results first, so that no operand's wish reaches one of them. */
+  /** Propagates from all that is pinned so far: from the results first, so that no operand's anchor reaches one of them. */
   spread(): void {
-    this.#flood([...this.#layouts.keys()]);
+    this.#propagate([...this.#layouts.keys()]);
     for (const [op, layouts] of this.#operandLayouts) {
-      for (const [at, layout] of layouts.entries()) if (layout) this.#wish(op.operands[at], () => layout);
+      for (const [at, layout] of layouts.entries()) if (layout) this.#anchor(op.operands[at], () => layout);
     }
   }
 
-  /** Lets the remaining tiles wish, the largest first, and then puts each layout in its type, with the conversions. */
+  /** Anchors the remaining tiles, the largest first, and then puts each layout in its type, with the conversions. */
   finish(): void {
     const accesses = this.#operations.flatMap((access) =>
       [movedTile(access) ?? []].flat().map((tile) => ({ tile, access })),
@@ -151,11 +151,11 @@ export class LayoutFlood {
         access && !(access.is(Gather) && access.runs?.repeats) ? this.#policy.plain(tile, access) : undefined;
       return Math.max(0, ...(layout?.shape.map((_, axis) => layout.run(axis)) ?? []));
     };
-    const wishes = [...accesses, ...others]
+    const anchors = [...accesses, ...others]
       .filter(({ tile }) => isTile(tile))
-      .map((wish) => ({ ...wish, size: product(shapeOf(wish.tile)), run: longestRun(wish) }));
-    for (const { tile, access } of wishes.sort((a, b) => b.size - a.size || b.run - a.run)) {
-      this.#wish(tile, () => this.#policy.plain(tile, access));
+      .map((anchor) => ({ ...anchor, size: product(shapeOf(anchor.tile)), run: longestRun(anchor) }));
+    for (const { tile, access } of anchors.sort((a, b) => b.size - a.size || b.run - a.run)) {
+      this.#anchor(tile, () => this.#policy.plain(tile, access));
     }
     for (const [value, layout] of this.#layouts) value.type = tileType(value).withLayout(layout);
     for (const op of this.#operations) if (!op.results.some((result) => this.#free.has(result))) this.#satisfy(op);
@@ -167,9 +167,9 @@ export class LayoutFlood {
     return layout && (this.#policy.admit?.(layout) ?? layout);
   }
 
-  #wish(value: Value, layout: () => Layout): void {
+  #anchor(value: Value, layout: () => Layout): void {
     if (!isTile(value) || this.#layouts.has(value) || this.#free.has(value)) return;
-    this.#flood(this.#settle(value, layout()));
+    this.#propagate(this.#settle(value, layout()));
   }
 
   /** Returns the tiles that get their layout by this. */
@@ -179,7 +179,7 @@ export class LayoutFlood {
     return settled;
   }
 
-  #flood(queue: Value[]): void {
+  #propagate(queue: Value[]): void {
     for (const value of queue) {
       for (const { to, derive } of this.#links.get(value) ?? []) {
         const layout =

@@ -14,7 +14,7 @@ import { oddPart, roundUp } from "../../layout/extent.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 
 const greatestOddPart = 15;
-/** Padding goes on to a multiple of this, which suits every matrix unit. */
+/** Padding goes on to a multiple of this, which suits every MMA instruction. */
 const paddingStep = 16;
 
 function paddedExtent(extent: number): number {

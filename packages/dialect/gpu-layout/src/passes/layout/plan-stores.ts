@@ -46,7 +46,7 @@ function isScattered({ value, window }: StoreOp, { waveSize }: Target): boolean 
 }
 
 const statesStages = (grid: GridOp): boolean =>
-  grid.findAll(flow.For).some((loop) => typeof requestedStages(loop) === "number");
+  grid.findAll(flow.For).some((loop) => typeof requestedStages.of(loop) === "number");
 
 const isInOtherBranch = (op: Operation, other: Operation): boolean =>
   op.parent === other.parent && Boolean(op.parent?.is(flow.If)) && op.region !== other.region;

@@ -20,7 +20,7 @@ const fewestUsefulStages = 2;
 const enoughStages = 4;
 
 /** With a stage in registers, one slot overlaps copies with their readers, and leaves the most room for other blocks. */
-function statedDepth({ annotations: { stages }, inRegisters }: ChannelOp): number | undefined {
+function statedDepth({ stages, inRegisters }: ChannelOp): number | undefined {
   if (inRegisters) return typeof stages === "number" ? stages - 1 : 1;
   return typeof stages === "number" ? stages : undefined;
 }
@@ -30,17 +30,17 @@ const counted = (stages: number): string => `${stages} ${stages === 1 ? "stage" 
 function offerRegisters(channel: ChannelOp, target: Target): void {
   const obstacle = whyNoRegisterStage(channel, target);
   if (obstacle) note(channel, `this loop does not load ahead, since ${obstacle}`);
-  else channel.attributes = { ...channel.attributes, inRegisters: true };
+  else channel.update({ inRegisters: true });
 }
 
 function setDepth(channel: ChannelOp, depth: number): void {
-  channel.attributes = { ...channel.attributes, depth };
+  channel.update({ depth });
 }
 
 function chooseFor(grid: GridOp, target: Target): void {
   const channels = grid.findAll(Channel);
   if (!copiesAsynchronously(target))
-    for (const channel of channels) if (channel.annotations.stages !== 1) offerRegisters(channel, target);
+    for (const channel of channels) if (channel.stages !== 1) offerRegisters(channel, target);
   const fitsWith = (depthOf: (channel: ChannelOp) => number): boolean => {
     for (const channel of channels) setDepth(channel, depthOf(channel));
     return planSharedMemory(grid, target).bytes <= target.sharedBytes;
@@ -62,7 +62,7 @@ function chooseFor(grid: GridOp, target: Target): void {
   const depths = range(most).map((fewer) => most - fewer);
   const stagings = grid.findAll(Staging);
   const stageWith = (buffers: number): void => {
-    for (const staging of stagings) staging.attributes = { ...staging.attributes, buffers };
+    for (const staging of stagings) staging.update({ buffers });
   };
   if (!fitsAt(enoughStages) && stagings.length > 0) {
     const [{ buffers }] = stagings;
@@ -72,9 +72,9 @@ function chooseFor(grid: GridOp, target: Target): void {
   }
   if (depths.some(fitsAt)) {
     for (const channel of channels) {
-      const { depth, inRegisters, annotations } = channel;
+      const { depth, inRegisters, stages } = channel;
       if (inRegisters) note(channel, `the pipeline has ${counted(depth + 1)}, one of them in registers`);
-      else if (depth > 1 || annotations.stages === "most") note(channel, `the pipeline has ${counted(depth)}`);
+      else if (depth > 1 || stages === "most") note(channel, `the pipeline has ${counted(depth)}`);
     }
     return;
   }

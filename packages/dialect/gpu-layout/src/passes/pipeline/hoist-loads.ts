@@ -4,7 +4,7 @@
  */
 
 import { flow, isPure, type Operation, type Value } from "@core/ir";
-import { backwardSlice, buffersWrittenBy, isRepeatable, needsItsTurn } from "../../analysis/dependence.ts";
+import { backwardSlice, buffersWrittenBy, dependsOnPriorLaunch, isRepeatable } from "../../analysis/dependence.ts";
 import { Gather, isGlobal, Load } from "../../ir/block/memory.ts";
 import { requestedStages } from "../../ir/block/pipelining.ts";
 import type { GridOp } from "../../ir/block/program.ts";
@@ -64,11 +64,11 @@ function hoistOverLoop(loop: flow.ForOp, written: ReadonlySet<Value | undefined>
 /** More would keep the next launch's blocks off the multiprocessor. */
 const mostEarlyRegisters = 96;
 
-function hoistOverTurn(grid: GridOp): void {
+function hoistAboveLaunchWait(grid: GridOp): void {
   const { operations } = grid.body;
-  const first = operations.find(needsItsTurn);
+  const first = operations.find(dependsOnPriorLaunch);
   if (!first) return;
-  const loads = operations.filter((op) => first.precedes(op) && isFromTensor(op) && !needsItsTurn(op));
+  const loads = operations.filter((op) => first.precedes(op) && isFromTensor(op) && !dependsOnPriorLaunch(op));
   loads.sort((a, b) => sizeOf(b) - sizeOf(a));
   hoist(loads, first, mostEarlyRegisters);
 }
@@ -78,8 +78,8 @@ export const hoistLoads: ProgramPass = {
   run(program, { target }) {
     for (const grid of gridsOf(program)) {
       const last = grid.body.operations.filter((op) => op.is(flow.For)).at(-1);
-      if (last && requestedStages(last)) hoistOverLoop(last, buffersWrittenBy(grid), target);
-      else if (target.takeTurn && program.options?.earlyLaunch) hoistOverTurn(grid);
+      if (last && requestedStages.of(last)) hoistOverLoop(last, buffersWrittenBy(grid), target);
+      else if (target.awaitPriorLaunch && program.options?.earlyLaunch) hoistAboveLaunchWait(grid);
     }
   },
 };

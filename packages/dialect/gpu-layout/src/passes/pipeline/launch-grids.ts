@@ -8,6 +8,7 @@ import { type GridOp, Require } from "../../ir/block/program.ts";
 import { Barriers } from "../../ir/block/roles.ts";
 import { Atomic } from "../../ir/block/scatter.ts";
 import { gridsOf, notesOf } from "../../ir/kernels.ts";
+import { independent, loadsAhead } from "../../ir/schedule/annotations.ts";
 import { Bounded, Channel, CopyAsync, GatherAsync, Ring, Staging } from "../../ir/schedule/ops.ts";
 import { Id, Launch } from "../../ir/thread/ops.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
@@ -22,7 +23,7 @@ function sourcesOf(grid: GridOp): Set<Value>[] {
       ? [backwardSlice([op.source], grid)]
       : op.is(GatherAsync)
         ? [backwardSlice(op.indices, grid)]
-        : op.annotations.ahead
+        : loadsAhead.of(op)
           ? [backwardSlice(op.operands, grid)]
           : [],
   );
@@ -134,7 +135,10 @@ function launchGrid(grid: GridOp, symbol: string, early: boolean | undefined, ch
 
   if (persistent) {
     const bounds = { lower: div(block, cluster), upper: div(blocks, cluster), step: div(launched, cluster) };
-    buildFor(builder, bounds, (inner, count) => visit(inner, count.named("point"))).annotate({ independent: true });
+    independent.set(
+      buildFor(builder, bounds, (inner, count) => visit(inner, count.named("point"))),
+      true,
+    );
   } else {
     visit(builder, div(block, cluster));
   }
@@ -144,7 +148,7 @@ function launchGrid(grid: GridOp, symbol: string, early: boolean | undefined, ch
 export const launchGrids: ProgramPass = {
   name: "launch-grids",
   run(program, { target }) {
-    const early = target.takeTurn && program.options?.earlyLaunch;
+    const early = target.awaitPriorLaunch && program.options?.earlyLaunch;
     const grids = gridsOf(program);
     // A fixed ending keeps any user's name from being a keyword, or a function of the vendor's.
     const stem =

@@ -1,6 +1,6 @@
 /** Applies the author's cap on registers, and refuses a product whose one instruction would not fit in what a thread starts with. */
 import { Refusal } from "@core/ir";
-import { unitNamed } from "../../analysis/product-layouts.ts";
+import { mmaNamed } from "../../analysis/product-layouts.ts";
 import { Dot, type DotOp } from "../../ir/block/tiles.ts";
 import { isTile } from "../../ir/block/types.ts";
 import { launchesOf, note } from "../../ir/kernels.ts";
@@ -15,12 +15,12 @@ const besideOperands = { synchronous: 18, asynchronous: 26 };
 
 /** The fewest at entry with which a vendor's compiler takes the product. Those handed over later do not count. */
 export function registersToAssemble(dot: DotOp, target: Target): number {
-  const unit = unitNamed(dot.instruction, target);
-  const { issue } = unit;
-  const factors: Layout[] = issue.kind === "synchronous" ? [unit.a, issue.b] : isTile(dot.a) ? [unit.a] : [];
+  const mma = mmaNamed(dot.instruction, target);
+  const { issue } = mma;
+  const factors: Layout[] = issue.kind === "synchronous" ? [mma.a, issue.b] : isTile(dot.a) ? [mma.a] : [];
   return factors.reduce(
-    (total, factor) => total + (factor.size("register") * unit.elements[0].bits) / 32,
-    unit.accumulator(dot.width ?? unit.n.step).size("register") + besideOperands[issue.kind],
+    (total, factor) => total + (factor.size("register") * mma.elements[0].bits) / 32,
+    mma.accumulator(dot.width ?? mma.n.step).size("register") + besideOperands[issue.kind],
   );
 }
 
@@ -38,7 +38,7 @@ function applyCap(launch: LaunchOp, target: Target, cap: number): void {
       notes: [`the least is ${least}`],
     });
   const registers = Math.min(cap, launch.registers ?? availableTo(launch, target));
-  launch.attributes = { ...launch.attributes, registers };
+  launch.update({ registers });
   note(launch, `registers are capped at ${cap} a thread`);
 }
 

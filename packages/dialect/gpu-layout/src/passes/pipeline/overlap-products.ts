@@ -1,4 +1,4 @@
-/** Keeps the matrix unit busy across a loop's iterations. Each planner only picks a stage and an order for the ops. */
+/** Keeps the tensor cores busy across a loop's iterations. Each planner only picks a stage and an order for the ops. */
 
 import { arith, Builder, carriedBy, effectsOf, flow, isPure, type Operation, type Value } from "@core/ir";
 import { buffersWrittenBy } from "../../analysis/dependence.ts";
@@ -6,6 +6,7 @@ import { Role } from "../../ir/block/roles.ts";
 import { ConvertLayout } from "../../ir/block/tiles.ts";
 import { isTile, registersOf } from "../../ir/block/types.ts";
 import { note } from "../../ir/kernels.ts";
+import { overlapsArithmetic } from "../../ir/schedule/annotations.ts";
 import { Await, type AwaitOp, Commit, channelOf, Ready, Release, StartDot, Wait } from "../../ir/schedule/ops.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
@@ -150,7 +151,7 @@ function overlap(loop: flow.ForOp, target: Target): void {
   const rotation = inFlight ?? beside ?? safe(waitAhead(loop));
   if (!rotation || !hasSlotsFor(loop, rotation.late)) return;
   if (beside) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
-  rotateLoop(loop, rotation).annotate({ overlapsArithmetic: beside && true });
+  overlapsArithmetic.set(rotateLoop(loop, rotation), beside && true);
 }
 
 export const overlapProducts: ProgramPass = {

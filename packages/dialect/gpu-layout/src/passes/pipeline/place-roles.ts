@@ -109,10 +109,10 @@ function place(launch: LaunchOp, target: Target, handOver: RegisterHandOver, opt
   for (const role of roles.sort((a, b) => rank(a) - rank(b))) {
     const registers = shared && (needOf(role) ?? shared.rest);
     shares.push(describe(role, registers));
-    role.attributes = { ...role.attributes, firstWarp, registers };
+    role.update({ firstWarp, registers });
     firstWarp += shared ? roundUp(role.warps, handOver.warps) : role.warps;
   }
-  launch.attributes = { ...launch.attributes, warps: firstWarp, registers: shared?.atEntry };
+  launch.update({ warps: firstWarp, registers: shared?.atEntry });
   note(launch, `${shares.join(", and ")}; they ${shared ? "hand over registers" : "keep their registers"}`);
 }
 

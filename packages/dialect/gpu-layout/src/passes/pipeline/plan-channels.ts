@@ -32,13 +32,13 @@ import { Role } from "../../ir/block/roles.ts";
 import { layoutOf, sharedType, tileType } from "../../ir/block/types.ts";
 import { isWhole } from "../../ir/block/windows.ts";
 import { gridsOf, kernelOf, note } from "../../ir/kernels.ts";
+import { produces } from "../../ir/schedule/annotations.ts";
 import * as schedule from "../../ir/schedule/ops.ts";
 import { ranksWithin } from "../../layout/split.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import { copiesAsynchronously, type Target } from "../../target/target.ts";
-import { sharersOf } from "../cluster/keep-parts.ts";
 
-export const isProducers = (op: Operation): boolean => op.annotations.role === "producer";
+export const isProducers = (op: Operation): boolean => produces.of(op) === true;
 export const hasRoles = (kernel: Operation): boolean =>
   kernel.findAll(schedule.Channel).some(({ transport }) => transport === "barriers");
 
@@ -173,8 +173,8 @@ class Planner {
     if (!loop && engine !== "bulk") return undefined;
     const { bulkCopies } = this.#target;
     const multicast =
-      engine === "bulk" && bulkCopies && copy.is(Copy) && boxesOfCopy(copy, bulkCopies, sharersOf(copy))
-        ? sharersOf(copy)
+      engine === "bulk" && bulkCopies && copy.is(Copy) && boxesOfCopy(copy, bulkCopies, copy.sharedBy ?? 0)
+        ? (copy.sharedBy ?? 0)
         : 0;
     return { ...transfer, buffer, first: ordered[0], last: ordered[ordered.length - 1], engine, multicast };
   }
@@ -212,7 +212,7 @@ class Planner {
     }
     return groups.map((members) => {
       const loop = pipelineAround(members[0].copy);
-      return { feeds: members, loop, stages: (loop && requestedStages(loop)) ?? 1 };
+      return { feeds: members, loop, stages: (loop && requestedStages.of(loop)) ?? 1 };
     });
   }
 
@@ -223,10 +223,7 @@ class Planner {
     outside.location = loop?.location ?? model[0].copy.location;
     const blocks = model.some((feed) => feed.multicast) ? (this.#grid.cluster ?? 1) : 1;
     const transport = this.#specialised ? "barriers" : "groups";
-    const channel = outside
-      .create(schedule.Channel, { depth: 1, transport, blocks })
-      .annotate({ stages })
-      .result.named("channel");
+    const channel = outside.create(schedule.Channel, { depth: 1, stages, transport, blocks }).result.named("channel");
     const rings = model.map(({ buffer }) => outside.value(schedule.Ring, { channel }, buffer.type).named(buffer.name));
     const variable = outside.value(flow.Variable, { initial: arithmetic(outside).number(0, i32) }).named("position");
 
@@ -250,7 +247,7 @@ class Planner {
           written: feeds.some(({ engine }) => engine === "plain"),
         }),
       ];
-      for (const op of producing) op.annotate({ role: "producer" });
+      for (const op of producing) produces.set(op, true);
       Builder.before(inOrder(feeds.map(({ first }) => first))[0]).create(schedule.Wait, turn);
       Builder.after(inOrder(feeds.map(({ last }) => last)).at(-1) as Operation).create(schedule.Release, turn);
       const bottom = Builder.atEnd(region);

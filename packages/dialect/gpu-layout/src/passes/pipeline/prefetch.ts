@@ -13,6 +13,7 @@
  *
  * The load comes after the iteration's barriers, which may wait for all of a warp's loads.
  */
+
 import {
   arithmetic,
   Builder,
@@ -31,6 +32,7 @@ import { type ChannelCopy, copiesOf, stagedType } from "../../analysis/register-
 import { Gather, Load } from "../../ir/block/memory.ts";
 import { teamOf } from "../../ir/block/roles.ts";
 import type { TileType } from "../../ir/block/types.ts";
+import { loadsAhead } from "../../ir/schedule/annotations.ts";
 import {
   Acquire,
   Advance,
@@ -150,7 +152,7 @@ export function loadFor(builder: Builder, copy: ChannelCopy, type: TileType, map
   const load = copy.is(CopyAsync)
     ? Load.create({ window: mapping.get(copy.source) ?? copy.source, fill: copy.fill }, [type], copy.location)
     : Gather.create({ ...copy.attributes, ...mappedIndices(copy, mapping) }, undefined, copy.location);
-  return builder.insert(load).annotate({ ahead: true }).result;
+  return loadsAhead.set(builder.insert(load), true).result;
 }
 
 function mappedIndices({ base, mask, indices }: OpOf<typeof GatherAsync>, mapping: Map<Value, Value>) {

@@ -30,8 +30,8 @@ function splitLaunch(launch: LaunchOp, groupWarps: number): void {
   for (const op of consumer.nested.filter(isProducers)) op.erase();
 }
 
-export const splitRoles: ProgramPass = {
-  name: "split-roles",
+export const specialiseWarps: ProgramPass = {
+  name: "specialise-warps",
   run(program, { target: { bulkCopies } }) {
     for (const launch of launchesOf(program))
       if (bulkCopies && hasRoles(launch)) splitLaunch(launch, bulkCopies.handOver.warps);

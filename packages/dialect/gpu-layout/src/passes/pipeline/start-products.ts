@@ -2,7 +2,7 @@
 
 import { applyPatterns, Builder, carriedBy, effectsOf, flow, type Operation, pattern, type Value } from "@core/ir";
 import { buffersWrittenBy } from "../../analysis/dependence.ts";
-import { unitNamed } from "../../analysis/product-layouts.ts";
+import { mmaNamed } from "../../analysis/product-layouts.ts";
 import { accessesOf } from "../../analysis/shared-memory.ts";
 import { Allocate, Copy, windowOf } from "../../ir/block/memory.ts";
 import { AwaitProducts, Role } from "../../ir/block/roles.ts";
@@ -11,7 +11,7 @@ import { isTile, layoutOf, TensorType } from "../../ir/block/types.ts";
 import { kernelOf } from "../../ir/kernels.ts";
 import { Await, type AwaitOp, Ready, Release, Ring, Slot, StartDot, storageOf, Wait } from "../../ir/schedule/ops.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
-import type { MatrixUnit } from "../../target/target.ts";
+import type { MmaInstruction } from "../../target/target.ts";
 
 /** Whether all that the buffer holds comes to the op's team through a barrier. */
 function isOnlyHandedTo(op: Operation, buffer: Value): boolean {
@@ -23,18 +23,18 @@ function isOnlyHandedTo(op: Operation, buffer: Value): boolean {
   );
 }
 
-function split(dot: DotOp, unit: MatrixUnit): void {
+function split(dot: DotOp, mma: MmaInstruction): void {
   const builder = Builder.before(dot);
-  const { a, b, width = unit.n.step } = dot;
-  const pieces = layoutOf(dot.result).size("register") / unit.accumulator(width).size("register");
+  const { a, b, width = mma.n.step } = dot;
+  const pieces = layoutOf(dot.result).size("register") / mma.accumulator(width).size("register");
   const accumulator = builder.value(Ready, { tile: dot.accumulator, pieces }).named(dot.accumulator.name);
-  const future = builder.value(StartDot, { a, b, accumulator, instruction: unit.name, width }).named(dot.result.name);
+  const future = builder.value(StartDot, { a, b, accumulator, instruction: mma.name, width }).named(dot.result.name);
   const isGuarded = (buffer: Value): boolean =>
     buffer.definedBy(Slot) !== undefined || (startsOnly(dot) && isOnlyHandedTo(dot, buffer));
   const windows = [a, b].filter((operand) => !isTile(operand) && !isGuarded(windowOf(operand).base));
   // Registers that a product reads are no more the author's to guard than a buffer that its own team writes.
   const asynchronous = startsOnly(dot) && windows.length === 0 && !isTile(a);
-  dot.replaceWith(builder.create(Await, { future, windows }).annotate({ asynchronous }).result);
+  dot.replaceWith(builder.value(Await, { future, windows, asynchronous: asynchronous || undefined }));
 }
 
 /** ready(await(f)) → f, since one product can follow another into the same registers. */
@@ -99,7 +99,7 @@ function sink(wait: AwaitOp): void {
     (op.is(Release) && mayRead(wait.future, op.channel)) ||
     wait.result.users.has(op) ||
     (op.is(Wait) && channels.includes(op.channel)) ||
-    (!startsOnly(wait) && ![...buffersWrittenBy(op)].every(isUnread));
+    (!wait.asynchronous && ![...buffersWrittenBy(op)].every(isUnread));
   let next = moving[moving.length - 1].next;
   while (next && !mustPrecede(next)) next = next.next;
   const builder = new Builder(wait.region, next);
@@ -112,18 +112,18 @@ export const startProducts: ProgramPass = {
   name: "start-products",
   run(program, { target }) {
     for (const dot of program.findAll(Dot)) {
-      const unit = unitNamed(dot.instruction, target);
-      if (unit.issue.kind === "asynchronous") split(dot, unit);
+      const mma = mmaNamed(dot.instruction, target);
+      if (mma.issue.kind === "asynchronous") split(dot, mma);
     }
     for (const wait of program.findAll(AwaitProducts)) {
       const team = wait.enclosing(Role) ?? kernelOf(wait);
       // The unit cannot count a product that it does not run.
-      if (team.findAll(Dot).some(startsOnly)) wait.attributes = { pending: 0 };
+      if (team.findAll(Dot).some(startsOnly)) wait.update({ pending: 0 });
       if (team.findAll(StartDot).length === 0) wait.erase();
     }
     applyPatterns(program, [chainProducts, carryFuture]);
     for (const wait of program.findAll(Await).reverse()) {
-      if (startsOnly(wait) && wait.result.users.size === 0 && isCarriedOn(wait.future)) wait.erase();
+      if (wait.asynchronous && wait.result.users.size === 0 && isCarriedOn(wait.future)) wait.erase();
       else sink(wait);
     }
   },

@@ -33,7 +33,7 @@ function walk(region: Region, entry: Ages): Ages {
       ages = new Map([...ages].map(([future, age]) => [future, age + 1])).set(op.result, 0);
     } else if (op.is(Await)) {
       const pending = ages.get(op.future);
-      op.attributes = { pending };
+      op.update({ pending });
       if (pending !== undefined) ages = new Map([...ages].filter(([, age]) => age < pending));
     } else if (op.is(AwaitProducts)) {
       ages = new Map([...ages].filter(([, age]) => age < op.pending));

@@ -23,6 +23,7 @@ import { Arrive, AwaitProducts, Barriers, Role } from "../../ir/block/roles.ts";
 import { Atomic, acquires, releases } from "../../ir/block/scatter.ts";
 import { isTile, layoutOf, SharedType, TensorType } from "../../ir/block/types.ts";
 import { kernelOf, launchesOf } from "../../ir/kernels.ts";
+import { independent } from "../../ir/schedule/annotations.ts";
 import {
   Acquire,
   Barrier,
@@ -121,7 +122,7 @@ const storesAcross = (op: Operation): boolean => op.is(Store) && op.across !== u
 
 /** The blocks of a cluster share its point's elements of each tensor, and write to each other's buffers. */
 function acrossCluster(launch: Operation): Scope | undefined {
-  const barriers = launch.findAll(Barriers).find(({ annotations }) => annotations.joinsCluster)?.result;
+  const barriers = launch.findAll(Barriers).find(({ joinsCluster }) => joinsCluster)?.result;
   if (!barriers) return undefined;
   const top = Builder.atStart((launch.findAll(Role).at(-1) ?? launch).regions[0]);
   const variable = top.value(flow.Variable, { initial: arithmetic(top).number(0, i32) }).named("meetings");
@@ -182,7 +183,7 @@ class Synchroniser {
       (other) => other !== op && accessesOf(other).some((access) => access.storage === storage),
     );
     return !(
-      loop.annotations.independent ||
+      independent.of(loop) ||
       (isAlone && op.is(Store) && (op.adds || movesOn(windowOf(op.window), loop, this.#facts)))
     );
   }
@@ -206,11 +207,11 @@ class Synchroniser {
     if (!loop || (isInOrder && movesOn(window, loop, this.#facts))) return false;
     // A grid's points have their own elements of a tensor, but one block's points all have the same shared memory.
     const isFixed = window.origin.every((at) => !at.isDefinedInside(loop));
-    return !(loop.annotations.independent && (isFixed || window.base.type instanceof TensorType));
+    return !(independent.of(loop) && (isFixed || window.base.type instanceof TensorType));
   }
 }
 
-/** The buffers that a matrix unit or the copy engine reads. */
+/** The buffers that a tensor core or the copy engine reads. */
 const readAsynchronously = (launch: Operation): Value[] =>
   launch.nested.flatMap((op) =>
     (op.definition.effects?.(op) ?? []).flatMap(({ kind, buffer, proxy }) =>

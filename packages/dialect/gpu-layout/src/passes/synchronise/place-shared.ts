@@ -10,8 +10,8 @@ export const placeShared: ProgramPass = {
     for (const launch of launchesOf(program)) {
       const plan = planSharedMemory(launch, target);
       if (plan.bytes > target.sharedBytes) refuseTooMuchMemory(plan, target);
-      for (const [{ op }, offset] of plan.offsets) op.attributes = { ...op.attributes, offset };
-      launch.attributes = { ...launch.attributes, sharedBytes: plan.bytes };
+      for (const [{ op }, offset] of plan.offsets) op.update({ offset });
+      launch.update({ sharedBytes: plan.bytes });
     }
   },
 };

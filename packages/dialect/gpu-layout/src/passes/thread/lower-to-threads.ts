@@ -13,7 +13,7 @@ import {
   type Region,
   Value,
 } from "@core/ir";
-import { needsItsTurn } from "../../analysis/dependence.ts";
+import { dependsOnPriorLaunch } from "../../analysis/dependence.ts";
 import { Barriers, Role, type RoleOp } from "../../ir/block/roles.ts";
 import { launchesOf } from "../../ir/kernels.ts";
 import { Bounded, BulkStore, Channel, Rank, Ring, Staging } from "../../ir/schedule/ops.ts";
@@ -196,11 +196,11 @@ function lowerLaunch(launch: LaunchOp, target: Target): void {
 
   const roles = original.filter((op) => op.is(Role)).sort((a, b) => (b.firstWarp ?? 0) - (a.firstWarp ?? 0));
   const shared = original.filter((op) => !op.is(Role));
-  const turn = launch.early && roles.length === 0 ? Math.max(0, shared.findIndex(needsItsTurn)) : 0;
-  lowerRegion(launch.body, builder, whole, shared.slice(0, turn));
-  if (launch.early) target.takeTurn?.(builder);
+  const wait = launch.early && roles.length === 0 ? Math.max(0, shared.findIndex(dependsOnPriorLaunch)) : 0;
+  lowerRegion(launch.body, builder, whole, shared.slice(0, wait));
+  if (launch.early) target.awaitPriorLaunch?.(builder);
   if (roles.length > 0) lowerRoles(builder, whole, roles, shared, launch.warps);
-  else lowerWork(builder, whole, shared.slice(turn));
+  else lowerWork(builder, whole, shared.slice(wait));
   // No block may leave while another can still arrive at its barriers.
   if (launch.cluster > 1) bulkEngine(target).cluster.sync(builder);
   if (setup) prefetchDescriptors(setup, whole);

@@ -1,7 +1,7 @@
 /** Barriers: a role's own, a cluster's, and those that the author states. */
 import { arithmetic, type Builder, buildIf, i32, type Operation, type Value } from "@core/ir";
 import { Arrive, BarrierAt, Barriers, type BarriersOp, Role, WaitForPhase } from "../../../ir/block/roles.ts";
-import { Barrier, ClusterBarrier, Fence, Turn } from "../../../ir/schedule/ops.ts";
+import { Barrier, ClusterBarrier, Fence, PingPong } from "../../../ir/schedule/ops.ts";
 import * as thread from "../../../ir/thread/ops.ts";
 import { range } from "../../../layout/extent.ts";
 import type { Target } from "../../../target/target.ts";
@@ -29,14 +29,14 @@ export function initialiseStated(builder: Builder, target: Target, { count, arri
 }
 
 /** Those before it are the block's and two roles'. */
-const firstTurnBarrier = 3;
+const firstPingPongBarrier = 3;
 
 /** Each group waits at a barrier of its own, at which the group before it arrives. */
-const lowerTurn = rule(Turn, ({ step, warps }, builder, context) => {
+const lowerPingPong = rule(PingPong, ({ step, warps }, builder, context) => {
   const { add, div, equal, rem } = arithmetic(builder);
   const [group, groups] = [div(context.warp, warps), context.warps / warps];
   const waits = step === "take" || step === "close";
-  const id = add(waits ? group : rem(add(group, 1), groups), firstTurnBarrier);
+  const id = add(waits ? group : rem(add(group, 1), groups), firstPingPongBarrier);
   const meetOn = (inner: Builder): void => bulkEngine(context.target).meet(inner, id, 2 * warps, waits);
   if (step === "take" || step === "pass") meetOn(builder);
   else buildIf(builder, equal(group, waits ? 0 : groups - 1), meetOn);
@@ -44,7 +44,7 @@ const lowerTurn = rule(Turn, ({ step, warps }, builder, context) => {
 
 export const barrierRules: readonly Rule[] = [
   rule(Barrier, meet),
-  lowerTurn,
+  lowerPingPong,
   rule(Fence, (_, builder, { target }) => void bulkEngine(target).fence(builder)),
 
   rule(ClusterBarrier, (op, builder, context) => {

@@ -29,13 +29,13 @@ import { copyByThreads, copyPlainly } from "./memory-rules.ts";
 import { placeOf } from "./places.ts";
 import { sharedAccessor } from "./shared-memory.ts";
 
-interface Turn {
+interface PingPong {
   readonly channel: Value;
   readonly position: Value;
 }
 
 /** A position counts to twice the depth: the slot, and the parity of the lap. */
-function decode(builder: Builder, context: Context, turn: Turn): { slot: Value; lap: Value } {
+function decode(builder: Builder, context: Context, turn: PingPong): { slot: Value; lap: Value } {
   const { and, cast, lessEqual, select, shiftRight, sub } = arithmetic(builder);
   const { depth } = channelOf(turn.channel);
   const position = context.get(turn.position);
@@ -57,17 +57,17 @@ function barrierOf(
   return add(mul(slot, bytes), offset + (which === "empty" ? depth * bytes : 0)).named(which);
 }
 
-const barrierFor = (builder: Builder, context: Context, turn: Turn, which: "full" | "empty"): Value =>
+const barrierFor = (builder: Builder, context: Context, turn: PingPong, which: "full" | "empty"): Value =>
   barrierOf(builder, context.target, channelOf(turn.channel), which, decode(builder, context, turn).slot);
 
-function waitAt(builder: Builder, context: Context, turn: Turn, which: "full" | "empty", parity: Value): void {
+function waitAt(builder: Builder, context: Context, turn: PingPong, which: "full" | "empty", parity: Value): void {
   const isShared = channelOf(turn.channel).blocks > 1;
   bulkEngine(context.target).barriers.wait(builder, barrierFor(builder, context, turn, which), parity, isShared);
 }
 
-const hasBarriers = ({ channel }: Turn): boolean => channelOf(channel).transport === "barriers";
+const hasBarriers = ({ channel }: PingPong): boolean => channelOf(channel).transport === "barriers";
 
-/** Whether the threads touch a slot themselves on their way to that barrier, and not only the engine or a matrix unit. */
+/** Whether the threads touch a slot themselves on their way to that barrier, and not only the engine or a tensor core. */
 function isTouchedByThreads(channel: Value, which: "full" | "empty"): boolean {
   const users = [...channel.users];
   if (which === "full") return users.some((op) => op.is(Commit) && op.written);
@@ -88,7 +88,7 @@ function everyLaneArrives(channel: Value, which: "full" | "empty"): boolean {
   return isTouchedByThreads(channel, which) && bytes >= bytesWorthEveryArrival;
 }
 
-function gatherLanes(builder: Builder, { channel }: Turn, which: "full" | "empty"): void {
+function gatherLanes(builder: Builder, { channel }: PingPong, which: "full" | "empty"): void {
   if (isTouchedByThreads(channel, which) && !everyLaneArrives(channel, which)) builder.create(thread.SyncWarp, {});
 }
 
@@ -96,7 +96,7 @@ function gatherLanes(builder: Builder, { channel }: Turn, which: "full" | "empty
  * The engine's next copy could overtake the threads' loads from a slot, unless a fence stands between them. That costs least in
  * the producer, but covers only its own block's memory.
  */
-function fenceReads(builder: Builder, { target }: Context, { channel }: Turn, side: "producer" | "consumer"): void {
+function fenceReads(builder: Builder, { target }: Context, { channel }: PingPong, side: "producer" | "consumer"): void {
   const chosen = channelOf(channel).blocks === 1 ? "producer" : "consumer";
   const acquires = [...channel.users].filter((op) => op.is(Acquire));
   const isRefilled = acquires.length > 1 || acquires.some((op) => op.enclosing(flow.For));

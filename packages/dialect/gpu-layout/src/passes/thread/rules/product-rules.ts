@@ -1,7 +1,7 @@
 /** Products, an instruction for each piece of the result and each step along K. */
 
 import { arithmetic, type Builder, constantOf, elementOf, f16, f32, type Operation, type Value } from "@core/ir";
-import { operandOf, unitNamed } from "../../../analysis/product-layouts.ts";
+import { mmaNamed, operandOf } from "../../../analysis/product-layouts.ts";
 import { AwaitProducts } from "../../../ir/block/roles.ts";
 import { Dot } from "../../../ir/block/tiles.ts";
 import { isTile, layoutOf, matrixType, sharedType, type TileType } from "../../../ir/block/types.ts";
@@ -11,10 +11,9 @@ import { range } from "../../../layout/extent.ts";
 import type { Coordinates, Layout } from "../../../layout/layout.ts";
 import { panelsOf } from "../../../layout/shared.ts";
 import { registerCoordinates, registerFinder } from "../../../layout/slicing.ts";
-import type { AsynchronousIssue, MatrixUnit, SharedOperand, Target } from "../../../target/target.ts";
+import type { AsynchronousIssue, MmaInstruction, SharedOperand, Target } from "../../../target/target.ts";
 import { type Context, concatenate, pick, type Rule, rule } from "./context.ts";
 import { inBase, memoised, placeOf } from "./places.ts";
-import { needsRenewal } from "./renewal.ts";
 import { addressesFrom, bufferOf, coordinateTerms, threadTerms } from "./shared-addresses.ts";
 import { sharedAccessor } from "./shared-memory.ts";
 
@@ -45,22 +44,22 @@ const split = (builder: Builder, registers: Value, pieces: number): Value[] => {
 };
 
 /** Where each instruction's piece of the result starts, for the first warps. */
-function pieceOrigins(result: Layout, unit: MatrixUnit, width: number): Coordinates[] {
-  const length = unit.accumulator(width).size("register");
+function pieceOrigins(result: Layout, mma: MmaInstruction, width: number): Coordinates[] {
+  const length = mma.accumulator(width).size("register");
   return registerCoordinates(result).filter((_, register) => register % length === 0);
 }
 
 const lowerDot = rule(Dot, (dot, builder, context) => {
-  const unit = unitNamed(dot.instruction, context.target);
-  const { issue } = unit;
-  if (issue.kind !== "synchronous") throw new Error(`${unit.name} was not started asynchronously`);
+  const mma = mmaNamed(dot.instruction, context.target);
+  const { issue } = mma;
+  if (issue.kind !== "synchronous") throw new Error(`${mma.name} was not started asynchronously`);
   const result = layoutOf(dot.result);
-  const origins = pieceOrigins(result, unit, unit.n.step);
+  const origins = pieceOrigins(result, mma, mma.n.step);
 
   /** A unit for f16 stands in for one of 8-bit floats. */
   function taken(fragment: Value): Value {
     const { cast } = arithmetic(builder);
-    return unit.elements.includes(elementOf(fragment.type)) ? fragment : cast(cast(fragment, f32), f16);
+    return mma.elements.includes(elementOf(fragment.type)) ? fragment : cast(cast(fragment, f32), f16);
   }
 
   /** Operands in shared memory are loaded a step at a time, so that few registers hold them. */
@@ -70,22 +69,22 @@ const lowerDot = rule(Dot, (dot, builder, context) => {
       const at = fragmentsOf(builder, context.get(operand), layoutOf(operand), atom);
       return memoised((shared) => taken(at(inOperand(side, shared, k))));
     }
-    const layout = operandOf(result, unit, atom, side, unit.k);
+    const layout = operandOf(result, mma, atom, side, mma.k);
     const loaded = sharedAccessor(builder, context, placeOf(context, operand), layout, inOperand(side, 0, k)).load();
     const at = fragmentsOf(builder, loaded, layout, atom);
     return memoised((shared) => taken(at(inOperand(side, shared, 0))));
   }
 
   let pieces = split(builder, context.get(dot.accumulator), origins.length);
-  for (const k of range(matrixType(dot.a).shape[1], unit.k)) {
-    const [a, b] = [stepOf("a", unit.a, k), stepOf("b", issue.b, k)];
+  for (const k of range(matrixType(dot.a).shape[1], mma.k)) {
+    const [a, b] = [stepOf("a", mma.a, k), stepOf("b", issue.b, k)];
     pieces = origins.map(([row, column], piece) => issue.multiply(builder, a(row), b(column), pieces[piece]));
   }
   return concatenate(builder, pieces);
 });
 
-function asynchronousIssue({ matrixUnits }: Target): AsynchronousIssue {
-  const issue = matrixUnits.map((unit) => unit.issue).find((candidate) => candidate.kind === "asynchronous");
+function asynchronousIssue({ mmaInstructions }: Target): AsynchronousIssue {
+  const issue = mmaInstructions.map((mma) => mma.issue).find((candidate) => candidate.kind === "asynchronous");
   if (!issue) throw new Error("this target has no asynchronous products");
   return issue;
 }
@@ -96,17 +95,17 @@ function sharedOperand(
   window: Value,
   side: "a" | "b",
   result: Layout,
-  unit: MatrixUnit,
+  mma: MmaInstruction,
 ): (shared: number, k: number) => SharedOperand {
   const place = placeOf(context, window);
   const { base, axes } = place.window;
   const buffer = bufferOf(context, base);
   const panels = panelsOf(layoutOf(base), place.element);
-  if (!panels?.swizzleBytes) throw new Error(`${unit.name} cannot read ${sharedType(base).text}`);
+  if (!panels?.swizzleBytes) throw new Error(`${mma.name} cannot read ${sharedType(base).text}`);
   const offsetOf = (shared: number, k: number): number => buffer.offsets.of(inBase(place, inOperand(side, shared, k)));
   // The warps that issue an instruction together all name the same matrix.
   const group = threadTerms(builder, context, buffer, result, ({ input, place, basis }) =>
-    input === "warp" && place >= unit.warps ? offsetOf(basis[side === "a" ? 0 : 1], 0) : 0,
+    input === "warp" && place >= mma.warps ? offsetOf(basis[side === "a" ? 0 : 1], 0) : 0,
   );
   const { order, swizzleBytes } = panels;
   const matrix = {
@@ -124,22 +123,22 @@ function sharedOperand(
 const largeAccumulator = 64;
 
 const lowerStart = rule(StartDot, (dot, builder, context) => {
-  const unit = unitNamed(dot.instruction, context.target);
+  const mma = mmaNamed(dot.instruction, context.target);
   const issue = asynchronousIssue(context.target);
   const result = (contentOf(dot.result) as TileType).layout as Layout;
-  const origins = pieceOrigins(result, unit, dot.width);
-  const steps = range(matrixType(dot.a).shape[1], unit.k);
+  const origins = pieceOrigins(result, mma, dot.width);
+  const steps = range(matrixType(dot.a).shape[1], mma.k);
 
-  const held = (): Value => (needsRenewal(dot) ? issue.renew(builder, context.get(dot.a)) : context.get(dot.a));
-  const fragments = isTile(dot.a) ? fragmentsOf(builder, held(), layoutOf(dot.a), unit.a) : undefined;
+  const held = (): Value => issue.leftFactor(builder, dot, context.get(dot.a));
+  const fragments = isTile(dot.a) ? fragmentsOf(builder, held(), layoutOf(dot.a), mma.a) : undefined;
   const left = fragments
     ? (row: number, k: number): Value => builder.value(Lend, { source: fragments([row, k]) })
-    : sharedOperand(builder, context, dot.a, "a", result, unit);
+    : sharedOperand(builder, context, dot.a, "a", result, mma);
   const a = steps.map((k) => {
     const ofRow = memoised((row) => left(row, k));
     return origins.map(([row]) => ofRow(row));
   });
-  const b = sharedOperand(builder, context, dot.b, "b", result, unit);
+  const b = sharedOperand(builder, context, dot.b, "b", result, mma);
 
   const initial = dot.accumulator.definedBy(Ready)?.tile;
   let pieces: readonly (Value | undefined)[] =
@@ -176,7 +175,7 @@ export const productRules: readonly Rule[] = [
   rule(AwaitProducts, ({ pending }, builder, { target }) => void asynchronousIssue(target).wait(builder, pending)),
   rule(Await, (op, builder, context) => {
     const { future, pending, result } = op;
-    if (op.annotations.keepsOrder) asynchronousIssue(context.target).keepOrder(builder);
+    if (op.keepsOrder) asynchronousIssue(context.target).keepOrder(builder);
     if (pending !== undefined) asynchronousIssue(context.target).wait(builder, pending);
     if (result.users.size === 0) return [];
     return concatenate(

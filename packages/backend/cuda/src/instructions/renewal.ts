@@ -3,11 +3,12 @@
  * the loop for a factor that never changes. The other product overwrites it, and every iteration but the first is wrong. Such a
  * factor is therefore made anew in each iteration, in a way that ptxas cannot see through.
  */
-import { arith, flow, isPure, type Operation, type OpOf, type Value } from "@core/ir";
-import { controlAround } from "../../../analysis/dependence.ts";
-import { isTile } from "../../../ir/block/types.ts";
-import { kernelOf } from "../../../ir/kernels.ts";
-import { StartDot } from "../../../ir/schedule/ops.ts";
+import { arith, type Builder, flow, isPure, type Operation, type OpOf, type Value } from "@core/ir";
+import { block, controlAround, kernelOf, overlapsArithmetic, schedule } from "@dialect/gpu-layout";
+import { Renew } from "./ops.ts";
+
+const { StartDot } = schedule;
+type Product = OpOf<typeof StartDot>;
 
 /** The values that the vendor's compiler cannot compute before the loop, in any of their registers. */
 function changingIn(loop: Operation): Set<Value> {
@@ -24,12 +25,15 @@ function changingIn(loop: Operation): Set<Value> {
   return changing;
 }
 
-export function needsRenewal(dot: OpOf<typeof StartDot>): boolean {
+function needsRenewal(dot: Product): boolean {
   return controlAround(dot, kernelOf(dot)).some((loop) => {
     if (!loop.is(flow.For)) return false;
-    const products = loop.findAll(StartDot).filter(({ a }) => isTile(a));
+    const products = loop.findAll(StartDot).filter(({ a }) => block.isTile(a));
     // Two that are in flight together have registers of their own.
-    const areApart = loop.annotations.overlapsArithmetic && loop.findAll(StartDot).length === 2;
+    const areApart = overlapsArithmetic.of(loop) && loop.findAll(StartDot).length === 2;
     return !areApart && products.some(({ a }) => a !== dot.a) && !changingIn(loop).has(dot.a);
   });
 }
+
+export const renewed = (builder: Builder, product: Product, source: Value): Value =>
+  needsRenewal(product) ? builder.value(Renew, { source }) : source;
