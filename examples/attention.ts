@@ -9,8 +9,8 @@ export function attention(options: AttentionOptions = {}) {
   const { causal = false, stages = 2, persistent = !causal } = options;
   const [q, k, v, out] = [T.input(f16, queries), T.input(f16, keys), T.input(f16, keys), T.output(f16, queries)];
   return kernel("attention", { q, k, v, out }, ({ q, k, v, out }, { B, H, G, L, D }) => {
-    const isRoomy = T.target.sharedBytes > 200_000;
-    const { bm = isRoomy ? (D <= 64 ? 192 : 128) : 64, bn = isRoomy ? 128 : 32, warps = bm / 16 } = options;
+    const [rows, columns] = T.target.hasAsyncTensorCores ? [D <= 64 ? 192 : 128, 128] : [64, 32];
+    const { bm = rows, bn = columns, warps = bm / 16 } = options;
     const scale = Math.LOG2E / Math.sqrt(D);
     const blocks = L.ceilDiv(bm);
     T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");

@@ -8,7 +8,7 @@ import { exampleArguments } from "@frontend/tracer";
 import { bf16, type Device, f8e4m3, f8e5m2, f16, i8, type Kernel, Refusal, Tensor } from "tilewright";
 import * as kernels from "tilewright/kernels";
 import { forEachRun } from "../../packages/core/runtime/src/strides.ts";
-import { matmulTiling } from "../../packages/library/kernels/src/products/matmul-tiling.ts";
+import { bareMatmulTiling } from "../../packages/library/kernels/src/products/matmul-tiling.ts";
 import { assertMatchesReference } from "../cases/case.ts";
 import { Dice } from "./dice.ts";
 import { anySize, mostElements, sizesWithin } from "./sizes.ts";
@@ -130,7 +130,7 @@ const tunables: readonly (readonly [factories: RegExp, options: string])[] = [
 /** Some of those, or the tiling of a product that is far too large to check. */
 function statedTiles(dice: Dice, name: string, target: TargetInfo): object {
   const side = (): number => 8 * (1 + dice.below(1024));
-  if (name === "matmul" && dice.chance(40)) return matmulTiling(f16, [side(), side(), side()], target);
+  if (name === "matmul" && dice.chance(40)) return bareMatmulTiling(f16, [side(), side(), side()], target);
   const offered = tunables.find(([pattern]) => pattern.test(name))?.[1].split(" ") ?? [];
   const stated = Object.entries(choices).filter(([option]) => offered.includes(option) && dice.chance(40));
   return Object.fromEntries(stated.map(([option, values]) => [option, dice.pick<unknown>(values)]));

@@ -27,10 +27,10 @@ export const flatArgument = (slot: number, type: ArrayType): KernelArgument => (
 /** A kernel's checks, by their results. */
 export const checksIn = (kernel: KernelOp): Value[] => kernel.findAll(Check).map(({ result }) => result);
 
-/** Each check has words of its own. */
-export const checkArguments = (kernel: KernelOp): KernelArgument[] =>
+/** Each check has words of its own. Their slots follow those of the results and of any scratch. */
+export const checkArguments = (kernel: KernelOp, scratchCount = 0): KernelArgument[] =>
   checksIn(kernel).map((_, at) => ({
-    slot: kernel.buffers.length + kernel.results.length + at,
+    slot: kernel.buffers.length + kernel.results.length + scratchCount + at,
     dtype: i64,
     shape: [checkWords.count],
     strides: [1],

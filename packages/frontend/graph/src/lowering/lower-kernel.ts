@@ -10,7 +10,7 @@ import { isRowProduct } from "../fusion/memory-views.ts";
 import { callLowering } from "./calls.ts";
 import { rowProducts, weightsOf } from "./gemv.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
-import { lowerProducts } from "./products.ts";
+import { lowerProducts, partialsOf } from "./products.ts";
 import { byRows, cumsum, pointwise, reducesInTurn, type Site, scatter } from "./schedules.ts";
 
 export interface LoweredKernel {
@@ -80,7 +80,7 @@ export interface Lowering {
   readonly work: string;
   /** Whether it is a user's kernel that holds an assertion. */
   readonly asserts: boolean;
-  /** The kernel's results, and then any scratch of a user's kernel. */
+  /** The kernel's results, and then any scratch: that of a user's kernel, or split-K's partial sums. */
   readonly written: readonly Value[];
   readonly preloads: readonly Preload[];
   write(library: KernelLibrary): Omit<LoweredKernel, "variant">;
@@ -95,12 +95,16 @@ function anonymousTexts({ body }: KernelOp): Pick<Lowering, "text" | "work"> {
   return { text, work: checks.length > 0 ? print(anonymous) : text };
 }
 
-export function loweringOf(kernel: KernelOp, target: TargetInfo): Lowering {
+/** `splitter` is the library that may ask for split-K's scratch. Without one, no product is split. */
+export function loweringOf(kernel: KernelOp, target: TargetInfo, splitter?: KernelLibrary): Lowering {
   const { body, results } = kernel;
   if (body.first?.is(Call)) return callLowering(kernel, body.first, target);
+  const isTiled = libraryProductIn(kernel) !== undefined;
+  const partials = isTiled && splitter ? partialsOf(kernel, splitter, target) : undefined;
   const write: Lowering["write"] = (library) =>
-    libraryProductIn(kernel) ? lowerProducts(kernel, library, target) : lowerPlainly(kernel, target);
-  return { ...anonymousTexts(kernel), asserts: false, written: results, preloads: [], write };
+    isTiled ? lowerProducts(kernel, partials, library, target) : lowerPlainly(kernel, target);
+  const written = partials ? [...results, partials] : results;
+  return { ...anonymousTexts(kernel), asserts: false, written, preloads: [], write };
 }
 
 interface LoweringOptions {

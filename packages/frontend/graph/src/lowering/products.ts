@@ -1,12 +1,13 @@
 /** The groups around a product: the library writes the loops, and calls back for what is fused in. */
 
-import { elementOf, f32, type Operation, type Value } from "@core/ir";
+import { elementOf, f32, type Operation, Value } from "@core/ir";
 import { rowMajorStrides, type TargetInfo } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
 import {
   declarations,
   here,
   type KernelLibrary,
+  type MatmulShape,
   type Matrices,
   Tile,
   type TilePlace,
@@ -15,8 +16,15 @@ import {
 import { Attend, type AttendOp, Convolution, isProduct, type KernelOp, Matmul } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
 import { asScaling } from "../dialect/scaling.ts";
-import { arrayType } from "../dialect/types.ts";
-import { type Batched, destinationOf, factorsIn, outputOf } from "../fusion/memory-views.ts";
+import { ArrayType, arrayType } from "../dialect/types.ts";
+import {
+  type Batched,
+  type Destination,
+  destinationOf,
+  type Factor,
+  factorsIn,
+  outputOf,
+} from "../fusion/memory-views.ts";
 import { sourceInKernel } from "../fusion/prologue.ts";
 import { TileElements } from "./elements.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
@@ -82,27 +90,78 @@ function unscaled(value: Value): [Value, number] {
   return [inner, scale * factor];
 }
 
-export function lowerProducts(
-  kernel: KernelOp,
-  library: KernelLibrary,
-  target: TargetInfo,
-): { program: block.ProgramOp; args: KernelArgument[] } {
+/** A value that a product reads or gives, as so many matrices of so many rows and columns. */
+function matrixSides(product: Operation, value: Value): [number, number, number] {
+  const { shape, size } = arrayType(value);
+  const [rows, columns] = product.is(Convolution) ? [size / shape[3], shape[3]] : shape.slice(-2);
+  return [size / (rows * columns), rows, columns];
+}
+
+/** A kernel's products, and where in memory they read and write. */
+interface Group {
+  readonly products: readonly Operation[];
+  readonly last: Operation;
+  /** The array from which a prologue computes the left factor. */
+  readonly source: Value | undefined;
+  readonly factors: readonly Factor[];
+  readonly destination: Destination;
+  readonly output: Batched;
+  /** Those of the factors, and then of the result. */
+  readonly places: readonly Batched[];
+}
+
+function groupOf(kernel: KernelOp): Group {
   const products = kernel.body.operations.filter(isProduct);
   const last = products[products.length - 1];
   const destination = destinationOf(kernel.body.terminator.operands[0]);
-  const buffers = kernel.body.arguments;
   const source = products.length === 1 ? sourceInKernel(last) : undefined;
   const factors = products.flatMap((product) => factorsIn(product, source));
   const output = outputOf(last, destination) as Batched;
-  const places = placesFor(last, factors, output);
+  return { products, last, source, factors, destination, output, places: placesFor(last, factors, output) };
+}
+
+/** Undefined for attention, and for a convolution that is no matrix product. */
+function matmulShapeOf({ products, last, source, factors, places }: Group): MatmulShape | undefined {
+  if (last.is(Attend) || places[0].shape.length !== 2) return undefined;
+  const [batches, rows, columns] = matrixSides(last, products[0].result);
+  const [left, dtype] = factors.map(({ buffer }) => elementOf(buffer.type));
+  const sizes = [rows, columns, places[0].shape[1]] as const;
+  return { dtype, batches, sizes, rights: products.length, preparedFrom: source && left };
+}
+
+/** The scratch in which split-K leaves its partial sums, if the library would split this kernel's product. */
+export function partialsOf(kernel: KernelOp, library: KernelLibrary, target: TargetInfo): Value | undefined {
+  const shape = matmulShapeOf(groupOf(kernel));
+  const partials = shape && library.partialsFor(shape, target);
+  return partials && new Value(kernel, new ArrayType(partials.dtype, partials.shape), "partials");
+}
+
+function wholeArgument(slot: number, { element, shape }: ArrayType): KernelArgument {
+  return { slot, dtype: element, shape, strides: rowMajorStrides(shape), offset: 0 };
+}
+
+export function lowerProducts(
+  kernel: KernelOp,
+  partials: Value | undefined,
+  library: KernelLibrary,
+  target: TargetInfo,
+): { program: block.ProgramOp; args: KernelArgument[] } {
+  const group = groupOf(kernel);
+  const { products, last, source, factors, destination, output, places } = group;
+  const buffers = kernel.body.arguments;
+  const scratch = partials ? [wholeArgument(buffers.length + 1, arrayType(partials))] : [];
   const args = [
     ...factors.map(({ buffer }, at) => batchedArgument(buffer.position, elementOf(buffer.type), places[at])),
     batchedArgument(buffers.length, elementOf(kernel.result.type), places[factors.length]),
     ...buffers.map((buffer) => flatArgument(buffer.position, arrayType(buffer))),
-    ...checkArguments(kernel),
+    ...checkArguments(kernel, scratch.length),
+    ...scratch,
   ];
   const parameters = Object.fromEntries(
-    args.map((argument, at) => [`p${at}`, declarations[roleOf(kernel, argument)](argument.dtype, argument.shape)]),
+    args.map((argument, at) => {
+      const role = scratch.includes(argument) ? "scratch" : roleOf(kernel, argument);
+      return [`p${at}`, declarations[role](argument.dtype, argument.shape)];
+    }),
   );
 
   const body = (views: readonly View[]): void => {
@@ -111,11 +170,7 @@ export function lowerProducts(
     const tensors = new Map(
       [...buffers, ...checksIn(kernel)].map((value, at) => [value, views[places.length + at].toPlacement().base]),
     );
-    const sidesOf = (value: Value): [number, number, number] => {
-      const { shape, size } = arrayType(value);
-      const [rows, columns] = last.is(Convolution) ? [size / shape[3], shape[3]] : shape.slice(-2);
-      return [size / (rows * columns), rows, columns];
-    };
+    const sidesOf = (value: Value): [number, number, number] => matrixSides(last, value);
     /** `value`, where the tiles are those of the values `known`, as matrices of those sides. */
     const fused = (
       value: Value,
@@ -160,14 +215,16 @@ export function lowerProducts(
         finish: (tile, place) => fused(destination.source, [result], sidesOf(result), [tile], place),
       });
     };
+    const matmul = matmulShapeOf(group);
     if (last.is(Attend)) attend(last);
-    else if (places[0].shape.length === 2)
+    else if (matmul)
       library.matmul({
         batches,
-        sizes: [rows, columns, depth],
+        sizes: matmul.sizes,
         a: matrices[0],
         bs: products.map((_, at) => matrices[2 * at + 1]),
         out,
+        partials: partials && views.at(-1),
         prepare,
         finish,
       });

@@ -97,9 +97,9 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
   const fixed = fixedValues(graph);
   const programs = new Map<string, LoweredKernel>();
   const stepOf = (kernel: KernelOp): Step => {
-    const lowering = loweringOf(kernel, target);
-    // A weight is worth computing exactly.
+    // A weight is worth computing exactly. It is made outside the arena, and so has no scratch.
     const isWeight = fixed.has(kernel.results[0]);
+    const lowering = loweringOf(kernel, target, isWeight ? undefined : library);
     const fastMath = kernel.body.first?.is(Call)
       ? undefined
       : !isWeight && (options.fastMath ?? halfTypeOf(options) !== undefined);

@@ -57,13 +57,14 @@ export async function tune(
 ): Promise<Configuration> {
   using standIns = new StandIns();
   const inputs = step.kernel.buffers.map((buffer) => madeUp(buffer, device));
+  const scratch = step.written.slice(1).map((buffer) => madeUp(buffer, device));
   const words = wordsFor(step, device);
   using blank = madeUp(step.kernel.result, device);
   try {
     const output = standIns.blank(blank);
     const tensors = tensorsFor(
       step.lowered().args,
-      [...inputs, output, ...words].map(({ storage }) => ({ storage, offset: 0 })),
+      [...inputs, output, ...scratch, ...words].map(({ storage }) => ({ storage, offset: 0 })),
     );
     standIns.reset();
     (await load({})).launch(tensors);
@@ -86,7 +87,7 @@ export async function tune(
     new TuningStore().put(keyOf(step, device), best);
     return best.configuration;
   } finally {
-    for (const tensor of [...inputs, ...words]) tensor.dispose();
+    for (const tensor of [...inputs, ...scratch, ...words]) tensor.dispose();
   }
 }
 

@@ -1,8 +1,9 @@
 /**
- * What the graph front end is handed: the kernels that need a matrix unit. Each function runs inside a kernel that is being
+ * What the graph front end is handed: the kernels that need tensor cores. Each function runs inside a kernel that is being
  * traced, and writes its grids there. Every view has a static shape, which may be ragged, and any strides.
  */
-import type { Configuration } from "@core/runtime";
+import type { DType } from "@core/ir";
+import type { Configuration, TargetInfo } from "@core/runtime";
 import type { Tile, View } from "../values/traced.ts";
 import type { KernelMaker } from "./kernel.ts";
 
@@ -10,7 +11,7 @@ import type { KernelMaker } from "./kernel.ts";
 export interface TilePlace {
   /** A scalar. */
   readonly batch: Tile;
-  /** Tiles of `index`, of shape [m, 1] and [1, n]. */
+  /** Tiles of `index`, of shape [m, 1] and [1, n], or the reverse in a tile that is transposed. */
   readonly rows: Tile;
   readonly columns: Tile;
 }
@@ -18,23 +19,44 @@ export interface TilePlace {
 /** One matrix for each batch. */
 export type Matrices = (batch: Tile) => View;
 
-export interface MatmulProblem {
+/** What is known of a matrix product before its kernel is traced. */
+export interface MatmulShape {
+  /** That of the right factors. */
+  readonly dtype: DType;
   readonly batches: number;
   /** M, N and K. */
   readonly sizes: readonly [number, number, number];
+  /** How many right factors share the left one. */
+  readonly rights: number;
+  /** The type of `a`, if `prepare` makes the left factor from it. */
+  readonly preparedFrom?: DType;
+}
+
+/** The scratch tensor of split-K: an M×N matrix for each split, batch and right factor. */
+export interface PartialSums {
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+}
+
+export interface MatmulProblem<Size = number> {
+  readonly batches: number;
+  /** M, N and K. */
+  readonly sizes: readonly [Size, Size, Size];
   /** M×K */
   readonly a: Matrices;
   /** K×N each: one product or two, which share `a`. */
   readonly bs: readonly Matrices[];
   /** M×N */
   readonly out: Matrices;
+  /** The tensor that `partialsFor` asked for. Without it, K is not split. */
+  readonly partials?: View;
   /** Makes a tile of the left factor, in the type of the right one, from that of `a`, which has at most 32 bits. It may load. */
   readonly prepare?: (tile: Tile, place: TilePlace) => Tile;
-  /** What to store for the sums, of which there is one tile for each product. It may load. */
+  /** What to store for the accumulators, one for each product. It may load. With split-K it runs in the second launch. */
   finish(sums: readonly Tile[], place: TilePlace): Tile;
 }
 
-/** The fields of `graph.convolution`. A row of the sums is a pixel of `out`, counted over all images, and the batch is 0. */
+/** The fields of `graph.convolution`. A row of the accumulator is a pixel of `out`, counted over all images, and the batch is 0. */
 export interface ConvolutionProblem {
   readonly images: View;
   readonly filters: View;
@@ -74,6 +96,8 @@ export interface KernelLibrary {
   /** Makes a kernel in the language of the functions below. */
   readonly kernel: KernelMaker;
   matmul(problem: MatmulProblem): void;
+  /** The scratch that `matmul` wants for such a product, if split-K pays. */
+  partialsFor(shape: MatmulShape, target: TargetInfo): PartialSums | undefined;
   convolution(problem: ConvolutionProblem): void;
   attention(problem: AttentionProblem): void;
   /** What a tuner may try. The first states nothing. */

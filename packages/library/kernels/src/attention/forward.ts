@@ -1,14 +1,15 @@
 import { f16, f32, i32 } from "@core/ir";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, callOption, kernelAdvice, type Tile, type View } from "@frontend/tracer";
-import { isRoomy, padded } from "../extents.ts";
+import { padded } from "../extents.ts";
 import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { placeOf, positions } from "../positions.ts";
 import { forwardChecks, raggedChecks } from "./checks.ts";
-import { type AttentionOptions, checkMask, forwardFields, forwardTiles } from "./options.ts";
-import { inPairs, inTurn } from "./order.ts";
-import { RunningSoftmax } from "./running-softmax.ts";
+import { flashAttention } from "./flash.ts";
+import { backwards } from "./key-walks.ts";
+import { type AttentionOptions, checkMask, forwardFields, forwardTiles, requireHeadSize } from "./options.ts";
+import { inPairs, inTurn, persistencePays } from "./order.ts";
 
 const parametersOf = <D extends Half>(dtype: D) => ({
   q: T.input(dtype, ["B", "H", "L", T.static("D")]),
@@ -24,8 +25,10 @@ type Sizes = Record<"B" | "H" | "G" | "L" | "S", Tile> & Record<"D" | "E", numbe
 function attend(views: Views, { B, H, G, L, S, D, E }: Sizes, options: AttentionOptions<Half>): void {
   const { q, k, v, out, logTotals, queryLengths, keyLengths } = views;
   const { window, causal = window !== undefined, score, scale = D ** -0.5, persistent = false } = options;
-  const { bm, bn, warps, stages, holdsQueries } = forwardTiles(Math.max(D, E), options);
-  const [bd, be, blocks] = [padded(D), padded(E), L.ceilDiv(bm)];
+  const tiles = forwardTiles(Math.max(D, E), options, T.target);
+  const { bm, bn, warps } = tiles;
+  const blocks = L.ceilDiv(bm);
+  requireHeadSize(Math.max(D, E));
   T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");
 
   const order = (causal && window === undefined && persistent ? inPairs : inTurn)(blocks, H, B);
@@ -40,34 +43,23 @@ function attend(views: Views, { B, H, G, L, S, D, E }: Sizes, options: Attention
       .lt(height)
       .and(block.lt(blocks))
       .select(causal ? own.add(bm).minimum(length) : length, 0);
-    const start = window === undefined ? 0 : own.sub(window - 1).maximum(0);
-    const staged = T.shared(q.at(b, h).tileAt([first, 0], [bm, bd]));
-    const query = holdsQueries ? staged.load() : staged;
-    const softmax = new RunningSoftmax([bm, be], score ? 1 : scale, !score);
-
-    // Blocks are counted from the end, so none reads past it, and the diagonal crosses as few as it can.
-    for (const n of T.pipelined(end.sub(start).ceilDiv(bn), { stages })) {
-      const column = end.sub(n.add(1).mul(bn));
-      const key = T.shared(k.at(b, group).tileAt([column, 0], [bn, bd]));
-      const value = T.shared(v.at(b, group).tileAt([column, 0], [bn, be]));
-      const place = Object.assign(placeOf(b, [own, column], [bm, bn]), { head: h });
-      const products = T.gemm(query, key.transposed);
-      const changed =
-        score && T.full(f32, [bm, bn], callOption(kernelAdvice("T"), "score", score, products.mul(scale), place));
-      const scores = T.fragment(changed ?? products).named("scores");
-      const isCut = column.lt(window === undefined ? 0 : own.add(bm - window).maximum(0));
-      T.if(causal ? isCut.or(column.add(bn - 1).gt(own)) : isCut, () => {
-        const [keys, last] = [T.iota([bn]), causal ? positions(own.sub(column), bm, 0) : undefined];
-        const isRecent = keys.ge(
-          last && window !== undefined ? last.sub(window - 1).maximum(column.neg()) : column.neg(),
-        );
-        scores.set((last ? isRecent.and(keys.le(last)) : isRecent).select(scores, Number.NEGATIVE_INFINITY));
+    const changed =
+      score &&
+      ((products: Tile, column: Tile): Tile => {
+        const place = Object.assign(placeOf(b, [own, column], [bm, bn]), { head: h });
+        return T.full(f32, [bm, bn], callOption(kernelAdvice("T"), "score", score, products.mul(scale), place));
       });
-      softmax.add(scores, value);
-    }
+    const softmax = flashAttention(
+      {
+        ...{ queries: q.at(b, h), keys: k.at(b, group), values: v.at(b, group), headSizes: [D, E], first },
+        ...{ scale: score ? 1 : scale, score: changed, areModerate: !score },
+        walk: backwards(own, end, { causal, window }, tiles),
+      },
+      tiles,
+    );
     const within = (tile: Tile, fill: number): Tile =>
       queryLengths ? positions(first, bm, 0).lt(height).select(tile, fill) : tile;
-    T.copy(within(softmax.meanOrZero, 0), out.at(b, h).tileAt([first, 0], [bm, be]));
+    T.copy(within(softmax.meanOrZero, 0), out.at(b, h).tileAt([first, 0], [bm, padded(E)]));
     T.copy(within(softmax.logTotal, Number.NEGATIVE_INFINITY), logTotals.at(b, h).tileAt([first], [bm]).expand(1));
   }
 }
@@ -78,11 +70,7 @@ function makeAttention<D extends Half = typeof f16>(options: AttentionOptions<D>
   const checks = { fastMath: true, ...forwardChecks(options) };
   const make = (persistent = true) =>
     kernel("attention", parameters, (views, sizes) => attend(views, sizes, { persistent, ...options }), checks);
-  // A persistent grid hides each block's start, but deals out very long rows less evenly than the card does.
-  return adaptive<typeof parameters, boolean>(
-    ({ L }, target) => isRoomy(target) && (!options.causal || L <= 8192),
-    make,
-  );
+  return adaptive<typeof parameters, boolean>((sizes, target) => persistencePays(sizes, options, target), make);
 }
 
 /** out = softmax(scale · q · kᵀ) · v, for H heads of queries that share G of keys and values. A query that sees no key gives zeros. */

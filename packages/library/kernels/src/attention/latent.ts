@@ -1,7 +1,8 @@
 import { f16, i32 } from "@core/ir";
+import type { TargetInfo } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive } from "@frontend/tracer";
-import { isRoomy, padded } from "../extents.ts";
+import { padded } from "../extents.ts";
 import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { latentChecks } from "./decoding-checks.ts";
@@ -9,7 +10,8 @@ import { type DecodingOptions, decodingFields } from "./options.ts";
 import { RunningSoftmax } from "./running-softmax.ts";
 import { mergeParts, partsFor, splitsFor, stepsOf, storePart } from "./split-keys.ts";
 
-const headsAtOnce = (roomy: boolean): number => (roomy ? 64 : 16);
+/** The heads are a product's rows, of which a block takes as many as one tensor core instruction has. */
+const headsAtOnce = ({ hasAsyncTensorCores }: TargetInfo): number => (hasAsyncTensorCores ? 64 : 16);
 
 function splitLatent<D extends Half>(options: DecodingOptions<D>) {
   const { dtype = f16 as D, splits = 1 } = options;
@@ -25,9 +27,9 @@ function splitLatent<D extends Half>(options: DecodingOptions<D>) {
   return kernel("latent_attention", parameters, (views, { B, H, S, C, R }) => {
     const { q, qRotary, latent, rotary, lengths } = views;
     const {
-      bm = headsAtOnce(isRoomy()),
+      bm = headsAtOnce(T.target),
       bn = bm,
-      warps = isRoomy() ? 8 : 4,
+      warps = T.target.hasAsyncTensorCores ? 8 : 4,
       stages,
       scale = (C + R) ** -0.5,
     } = options;
@@ -61,7 +63,7 @@ export const latentAttention = factory(
   decodingFields,
   <D extends Half = typeof f16>(options: DecodingOptions<D> = {}) =>
     adaptive(
-      ({ B, H, S }, target) => splitsFor(B * Math.ceil(H / headsAtOnce(isRoomy(target))), S, 1, target),
+      ({ B, H, S }, target) => splitsFor(B * Math.ceil(H / headsAtOnce(target)), S, 1, target),
       (splits?: number) => splitLatent({ splits, ...options }),
     ),
 );

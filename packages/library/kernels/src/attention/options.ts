@@ -1,9 +1,10 @@
 /** What the attention kernels may be told, and the tiles that they take where they are not. */
 
 import { refuse } from "@core/ir";
+import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
 import { option, type Tile, type TilePlace } from "@frontend/tracer";
-import { isRoomy } from "../extents.ts";
+import { padded } from "../extents.ts";
 import { type Fields, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 
@@ -64,64 +65,71 @@ export function checkMask({ causal, window }: MaskOptions): void {
 /** By the greatest head size that each serves: bm and bn. */
 type Table = readonly (readonly [size: number, bm: number, bn: number])[];
 
-const forward: Readonly<Record<"roomy" | "tight", Table>> = {
-  roomy: [
+/** Tensor cores that read shared memory leave the registers to the accumulators. The others need some for their operands. */
+const forward: Readonly<Record<"fromShared" | "fromRegisters", Table>> = {
+  fromShared: [
     [48, 192, 96],
     [64, 192, 128],
     [128, 128, 128],
     [192, 128, 96],
     [256, 128, 64],
   ],
-  tight: [
+  fromRegisters: [
     [64, 64, 64],
     [128, 64, 32],
     [256, 64, 16],
   ],
 };
 const backward: typeof forward = {
-  roomy: [
+  fromShared: [
     [64, 128, 128],
     [128, 64, 128],
     [256, 32, 64],
   ],
-  tight: [
+  fromRegisters: [
     [64, 32, 64],
     [128, 16, 64],
     [256, 16, 32],
   ],
 };
 
-function rowFor(tables: typeof forward, size: number): Table[number] {
-  const table = tables[isRoomy() ? "roomy" : "tight"];
-  const [most] = table[table.length - 1];
-  T.require(size <= most, `a head has at most ${most} elements`);
+const largestHead = 256;
+
+export const requireHeadSize = (size: number): void =>
+  T.require(size <= largestHead, `a head has at most ${largestHead} elements`);
+
+function rowFor(tables: typeof forward, size: number, { hasAsyncTensorCores }: TargetInfo): Table[number] {
+  const table = hasAsyncTensorCores ? tables.fromShared : tables.fromRegisters;
   return table.find(([limit]) => size <= limit) ?? table[table.length - 1];
 }
 
 export interface ForwardTiles extends Tiles {
-  /** Whether the queries stay in registers, so that each step reads a sixth less of shared memory. */
+  /** Whether the queries stay in registers, so that each step reads a sixth less of shared memory, and their buffer is free at once. */
   readonly holdsQueries: boolean;
 }
 
-export function forwardTiles(size: number, stated: AttentionOptions<Half>): ForwardTiles {
-  const [, rows, columns] = rowFor(forward, size);
-  // A callback needs registers of its own. So does a mask, of which three groups of warps have few to spare.
+export function forwardTiles(size: number, stated: AttentionOptions<Half>, target: TargetInfo): ForwardTiles {
+  const [, rows, columns] = rowFor(forward, size, target);
+  // A callback needs registers of its own. So does a mask, of which three warp groups have few to spare.
   const isMasked = rows > 128 && (stated.causal || stated.window !== undefined);
   const [mostRows, mostColumns] = stated.score ? [128, 64] : [rows, isMasked ? 96 : columns];
   const { bm = Math.min(rows, mostRows), bn = Math.min(columns, mostColumns), warps = bm / 16 } = stated;
-  const holdsQueries = isRoomy() && !stated.score && size <= 128 && bn <= 128 && warps <= 8 && bm <= 16 * warps;
-  return { bm, bn, warps, stages: stated.stages ?? (isRoomy() && size <= 64 ? (isMasked ? 4 : 3) : 2), holdsQueries };
+  const holdsQueries =
+    target.hasAsyncTensorCores && !stated.score && size <= 128 && bn <= 128 && warps <= 8 && bm <= 16 * warps;
+  // Small heads make short steps, and a copy engine can run further ahead of them at no cost to the warps.
+  const { stages = target.hasCopyEngine && size <= 64 ? (isMasked ? 4 : 3) : 2 } = stated;
+  return { bm, bn, warps, stages, holdsQueries };
 }
 
 export function backwardTiles(size: number, stated: Partial<Tiles>): Tiles {
-  const [, rows, columns] = rowFor(backward, size);
+  requireHeadSize(size);
+  const [, rows, columns] = rowFor(backward, size, T.target);
   // Narrow waves pass the queries' gradient through shared memory, and RDNA's 64 KiB then hold fewer of the widest keys.
   const isCramped = size > 128 && T.target.waveSize === 32 && T.target.sharedBytes <= 65536;
-  const {
-    bm = rows,
-    bn = isCramped ? columns / 2 : columns,
-    warps = size > 128 ? 8 : bn / 16,
-    stages = isRoomy() || size <= 128 ? 2 : 1,
-  } = stated;
+  const { bm = rows, bn = isCramped ? columns / 2 : columns, warps = size > 128 ? 8 : bn / 16 } = stated;
+  // The keys and values stay. The scores' gradient passes through, and so does the queries', in f32.
+  const fixedBytes = 2 * (2 * bn * padded(size) + bm * bn) + 4 * bm * padded(size);
+  const stageBytes = 2 * (2 * bm * padded(size));
+  const { stages = fixedBytes + 2 * stageBytes <= T.target.sharedBytes ? 2 : 1 } = stated;
   return { bm, bn, warps, stages };
 }

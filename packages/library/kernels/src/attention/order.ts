@@ -1,7 +1,10 @@
 /** In which order a launch takes the blocks of queries. Block 0 is a head's last, and so under a causal mask its longest. */
 
+import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
 import type { Tile } from "@frontend/tracer";
+import type { Half } from "../halves.ts";
+import { type AttentionOptions, forwardTiles } from "./options.ts";
 
 export interface Order {
   readonly extents: readonly Tile[];
@@ -32,4 +35,29 @@ export function inPairs(blocks: Tile, H: Tile, B: Tile): Order {
       return [head.lt(heads).select(block, blocks), head.rem(H.maximum(1)), head.div(H.maximum(1))];
     },
   };
+}
+
+/** What starting a block costs, as a number of keys: about one step of the loop, while the pipeline fills. */
+const startCost = 128;
+
+/**
+ * In a persistent grid a copy engine fetches the next block's tiles during this block's last steps. But under a causal mask
+ * the work comes in whole pairs of blocks, and the last round of those leaves multiprocessors idle. Both are counted in keys.
+ */
+export function persistencePays(
+  { B, H, L, S, D, E }: Readonly<Record<"B" | "H" | "L" | "S" | "D" | "E", number>>,
+  options: AttentionOptions<Half>,
+  target: TargetInfo,
+): boolean {
+  const { multiprocessors, hasCopyEngine } = target;
+  const { bm } = forwardTiles(Math.max(D, E), options, target);
+  const blocks = Math.ceil(L / bm);
+  const waves = (blocks * H * B) / multiprocessors;
+  if (!hasCopyEngine || !options.causal || options.window !== undefined || waves <= 1) return hasCopyEngine;
+
+  const rounds = (Math.ceil(blocks / 2) * H * B) / multiprocessors;
+  const idleInPairs = (Math.ceil(rounds) - rounds) * (2 * S - L + bm);
+  // Left to the card, the last head's long blocks end late, unless its short ones are enough to fill the others' time.
+  const idleInTurn = (S / 2) * Math.max(0, 1 - blocks / multiprocessors);
+  return idleInPairs <= idleInTurn + waves * startCost;
 }

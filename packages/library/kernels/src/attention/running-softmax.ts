@@ -9,7 +9,7 @@ const leastFloat = -3.4028234663852886e38;
 const slack = 8;
 
 /**
- * softmax(scale · scores) · values, a block of keys at a time. A row's sums are rescaled whenever its peak rises. Any peak
+ * softmax(scale · scores) · values, a block of keys at a time. A row's accumulators are rescaled whenever its peak rises. Any peak
  * gives the same quotient, so it rises only when it must, and most steps rescale nothing.
  */
 export class RunningSoftmax {

@@ -2,19 +2,8 @@
 import type { DType } from "@core/ir";
 import { T } from "@frontend/tile-dsl";
 import type { AttentionProblem } from "@frontend/tracer";
-import { fitted, isRoomy, padded } from "../extents.ts";
-
-export interface AttentionTiling {
-  readonly bm: number;
-  readonly bn: number;
-  /** D and E, padded. */
-  readonly bd: number;
-  readonly be: number;
-  readonly warps: number;
-  readonly stages: number;
-  /** Whether the queries stay in registers, which frees their buffer for the next block's at once. */
-  readonly holdsQueries: boolean;
-}
+import type { ForwardTiles } from "../attention/options.ts";
+import { fitted, padded } from "../extents.ts";
 
 /** Queries and keys at a time, and stages: the fastest first. */
 export const attentionShapes = [
@@ -32,14 +21,14 @@ export const attentionShapes = [
 export function attentionTiling(
   { batches, sizes: [L, S, D, E], score, causal }: AttentionProblem,
   { bits }: DType,
-  stated: Partial<AttentionTiling> = {},
-): AttentionTiling {
+  stated: Partial<ForwardTiles>,
+): ForwardTiles {
   const [bd, be] = [padded(D), padded(E)];
   // With small heads, two small blocks share a multiprocessor, and one's softmax runs beside the other's products.
   const isTall = bits === 16 && bd + be > 128 && batches * Math.ceil(L / 128) >= T.target.multiprocessors;
   const suits = ([bm, bn, stages]: readonly number[]): boolean => {
     const bytes = ((bm * (bd + bn) + stages * bn * (bd + be)) * bits) / 8;
-    // Each thread's sums and scores. Without a matrix unit that reads shared memory, its factors need as much again.
+    // Each thread's accumulators and scores. Unless tensor cores read them from shared memory, its factors need as much again.
     const registers = (Math.min(bm, 64) * (be + (score ? 2.25 : 1.5) * bn)) / 128;
     return (
       (isTall || bm <= 64 || stated.bm !== undefined) &&
@@ -53,6 +42,6 @@ export function attentionTiling(
   const bm = fitted(L, 16, rows);
   // Keys are dealt evenly to the steps, unless the steps should end where the blocks of queries do.
   const bn = causal ? fitted(S, 16, columns) : padded(S / Math.ceil(S / columns));
-  const holdsQueries = isRoomy() && bits === 16 && bm >= 64 && bd + be <= 128;
-  return { bm, bn, bd, be, warps: stated.warps ?? Math.max(4, bm / 16), stages: stated.stages ?? stages, holdsQueries };
+  const holdsQueries = T.target.hasAsyncTensorCores && bits === 16 && bm >= 64 && bd + be <= 128;
+  return { bm, bn, warps: stated.warps ?? Math.max(4, bm / 16), stages: stated.stages ?? stages, holdsQueries };
 }

@@ -52,7 +52,7 @@ export function convolution(problem: ConvolutionProblem, stated?: Partial<Tiling
             return positions(k.mul(bk), bk, 1);
           },
         }));
-    const sums = sumProducts(tiling, K, filters.dtype, patches, [weights], prepared);
+    const sums = sumProducts({ dtype: filters.dtype, K, left: patches, rights: [weights], prepare: prepared }, tiling);
     const result = finish(sums, placeOf(batch, [m.mul(bm), n.mul(bn)], [bm, bn]));
     if (out.shape.length === 2) out.tile([m, n], [bm, bn]).set(result);
     else T.scatter(out.at(image, ...pixel, features), result);

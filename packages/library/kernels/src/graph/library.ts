@@ -1,3 +1,4 @@
+/** Hands the library's kernels to the graph compiler, with tiles chosen from a graph's static sizes. */
 import type { Configuration } from "@core/runtime";
 import { libraryKernel as kernel } from "@frontend/tile-dsl";
 import type { KernelLibrary } from "@frontend/tracer";
@@ -5,17 +6,18 @@ import { productShapes } from "../products/tiling.ts";
 import { attention } from "./attention.ts";
 import { attentionShapes } from "./attention-tiling.ts";
 import { convolution } from "./convolution.ts";
-import { matmul } from "./matmul.ts";
+import { matmul, partialsFor } from "./matmul.ts";
 
 const asTilings = (shapes: readonly number[][]): Configuration[] => [{}, ...shapes.map(([bm, bn]) => ({ bm, bn }))];
 
 const tiled = (stated: Configuration): KernelLibrary => ({
   kernel,
   matmul: (problem) => matmul(problem, stated),
+  partialsFor: (shape, target) => partialsFor(shape, target, stated),
   convolution: (problem) => convolution(problem, stated),
   attention: (problem) => attention(problem, stated),
   tilings: { product: asTilings(productShapes), attention: asTilings(attentionShapes.slice(0, 4)) },
-  tiled,
+  tiled: (tiling) => tiled({ ...stated, ...tiling }),
 });
 
 /** The kernels that a graph's products are lowered to. */

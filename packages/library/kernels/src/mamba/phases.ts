@@ -5,7 +5,7 @@
 import { f32 } from "@core/ir";
 import { T } from "@frontend/tile-dsl";
 import type { Tile, View } from "@frontend/tracer";
-import { fitted, isRoomy } from "../extents.ts";
+import { fitted } from "../extents.ts";
 import { positions } from "../positions.ts";
 
 type Views<Name extends string> = Readonly<Record<Name, View>>;
@@ -48,7 +48,11 @@ export function passStates(
   { x, B, dt, dA, prev, state }: Views<"x" | "B" | "dt" | "dA" | "prev" | "state">,
   { batch, chunks, G, H, Q, P, N }: Sizes,
 ): void {
-  const [bp, bk] = [fitted(P, 16, 64), Math.min(Q, isRoomy() ? 64 : 32)];
+  const bp = fitted(P, 16, 64);
+  // A block's walk is serial, so it takes long steps in a deep pipeline only if a second block still fits beside it.
+  const deepBytes = 2 * (3 * 64 * (bp + N) + bp * N);
+  const [longest, stages] = 2 * deepBytes <= T.target.sharedBytes ? [64, 3] : [32, 2];
+  const bk = Math.min(Q, longest);
   for (const [p, h, b] of T.grid([Math.ceil(P / bp), H, batch])) {
     const own = (view: View): View => view.tile([p, 0], [bp, N]);
     const sum = T.fragment(own(state.at(b, h)).load()).named("state");
@@ -56,7 +60,7 @@ export function passStates(
       own(prev.at(b, c, h)).set(sum);
       const last = dA.at(b, h, c, Q - 1).to(f32);
       sum.set(sum.mul(last.exp()));
-      for (const k of T.pipelined(Q / bk, { stages: isRoomy() ? 3 : 2 })) {
+      for (const k of T.pipelined(Q / bk, { stages })) {
         const time = c.mul(Q).add(k.mul(bk));
         const [levels, steps] = [dA, dt].map((view) => T.shared(view.at(b, h, c).tile([k], [bk])));
         const inputs = T.shared(x.at(b, ":", h).tileAt([time, p.mul(bp)], [bk, bp]));
@@ -84,8 +88,12 @@ export function scanChunks(
   tiles: ScanTiles,
 ): void {
   const [{ cb, x, dt, dA, C, prev, D, out }, { batch, chunks, G, H, Q, P, N }] = [views, sizes];
-  const fits = isRoomy() && P * N <= 64 * 128 && Q <= 256;
-  const { bm = Math.min(Q, fits ? 128 : 32), warps = Math.max(bm / 16, 4), heads = 16, stages = fits ? 2 : 1 } = tiles;
+  const tall = Math.min(Q, 128);
+  // The scores and the readout stay. There are two stages of the state and of the inputs, and the result passes through.
+  const tallBytes = 2 * (tall * (Q + N) + 2 * P * (N + tall) + tall * P);
+  // Tall tiles also need the registers that are free where operands stay in shared memory.
+  const fits = T.target.hasAsyncTensorCores && tallBytes <= 0.9 * T.target.sharedBytes;
+  const { bm = fits ? tall : Math.min(Q, 32), warps = Math.max(bm / 16, 4), heads = 16, stages = fits ? 2 : 1 } = tiles;
   T.require(Q % bm === 0, `bm must divide Q, and ${bm} does not divide ${Q}`);
   const [perGroup, blocks] = [H.div(G), Q / bm];
 

@@ -1,12 +1,13 @@
 /** Products of 8-bit factors, with the scales that undo their quantisation. Both factors should have K along their rows. */
 
 import { f8e4m3, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f16, f32, i8, i32 } from "@core/ir";
+import type { TargetInfo } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, option, type Tile, type View } from "@frontend/tracer";
-import { isRoomy } from "../extents.ts";
 import { clusterField, factory } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { blockScaledChecks, scaledChecks } from "./checks.ts";
+import { costOf, type Products, pairingCost } from "./tiling.ts";
 
 export type Byte = typeof f8e4m3 | typeof f8e5m2 | typeof f8e4m3fnuz | typeof f8e5m2fnuz | typeof i8;
 
@@ -43,18 +44,20 @@ interface Product {
   readonly c: View;
   /** What the product of one step is multiplied by: a factor for each row, and one for each panel. */
   stepScales?(row: Tile, columns: readonly Tile[], k: Tile | number, bm: number): View[];
-  /** What the whole sum is multiplied by. */
+  /** What the accumulator is multiplied by. */
   scale?(row: Tile, column: Tile, bm: number): Tile;
 }
 
-/** A matrix unit sums 8-bit floats in fewer bits than f32 has, so each step's product is added apart, a panel at a time. */
+/** A tensor core sums 8-bit floats in fewer bits than f32 has, so each step's product is added apart, a panel at a time. */
 function multiply(
   { a, b, c, stepScales, scale }: Product,
   [M, N, K]: readonly Tile[],
   options: EightBitOptions<Half, Byte>,
 ): void {
-  const { bm = isRoomy() ? 128 : 64, panels = isRoomy() ? 2 : 1, stages, cluster } = options;
-  const { warps = isRoomy() ? bm / 16 / (cluster ?? 1) : 8 } = options;
+  // Only operands that stay in shared memory leave the registers for two panels of accumulators.
+  const { hasAsyncTensorCores } = T.target;
+  const { bm = hasAsyncTensorCores ? 128 : 64, panels = hasAsyncTensorCores ? 2 : 1, stages, cluster } = options;
+  const { warps = hasAsyncTensorCores ? bm / 16 / (cluster ?? 1) : 8 } = options;
   const isExact = a.dtype === i8 && !stepScales;
   for (const [m, n] of T.grid([M.ceilDiv(bm), N.ceilDiv(panels * side)], { warps, persistent: true, cluster })) {
     const row = m.mul(bm);
@@ -78,16 +81,32 @@ function multiply(
   }
 }
 
+/** The cost formula was fitted to 16-bit factors, so a smaller share of the time than this is within its error here. */
+const leastGain = 0.01;
+
+/** A pair of blocks fetches less from L2 at each step, and takes longer to start. */
+function pairingPays(
+  [M, N, K]: Products["sizes"],
+  { panels = 2 }: EightBitOptions<Half, Byte>,
+  target: TargetInfo,
+): boolean {
+  if (target.largestCluster === 1 || M <= side) return false;
+  // Two 8-bit elements take as long to fetch and to multiply as one of 16 bits.
+  const products: Products = { dtype: f16, batches: 1, sizes: [M, N, K / 2], rights: 1, copies: "windows" };
+  const [alone, paired] = [1, 2].map(
+    (blocks) => costOf(products, [blocks * side, panels * side, blocks], target) * (K / 2),
+  );
+  return paired + pairingCost < (1 - leastGain) * alone;
+}
+
 /** c = (aScale · a) · (bScale · b)ᵀ, with one scale for each factor, or with `scales: "rows"`, for each of their rows. */
 export const scaledMatmul = factory(
   "scaledMatmul",
   scaledFields,
   <D extends Half = typeof f16, F extends Byte = typeof f8e4m3>(options: ScaledOptions<D, F> = {}) =>
     adaptive(
-      // Pairs of blocks take longer to start, which only a long sum pays for.
-      ({ M, K }, { largestCluster }) =>
-        largestCluster > 1 && M % 256 === 0 && K >= 8192 && !options.bm && options.cluster !== 1,
-      (isPaired?: boolean) => scaledProduct<D, F>(isPaired ? { bm: 256, cluster: 2, ...options } : options),
+      ({ M, N, K }, target) => !options.bm && options.cluster !== 1 && pairingPays([M, N, K], options, target),
+      (isPaired?: boolean) => scaledProduct<D, F>(isPaired ? { bm: 2 * side, cluster: 2, ...options } : options),
     ),
 );
 

@@ -1,12 +1,12 @@
 /**
  * Weights of 4 bits. Each 128 along K fill 32 words of 16 bits, so that nibble j of word w, from the low end, is weight
- * 32·j + w. One shift then frees 32 neighbours, each in the register from which a matrix unit takes it.
+ * 32·j + w. One shift then frees 32 neighbours, each in the register from which a tensor core takes it.
  * A nibble q stands for (q − 8) · scale.
  */
 import { bf16, f16, f32, i32, u16 } from "@core/ir";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, option, type Tile } from "@frontend/tracer";
-import { fitted, isRoomy } from "../extents.ts";
+import { fitted } from "../extents.ts";
 import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { fourBitChecks, quantiseChecks } from "./checks.ts";
@@ -50,8 +50,9 @@ function tiledProduct<D extends Half>(options: FourBitOptions<D>) {
     c: T.output(dtype, ["M", "N"]),
   };
   return kernel("four_bit_matmul", parameters, ({ a, packed, scales, c }, { M, N, K, W, G }) => {
-    const { bm = 16, bn = 64, warps = Math.min(8, bn / 16), depth = isRoomy() && bm <= 32 ? 4 : 1 } = options;
-    const { stages } = options;
+    const { bm = 16, bn = 64, warps = Math.min(8, bn / 16) } = options;
+    // Few rows wait for the weights alone, and a copy engine fetches those faster in long rows.
+    const { stages, depth = T.target.hasCopyEngine && bm <= 32 ? 4 : 1 } = options;
     requireWholeGroups(K, G, W);
     // Only a left factor can come from registers, so this computes cᵀ.
     for (const [m, n] of T.grid([M.ceilDiv(bm), N.ceilDiv(bn)], { warps })) {
@@ -81,10 +82,11 @@ export const fourBitMatmul = factory(
   fields,
   <D extends Half = typeof f16>(options: FourBitOptions<D> = {}) =>
     adaptive(
-      ({ M, N }, target) => {
-        const bm = fitted(M, 16, isRoomy(target) ? 128 : 32);
-        const widest = !isRoomy(target) ? 64 : bm <= 32 ? 256 : 128;
-        return { bm, bn: fitted((N * Math.ceil(M / bm)) / target.multiprocessors, 64, widest) };
+      ({ M, N }, { hasAsyncTensorCores, multiprocessors }) => {
+        // Unless tensor cores read `a` from shared memory, it competes for registers with the weights and two accumulators.
+        const bm = fitted(M, 16, hasAsyncTensorCores ? 128 : 32);
+        const widest = !hasAsyncTensorCores ? 64 : bm <= 32 ? 256 : 128;
+        return { bm, bn: fitted((N * Math.ceil(M / bm)) / multiprocessors, 64, widest) };
       },
       (tile?: { bm: number; bn: number }) => tiledProduct({ ...tile, ...options }),
     ),

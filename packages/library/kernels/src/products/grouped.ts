@@ -54,7 +54,7 @@ function tiledGroups<D extends Half>(dtype: D, { cluster, ...stated }: GroupedOp
         const left = (k: Tile): View => a.tileAt([first, k.mul(bk)], [bm, bk]);
         const right = (k: Tile): View => b.at(group).transposed.tile([k, n], [bk, bn]);
         // The rows that are left over are sums of no terms.
-        const [sum] = sumProducts(tiling, group.lt(G).select(K, 0), dtype, left, [right]);
+        const [sum] = sumProducts({ dtype, K: group.lt(G).select(K, 0), left, rights: [right] }, tiling);
         const storePart = (): void => T.copy(sum, c.slice(0, first, end).tile([0, n], [bm, bn]));
         // A tile within its group has no edges but the tensor's, so a copy engine can store it while the next is summed.
         const storeWhole = (): void => T.copy(sum, c.tileAt([first.maximum(0), n.mul(bn)], [bm, bn]));
@@ -65,7 +65,7 @@ function tiledGroups<D extends Half>(dtype: D, { cluster, ...stated }: GroupedOp
 }
 
 /**
- * A mixture of experts' product: c[rows of g] = a[rows of g] · b[g]ᵀ. Group g has the rows from ends[g − 1], or 0, up to
+ * The product of a mixture of experts: c[rows of g] = a[rows of g] · b[g]ᵀ. Group g has the rows from ends[g − 1], or 0, up to
  * ends[g], and may be empty. Rows past the last group are zero. If `ends` decreases, a row in two groups gets either's.
  */
 export const groupedMatmul = factory(

@@ -1,22 +1,33 @@
 import { type DType, f32, f64, i32, isFloat } from "@core/ir";
 import { T } from "@frontend/tile-dsl";
-import type { Tile, View } from "@frontend/tracer";
+import type { Index, Tile, View } from "@frontend/tracer";
+import { ceilDiv } from "../extents.ts";
 import { positions } from "../positions.ts";
 import type { Tiling } from "./tiling.ts";
 
-/** For each right factor, the sum over the steps of its product with the left one, which `prepare` may make from what was copied. */
+export const accumulatorType = (dtype: DType): DType => (dtype === f64 ? f64 : isFloat(dtype) ? f32 : i32);
+
+/** The factors of one tile of the result, each as a function of the step along K. */
+export interface Factors {
+  /** That of the right factors. */
+  readonly dtype: DType;
+  readonly K: Index;
+  readonly left: (k: Tile) => View;
+  readonly rights: readonly ((k: Tile) => View)[];
+  /** Makes the left factor from what was copied. */
+  readonly prepare?: (copied: Tile, k: Tile) => Tile;
+}
+
+/** The main loop: one accumulator for each right factor, over so many steps along K, or a range of them. */
 export function sumProducts(
+  { dtype, K, left, rights, prepare }: Factors,
   { bm, bn, bk, stages }: Tiling,
-  depth: number | Tile,
-  dtype: DType,
-  left: (k: Tile) => View,
-  rights: readonly ((k: Tile) => View)[],
-  prepare?: (copied: Tile, k: Tile) => Tile,
+  steps: Index | readonly [start: Index, end: Index] = ceilDiv(K, bk),
 ): Tile[] {
-  const sums = rights.map(() => T.fragment(dtype === f64 ? f64 : isFloat(dtype) ? f32 : i32, [bm, bn]).named("sum"));
-  for (const k of T.pipelined(typeof depth === "number" ? Math.ceil(depth / bk) : depth.ceilDiv(bk), { stages })) {
+  const sums = rights.map(() => T.fragment(accumulatorType(dtype), [bm, bn]).named("sum"));
+  for (const k of T.pipelined(steps, { stages })) {
     const [a, ...bs] = [left, ...rights].map((factor) => T.shared(factor(k)));
-    const factor = prepare ? positions(k.mul(bk), bk, 1).lt(depth).select(prepare(a.load(), k), 0) : a;
+    const factor = prepare ? positions(k.mul(bk), bk, 1).lt(K).select(prepare(a.load(), k), 0) : a;
     for (const [at, sum] of sums.entries()) sum.set(T.gemm(factor, bs[at], { add: sum }));
   }
   return sums.map((sum) => sum.load());

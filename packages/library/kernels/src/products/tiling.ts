@@ -3,7 +3,7 @@
 import type { DType } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
-import { fitted, isRoomy } from "../extents.ts";
+import { fitted } from "../extents.ts";
 
 export interface Tiling {
   readonly bm: number;
@@ -45,13 +45,17 @@ export const productShapes = [
 /** What fetching an element costs, and a step of the loop, in multiply-adds. Fitted to times on an H100. */
 const [fetchCost, stepCost] = [128, 1024];
 
-/** Where the matrix unit sets the pace, the card's power does too: what a multiply-add costs then, and an element. */
+/** Where the tensor cores set the pace, the card's power does too: what a multiply-add costs then, and an element. */
 const [busyCost, busyFetchCost] = [2.2, 28];
 
-/** How many sums a block should hold at most. The largest tiles have a long epilogue, which only a long sum pays for. */
-function mostSums({ dtype, sizes: [, N, K], copies }: Products, target: TargetInfo): number {
+/** What a launch takes longer to start if its blocks are in pairs. */
+export const pairingCost = 12e6;
+
+/** How many accumulators a block should hold at most. The largest tiles have a long epilogue, which only a long K pays for. */
+function mostAccumulators({ dtype, sizes: [, N, K], copies }: Products, target: TargetInfo): number {
   if (dtype.bits === 64 || copies === "elements") return 128 * 64;
-  if (dtype.bits !== 16 || copies === "runs" || !isRoomy(target)) return 128 * 128;
+  // Only operands that stay in shared memory leave the registers to the accumulators.
+  if (dtype.bits !== 16 || copies === "runs" || !target.hasAsyncTensorCores) return 128 * 128;
   // Rows that end within a vector are moved element by element, which takes registers too.
   return K < 512 || N % 8 !== 0 || K % 8 !== 0 ? 128 * 192 : 192 * 192;
 }
@@ -70,20 +74,20 @@ export const wavesOf = (
   cluster = 1,
 ): number => Math.ceil((batches * Math.ceil(M / bm) * Math.ceil(N / bn)) / Math.floor(multiprocessors / cluster));
 
-/** What the busiest multiprocessor has to do for each term of the sums. A cluster's blocks share the sums and the copies. */
+/** What the busiest multiprocessor has to do for each element of K. A cluster's blocks share the accumulators and the copies. */
 export function costOf(products: Products, [bm, bn, cluster = 1]: readonly number[], target: TargetInfo): number {
   const [sums, rows] = [(bm * bn * products.rights) / cluster, (bm + bn * products.rights) / cluster];
   // A row that a neighbour fetches still lands here.
   const moved = (rows + bm / cluster + bn * products.rights) / 2;
-  const copying = target.largestCluster > 1 && products.copies === "windows" ? rowCost(products) * rows : 0;
+  const copying = target.hasCopyEngine && products.copies === "windows" ? rowCost(products) * rows : 0;
   return (
     wavesOf(products, bm, bn, target, cluster) *
     Math.max(sums + fetchCost * moved + stepCost, busyCost * sums + busyFetchCost * moved, copying)
   );
 }
 
-const fits = (products: Products, [bm, bn]: readonly number[], target: TargetInfo): boolean =>
-  Math.max(bm, 128) * bn * products.rights <= mostSums(products, target);
+export const fits = (products: Products, [bm, bn]: readonly number[], target: TargetInfo): boolean =>
+  Math.max(bm, 128) * bn * products.rights <= mostAccumulators(products, target);
 
 const cheapestShape = (products: Products, target: TargetInfo): readonly number[] =>
   productShapes
@@ -94,7 +98,7 @@ const cheapestShape = (products: Products, target: TargetInfo): readonly number[
 /** What is stated stays, and the rest follows from it. */
 export function statedTiling(products: Products, stated: Partial<Tiling> = {}): Tiling {
   const shape = stated.bm && stated.bn ? [stated.bm, stated.bn] : undefined;
-  if (shape) T.require(fits(products, shape, T.target), `a block cannot hold the sums of ${shape.join("×")}`);
+  if (shape) T.require(fits(products, shape, T.target), `a block cannot hold the accumulators of ${shape.join("×")}`);
   return { ...productTiling(products, T.target, shape), ...stated };
 }
 
@@ -123,7 +127,8 @@ export function productTiling(
     (8 * Math.min(rowBytes, copies === "elements" ? 64 : preparedFrom ? 128 : 512)) / bits,
   );
   while (bk * bits > 512 && Math.ceil(K / bk) * bk > 1.125 * K) bk /= 2;
-  const warps = isPaired && bits <= 16 && isRoomy(target) ? 4 : Math.max(4, bm / 16);
+  // With no operand in its registers, one warp group holds the whole tile.
+  const warps = isPaired && bits <= 16 && target.hasAsyncTensorCores ? 4 : Math.max(4, bm / 16);
   if (copies === "windows") return { bm, bn, bk, warps };
   // An eighth of the room is left for the result on its way out.
   const fitting = Math.floor((7 * room) / (rows * bk * bits));

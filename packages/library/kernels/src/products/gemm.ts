@@ -1,0 +1,94 @@
+/**
+ * The matrix product that users call and that graphs are lowered to.
+ *
+ *   one launch:  a, bs ─▶ prepare ─▶ accumulators ─────────────────────▶ finish ─▶ out
+ *   split-K:     a, bs ─▶ prepare ─▶ accumulators ─▶ partials │ add up ─▶ finish ─▶ out
+ */
+import { index } from "@core/ir";
+import { T } from "@frontend/tile-dsl";
+import type { Index, MatmulProblem, Tile, TilePlace, View } from "@frontend/tracer";
+import { ceilDiv } from "../extents.ts";
+import { placeOf } from "../positions.ts";
+import type { MatmulTiling } from "./matmul-tiling.ts";
+import { sumProducts } from "./sum.ts";
+
+/** Its sizes may be those of each call. */
+type Problem = MatmulProblem<Index>;
+
+export function gemm(problem: Problem, tiling: MatmulTiling): void {
+  const { splits, transposed } = tiling;
+  multiplyTiles(transposed ? transpose(problem) : problem, tiling);
+  if (splits > 1) addPartials(problem, splits);
+}
+
+/** outᵀ = bᵀ · aᵀ. `a` then stays in shared memory, where no callback can change it. */
+function transpose({ batches, sizes: [M, N, K], a, bs, out, partials, prepare, finish }: Problem): Problem {
+  T.require(bs.length === 1 && !prepare, "a transposed product has one right factor, and no prologue");
+  const turned = (place: TilePlace): TilePlace => ({
+    batch: place.batch,
+    get rows() {
+      return place.columns;
+    },
+    get columns() {
+      return place.rows;
+    },
+  });
+  return {
+    batches,
+    sizes: [N, M, K],
+    a: (batch) => bs[0](batch).transposed,
+    bs: [(batch) => a(batch).transposed],
+    out: (batch) => out(batch).transposed,
+    partials: partials?.transposed,
+    finish: (sums, place) => finish(sums, turned(place)),
+  };
+}
+
+/** The matrices in which one split of one batch leaves its accumulators. */
+function partialsOf({ batches, bs, partials }: Problem, split: Tile, batch: Tile): View[] {
+  T.require(partials !== undefined, "split-K needs memory for its partial sums");
+  const first = split.mul(batches).add(batch).mul(bs.length);
+  return bs.map((_, at) => (partials as View).at(first.add(at)));
+}
+
+function multiplyTiles(problem: Problem, tiling: MatmulTiling): void {
+  const { batches, sizes, a, bs, out, prepare, finish } = problem;
+  const { bm, bn, bk, splits, warps, persistent = true, cluster } = tiling;
+  const [M, N, K] = sizes;
+  const zero = T.constant(index, 0);
+  const steps = ceilDiv(K, bk);
+  const share = ceilDiv(steps, splits);
+
+  for (const [m, n, z] of T.grid([ceilDiv(M, bm), ceilDiv(N, bn), splits * batches], { warps, persistent, cluster })) {
+    const [split, batch] = splits > 1 ? [z.div(batches), z.rem(batches)] : [zero, z];
+    const start = split.mul(share);
+    const sums = sumProducts(
+      {
+        dtype: bs[0](zero).dtype,
+        K,
+        left: (k) => a(batch).tile([m, k], [bm, bk]),
+        rights: bs.map((b) => (k) => b(batch).tile([k, n], [bk, bn])),
+        prepare: prepare && ((tile, k) => prepare(tile, placeOf(batch, [m.mul(bm), k.mul(bk)], [bm, bk]))),
+      },
+      tiling,
+      splits > 1 ? [start, start.add(share).minimum(steps)] : steps,
+    );
+    const own = (matrix: View): View => matrix.tile([m, n], [bm, bn]);
+    if (splits > 1) for (const [at, partial] of partialsOf(problem, split, batch).entries()) own(partial).set(sums[at]);
+    else own(out(batch)).set(finish(sums, placeOf(batch, [m.mul(bm), n.mul(bn)], [bm, bn])));
+  }
+}
+
+/** Split-K's second launch. It adds in one order, so every run gives the same bits. */
+function addPartials(problem: Problem, splits: number): void {
+  const { batches, sizes, bs, out, finish } = problem;
+  const [bm, bn] = [4, 128];
+  for (const [m, n, batch] of T.grid([ceilDiv(sizes[0], bm), ceilDiv(sizes[1], bn), batches])) {
+    const own = (matrix: View): View => matrix.tile([m, n], [bm, bn]);
+    const terms = Array.from({ length: splits }, (_, split) =>
+      partialsOf(problem, T.constant(index, split), batch).map((partial) => own(partial).load()),
+    );
+    const sums = bs.map((_, at) => terms.map((ofSplit) => ofSplit[at]).reduce((sum, term) => sum.add(term)));
+    own(out(batch)).set(finish(sums, placeOf(batch, [m.mul(bm), n.mul(bn)], [bm, bn])));
+  }
+}
