@@ -15,7 +15,7 @@ describe.each(["sim:sm_90a", "cuda"])("on %s", (name) => {
 const sourceOf = (kernel, sizes) =>
   generateCuda(kernel.program(hopper, sizes), alignedVariant(kernel.signature), hopper).source;
 
-test("attention's groups of warps take turns unless told not to, and its softmax stays beside its product", () => {
+test("attention's warp groups ping-pong unless told not to, and its softmax stays beside its product", () => {
   const [usual, without] = [{}, { takeTurns: false }].map((options) =>
     sourceOf(kernels.attention().withOptions(options), { D: 128, E: 128 }),
   );
@@ -36,6 +36,21 @@ test("a product splits K only where its tiles would leave the card idle", () => 
 test("a product is shared by pairs of blocks where its rows start within a sector", () => {
   const multicasts = (K) => sourceOf(kernels.matmul(), { M: 2048, N: 2048, K }).includes("multicast");
   expect([multicasts(2048), multicasts(2056)]).toEqual([false, true]);
+});
+
+test("an 8-bit product is shared by pairs of blocks where what they save in fetching outweighs their start", () => {
+  const multicasts = (M, N, K) => sourceOf(kernels.scaledMatmul(), { M, N, K }).includes("multicast");
+  const [short, manyWaves, long] = [multicasts(4096, 4096, 1024), multicasts(16384, 16384, 1024), multicasts(4096, 4096, 16384)];
+  expect({ short, manyWaves, long }).toEqual({ short: false, manyWaves: true, long: true });
+});
+
+test("causal attention has a persistent grid unless its last round would leave much of the card idle", () => {
+  const isPersistent = (H) => {
+    const sizes = { B: 1, H, G: H, L: 4096, S: 4096, D: 128, E: 128 };
+    return sourceOf(kernels.attention({ causal: true }), sizes) === sourceOf(kernels.attention({ causal: true, persistent: true }), sizes);
+  };
+  // A head has 16 pairs of blocks, and the card 132 multiprocessors.
+  expect([8, 9, 16].map(isPersistent)).toEqual([true, false, true]);
 });
 
 test.each([kernels.matmul, kernels.groupedMatmul, kernels.scaledMatmul])(

@@ -19,6 +19,7 @@ import { halfPrecisionCases } from "./half-precision.ts";
 import { indexCases } from "./indices.ts";
 import { ownKernelCases } from "./own-kernels.ts";
 import { snapshotCases } from "./snapshots.ts";
+import { splitKCases } from "./split-k.ts";
 
 export interface GraphCase {
   readonly name: string;
@@ -301,6 +302,7 @@ export const graphCases: readonly GraphCase[] = [
   ...indexCases,
   ...halfPrecisionCases,
   ...snapshotCases,
+  ...splitKCases,
   ...Array.from(
     { length: Number(process.env.RANDOM_GRAPHS ?? 8) },
     (_, seed): GraphCase => ({

@@ -2,29 +2,51 @@
 import { cudaTarget, generateCuda } from "@backend/cuda";
 import { buildGraph, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
-import { f32 } from "tilewright";
+import { f16 } from "tilewright";
 import { expect, test } from "vitest";
 
-const arrays = (shapes) =>
-  Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, { dtype: f32, shape }]));
+const target = cudaTarget("sm_90a");
+
+/** The names of the kernels that a run launches, their source, and the bytes of the arrays between them. */
+function compiled(shapes, body) {
+  const arrays = Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, { dtype: f16, shape }]));
+  const graph = buildGraph("large", arrays, (inputs) => ({ y: body(inputs) }));
+  const { steps, scratchBytes } = planGraph(optimiseGraph(graph, {}), graphKernels, target, {});
+  const source = steps.map(({ lowered }) => generateCuda(lowered().program, lowered().variant, target).source).join();
+  return { launches: source.match(/(?<=__global__[^{]*\b)\w+(?=_kernel)/g), source, scratchBytes };
+}
 
 test.each([
   ["matmul", { x: [12288, 768], w: [768, 2304], bias: [2304] }, ({ x, w, bias }) => x.matmul(w).add(bias).tanh()],
   [
     "convolution",
-    { x: [64, 64, 56, 56], w: [64, 64, 3, 3] },
-    ({ x, w }) => x.convolve(w, { before: 1, after: 1 }).maximum(0),
+    { x: [64, 56, 56, 64], w: [64, 3, 3, 64] },
+    ({ x, w }) => x.moveAxis(3, 1).convolve(w.moveAxis(3, 1), { before: 1, after: 1 }).tanh().moveAxis(1, 3),
   ],
   [
     "attention",
     { q: [8, 12, 2048, 64], mask: [2048, 2048] },
-    ({ q, mask }) => q.matmul(q.transposed).add(mask).softmax(-1).matmul(q),
+    ({ q, mask }) => q.matmul(q.transposed).add(mask).softmax(-1).matmul(q).tanh(),
   ],
-  ["row_product", { x: [1, 4096], w: [128256, 4096] }, ({ x, w }) => x.matmul(w.transposed).tanh()],
+  ["gemv", { x: [1, 4096], w: [128256, 4096] }, ({ x, w }) => x.matmul(w.transposed).tanh()],
 ])("a %s fuses its arithmetic on an array far larger than any tile", (name, shapes, body) => {
-  const [target, options] = [cudaTarget("sm_90a"), { fp16: true }];
-  const graph = buildGraph("large", arrays(shapes), (inputs) => ({ y: body(inputs) }));
-  const { steps } = planGraph(optimiseGraph(graph, options), graphKernels, target, options);
-  const sources = steps.map(({ lowered }) => generateCuda(lowered().program, lowered().variant, target).source);
-  expect(sources.join()).toContain(`${name}_kernel`);
+  expect(compiled(shapes, body)).toEqual({ launches: [name], source: expect.stringContaining("tanh"), scratchBytes: 0 });
+});
+
+const linear = (M, N, K) =>
+  compiled({ x: [M, K], w: [N, K], bias: [N] }, ({ x, w, bias }) => x.matmul(w.transposed).add(bias));
+
+test("a product gets split-K, with its partial sums in the arena, only where its tiles are few and K is long", () => {
+  const split = linear(64, 64, 16384);
+  expect([split.launches.length, split.scratchBytes]).toEqual([2, 16 * 64 * 64 * 4]);
+  for (const sizes of [
+    [128, 768, 3072],
+    [4096, 4096, 16384],
+  ])
+    expect(linear(...sizes)).toMatchObject({ launches: ["matmul"], scratchBytes: 0 });
+});
+
+test("a product gets clusters only where they promise a clear gain", () => {
+  const multicasts = (K) => linear(4096, 4096, K).source.includes("multicast");
+  expect([multicasts(4096), multicasts(4104)]).toEqual([false, true]);
 });

@@ -45,3 +45,16 @@ test("attention is tuned too, and what is no product is not", async () => {
   assertValues((await model.run({ x: Tensor.full(f16, x.shape, 0.5, simulator) })).y, () => 0.5);
   expect(stored().length).toBe(before + 1);
 });
+
+test("a product with split-K is tuned against the tilings without it", async () => {
+  const [before, depth] = [stored().length, 12288];
+  const long = tensorOf(f16, [16, depth], (i, k) => given(i, k) / 4, simulator);
+  const inputs = { x: { dtype: f16, shape: long.shape } };
+  const define = ({ x }) => ({ y: x.matmul(x.transposed) });
+  using untuned = graphModel("gram", inputs, define, { device: simulator });
+  expect((await untuned.report({ x: long })).kernels).toHaveLength(2);
+  using model = graphModel("gram", inputs, define, { device: simulator, tune: true });
+  const expected = (i, j) => sumOver(depth, (k) => given(i, k) * given(j, k)) / 16;
+  assertValues((await model.run({ x: long })).y, expected, { rtol: 1e-3, atol: 0 });
+  expect(stored().length).toBe(before + 1);
+});
