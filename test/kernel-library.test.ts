@@ -40,14 +40,21 @@ test("a product is shared by pairs of blocks where its rows start within a secto
 
 test("an 8-bit product is shared by pairs of blocks where what they save in fetching outweighs their start", () => {
   const multicasts = (M, N, K) => sourceOf(kernels.scaledMatmul(), { M, N, K }).includes("multicast");
-  const [short, manyWaves, long] = [multicasts(4096, 4096, 1024), multicasts(16384, 16384, 1024), multicasts(4096, 4096, 16384)];
+  const [short, manyWaves, long] = [
+    multicasts(4096, 4096, 1024),
+    multicasts(16384, 16384, 1024),
+    multicasts(4096, 4096, 16384),
+  ];
   expect({ short, manyWaves, long }).toEqual({ short: false, manyWaves: true, long: true });
 });
 
 test("causal attention has a persistent grid unless its last round would leave much of the card idle", () => {
   const isPersistent = (H) => {
     const sizes = { B: 1, H, G: H, L: 4096, S: 4096, D: 128, E: 128 };
-    return sourceOf(kernels.attention({ causal: true }), sizes) === sourceOf(kernels.attention({ causal: true, persistent: true }), sizes);
+    return (
+      sourceOf(kernels.attention({ causal: true }), sizes) ===
+      sourceOf(kernels.attention({ causal: true, persistent: true }), sizes)
+    );
   };
   // A head has 16 pairs of blocks, and the card 132 multiprocessors.
   expect([8, 9, 16].map(isPersistent)).toEqual([true, false, true]);

@@ -275,7 +275,7 @@ function besideRow(
 
 const mixedCases = [
   besideRow(
-    "a row product of widened weights is gated by an ordinary product",
+    "a GEMV of widened weights is gated by an ordinary product",
     (x, scores, other) => scores.mul(x.matmul(other)),
     (score, n) => score(n) * sumOver(32, (k) => wave(0, k) * wave(k, n)),
   ),

@@ -30,7 +30,11 @@ test.each([
   ],
   ["gemv", { x: [1, 4096], w: [128256, 4096] }, ({ x, w }) => x.matmul(w.transposed).tanh()],
 ])("a %s fuses its arithmetic on an array far larger than any tile", (name, shapes, body) => {
-  expect(compiled(shapes, body)).toEqual({ launches: [name], source: expect.stringContaining("tanh"), scratchBytes: 0 });
+  expect(compiled(shapes, body)).toEqual({
+    launches: [name],
+    source: expect.stringContaining("tanh"),
+    scratchBytes: 0,
+  });
 });
 
 const linear = (M, N, K) =>

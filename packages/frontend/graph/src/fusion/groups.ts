@@ -27,7 +27,7 @@ import { Position } from "../dialect/position.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { coversSource, isReshape, mapOf, throughMap } from "../dialect/views.ts";
 import { codeSizeOf, largestEpilogue, largestKernel } from "./code-size.ts";
-import { type Destination, destinationOf, factorsIn, isRowProduct, outputOf } from "./memory-views.ts";
+import { type Destination, destinationOf, factorsIn, isGemv, outputOf } from "./memory-views.ts";
 import { prologueSource } from "./prologue.ts";
 import { beforeWidening, isFree, readsOf, rowLength } from "./reads.ts";
 
@@ -165,7 +165,7 @@ export class Group {
   }
 
   /** Each block reads all of a single row anyway, so it takes the row's norm for itself. It widens narrow weights too. */
-  joinRowProduct(product: MatmulOp, anchor: Operation | false | undefined): Joined {
+  joinGemv(product: MatmulOp, anchor: Operation | false | undefined): Joined {
     const [row, matrix] = this.join(product).stored;
     const weights = beforeWidening(matrix);
     if (weights !== matrix) this.members.add(matrix.producer as Operation);
@@ -177,14 +177,14 @@ export class Group {
   #hasRoomFor(op: Operation, positions: readonly Position[]): boolean {
     // A prologue was measured as a whole, and cannot be cut.
     if (positions.some((position) => position.strideOf("factor") === 1)) return true;
-    const isTiled = [op, ...this.#anchors].some((each) => isProduct(each) && !isRowProduct(each));
+    const isTiled = [op, ...this.#anchors].some((each) => isProduct(each) && !isGemv(each));
     return this.#codeSize + codeSizeOf(op) * positions.length <= (isTiled ? largestEpilogue : largestKernel);
   }
 
   #repeats(anchor: Operation): boolean {
     const [product] = this.#anchors;
     return (
-      isRowProduct(product) &&
+      isGemv(product) &&
       anchor.is(Reduce) &&
       sizeOf(anchor.result) === 1 &&
       rowLength(anchor) === sizeOf(product.operands[0])
@@ -221,7 +221,7 @@ export class Group {
     const [sibling, ...more] = this.#anchors;
     if (!outputOf(product, this.#destination)) return boundaries.rearranged;
     const isPair = more.length === 0 && sibling?.is(Matmul) && product.is(Matmul) && sibling.a === product.a;
-    return !sibling || (isPair && isRowProduct(sibling) === isRowProduct(product)) ? undefined : boundaries.occupied;
+    return !sibling || (isPair && isGemv(sibling) === isGemv(product)) ? undefined : boundaries.occupied;
   }
 }
 
@@ -238,8 +238,8 @@ export function findGroups(graph: GraphOp): Group[] {
     isProduct(op) && !fixed.has(op.operands[0]) ? prologueSource(op, (value) => anchors.has(value)) : undefined;
   const join = (group: Group, op: Operation): void => {
     const joined =
-      op.is(Matmul) && isRowProduct(op) && !group.isAttention
-        ? group.joinRowProduct(op, !fixed.has(op.a) && anchors.get(op.a))
+      op.is(Matmul) && isGemv(op) && !group.isAttention
+        ? group.joinGemv(op, !fixed.has(op.a) && anchors.get(op.a))
         : group.join(op, sourceFor(op));
     for (const value of joined.read) addReader(value, group);
     for (const value of joined.stored) stored.set(value, stored.get(value) ?? boundaries.factor);

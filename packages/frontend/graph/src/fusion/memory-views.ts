@@ -59,7 +59,7 @@ export const factorsIn = (product: Operation, source?: Value): Factor[] =>
   );
 
 /** One row of floats by a matrix whose columns lie in memory as rows. It waits for memory, and a tensor core would not help. */
-export function isRowProduct(op: Operation | undefined): boolean {
+export function isGemv(op: Operation | undefined): boolean {
   if (!op?.is(Matmul)) return false;
   const { element, shape, size } = arrayType(op.a);
   return isFloat(element) && size === shape.at(-1) && factorsIn(op)[1].strides[0] === 1;

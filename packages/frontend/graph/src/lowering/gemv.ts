@@ -1,6 +1,7 @@
 /**
- * The block program of one row times a matrix, as in decoding a token. A block takes a few rows of the weights, and asks for
- * all of them at once. They do not depend on the launch before, so they are on their way while that still runs.
+ * The block program of a GEMV, one row times a matrix, as in decoding a token. A block takes a few rows of the weights, and
+ * asks for all of them at once. They do not depend on the launch before, so with programmatic dependent launch they are on
+ * their way while that still runs.
  */
 import { arithmetic, buildFor, constant, elementOf, type Operand, type Value, widened } from "@core/ir";
 import { binaryPart, block, blockedLayout, roundUp } from "@dialect/gpu-layout";
@@ -29,7 +30,7 @@ export function weightsOf(product: MatmulOp): KernelArgument {
 /** A chunk of the row, and of each row of weights. Past the row's end its terms are the identity. */
 type Terms = (elements: TileElements, column: Position, turn: Operand) => Value;
 
-export function rowProducts(site: Site, kernel: KernelOp): void {
+export function gemv(site: Site, kernel: KernelOp): void {
   const products = kernel.findAll(Matmul);
   const {
     dtype,

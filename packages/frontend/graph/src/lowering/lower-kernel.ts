@@ -6,9 +6,9 @@ import { block } from "@dialect/gpu-layout";
 import type { KernelLibrary } from "@frontend/tracer";
 import { Call, Check, Cumsum, isProduct, Kernel, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
-import { isRowProduct } from "../fusion/memory-views.ts";
+import { isGemv } from "../fusion/memory-views.ts";
 import { callLowering } from "./calls.ts";
-import { rowProducts, weightsOf } from "./gemv.ts";
+import { gemv, weightsOf } from "./gemv.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
 import { lowerProducts, partialsOf } from "./products.ts";
 import { byRows, cumsum, pointwise, reducesInTurn, type Site, scatter } from "./schedules.ts";
@@ -19,19 +19,19 @@ export interface LoweredKernel {
   readonly variant: Variant;
 }
 
-function hasRowProducts({ body }: KernelOp): boolean {
+function hasGemvs({ body }: KernelOp): boolean {
   const products = body.operations.filter(isProduct);
-  return products.length > 0 && products.every(isRowProduct);
+  return products.length > 0 && products.every(isGemv);
 }
 
 /** The last product of a kernel whose loops the library writes. */
 export const libraryProductIn = (kernel: KernelOp): Operation | undefined =>
-  hasRowProducts(kernel) ? undefined : kernel.body.operations.findLast(isProduct);
+  hasGemvs(kernel) ? undefined : kernel.body.operations.findLast(isProduct);
 
 /** The name of a kernel's schedule, and what writes it. */
 export function scheduleOf(kernel: KernelOp): readonly [name: string, write: (site: Site) => void] {
   const last = kernel.body.terminator.operands[0].producer;
-  if (hasRowProducts(kernel)) return ["row_product", (site) => rowProducts(site, kernel)];
+  if (hasGemvs(kernel)) return ["gemv", (site) => gemv(site, kernel)];
   if (last?.is(Cumsum)) return ["cumsum", (site) => cumsum(site, last)];
   if (last?.is(Scatter)) return ["scatter", (site) => scatter(site, kernel, last)];
   if (kernel.findAll(Reduce).length > 0 && !reducesInTurn(kernel)) return ["rows", (site) => byRows(site, kernel)];

@@ -1,4 +1,4 @@
-/** The block programs of the groups that need no matrix unit: pointwise, by rows, running sums, and scatters. */
+/** The block programs of the groups that need no tensor cores: pointwise, by rows, running sums, and scatters. */
 
 import {
   arith,
@@ -30,7 +30,7 @@ export interface Site {
   readonly target: TargetInfo;
   readonly tensors: ReadonlyMap<Value, Value>;
   readonly outputs: readonly Value[];
-  /** For each row product, its right factor as a matrix. */
+  /** For each GEMV, its right factor as a matrix. */
   readonly weights: readonly Value[];
 }
 

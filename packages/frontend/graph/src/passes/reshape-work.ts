@@ -7,7 +7,7 @@ import { fixedValues } from "../analysis/fixed.ts";
 import { Concat, Convolution, type GraphOp, Matmul, Reduce } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { permuted, reshaped, sliced, viewOf } from "../dialect/views.ts";
-import { factorsIn, isRowProduct } from "../fusion/memory-views.ts";
+import { factorsIn, isGemv } from "../fusion/memory-views.ts";
 import { rowLength } from "../fusion/reads.ts";
 
 /** The shortest copy that runs at speed, and the boundary on which a copy engine wants each row to start. */
@@ -58,7 +58,7 @@ const alignWeights = (fixed: ReadonlySet<Value>): Pattern =>
     const isAligned = factorsIn(op)[1].strides.every(
       (stride) => stride === 1 || (stride * element.bits) % rowBits === 0,
     );
-    if (isAligned || isRowProduct(op) || !fixed.has(op.b) || shape.length > 2 || element.bits > 16) return;
+    if (isAligned || isGemv(op) || !fixed.has(op.b) || shape.length > 2 || element.bits > 16) return;
     op.replaceOperand(op.b, sliced(rewrite, paddedTo(rowBits, rewrite, op.b), 1, 0, shape[1]));
   });
 

@@ -8,7 +8,7 @@ import { Concat, type GraphOp, Matmul, type MatmulOp } from "../dialect/ops.ts";
 import { jointLocation } from "../dialect/origin.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { broadcast, commonRow, isReshape, permuted, reshaped, sliced } from "../dialect/views.ts";
-import { isRowProduct } from "../fusion/memory-views.ts";
+import { isGemv } from "../fusion/memory-views.ts";
 import { hoistFixedValues } from "./fixed-values.ts";
 
 function elementwiseFrom(source: Value): Set<Value> {
@@ -34,8 +34,8 @@ function merge(products: readonly MatmulOp[], fixed: ReadonlySet<Value>): void {
   builder.location = jointLocation(products);
   const { add, cast, number } = arithmetic(builder);
   const widths = products.map(({ b }) => arrayType(b).shape[1]);
-  // Row products stay what they are if their weights keep their order in memory.
-  const order = products.every(isRowProduct) ? [1, 0] : [0, 1];
+  // GEMVs stay what they are if their weights keep their order in memory.
+  const order = products.every(isGemv) ? [1, 0] : [0, 1];
   const sources = products.map(({ b }) => permuted(builder, b, order));
   const weights = builder.value(Concat, { sources, axis: order[1] });
   let whole = builder.value(Matmul, { a: products[0].a, b: permuted(builder, weights, order) });

@@ -89,10 +89,10 @@ export function scanChunks(
 ): void {
   const [{ cb, x, dt, dA, C, prev, D, out }, { batch, chunks, G, H, Q, P, N }] = [views, sizes];
   const tall = Math.min(Q, 128);
-  // The scores and the readout stay. There are two stages of the state and of the inputs, and the result passes through.
-  const tallBytes = 2 * (tall * (Q + N) + 2 * P * (N + tall) + tall * P);
+  // The scores and the readout stay. There are two stages of the state, the levels, the steps and the inputs, and the result passes through.
+  const tallBytes = 2 * (tall * (Q + N) + 2 * (P * N + 4 * Q + tall * P) + tall * P);
   // Tall tiles also need the registers that are free where operands stay in shared memory.
-  const fits = T.target.hasAsyncTensorCores && tallBytes <= 0.9 * T.target.sharedBytes;
+  const fits = T.target.hasAsyncTensorCores && tallBytes <= T.target.sharedBytes;
   const { bm = fits ? tall : Math.min(Q, 32), warps = Math.max(bm / 16, 4), heads = 16, stages = fits ? 2 : 1 } = tiles;
   T.require(Q % bm === 0, `bm must divide Q, and ${bm} does not divide ${Q}`);
   const [perGroup, blocks] = [H.div(G), Q / bm];

@@ -76,13 +76,13 @@ export const wavesOf = (
 
 /** What the busiest multiprocessor has to do for each element of K. A cluster's blocks share the accumulators and the copies. */
 export function costOf(products: Products, [bm, bn, cluster = 1]: readonly number[], target: TargetInfo): number {
-  const [sums, rows] = [(bm * bn * products.rights) / cluster, (bm + bn * products.rights) / cluster];
+  const [accumulators, rows] = [(bm * bn * products.rights) / cluster, (bm + bn * products.rights) / cluster];
   // A row that a neighbour fetches still lands here.
   const moved = (rows + bm / cluster + bn * products.rights) / 2;
   const copying = target.hasCopyEngine && products.copies === "windows" ? rowCost(products) * rows : 0;
   return (
     wavesOf(products, bm, bn, target, cluster) *
-    Math.max(sums + fetchCost * moved + stepCost, busyCost * sums + busyFetchCost * moved, copying)
+    Math.max(accumulators + fetchCost * moved + stepCost, busyCost * accumulators + busyFetchCost * moved, copying)
   );
 }
 
