@@ -18,8 +18,9 @@ const parameters = {
  */
 export const chunkScan = (options: ChunkScanOptions = {}) =>
   kernel("chunk_scan", parameters, ({ cb, x, dt, dA, C, prev, D, out }, { B, chunks, G, H, L, Q, P, N }) => {
-    const isRoomy = T.target.sharedBytes > 150_000;
-    const { bm = Math.min(Q, isRoomy ? 128 : 32), bk = bm, warps = bm / 16, heads = 16 } = options;
+    // At the usual sizes, the buffers of 128 rows in two stages take 160 KiB.
+    const [rows, stages] = T.target.sharedBytes >= 160 * 1024 ? [128, 2] : [32, 1];
+    const { bm = Math.min(Q, rows), bk = bm, warps = bm / 16, heads = 16 } = options;
     const [perGroup, blocks] = [H.div(G), Math.ceil(Q / bm)];
     T.require(
       H.rem(G)
@@ -38,9 +39,7 @@ export const chunkScan = (options: ChunkScanOptions = {}) =>
       const scores = T.shared(cb.at(b, c, g).tileAt([first, 0], [bm, blocks * bm]));
       const readout = T.shared(C.at(b, ":", g).tileAt([start.add(first), 0], [bm, N]));
 
-      for (const own of T.pipelined([slab.mul(heads), slab.add(1).mul(heads).minimum(perGroup)], {
-        stages: isRoomy ? 2 : 1,
-      })) {
+      for (const own of T.pipelined([slab.mul(heads), slab.add(1).mul(heads).minimum(perGroup)], { stages })) {
         const h = g.mul(perGroup).add(own);
         const [levels, steps] = [dA, dt].map((source) => T.shared(source.at(b, h, c).tile([0], [blocks * bm])));
         const state = T.shared(prev.at(b, c, h));
