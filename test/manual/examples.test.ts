@@ -1,7 +1,7 @@
 /**
  * The manual's code runs as it says.
  *
- * - A `ts` block that starts with a file's name is that file.
+ * - A `ts` or `text` block that starts with a file's name is that file.
  * - On a page with a `// →` comment, the `ts` blocks are one program, which prints what those comments say.
  * - A `console` block is commands, each with its output.
  *
@@ -16,9 +16,9 @@ import { blocksOf, pages, patternOf } from "./pages.ts";
 const manual = pages.filter((page) => /^(README|docs)/.test(page));
 
 const files = manual
-  .flatMap((page) => blocksOf(page, "ts"))
+  .flatMap((page) => [...blocksOf(page, "ts"), ...blocksOf(page, "text")])
   .flatMap((code) => {
-    const [, name] = /^\/\/ (\S+\.ts)\n/.exec(code) ?? [];
+    const [, name] = /^\/\/ (\S+\.(?:ts|graph))\n/.exec(code) ?? [];
     return name ? [[name, code]] : [];
   });
 
@@ -40,7 +40,7 @@ function expectOutput(line: string, shown: string): void {
   const { status, stdout, stderr } = workspace.shell(`NO_COLOR=1 ${line.replace(/^npx /, "")}`);
   expect({ status, output: status === 0 ? stdout : stderr }).toEqual({
     status: shown.startsWith("error:") ? 1 : 0,
-    output: expect.stringMatching(new RegExp(`^${patternOf(shown)}$`, "s")),
+    output: expect.stringMatching(patternOf(shown)),
   });
 }
 

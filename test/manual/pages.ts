@@ -14,5 +14,8 @@ export const read = (page: string): string => readFileSync(inProject(page), "utf
 export const blocksOf = (page: string, info: string): string[] =>
   read(page).match(new RegExp(`(?<=^\`\`\`${info}\n).*?(?=^\`\`\`)`, "gms")) ?? [];
 
-/** The source of a regular expression for text as the manual shows it, where `…` stands for what is left out. */
-export const patternOf = (shown: string): string => shown.replace(/[^\w\s…]/g, "\\$&").replaceAll("…", ".*");
+/** Matches text as the manual shows it. `…` stands for a part of a line, or on a line of its own for any number of lines. */
+export function patternOf(shown: string): RegExp {
+  const escaped = shown.replace(/[^\w\s…]/g, "\\$&");
+  return new RegExp(`^${escaped.replace(/^…\n/gm, "(?:.*\n)*").replaceAll("…", ".*")}$`);
+}
