@@ -1,8 +1,15 @@
 /** What a back end generates: source, and the plan by which the host launches its kernels. */
 import type { DType, Location } from "@core/ir";
 import type { Argument } from "./device.ts";
-import type { JournalPlan } from "./journal.ts";
+import type { Message } from "./messages.ts";
 import type { KernelReport, Report } from "./report.ts";
+
+/** What a lowered program tells its device of its prints and assertions. */
+export interface JournalPlan {
+  /** Where the journal goes among a launch's arguments. */
+  readonly position: number;
+  readonly messages: readonly Message[];
+}
 
 export type KernelParameter =
   | { readonly kind: "pointer" }

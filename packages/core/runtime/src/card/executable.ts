@@ -1,8 +1,8 @@
 import { Refusal } from "@core/ir";
 import type { Driver, Handle } from "@native/addon";
 import type { Argument, Device, Executable } from "../device.ts";
-import { Journal } from "../journal.ts";
 import type { BuiltProgram, KernelPlan, LaunchPlan } from "../launch-plan.ts";
+import { Journal } from "../logs/journal.ts";
 import type { Report } from "../report.ts";
 import { ParameterBuffer } from "./parameters.ts";
 import type { Queue } from "./queue.ts";

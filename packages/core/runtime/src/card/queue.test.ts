@@ -1,6 +1,6 @@
 import type { Driver } from "@native/addon";
 import { expect, test, vi } from "vitest";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../logs/journal.ts";
 import { Queue } from "./queue.ts";
 
 function idleQueue() {

@@ -6,7 +6,7 @@
  */
 import { type DType, type DTypeName, dtypes } from "@core/ir";
 import { z } from "zod";
-import { checkWords } from "../check-words.ts";
+import { checkWords } from "../logs/check-words.ts";
 
 const count = z.int().nonnegative();
 const texts = z.array(z.string()).readonly();

@@ -8,10 +8,11 @@
  * A failure's only value is the position of its element. What does not fit its log is counted, but not written.
  */
 import { type DType, isFloat, type Scalar, u64 } from "@core/ir";
-import type { Argument, Device } from "./device.ts";
-import { failedAssertion, type Message, printValues } from "./messages.ts";
-import { elementCount } from "./strides.ts";
-import { Tensor } from "./tensor.ts";
+import type { Argument, Device } from "../device.ts";
+import type { JournalPlan } from "../launch-plan.ts";
+import { failedAssertion, type Message, printValues } from "../messages.ts";
+import { elementCount } from "../strides.ts";
+import { Tensor } from "../tensor.ts";
 
 /** Where each kind of message goes, in words. */
 export const journalLogs = {
@@ -24,13 +25,6 @@ export const journalLength = (messages: readonly Message[]): number =>
 
 export const recordLength = ({ kind, gridRank, shape, dtypes }: Message): number =>
   1 + gridRank + (kind === "assert" ? 1 : dtypes.length * elementCount(shape));
-
-/** What a lowered program tells its device. */
-export interface JournalPlan {
-  /** Where the journal goes among a launch's arguments. */
-  readonly position: number;
-  readonly messages: readonly Message[];
-}
 
 function decode({ buffer, byteOffset, length }: BigUint64Array, dtype: DType): ArrayLike<Scalar> {
   if (isFloat(dtype)) return new Float64Array(buffer, byteOffset, length);
