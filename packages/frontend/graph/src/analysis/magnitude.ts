@@ -109,7 +109,8 @@ function proportionalTo(value: Value, reach = 4): Value[] {
 }
 
 function isSquare(op: Operation): boolean {
-  if (op.definition !== arith.Mul && !op.is(Matmul)) return false;
+  // x·xᵀ sums squares, and x·x does not.
+  if (op.definition !== arith.Mul && !(op.is(Matmul) && op.a !== op.b)) return false;
   const [first, second] = op.operands.map((operand) => proportionalTo(operand));
   return first.some((value) => second.includes(value));
 }
