@@ -62,6 +62,7 @@ test("a loop is unrolled, up to a limit", () => {
   };
   const source = parseOnnx(model(parts));
   expect(run(source, [sample([1]), integer(3)])).toEqual([sample([8]), integers(0, 1, 2)]);
+  expect(run(source, [sample([1]), integer(0)])).toEqual([sample([1]), integers()]);
   expect(() => run(source, [sample([1]), integer(1e9)])).toThrow("runs more than 1024 times");
 });
 

@@ -46,14 +46,22 @@ export const control: OperatorTable = {
     let goesOn: Datum = condition ?? node.graph.full(bool, [], true);
     let carried = initial.map((datum) => datum ?? refuse("a value that it carries is missing"));
     const scans = body.outputs.slice(1 + carried.length).map((): GraphValue[] => []);
+    const iterate = (turn: number): Datum[] => {
+      const results = node.inline(body, [node.graph.full(i64, [], turn), goesOn, ...carried]);
+      return results.length > carried.length ? results : refuse("its body gives fewer values than it carries");
+    };
     for (let turn = 0; turn < count && (!condition || decided(node, goesOn)); turn++) {
       if (turn === mostIterations) refuse(`a loop is unrolled, and this one runs more than ${mostIterations} times`);
-      const results = node.inline(body, [node.graph.full(i64, [], turn), goesOn, ...carried]);
-      if (results.length <= carried.length) refuse("its body gives fewer values than it carries");
+      const results = iterate(turn);
       [goesOn, ...carried] = results.splice(0, 1 + carried.length);
       for (const [at, scan] of scans.entries()) scan.push(asTensor(results[at]));
     }
-    return [...carried, ...scans.map((scan) => joined(scan, 0, true))];
+    if (scans[0]?.length !== 0) return [...carried, ...scans.map((scan) => joined(scan, 0, true))];
+    // With no iteration, the body is read only for the types and the shapes of what it would stack.
+    const items = iterate(0)
+      .slice(1 + carried.length)
+      .map(asTensor);
+    return [...carried, ...items.map(({ dtype, shape }) => node.graph.full(dtype, [0, ...shape], 0))];
   }),
   SequenceEmpty: generalOperator(0, { dtype: ignored }, () => [[]]),
   SequenceConstruct: generalOperator(1, {}, (items) => [items.map(asTensor)]),
