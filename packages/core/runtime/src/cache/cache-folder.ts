@@ -1,6 +1,6 @@
 /** The cache's files. They only save time, so one that cannot be read is a miss, and one that cannot be written is dropped. */
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { devNull, homedir } from "node:os";
 import { dirname, join } from "node:path";
 
@@ -22,6 +22,8 @@ function unlessTheDiskFails<T>(action: () => T): T | undefined {
 }
 
 export const readEntry = (path: string): Buffer | undefined => unlessTheDiskFails(() => readFileSync(path));
+
+export const markAsUsed = (path: string): void => unlessTheDiskFails(() => utimesSync(path, new Date(), new Date()));
 
 /** Says whether it could. Renaming is atomic, so readers and rival writers see a whole entry or none. */
 export function writeEntry(path: string, content: string | Uint8Array): boolean {

@@ -5,7 +5,8 @@
  */
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { readEntry, writeEntry } from "./cache-folder.ts";
+import { markAsUsed, readEntry, writeEntry } from "./cache-folder.ts";
+import { trimAfterWriting } from "./trim.ts";
 
 const digestBytes = 32;
 
@@ -16,11 +17,13 @@ const digestOf = (name: string, body: Buffer): Buffer => createHash("sha256").up
 export function readSealed(folder: string, key: readonly unknown[]): Buffer | undefined {
   const name = nameOf(key);
   const entry = readEntry(join(folder, name));
+  if (entry) markAsUsed(join(folder, name));
   const body = entry?.subarray(digestBytes);
   return entry && body && digestOf(name, body).equals(entry.subarray(0, digestBytes)) ? body : undefined;
 }
 
 export function writeSealed(folder: string, key: readonly unknown[], body: Buffer): void {
   const name = nameOf(key);
-  writeEntry(join(folder, name), Buffer.concat([digestOf(name, body), body]));
+  const entry = Buffer.concat([digestOf(name, body), body]);
+  if (writeEntry(join(folder, name), entry)) trimAfterWriting(folder, entry.length);
 }

@@ -22,9 +22,12 @@ export interface ModelOptions extends GraphOptions {
 
 /** How many shapes keep their buffers. Another gets them anew when it next runs, and is not compiled again. */
 const mostInstances = 16;
+/** How many keep their kernels. Another is planned again, and finds its binaries on disk. */
+const mostPlans = 64;
 
 /** A plan, and the values of the inputs that decided its shapes. */
 interface Specialisation {
+  readonly shapes: string;
   readonly settled: ReadonlyMap<number, Uint8Array>;
   readonly plan: Plan;
   compiled?: Compiled | Promise<Compiled>;
@@ -44,8 +47,8 @@ export class GraphModel extends Model {
   readonly #options: ModelOptions;
   readonly #programs: Programs;
   readonly #weights: Weights;
-  readonly #specialisations = new Map<string, Specialisation[]>();
-  readonly #instances = new Recent<Plan, Instance>(mostInstances);
+  readonly #specialisations = new Recent<Plan, Specialisation>(mostPlans);
+  readonly #instances = new Recent<Plan, Instance>(mostInstances, (instance) => instance.dispose());
   #disposed = false;
 
   constructor(source: ModelSource, device: Device, library: KernelLibrary, options: ModelOptions = {}) {
@@ -82,8 +85,7 @@ export class GraphModel extends Model {
 
   dispose(): void {
     this.#disposed = true;
-    this.#instances.dispose();
-    this.#weights.dispose();
+    for (const held of [this.#instances, this.#specialisations, this.#programs]) held.dispose();
   }
 
   protected compile(inputs: NamedTensors): Compiled | Promise<Compiled> {
@@ -141,10 +143,15 @@ export class GraphModel extends Model {
   #specialisationFor(inputs: NamedTensors): Specialisation {
     this.#checkAlive();
     const tensors = checkInputs(this.#source, inputs);
-    const key = tensors.map(({ shape }) => shape).join(";");
-    const known = this.#specialisations.get(key) ?? [];
-    const match = known.find(({ settled }) => firstChanged(settled, tensors) === undefined);
-    if (match) return match;
+    const shapes = tensors.map(({ shape }) => shape).join(";");
+    const specialisation =
+      this.#specialisations.find(
+        (known) => known.shapes === shapes && firstChanged(known.settled, tensors) === undefined,
+      ) ?? this.#specialise(shapes, tensors);
+    return this.#specialisations.use(specialisation.plan, () => specialisation);
+  }
+
+  #specialise(shapes: string, tensors: readonly Tensor[]): Specialisation {
     const settled = new Map<number, Uint8Array>();
     const given = tensors.map((tensor, at) => ({
       shape: tensor.shape,
@@ -156,9 +163,6 @@ export class GraphModel extends Model {
     }));
     const specialise = (): GraphOp => this.#source.specialise(given);
     const graph = optimiseGraph(specialise(), this.#options, specialise);
-    const plan = planGraph(graph, this.#library, this.device.target, this.#options);
-    const made = { settled, plan };
-    this.#specialisations.set(key, [...known, made]);
-    return made;
+    return { shapes, settled, plan: planGraph(graph, this.#library, this.device.target, this.#options) };
   }
 }

@@ -29,8 +29,9 @@ export class Instance {
   readonly #programs: Programs;
   readonly #weights: Weights;
   readonly #places = new Map<Value, Place>();
-  readonly #owned: Storage[] = [];
-  readonly #recordings = new Recent<string, Recording>(mostRecordings);
+  /** Its own buffers, and its shares in weights. */
+  readonly #held: { dispose(): void }[] = [];
+  readonly #recordings = new Recent<string, Recording>(mostRecordings, (recording) => recording.dispose());
 
   /** The plan's kernels must have been compiled. */
   constructor(plan: Plan, device: Device, programs: Programs, weights: Weights) {
@@ -88,7 +89,7 @@ export class Instance {
   }
 
   dispose(): void {
-    for (const held of [this.#recordings, this.log, ...this.#owned]) held?.dispose();
+    for (const held of [this.#recordings, this.log, ...this.#held]) held?.dispose();
   }
 
   /** The caller's tensors that kernels can use where they lie. An input that becomes an output may be that output's tensor. */
@@ -134,21 +135,23 @@ export class Instance {
   }
 
   #allocate(bytes: number): Storage {
-    this.#owned.push(this.#device.allocate(bytes));
-    return this.#owned[this.#owned.length - 1];
+    const storage = this.#device.allocate(bytes);
+    this.#held.push(storage);
+    return storage;
+  }
+
+  #share(weight: Value): Storage {
+    const checking = { placeOf: (check: Value) => this.#ownPlace(check), verify: () => this.log?.verify() };
+    const share = this.#weights.share(weight, this.#plan, checking);
+    this.#held.push(share);
+    return share.storage;
   }
 
   #ownPlace(value: Value): Place {
     const known = this.#places.get(value);
     if (known) return known;
     const isWeight = value.producer && !this.#isComputed(value);
-    const checking = { placeOf: (check: Value) => this.#ownPlace(check), verify: () => this.log?.verify() };
-    const place = {
-      storage: isWeight
-        ? this.#weights.storageOf(value, this.#plan, checking)
-        : this.#allocate(bytesOf(arrayType(value))),
-      offset: 0,
-    };
+    const place = { storage: isWeight ? this.#share(value) : this.#allocate(bytesOf(arrayType(value))), offset: 0 };
     this.#places.set(value, place);
     return place;
   }

@@ -6,6 +6,7 @@ import type { Configuration, Device, Executable } from "@core/runtime";
 import { arrayType } from "../dialect/types.ts";
 import { type KernelArgument, type Place, tensorsFor } from "../lowering/kernel-argument.ts";
 import type { Plan, Step } from "./plan.ts";
+import { Recent } from "./recent.ts";
 import { storedTiling, tune } from "./tuning.ts";
 
 export type Progress = (compiled: number, total: number) => void;
@@ -15,10 +16,14 @@ interface Loaded {
   readonly args: readonly KernelArgument[];
 }
 
+/** How many of the latest kernels a new plan may find compiled. */
+const mostShared = 256;
+
 export class Programs {
   readonly #device: Device;
-  readonly #loading = new Map<string, Promise<Loaded>>();
-  readonly #loaded = new Map<string, Loaded>();
+  readonly #loading = new Recent<string, Promise<Loaded>>(mostShared);
+  /** A kernel stays loaded for as long as a plan has it. */
+  readonly #loaded = new WeakMap<Step, Loaded>();
   readonly #tunes: boolean;
   /** One search runs at a time, since each holds a kernel's buffers. */
   #search: Promise<unknown> = Promise.resolve();
@@ -30,7 +35,9 @@ export class Programs {
 
   /** Compiles side by side each kernel that is new, and leaves the event loop a turn between any two. */
   async compile(plan: Plan, progress?: Progress): Promise<void> {
-    const steps = new Map([...plan.steps, ...plan.preparations.values()].map((step) => [step.key, step]));
+    const all = [...plan.steps, ...plan.preparations.values()];
+    const steps = new Map(all.map((step) => [step.key, step]));
+    const loaded = new Map<string, Loaded>();
     let compiled = 0;
     let turn = Promise.resolve();
     const loadTiled = async ({ lowered }: Step, tiling: Configuration | undefined): Promise<Loaded> => {
@@ -54,23 +61,27 @@ export class Programs {
     progress?.(0, steps.size);
     await Promise.all(
       [...steps].map(async ([key, step]) => {
-        const loading = this.#loading.get(key) ?? load(step);
-        this.#loading.set(key, loading);
+        const loading = this.#loading.use(key, () => load(step));
         // What has failed is tried again.
-        loading.catch(() => this.#loading.delete(key));
-        this.#loaded.set(key, await loading);
+        loading.catch(() => this.#loading.drop(key));
+        loaded.set(key, await loading);
         progress?.(++compiled, steps.size);
       }),
     );
+    for (const step of all) this.#loaded.set(step, loaded.get(step.key) as Loaded);
   }
 
-  executableOf({ key }: Step): Executable {
-    return (this.#loaded.get(key) as Loaded).executable;
+  executableOf(step: Step): Executable {
+    return (this.#loaded.get(step) as Loaded).executable;
+  }
+
+  dispose(): void {
+    this.#loading.dispose();
   }
 
   /** A function that launches a compiled step on those buffers. */
   launcher(step: Step, placeOf: (buffer: Value) => Place): () => void {
-    const { executable, args } = this.#loaded.get(step.key) as Loaded;
+    const { executable, args } = this.#loaded.get(step) as Loaded;
     const tensors = tensorsFor(
       args,
       [...step.kernel.buffers, ...step.written, ...step.checks.map(({ result }) => result)].map(placeOf),

@@ -1,26 +1,37 @@
-/** Holds the things that were last used, and disposes of the others. */
-export class Recent<Key, Thing extends { dispose(): void }> {
+/** Holds the things that were last used, and lets go of the others. */
+export class Recent<Key, Thing> {
   readonly #most: number;
+  readonly #release: ((thing: Thing) => void) | undefined;
   /** A map keeps the order of insertion, so the first has rested longest. */
   readonly #things = new Map<Key, Thing>();
 
-  constructor(most: number) {
+  constructor(most: number, release?: (thing: Thing) => void) {
     this.#most = most;
+    this.#release = release;
   }
 
   use(key: Key, make: () => Thing): Thing {
     const thing = this.#things.get(key) ?? make();
     this.#things.delete(key);
     this.#things.set(key, thing);
-    for (const [stale, old] of [...this.#things].slice(0, -this.#most)) {
-      old.dispose();
-      this.#things.delete(stale);
+    for (const stale of this.#things.keys()) {
+      if (this.#things.size <= this.#most) break;
+      this.drop(stale);
     }
     return thing;
   }
 
+  find(passes: (thing: Thing) => boolean): Thing | undefined {
+    return [...this.#things.values()].findLast(passes);
+  }
+
+  drop(key: Key): void {
+    const thing = this.#things.get(key);
+    this.#things.delete(key);
+    if (thing !== undefined) this.#release?.(thing);
+  }
+
   dispose(): void {
-    for (const thing of this.#things.values()) thing.dispose();
-    this.#things.clear();
+    for (const key of this.#things.keys()) this.drop(key);
   }
 }

@@ -1,4 +1,5 @@
 /** A model's fixed values on its device. Its plans for different shapes share those that they make alike. */
+import { createHash } from "node:crypto";
 import type { Value } from "@core/ir";
 import type { Device, Storage } from "@core/runtime";
 import { Check, Constant } from "../dialect/ops.ts";
@@ -13,64 +14,77 @@ interface Checking {
   verify(): void;
 }
 
+/** A weight's memory is freed when the last share in it is disposed of. */
+interface Share {
+  readonly storage: Storage;
+  dispose(): void;
+}
+
 export class Weights {
   readonly #device: Device;
   readonly #programs: Programs;
-  /** A recipe names its ingredients by their numbers, so that it stays short however deep they go. */
-  readonly #numbersByRecipe = new Map<string, number>();
-  readonly #numbers = new WeakMap<Value, number>();
-  readonly #kept = new Map<number, Storage>();
+  readonly #recipes = new WeakMap<Value, string>();
+  readonly #kept = new Map<string, { readonly storage: Storage; shares: number }>();
 
   constructor(device: Device, programs: Programs) {
     this.#device = device;
     this.#programs = programs;
   }
 
-  /** Puts a fixed value on the device, unless it is there. What it is made from is kept only if something else has asked for that. */
-  storageOf(weight: Value, plan: Plan, checking: Checking): Storage {
-    const numberOf = (value: Value): number => this.#numberOf(value, plan);
-    for (const value of ingredientsOf(weight, plan, (each) => this.#numbers.has(each))) numberOf(value);
-    const passing = new Map<number, Storage>();
+  /** Puts a fixed value on the device, unless it is there. */
+  share(weight: Value, plan: Plan, checking: Checking): Share {
+    for (const value of ingredientsOf(weight, plan, (each) => this.#recipes.has(each))) this.#recipeOf(value, plan);
+    const recipe = this.#recipeOf(weight, plan);
+    const kept = this.#kept.get(recipe) ?? { storage: this.#make(weight, plan, checking), shares: 0 };
+    this.#kept.set(recipe, kept);
+    kept.shares++;
+    return {
+      storage: kept.storage,
+      dispose: () => {
+        if (--kept.shares > 0) return;
+        kept.storage.dispose();
+        this.#kept.delete(recipe);
+      },
+    };
+  }
+
+  /** What it is made from is kept only if something else has a share in that. */
+  #make(weight: Value, plan: Plan, checking: Checking): Storage {
+    const recipeOf = (value: Value): string => this.#recipeOf(value, plan);
+    const passing = new Map<string, Storage>();
     const found = (value: Value): Storage | undefined =>
-      this.#kept.get(numberOf(value)) ?? passing.get(numberOf(value));
+      this.#kept.get(recipeOf(value))?.storage ?? passing.get(recipeOf(value));
     const placeOf = (value: Value): Place =>
       value.definedBy(Check) ? checking.placeOf(value) : { storage: found(value) as Storage, offset: 0 };
     try {
-      for (const value of ingredientsOf(weight, plan, (each) => this.#kept.has(numberOf(each)))) {
+      for (const value of ingredientsOf(weight, plan, (each) => this.#kept.has(recipeOf(each)))) {
         if (found(value)) continue;
         const storage = this.#device.allocate(bytesOf(arrayType(value)));
-        passing.set(numberOf(value), storage);
+        passing.set(recipeOf(value), storage);
         const [step, constant] = [plan.preparations.get(value), value.definedBy(Constant)];
         if (step) this.#programs.launcher(step, placeOf)();
         else if (constant) this.#device.write(storage, 0, constant.elements.bytes);
         if (step?.checks.length) checking.verify();
       }
       const storage = found(weight) as Storage;
-      this.#kept.set(numberOf(weight), storage);
-      passing.delete(numberOf(weight));
+      passing.delete(recipeOf(weight));
       return storage;
     } finally {
       for (const storage of passing.values()) storage.dispose();
     }
   }
 
-  dispose(): void {
-    for (const storage of this.#kept.values()) storage.dispose();
-    this.#kept.clear();
-  }
-
-  /** Equal only for equal values. */
-  #numberOf(value: Value, plan: Plan): number {
-    const known = this.#numbers.get(value);
-    if (known !== undefined) return known;
+  /** Equal only for equal values. It is a hash, and so stays short however deep the ingredients go. */
+  #recipeOf(value: Value, plan: Plan): string {
+    const known = this.#recipes.get(value);
+    if (known) return known;
     const step = plan.preparations.get(value);
-    const recipe = step
-      ? `${step.key}(${step.kernel.buffers.map((buffer) => this.#numberOf(buffer, plan))})`
+    const text = step
+      ? `${step.key}(${step.kernel.buffers.map((buffer) => this.#recipeOf(buffer, plan))})`
       : (value.definedBy(Constant)?.elements.key ?? "empty");
-    const number = this.#numbersByRecipe.get(recipe) ?? this.#numbersByRecipe.size;
-    this.#numbersByRecipe.set(recipe, number);
-    this.#numbers.set(value, number);
-    return number;
+    const recipe = createHash("sha256").update(text).digest("base64");
+    this.#recipes.set(value, recipe);
+    return recipe;
   }
 }
 

@@ -1,0 +1,50 @@
+/** What a model keeps for its shapes has a limit. */
+import { CpuDevice } from "@backend/cpu";
+import { f32, graphModel, Tensor } from "tilewright";
+import { expect, test, vi } from "vitest";
+
+function ramped() {
+  const device = new CpuDevice();
+  const [allocate, load] = [vi.spyOn(device, "allocate"), vi.spyOn(device, "load")];
+  const model = graphModel(
+    "ramped",
+    { x: { dtype: f32, shape: ["N"] } },
+    // One weight serves every shape, and the other is each shape's own.
+    ({ x }, graph) => ({
+      y: x.mul(graph.from(f32, [2, 1], [2, 3])).add(
+        graph.from(
+          f32,
+          x.shape,
+          Array.from({ length: x.size }, (_, at) => at),
+        ),
+      ),
+    }),
+    { device },
+  );
+  async function run(size) {
+    using x = Tensor.full(f32, [size], 1, device);
+    using y = (await model.run({ x })).y;
+    expect(y.toArray().at(-1)).toBe(size + 2);
+  }
+  const live = () => allocate.mock.results.filter(({ value }) => !value.disposed).length;
+  return { device, model, run, live, load };
+}
+
+test("the device's memory is flat over many shapes, a prepared run outlives its shape's turn, and dispose frees all", async () => {
+  const { device, model, run, live, load } = ramped();
+  const [x, y] = [Tensor.full(f32, [2], 1, device), Tensor.empty(f32, [2, 2], device)];
+  const queue = await model.prepare({ x }, { outputs: { y } });
+  for (let size = 10; size < 30; size++) await run(size);
+  const settled = live();
+  for (let size = 30; size < 100; size++) await run(size);
+  expect(live()).toBe(settled);
+
+  const loads = load.mock.calls.length;
+  await run(50);
+  queue();
+  expect([...y.toArray()]).toEqual([2, 3, 3, 4]);
+  expect(load).toHaveBeenCalledTimes(loads);
+  await run(10);
+  for (const held of [model, x, y]) held.dispose();
+  expect(live()).toBe(0);
+});
