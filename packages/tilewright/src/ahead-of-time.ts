@@ -1,4 +1,5 @@
 /** `.tw` files: models that are compiled on one machine, and run on another with its driver alone. */
+import { cpu } from "@backend/cpu";
 import { Refusal } from "@core/ir";
 import {
   attempt,
@@ -74,8 +75,8 @@ export function loadStored(
   const fixed = (["fp16", "bf16", "fastMath", "tune"] as const).find((option) => options[option] !== undefined);
   if (fixed) throw new Refusal(`a model that is compiled already cannot take the option ${fixed}`);
   return withScript(file, (stored) => {
-    if (typeof device === "object") return new StoredModel(stored, device);
-    return new StoredModel(stored, device === "auto" ? cardFor(stored.script.report.target) : deviceNamed(device));
+    if (typeof device === "object") return new StoredModel(stored, device, cpu);
+    return new StoredModel(stored, device === "auto" ? cardFor(stored.script.report.target) : deviceNamed(device), cpu);
   });
 }
 

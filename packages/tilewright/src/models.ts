@@ -17,6 +17,7 @@ import {
   type ModelOptions,
   type ModelSource,
   type NamedTensors,
+  type OutputTypes,
   parseOnnx,
   type RegisteredOperators,
   readOnnx,
@@ -50,7 +51,14 @@ const loadOptions = z.strictObject({
     .optional(),
 });
 
+interface FileOptions<Types extends OutputTypes> extends LoadOptions {
+  readonly operators?: RegisteredOperators;
+  /** The element types of the outputs that you read. They are checked against the file, and `run` then has them in its type. */
+  readonly outputTypes?: Types;
+}
+
 const fileOptions = loadOptions.extend({
+  outputTypes: z.record(z.string(), z.custom<DType>(isType, "it is an element type, such as f32")).optional(),
   operators: z
     .record(
       z.string(),
@@ -61,7 +69,7 @@ const fileOptions = loadOptions.extend({
 
 export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
   const { device, ...options } = checkOptions(loadOptions, given, "a model");
-  return new GraphModel(source, typeof device === "object" ? device : deviceNamed(device), graphKernels, options);
+  return new GraphModel(source, typeof device === "object" ? device : deviceNamed(device), graphKernels, options, cpu);
 }
 
 /**
@@ -70,21 +78,38 @@ export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
  *
  * It also reads a `.tw` file, which `tilewright compile --output` writes, and which needs a card and its driver alone.
  */
-export async function loadModel(
-  from: string | URL | Uint8Array,
-  options: LoadOptions & { readonly operators?: RegisteredOperators } = {},
-): Promise<Model> {
-  const { operators, ...given } = checkOptions(fileOptions, options, "a model");
-  const file = from instanceof URL && from.protocol === "file:" ? fileURLToPath(from) : from;
-  if (typeof file !== "string" && !(file instanceof Uint8Array))
-    throw new Refusal(`loadModel takes a path, a file: URL or a Uint8Array, not ${file}`);
-  if (!isStored(file))
-    return modelOf(
-      typeof file === "string" ? await readOnnx(file, operators) : parseOnnx(new Uint8Array(file), { operators }),
-      given,
-    );
-  const { device, ...compiling } = given;
-  return loadStored(file, device, compiling);
+export async function loadModel<const Types extends OutputTypes = OutputTypes>(
+  from: string | URL | Uint8Array | ArrayBuffer,
+  options: FileOptions<Types> = {},
+): Promise<Model<Types>> {
+  const { operators, outputTypes = {}, ...given } = checkOptions(fileOptions, options, "a model");
+  const model = await open(fileOf(from), given, operators);
+  for (const [name, dtype] of Object.entries(outputTypes)) {
+    const declared = model.outputInfo?.find((output) => output.name === name);
+    if (declared?.dtype === dtype) continue;
+    model.dispose();
+    const outputs = model.outputInfo?.map((output) => `${JSON.stringify(output.name)}: ${output.dtype?.name ?? "?"}`);
+    throw new Refusal(`${model.name} declares no output ${JSON.stringify(name)} of ${dtype.name}`, {
+      notes: [`its outputs are ${outputs?.join(", ")}`],
+    });
+  }
+  return model as Model<Types>;
+}
+
+function fileOf(from: unknown): string | Uint8Array {
+  if (from instanceof URL && from.protocol === "file:") return fileURLToPath(from);
+  if (from instanceof ArrayBuffer) return new Uint8Array(from);
+  if (typeof from === "string" || from instanceof Uint8Array) return from;
+  throw new Refusal(`loadModel takes a path, a file: URL, a Uint8Array or an ArrayBuffer, not ${from}`);
+}
+
+async function open(file: string | Uint8Array, options: LoadOptions, operators?: RegisteredOperators): Promise<Model> {
+  const { device, ...compiling } = options;
+  if (isStored(file)) return loadStored(file, device, compiling);
+  return modelOf(
+    typeof file === "string" ? await readOnnx(file, operators) : parseOnnx(new Uint8Array(file), { operators }),
+    options,
+  );
 }
 
 /** An extent that is a name may be anything. */
@@ -92,10 +117,10 @@ export type GraphDeclarations = Readonly<
   Record<string, { readonly dtype: DType; readonly shape: readonly (number | string)[] }>
 >;
 
-export type GraphBody<Declared extends GraphDeclarations> = (
+export type GraphBody<Declared extends GraphDeclarations, Types extends OutputTypes = OutputTypes> = (
   inputs: { readonly [Name in keyof Declared]: GraphValue<Declared[Name]["dtype"]> },
   graph: GraphBuilder,
-) => Readonly<Record<string, GraphValue>>;
+) => { readonly [Name in keyof Types]: GraphValue<Types[Name]> };
 
 export function graphSource<Declared extends GraphDeclarations>(
   name: string,
@@ -118,10 +143,10 @@ export function graphSource<Declared extends GraphDeclarations>(
 }
 
 /** A model written in TypeScript. The body runs once for each shape of the inputs that the model meets. */
-export const graphModel: <const Declared extends GraphDeclarations>(
+export const graphModel: <const Declared extends GraphDeclarations, Types extends OutputTypes = OutputTypes>(
   name: string,
   inputs: Declared,
-  body: GraphBody<Declared>,
+  body: GraphBody<Declared, Types>,
   options?: LoadOptions,
 ) => Model = entryPoint((name, inputs, body, options) => {
   const isDeclared = (input: GraphDeclarations[string]): boolean => isType(input?.dtype) && Array.isArray(input.shape);

@@ -95,7 +95,10 @@ export function encodeElements(dtype: DType, count: number, valueAt: (index: num
   for (let index = 0; index < count; index++) {
     const value = valueAt(index);
     const element = convert(value);
-    if (element === undefined) throw new Refusal(`element ${index} is ${value}, which ${dtype.name} cannot hold`);
+    if (element === undefined)
+      throw new Refusal(
+        `element ${index} is ${typeof value === "string" ? JSON.stringify(value) : value}, which ${dtype.name} cannot hold`,
+      );
     elements[index] = element;
   }
   return bytes;

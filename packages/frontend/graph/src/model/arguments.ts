@@ -41,7 +41,9 @@ export function checkInputs(
     const tensor = Object.hasOwn(given, input.name) ? given[input.name] : undefined;
     const wanted = `the input ${quoted([input.name])} of ${model} is ${describeInput(input)}`;
     if (!(tensor instanceof Tensor))
-      throw new Refusal(`${wanted}, and ${tensor === undefined ? "is missing" : "must be a Tensor"}`);
+      throw new Refusal(
+        `${wanted}, and ${tensor === undefined ? "is missing" : "must be a Tensor, an array or { shape, data }"}`,
+      );
     if (tensor.disposed) throw new Refusal(`${wanted}, and the tensor given for it has been disposed`);
     const { dtype, shape = tensor.shape } = input;
     const fits =

@@ -10,7 +10,7 @@ import { type Compiled, type Launcher, Model } from "./model.ts";
 import { type Plan, planGraph } from "./plan.ts";
 import { Programs, type Progress } from "./programs.ts";
 import { Recent } from "./recent.ts";
-import type { InputInfo, ModelSource } from "./source.ts";
+import type { InputInfo, ModelSource, OutputInfo } from "./source.ts";
 import { Weights } from "./weights.ts";
 
 export interface ModelOptions extends GraphOptions {
@@ -42,6 +42,8 @@ export class GraphModel extends Model {
   readonly device: Device;
   readonly inputs: readonly InputInfo[];
   readonly outputs: readonly string[] | undefined;
+  readonly outputInfo: readonly OutputInfo[] | undefined;
+  protected readonly host: Device;
   readonly #source: ModelSource;
   readonly #library: KernelLibrary;
   readonly #options: ModelOptions;
@@ -51,13 +53,21 @@ export class GraphModel extends Model {
   readonly #instances = new Recent<Plan, Instance>(mostInstances, (instance) => instance.dispose());
   #disposed = false;
 
-  constructor(source: ModelSource, device: Device, library: KernelLibrary, options: ModelOptions = {}) {
+  constructor(
+    source: ModelSource,
+    device: Device,
+    library: KernelLibrary,
+    options: ModelOptions = {},
+    host: Device = device,
+  ) {
     super();
     halfTypeOf(options);
     this.name = source.name;
     this.device = device;
     this.inputs = source.inputs;
     this.outputs = source.outputs;
+    this.outputInfo = source.outputInfo;
+    this.host = host;
     this.#source = source;
     this.#library = library;
     this.#options = options;

@@ -1,7 +1,9 @@
+import type { DType } from "@core/ir";
 import { checkUnclaimed, type Device, isClaimed, queueInTurn, type Report, Tensor } from "@core/runtime";
 import { checkInputs, checkOutputNames, type NamedTensors } from "./arguments.ts";
+import { type RunInput, withTensors } from "./arrays.ts";
 import type { Verdict } from "./check-log.ts";
-import type { InputInfo } from "./source.ts";
+import type { InputInfo, OutputInfo } from "./source.ts";
 
 /** The options of `Model.run` and `Model.prepare`. */
 export interface RunOptions {
@@ -24,20 +26,32 @@ export type Launcher = (kind: RunKind) => Queued;
 /** A model that is compiled for some inputs. It takes those, or their copies, and the outputs that are given. */
 export type Compiled = (inputs: NamedTensors, outputs: NamedTensors) => Launcher;
 
+/** The element type of each output. */
+export type OutputTypes = Readonly<Record<string, DType>>;
+type Results<Types extends OutputTypes> = { -readonly [Name in keyof Types]: Tensor<Types[Name]> } & Record<
+  string,
+  Tensor
+>;
+
 /** A model on one device. Unless it was compiled ahead of time, it is compiled for each shape of its inputs when it first meets that. */
-export abstract class Model implements Disposable {
+export abstract class Model<Types extends OutputTypes = OutputTypes> implements Disposable {
   /** @internal */
   abstract readonly name: string;
   abstract readonly device: Device;
   abstract readonly inputs: readonly InputInfo[];
   /** Known beforehand only of a model from a file. */
   abstract readonly outputs: readonly string[] | undefined;
+  /** Each output's type and shape, as its file declares them. */
+  abstract readonly outputInfo: readonly OutputInfo[] | undefined;
+  /** @internal Where arrays become tensors. */
+  protected abstract readonly host: Device;
 
   /**
    * Runs on the inputs as they are at the call, and resolves once the device has finished. An output that is not given is made
-   * on the device of the first input. An index out of range rejects the run, and so does a value that is too large for `fp16`.
+   * on the device of the first input, which for an array is the cpu. An index out of range rejects the run, and so does a value that is too large for `fp16`.
    */
-  async run(inputs: NamedTensors, options: RunOptions = {}): Promise<Record<string, Tensor>> {
+  async run(given: Readonly<Record<string, RunInput>>, options: RunOptions = {}): Promise<Results<Types>> {
+    const inputs = withTensors(this, given, this.host);
     checkInputs(this, inputs);
     const outputs = checkOutputNames(this, options.outputs);
     const home = Object.values(inputs)[0]?.device ?? this.device;
@@ -56,14 +70,14 @@ export abstract class Model implements Disposable {
       Object.defineProperty(results, name, { value: tensor.to(home) });
       tensor.dispose();
     }
-    return results;
+    return results as Results<Types>;
   }
 
   /**
    * Compiles for these inputs, and gives a function that queues a run on them, and does not wait for it. Their elements may
    * change between runs. What would reject a run is thrown where the host next waits for the device.
    */
-  async prepare(inputs: NamedTensors, options: RunOptions = {}): Promise<() => Record<string, Tensor>> {
+  async prepare(inputs: NamedTensors, options: RunOptions = {}): Promise<() => Results<Types>> {
     checkInputs(this, inputs);
     const [own, outputs] = [{ ...inputs }, checkOutputNames(this, options.outputs)];
     const launch = (await this.compile(own))(own, outputs);
@@ -73,7 +87,7 @@ export abstract class Model implements Disposable {
       const { results, verdict } = launch("prepared");
       if (verdict && this.device.watch) this.device.watch(verdict);
       else verdict?.drain();
-      return results;
+      return results as Results<Types>;
     };
   }
 

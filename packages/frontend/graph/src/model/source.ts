@@ -9,6 +9,11 @@ export interface InputInfo {
   readonly shape: readonly (number | string | undefined)[] | undefined;
 }
 
+/** A file need not say an output's type, and what it says of a shape is only its claim. */
+export interface OutputInfo extends Omit<InputInfo, "dtype"> {
+  readonly dtype: DType | undefined;
+}
+
 export interface GivenInput {
   readonly shape: Shape;
   /** To be asked only where the value decides a shape, since the graph then serves that value alone. */
@@ -21,6 +26,7 @@ export interface ModelSource {
   readonly inputs: readonly InputInfo[];
   /** Left out, they are known only from a graph. */
   readonly outputs?: readonly string[];
+  readonly outputInfo?: readonly OutputInfo[];
   /** A fresh graph, for inputs in the order of `inputs`. A weight is the same `Elements` in each. */
   specialise(given: readonly GivenInput[]): GraphOp;
 }

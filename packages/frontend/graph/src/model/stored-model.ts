@@ -70,16 +70,20 @@ export class StoredModel extends Model {
   readonly device: Device;
   readonly inputs: readonly Port[];
   readonly outputs: readonly string[];
+  readonly outputInfo: readonly Port[];
+  protected readonly host: Device;
   readonly #script: Script;
   #player: Player | undefined;
   #log: CheckLog | undefined;
 
-  constructor(stored: StoredScript, device: Device) {
+  constructor(stored: StoredScript, device: Device, host: Device) {
     super();
     this.name = stored.script.name;
     this.device = device;
     this.inputs = portsOf(stored.script.inputs);
     this.outputs = stored.script.outputs.map(({ name }) => name);
+    this.outputInfo = portsOf(stored.script.outputs);
+    this.host = host;
     this.#script = stored.script;
     this.#player = new Player(stored, device);
     const { checks } = stored.script;

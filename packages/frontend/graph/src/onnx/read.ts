@@ -1,10 +1,11 @@
 import { basename, dirname, extname } from "node:path";
 import { Refusal } from "@core/ir";
 import { readingInParallel, readTensorFile } from "@core/runtime";
+import { concerning } from "../concerning.ts";
 import type { InputInfo, ModelSource } from "../model/source.ts";
 import { decoding, externalReader, modelIn } from "./format/files.ts";
 import type { OnnxGraph } from "./format/model.ts";
-import { concerning, dtypeOf, type ExternalReader } from "./format/tensor.ts";
+import { dtypeOf, type ExternalReader, knownDtype } from "./format/tensor.ts";
 import { importGraph } from "./importer.ts";
 import { inTopologicalOrder } from "./order.ts";
 import { operatorsWith, type RegisteredOperators } from "./registered.ts";
@@ -40,6 +41,11 @@ function sourceOf(
     name,
     inputs,
     outputs: model.graph.outputs,
+    outputInfo: model.graph.outputInfo.map(({ name, elementType, shape }) => ({
+      name,
+      dtype: knownDtype(elementType),
+      shape,
+    })),
     specialise: (given) => concerning(name, () => importGraph(name, model, operators, inputs, given)),
   };
 }

@@ -4,8 +4,8 @@ import { isIncoming } from "@core/runtime";
 import { callOption, isKernel, type Kernel } from "@frontend/tracer";
 import { type GraphBuilder, graphAdvice } from "../builder/build.ts";
 import { GraphValue } from "../builder/value.ts";
+import { UsersRefusal } from "../concerning.ts";
 import type { AttributeValue } from "./format/model.ts";
-import { UsersRefusal } from "./format/tensor.ts";
 import { operators } from "./operators/index.ts";
 import { asTensor, type Operator, type OperatorTable } from "./operators/operator.ts";
 

@@ -24,7 +24,7 @@ export interface OnnxNode {
   readonly attributes: Attributes;
 }
 
-export interface OnnxInput {
+export interface ValueInfo {
   readonly name: string;
   /** Undefined unless it is a tensor. */
   readonly elementType: number | undefined;
@@ -35,8 +35,9 @@ export interface OnnxGraph {
   readonly nodes: readonly OnnxNode[];
   readonly initialisers: readonly StoredTensor[];
   readonly hasSparseInitialisers: boolean;
-  readonly inputs: readonly OnnxInput[];
+  readonly inputs: readonly ValueInfo[];
   readonly outputs: readonly string[];
+  readonly outputInfo: readonly ValueInfo[];
 }
 
 export interface OnnxFunction {
@@ -65,7 +66,7 @@ const operatorName = (domain: string, name: string, overload: string): string =>
 const opsetOf = (imports: readonly Message[]): number | undefined =>
   imports.find((entry) => isStandard(entry.text(1)))?.integer(2);
 
-function inputOf(info: Message): OnnxInput {
+function valueInfoOf(info: Message): ValueInfo {
   const type = info.message(2);
   const tensor = type.message(1);
   const extentOf = (axis: Message): number | string | undefined =>
@@ -124,8 +125,9 @@ export function decodeModel(bytes: Uint8Array, external: ExternalReader): OnnxMo
       nodes: graph.messages(1).map((node) => nodeOf(node, depth)),
       initialisers: graph.messages(5).map(tensorOf),
       hasSparseInitialisers: graph.has(15),
-      inputs: graph.messages(11).map(inputOf),
+      inputs: graph.messages(11).map(valueInfoOf),
       outputs: graph.messages(12).map((info) => info.text(1)),
+      outputInfo: graph.messages(12).map(valueInfoOf),
     };
   }
 

@@ -1,6 +1,8 @@
 /** ONNX's element types, and the forms in which a file holds a tensor. */
+
 import { type DType, dtypes, isDTypeName, Refusal } from "@core/ir";
 import { elementCount, formatShape } from "@core/runtime";
+import { concerning } from "../../concerning.ts";
 import { Elements, type Shape } from "../../dialect/types.ts";
 import type { Message } from "./wire.ts";
 
@@ -11,24 +13,15 @@ const typeNames = [
   ...["float4e2m1", "float8e8m0", "uint2", "int2", "float6e2m3", "float6e3m2"],
 ];
 
-export function dtypeOf(code: number): DType {
-  const name = typeNames[code] ?? `number ${code}`;
-  if (isDTypeName(name)) return dtypes[name];
-  throw new Refusal(`the element type ${name} is not supported`);
+export function knownDtype(code: number | undefined): DType | undefined {
+  const name = typeNames[code ?? 0];
+  return name && isDTypeName(name) ? dtypes[name] : undefined;
 }
 
-/** A refusal at a line of the user's own operator. Any other line is of the importer, and says nothing to them. */
-export class UsersRefusal extends Refusal {}
-
-/** Puts `subject` in front of any refusal. */
-export function concerning<Result>(subject: string, work: () => Result): Result {
-  try {
-    return work();
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    const reason = `${subject}: ${error.reason}`;
-    throw error instanceof UsersRefusal ? new UsersRefusal(reason, error) : new Refusal(reason, { notes: error.notes });
-  }
+export function dtypeOf(code: number): DType {
+  const dtype = knownDtype(code);
+  if (dtype) return dtype;
+  throw new Refusal(`the element type ${typeNames[code] ?? `number ${code}`} is not supported`);
 }
 
 /** Reads a part of a file that a model names. */

@@ -8,8 +8,9 @@
 import { type DType, f64, isFloat, refuse, widened } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
 import { GraphValue } from "../../builder/value.ts";
+import { concerning } from "../../concerning.ts";
 import type { Attributes, AttributeValue, OnnxGraph } from "../format/model.ts";
-import { concerning, dtypeOf, type StoredTensor } from "../format/tensor.ts";
+import { dtypeOf, type StoredTensor } from "../format/tensor.ts";
 
 /** What a name in a model stands for. A sequence exists only while the model is imported. */
 export type Datum = GraphValue | readonly GraphValue[];
