@@ -1,13 +1,34 @@
 /** The real all-MiniLM-L6-v2, which is downloaded once, against ONNX Runtime. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
 import * as ort from "onnxruntime-node";
 import { loadModel } from "tilewright";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { embedder, modelFile, pooled, tokeniser } from "../examples/support/embedder.ts";
 import { inProject } from "./command/workspace.ts";
 
 const sentences = ["How do I bake bread?", "Knead the dough, then let it rise for an hour.", "The train is late."];
 const cosine = (a: Float64Array, b: Float64Array): number => a.reduce((sum, value, at) => sum + value * b[at], 0);
+
+/** `examples/serve` is told to stop between the head of the request and its body. */
+async function servedAndStopped(texts: readonly string[]) {
+  const command = ["--import", "tsx", "examples/serve/main.ts", "--port", "0", "--device", "cpu"];
+  const service = spawn(process.execPath, command, { cwd: inProject("."), stdio: ["ignore", "pipe", "inherit"] });
+  onTestFinished(() => void service.kill("SIGKILL"));
+  const exit = once(service, "exit");
+  const [url] = /http\S+/.exec(String(await once(service.stdout, "data")));
+  const body = JSON.stringify({ texts });
+  const asking = request(url, { method: "POST", headers: { expect: "100-continue", "content-length": body.length } });
+  await once(asking, "continue");
+  service.kill("SIGTERM");
+  const [response] = await once(asking.end(body), "response");
+  const { vectors } = await json(response);
+  expect(await exit).toEqual([0, null]);
+  return vectors;
+}
 
 test("its embeddings are ONNX Runtime's, and put like beside like", async ({ skip }) => {
   const file = await modelFile("onnx/model.onnx").catch((error) => {
@@ -34,4 +55,8 @@ test("its embeddings are ONNX Runtime's, and put like beside like", async ({ ski
   );
   const states = await readme((_, options) => loadModel(file, options), ...Object.values(inputs));
   expect(cosine(pooled(states.toArray(), inputs.attention_mask)[0], theirs[0])).toBeGreaterThan(0.999);
+
+  const served = await servedAndStopped(sentences);
+  expect(Math.min(...theirs.map((vector, at) => cosine(vector, served[at])))).toBeGreaterThan(0.999);
+  expect(Math.hypot(...served[0])).toBeCloseTo(1, 4);
 });

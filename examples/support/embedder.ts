@@ -1,19 +1,19 @@
 /** Sentence embeddings by Xenova/all-MiniLM-L6-v2. */
 
-import { cpu, i64, loadModel, Tensor } from "tilewright";
+import { cpu, f32, i64, loadModel, Tensor } from "tilewright";
 import { ModelFiles } from "./model-files.ts";
 
-const repository = "Xenova/all-MiniLM-L6-v2";
-const longestInput = 256;
+export const longestInput = 256;
 
-export const modelFile = (name: string, folder?: string): Promise<string> =>
-  new ModelFiles(repository, folder).path(name);
+export const miniLM = (folder?: string): ModelFiles => new ModelFiles("Xenova/all-MiniLM-L6-v2", folder);
+
+export const modelFile = (name: string, folder?: string): Promise<string> => miniLM(folder).path(name);
 
 /** Gives the model's inputs for some sentences, padded to the longest. */
 export async function tokeniser(
   folder?: string,
 ): Promise<(sentences: readonly string[]) => Record<string, Tensor<typeof i64>>> {
-  const tokenizer = await new ModelFiles(repository, folder).tokenizer();
+  const tokenizer = await miniLM(folder).tokenizer();
   return (sentences) => {
     const rows: number[][] = sentences.map((sentence) => tokenizer.encode(sentence).ids);
     const length = Math.max(...rows.map((ids) => ids.length));
@@ -46,11 +46,11 @@ export function pooled(states: ArrayLike<number>, mask: Tensor<typeof i64>): Flo
 export async function embedder(folder?: string): Promise<(sentences: readonly string[]) => Promise<Float64Array[]>> {
   const [tokenise, model] = await Promise.all([
     tokeniser(folder),
-    modelFile("onnx/model.onnx", folder).then(loadModel),
+    modelFile("onnx/model.onnx", folder).then((file) => loadModel(file, { outputTypes: { last_hidden_state: f32 } })),
   ]);
   return async (sentences) => {
     const inputs = tokenise(sentences);
     const { last_hidden_state } = await model.run(inputs);
-    return pooled(last_hidden_state.toArray() as Float32Array, inputs.attention_mask);
+    return pooled(last_hidden_state.toArray(), inputs.attention_mask);
   };
 }

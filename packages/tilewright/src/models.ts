@@ -117,10 +117,13 @@ export type GraphDeclarations = Readonly<
   Record<string, { readonly dtype: DType; readonly shape: readonly (number | string)[] }>
 >;
 
-export type GraphBody<Declared extends GraphDeclarations, Types extends OutputTypes = OutputTypes> = (
+type GraphOutputs = Readonly<Record<string, GraphValue>>;
+type TypesOf<Outputs extends GraphOutputs> = { [Name in keyof Outputs]: Outputs[Name]["dtype"] };
+
+export type GraphBody<Declared extends GraphDeclarations, Outputs extends GraphOutputs = GraphOutputs> = (
   inputs: { readonly [Name in keyof Declared]: GraphValue<Declared[Name]["dtype"]> },
   graph: GraphBuilder,
-) => { readonly [Name in keyof Types]: GraphValue<Types[Name]> };
+) => Outputs;
 
 export function graphSource<Declared extends GraphDeclarations>(
   name: string,
@@ -143,17 +146,21 @@ export function graphSource<Declared extends GraphDeclarations>(
 }
 
 /** A model written in TypeScript. The body runs once for each shape of the inputs that the model meets. */
-export const graphModel: <const Declared extends GraphDeclarations, Types extends OutputTypes = OutputTypes>(
-  name: string,
-  inputs: Declared,
-  body: GraphBody<Declared, Types>,
-  options?: LoadOptions,
-) => Model = entryPoint((name, inputs, body, options) => {
-  const isDeclared = (input: GraphDeclarations[string]): boolean => isType(input?.dtype) && Array.isArray(input.shape);
-  if (typeof name !== "string" || typeof body !== "function" || !Object.values(inputs ?? [null]).every(isDeclared))
-    refuse("write graphModel(name, { x: { dtype, shape } }, ({ x }) => ({ y }))");
-  return modelOf(graphSource(name, inputs, body), options);
-}, "graphModel");
+export const graphModel = entryPoint(
+  <const Declared extends GraphDeclarations, Outputs extends GraphOutputs = GraphOutputs>(
+    name: string,
+    inputs: Declared,
+    body: GraphBody<Declared, Outputs>,
+    options?: LoadOptions,
+  ): Model<TypesOf<Outputs>> => {
+    const isDeclared = (input: GraphDeclarations[string]): boolean =>
+      isType(input?.dtype) && Array.isArray(input.shape);
+    if (typeof name !== "string" || typeof body !== "function" || !Object.values(inputs ?? [null]).every(isDeclared))
+      refuse("write graphModel(name, { x: { dtype, shape } }, ({ x }) => ({ y }))");
+    return modelOf(graphSource(name, inputs, body), options) as Model<TypesOf<Outputs>>;
+  },
+  "graphModel",
+);
 
 const givenTensors = (source: ModelSource, inputs: NamedTensors): GivenInput[] =>
   checkInputs(source, inputs).map((tensor) => ({
