@@ -96,9 +96,10 @@ const cheapestShape = (products: Products, target: TargetInfo): readonly number[
     .reduce((best, shape) => (costOf(products, shape, target) < costOf(products, best, target) ? shape : best));
 
 /** What is stated stays, and the rest follows from it. */
-export function statedTiling(products: Products, stated: Partial<Tiling> = {}): Tiling {
+export function statedTiling(products: Products, stated: Partial<Tiling> & { cluster?: number } = {}): Tiling {
   const shape = stated.bm && stated.bn ? [stated.bm, stated.bn] : undefined;
-  if (shape) T.require(fits(products, shape, T.target), `a block cannot hold the accumulators of ${shape.join("×")}`);
+  const part = shape?.with(0, shape[0] / (stated.cluster ?? 1));
+  if (part) T.require(fits(products, part, T.target), `a block cannot hold the accumulators of ${part.join("×")}`);
   return { ...productTiling(products, T.target, shape), ...stated };
 }
 
