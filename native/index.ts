@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 declare const resource: unique symbol;
 
 /** Something of the driver's, which is released when the collector takes its handle. */
-export interface Handle<Kind extends "module" | "kernel" | "stream" | "event" | "graph"> {
+export interface Handle<Kind extends "module" | "kernel" | "stream" | "event" | "graph" | "pinned"> {
   readonly [resource]: Kind;
 }
 
@@ -60,6 +60,17 @@ export interface Driver {
   copy(stream: Handle<"stream">, to: number, from: number, byteLength: number): void;
   fill(stream: Handle<"stream">, address: number, byteLength: number, byte: number): void;
 
+  pinnedBytes(): number;
+  allocatePinned(byteLength: number): Handle<"pinned">;
+  sharePinned(share: Handle<"pinned">): Handle<"pinned">;
+  isPinnedShared(share: Handle<"pinned">): boolean;
+  releasePinned(share: Handle<"pinned">): void;
+  writePinned(share: Handle<"pinned">, bytes: Uint8Array): void;
+  readPinned(share: Handle<"pinned">, bytes: Uint8Array): void;
+  lendPinned(share: Handle<"pinned">, byteLength: number): ArrayBuffer;
+  upload(stream: Handle<"stream">, to: number, from: Handle<"pinned">, byteLength: number): void;
+  download(stream: Handle<"stream">, to: Handle<"pinned">, from: number, byteLength: number): void;
+
   loadModule(binary: Uint8Array): Handle<"module">;
   loadKernel(module: Handle<"module">, shape: KernelShape): Handle<"kernel">;
   residentClusters(kernel: Handle<"kernel">): number;
@@ -79,6 +90,8 @@ export interface Driver {
   synchronize(stream: Handle<"stream">): void;
   synchronizeAsync(stream: Handle<"stream">): Promise<void>;
   createEvent(): Handle<"event">;
+  createUntimedEvent(): Handle<"event">;
+  synchronizeEventsAsync(events: readonly Handle<"event">[]): Promise<void>;
   record(stream: Handle<"stream">, event: Handle<"event">): void;
   wait(stream: Handle<"stream">, event: Handle<"event">): void;
   elapsedMilliseconds(start: Handle<"event">, end: Handle<"event">): number;

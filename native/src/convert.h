@@ -89,6 +89,12 @@ inline Napi::Value toJs(Napi::Env env, Handle<Resource> handle) {
                                                [](Napi::Env, Handle<Resource>* held) { delete held; });
 }
 
+// V8 counts the buffer's length as external memory, and Node calls back only once its backing store has been freed.
+inline Napi::Value toJs(Napi::Env env, Loan loan) {
+  const auto end = [](Napi::Env, void*, Handle<Pinned>* held) { delete held; };
+  return Napi::ArrayBuffer::New(env, loan.bytes.data(), loan.bytes.size(), end, new Handle<Pinned>(std::move(loan.share)));
+}
+
 inline Napi::Value toJs(Napi::Env env, const Compilation& compilation) {
   auto object = Napi::Object::New(env);
   object["succeeded"] = compilation.succeeded;

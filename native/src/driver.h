@@ -44,9 +44,17 @@ struct Kernel : Resource {};
 struct Stream : Resource {};
 struct Event : Resource {};
 struct Graph : Resource {};
+// A share in a block of the host's page-locked memory. The block is freed with its last share.
+struct Pinned : Resource {};
 
 template <typename T>
 using Handle = std::shared_ptr<T>;
+
+// Bytes that stay valid for as long as `share` is held.
+struct Loan {
+  Bytes bytes;
+  Handle<Pinned> share;
+};
 
 struct DeviceInfo {
   std::string name;
@@ -89,6 +97,22 @@ class Driver {
   virtual void copy(Handle<Stream>, Address to, Address from, std::uint64_t byteLength) = 0;
   virtual void fill(Handle<Stream>, Address, std::uint64_t byteLength, std::uint8_t byte) = 0;
 
+  // All that `allocatePinned` has given, and that somebody still has a share in.
+  virtual std::uint64_t pinnedBytes() = 0;
+  virtual Handle<Pinned> allocatePinned(std::uint64_t byteLength) = 0;
+  virtual Handle<Pinned> sharePinned(Handle<Pinned>) = 0;
+  // Whether the block has another share, or a loan.
+  virtual bool isPinnedShared(Handle<Pinned>) = 0;
+  // Gives up this share now, and not with its handle.
+  virtual void releasePinned(Handle<Pinned>) = 0;
+  // These three reach the block's first bytes as they are now, with no wait and no call of the driver.
+  virtual void writePinned(Handle<Pinned>, Bytes) = 0;
+  virtual void readPinned(Handle<Pinned>, Bytes) = 0;
+  virtual Loan lendPinned(Handle<Pinned>, std::uint64_t byteLength) = 0;
+  // These two do not wait, so the caller keeps its share, and leaves the block alone, until the copy is done.
+  virtual void upload(Handle<Stream>, Address to, Handle<Pinned> from, std::uint64_t byteLength) = 0;
+  virtual void download(Handle<Stream>, Handle<Pinned> to, Address from, std::uint64_t byteLength) = 0;
+
   virtual Handle<Module> loadModule(Bytes binary) = 0;
   virtual Handle<Kernel> loadKernel(Handle<Module>, KernelShape) = 0;
   // How many of the kernel's clusters the whole card holds at once. With a cluster size of 1, that counts blocks.
@@ -105,9 +129,13 @@ class Driver {
   virtual Handle<Stream> createStream() = 0;
   // Waits for all that is queued.
   virtual void synchronize(Handle<Stream>) = 0;
-  // The same, as the one call that may come from another thread. It first lets any capture end.
+  // The same, from another thread. It first lets any capture end.
   virtual void synchronizeOffThread(Handle<Stream>) = 0;
   virtual Handle<Event> createEvent() = 0;
+  // An event that only orders work. It keeps no time, which makes it cheaper.
+  virtual Handle<Event> createUntimedEvent() = 0;
+  // Waits for each event, from another thread. It first lets any capture end.
+  virtual void synchronizeEventsOffThread(std::vector<Handle<Event>>) = 0;
   virtual void record(Handle<Stream>, Handle<Event>) = 0;
   // Makes the stream's later work wait for the event.
   virtual void wait(Handle<Stream>, Handle<Event>) = 0;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <mutex>
 #include <shared_mutex>
@@ -75,7 +76,7 @@ class StreamDriver : public Driver {
   struct Owned;
 
   template <typename Base, typename Raw, Checked<Api, Raw> Api::*destroy>
-  struct Owned<Base, destroy> final : Base {
+  struct Owned<Base, destroy> : Base {
     explicit Owned(std::shared_ptr<Context> owner) : context(std::move(owner)) {}
     Owned(const Owned&) = delete;
     ~Owned() override {
@@ -96,6 +97,34 @@ class StreamDriver : public Driver {
   using OwnedEvent = Owned<Event, &Api::eventDestroy>;
   using OwnedGraph = Owned<Graph, &Api::graphExecDestroy>;
   using CapturedGraph = Owned<Resource, &Api::graphDestroy>;
+
+  // A loan's block may outlive the driver.
+  struct PinnedBlock final : Owned<Resource, &Api::memFreeHost> {
+    using Owned<Resource, &Api::memFreeHost>::Owned;
+    ~PinnedBlock() override {
+      if (total) *total -= byteLength;
+    }
+
+    std::uint64_t byteLength = 0;
+    std::shared_ptr<std::atomic<std::uint64_t>> total;
+  };
+
+  struct PinnedShare final : Pinned {
+    explicit PinnedShare(std::shared_ptr<PinnedBlock> shared) : block(std::move(shared)) {}
+    std::shared_ptr<PinnedBlock> block;
+  };
+
+  static const std::shared_ptr<PinnedBlock>& blockOf(const Handle<Pinned>& share) {
+    const auto& block = dynamic_cast<PinnedShare&>(*share).block;
+    if (!block) throw std::invalid_argument("this share of pinned memory has been released");
+    return block;
+  }
+
+  static Bytes firstBytes(const Handle<Pinned>& share, std::uint64_t byteLength) {
+    const auto& block = blockOf(share);
+    if (byteLength > block->byteLength) throw std::invalid_argument("the bytes pass the end of their pinned block");
+    return {static_cast<std::uint8_t*>(block->raw), byteLength};
+  }
 
  public:
   explicit StreamDriver(std::shared_ptr<Context> context) : context_(std::move(context)) {}
@@ -156,6 +185,45 @@ class StreamDriver : public Driver {
     api()->memsetD8Async(raw(address), byte, byteLength, raw(stream));
   }
 
+  std::uint64_t pinnedBytes() final { return *pinnedBytes_; }
+
+  Handle<Pinned> allocatePinned(std::uint64_t byteLength) final {
+    auto block = std::make_shared<PinnedBlock>(context_);
+    void* address = nullptr;
+    api()->memHostAlloc(&address, byteLength, Api::mappedFlags);
+    block->raw = address;
+    block->byteLength = byteLength;
+    block->total = pinnedBytes_;
+    *pinnedBytes_ += byteLength;
+    return std::make_shared<PinnedShare>(std::move(block));
+  }
+
+  Handle<Pinned> sharePinned(Handle<Pinned> share) final { return std::make_shared<PinnedShare>(blockOf(share)); }
+
+  bool isPinnedShared(Handle<Pinned> share) final { return blockOf(share).use_count() > 1; }
+
+  void releasePinned(Handle<Pinned> share) final { dynamic_cast<PinnedShare&>(*share).block.reset(); }
+
+  void writePinned(Handle<Pinned> share, Bytes bytes) final {
+    std::ranges::copy(bytes, firstBytes(share, bytes.size()).begin());
+  }
+
+  void readPinned(Handle<Pinned> share, Bytes bytes) final {
+    std::ranges::copy(firstBytes(share, bytes.size()), bytes.begin());
+  }
+
+  Loan lendPinned(Handle<Pinned> share, std::uint64_t byteLength) final {
+    return {firstBytes(share, byteLength), sharePinned(share)};
+  }
+
+  void upload(Handle<Stream> stream, Address to, Handle<Pinned> from, std::uint64_t byteLength) final {
+    api()->memcpyHtoDAsync(raw(to), firstBytes(from, byteLength).data(), byteLength, raw(stream));
+  }
+
+  void download(Handle<Stream> stream, Handle<Pinned> to, Address from, std::uint64_t byteLength) final {
+    api()->memcpyDtoHAsync(firstBytes(to, byteLength).data(), raw(from), byteLength, raw(stream));
+  }
+
   Handle<Module> loadModule(Bytes binary) final {
     auto module = std::make_shared<OwnedModule>(context_);
     module->image.assign(binary.begin(), binary.end());
@@ -176,10 +244,14 @@ class StreamDriver : public Driver {
     synchronize(stream);
   }
 
-  Handle<Event> createEvent() final {
-    auto event = std::make_shared<OwnedEvent>(context_);
-    api()->eventCreate(&event->raw, Api::eventFlags);
-    return event;
+  Handle<Event> createEvent() final { return eventWith(Api::eventFlags); }
+
+  Handle<Event> createUntimedEvent() final { return eventWith(Api::untimedEventFlags); }
+
+  // HIP refuses to wait for an event while its stream is being captured, even for one that was recorded before.
+  void synchronizeEventsOffThread(std::vector<Handle<Event>> events) final {
+    const std::shared_lock waiting(captureOrWaits_);
+    for (const auto& event : events) api()->eventSynchronize(raw(event));
   }
 
   void record(Handle<Stream> stream, Handle<Event> event) final { api()->eventRecord(raw(event), raw(stream)); }
@@ -231,6 +303,13 @@ class StreamDriver : public Driver {
   const std::shared_ptr<Context> context_;
 
  private:
+  Handle<Event> eventWith(unsigned flags) {
+    auto event = std::make_shared<OwnedEvent>(context_);
+    api()->eventCreate(&event->raw, flags);
+    return event;
+  }
+
+  const std::shared_ptr<std::atomic<std::uint64_t>> pinnedBytes_ = std::make_shared<std::atomic<std::uint64_t>>(0);
   std::unordered_set<Address> allocated_;
   std::unordered_set<Address> mapped_;
   // To wait for a stream that is being captured is an error, and spoils the capture (CUDA C++ Programming Guide,

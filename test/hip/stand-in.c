@@ -19,7 +19,7 @@ _Static_assert(COPIES_FROM(void*) || COPIES_FROM(const void*), "hipMemcpyHtoDAsy
 #else
 typedef enum { hipSuccess = 0, hipErrorOutOfMemory = 2, hipErrorNotFound = 500 } hipError_t;
 typedef enum { hipStreamCaptureModeRelaxed = 2 } hipStreamCaptureMode;
-enum { hipStreamNonBlocking = 1, hipEventDefault = 0 };
+enum { hipStreamNonBlocking = 1, hipEventDefault = 0, hipEventDisableTiming = 2 };
 typedef void *hipDeviceptr_t, *hipModule_t, *hipFunction_t, *hipStream_t, *hipEvent_t, *hipGraph_t, *hipGraphExec_t;
 typedef union {
   char name[1472];
@@ -175,7 +175,7 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned fla
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
   *event = fresh("event");
-  return flags == hipEventDefault ? hipSuccess : hipErrorNotFound;
+  return flags == hipEventDefault || flags == hipEventDisableTiming ? hipSuccess : hipErrorNotFound;
 }
 
 hipError_t hipEventDestroy(hipEvent_t event) { return free(event), hipSuccess; }

@@ -32,6 +32,7 @@ constexpr int CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6;
 constexpr int CU_STREAM_NON_BLOCKING = 1;
 constexpr int CU_STREAM_CAPTURE_MODE_RELAXED = 2;
 constexpr int CU_EVENT_DEFAULT = 0;
+constexpr int CU_EVENT_DISABLE_TIMING = 2;
 constexpr int CU_TENSOR_MAP_DATA_TYPE_UINT8 = 0;
 constexpr int CU_TENSOR_MAP_DATA_TYPE_UINT16 = 1;
 constexpr int CU_TENSOR_MAP_DATA_TYPE_UINT64 = 4;
@@ -74,6 +75,7 @@ struct Api {
   static constexpr unsigned streamFlags = CU_STREAM_NON_BLOCKING;
   static constexpr unsigned mappedFlags = 0x2;  // CU_MEMHOSTALLOC_DEVICEMAP
   static constexpr unsigned eventFlags = CU_EVENT_DEFAULT;
+  static constexpr unsigned untimedEventFlags = CU_EVENT_DISABLE_TIMING;
   static constexpr int captureMode = CU_STREAM_CAPTURE_MODE_RELAXED;
 
   explicit Api(const Strings& libraries) : library("the NVIDIA driver", libraries) {}

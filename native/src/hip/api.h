@@ -23,6 +23,7 @@ constexpr int hipErrorNoDevice = 100;
 constexpr int hipStreamNonBlocking = 1;
 constexpr int hipStreamCaptureModeRelaxed = 2;
 constexpr int hipEventDefault = 0;
+constexpr int hipEventDisableTiming = 2;
 
 // The layout since ROCm 6.0, with the fields that we skip as bytes. The unversioned name still has the older one.
 struct hipDeviceProp_tR0600 {
@@ -50,6 +51,7 @@ struct Api {
   static constexpr unsigned streamFlags = hipStreamNonBlocking;
   static constexpr unsigned mappedFlags = 0x40000002;  // hipHostMallocCoherent | hipHostMallocMapped
   static constexpr unsigned eventFlags = hipEventDefault;
+  static constexpr unsigned untimedEventFlags = hipEventDisableTiming;
   static constexpr int captureMode = hipStreamCaptureModeRelaxed;
 
   explicit Api(const Strings& libraries) : library("the HIP runtime", libraries) {}

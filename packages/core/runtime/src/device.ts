@@ -51,6 +51,22 @@ export interface MappedMemory {
   peek(storage: Storage, bytes: Uint8Array): void;
 }
 
+/**
+ * The copies between the host and a card that belong to one piece of work, such as a model's run. Each takes its place in the
+ * order of the card's work, and the host does not wait for it unless the card has no more memory to stage it in.
+ */
+export interface Transfer {
+  /** Overwrites a contiguous tensor on the card. The caller may change `bytes` as soon as this returns. */
+  upload(to: Tensor, bytes: Uint8Array): void;
+  /** A copy of a contiguous tensor, on a device in the host's memory. It must not be read until `finish` has resolved. */
+  download(from: Tensor, host: Device): Tensor;
+  /**
+   * Resolves once these copies and the work so far are done, however much is queued later. It is called once, even if the
+   * work has failed, since it also gives the staging memory back. It is no wait that drains what is watched.
+   */
+  finish(): Promise<void>;
+}
+
 /** Something that kernels write, and that the host must read once it has waited for them. */
 export interface Watched {
   /** Acts on what was written, which may be to throw, and leaves it empty. */
@@ -83,6 +99,12 @@ export interface Device {
 
   /** @internal A device that lacks it lies in the host's memory anyway. */
   readonly mapped?: MappedMemory;
+  /** @internal A device that lacks it copies at once. */
+  beginTransfer?(): Transfer;
+  /** @internal Frees the memory that transfers are staged in. What a transfer or a result still uses is freed after it. */
+  releaseStaging?(): void;
+  /** @internal If any work so far is watched, waits for all of it, and drains that. */
+  drainWatched?(): void;
   /** @internal Has the next wait for the device drain this. A device that lacks it has always finished. */
   watch?(watched: Watched): void;
 

@@ -10,9 +10,9 @@ import { summarizeTimes, type Timing, type TimingOptions } from "./timing.ts";
 export class HostStorage extends Storage {
   #buffer: ArrayBuffer;
 
-  constructor(device: Device, byteLength: number) {
+  constructor(device: Device, byteLength: number, buffer: ArrayBuffer = new ArrayBuffer(byteLength)) {
     super(device, byteLength);
-    this.#buffer = new ArrayBuffer(byteLength);
+    this.#buffer = buffer;
   }
 
   get buffer(): ArrayBuffer {

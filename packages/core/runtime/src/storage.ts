@@ -47,6 +47,9 @@ export abstract class Storage {
     this.writtenAt = ++Storage.clock;
   }
 
+  /** All the bytes, as the caller's own to keep and to change, of a storage that can give them with no copy. */
+  handOver?(): ArrayBuffer | undefined;
+
   /** Frees the memory now, and not when the collector finds it. Work that is already queued is unaffected. */
   dispose(): void {
     if (this.#disposed) return;

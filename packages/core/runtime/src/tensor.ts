@@ -210,6 +210,10 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   /** The little-endian elements in row-major order, once the device has finished with them. */
   toBytes(): Uint8Array<ArrayBuffer> {
+    this.#checkUsable();
+    const isWhole = this.isContiguous && this.size * elementBytes(this.dtype) === this.storage.byteLength;
+    const handed = isWhole ? this.storage.handOver?.() : undefined;
+    if (handed) return new Uint8Array(handed);
     const bytes = this.#readFootprint();
     if (this.isContiguous) return bytes;
     const { shape, strides, offset } = this;

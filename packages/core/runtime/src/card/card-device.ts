@@ -1,6 +1,6 @@
 import type { Operation } from "@core/ir";
 import { type DeviceInfo, type Driver, loadAddon } from "@native/addon";
-import type { Device, Executable, MappedMemory, TargetInfo, Watched } from "../device.ts";
+import type { Device, Executable, MappedMemory, TargetInfo, Transfer, Watched } from "../device.ts";
 import type { BuiltProgram, GeneratedProgram, LaunchPlan } from "../launch-plan.ts";
 import type { Variant } from "../signature.ts";
 import type { Storage } from "../storage.ts";
@@ -9,6 +9,8 @@ import { CardExecutable } from "./executable.ts";
 import { watchingForFaults } from "./faults.ts";
 import { MemoryPool, type PooledStorage } from "./pool.ts";
 import { type CardEvent, type CardGraph, type CardStream, Queue } from "./queue.ts";
+import { StagingPool } from "./staging-pool.ts";
+import { TransferEngine } from "./transfer-engine.ts";
 
 /** A back end's way from a block program to a binary that its driver loads. */
 export interface Toolchain<Target> {
@@ -25,6 +27,8 @@ export class CardDevice<Target extends TargetInfo> implements Device {
   readonly memory: MemoryPool;
   readonly mapped: MappedMemory;
   readonly #pinned: MemoryPool;
+  readonly #staging: StagingPool;
+  readonly #transfers: TransferEngine;
   readonly #driver: Driver;
   readonly #queue: Queue;
   readonly #toolchain: Toolchain<Target>;
@@ -49,7 +53,10 @@ export class CardDevice<Target extends TargetInfo> implements Device {
         driver.free(address);
         adjustExternalMemory(-byteLength);
       },
+      beforeTrim: () => this.releaseStaging(),
     });
+    this.#staging = new StagingPool(driver, this.memory);
+    this.#transfers = new TransferEngine(driver, this.#queue, this.#staging);
     this.#pinned = new MemoryPool(this, { allocate: driver.allocateMapped, free: driver.free });
     this.mapped = {
       allocate: (byteLength) => this.#pinned.allocate(byteLength),
@@ -60,6 +67,11 @@ export class CardDevice<Target extends TargetInfo> implements Device {
   /** What no process holds of the card's memory. The pool's idle blocks are not part of it. */
   get freeBytes(): number {
     return this.#driver.freeBytes();
+  }
+
+  /** The host's page-locked memory that transfers and their results hold. */
+  get pinnedBytes(): number {
+    return this.#driver.pinnedBytes();
   }
 
   allocate(byteLength: number): Storage {
@@ -85,6 +97,18 @@ export class CardDevice<Target extends TargetInfo> implements Device {
 
   fill(storage: Storage, offset: number, byteLength: number, byte: number): void {
     if (byteLength > 0) this.#driver.fill(this.#queue.stream, this.#queue.use(storage) + offset, byteLength, byte);
+  }
+
+  beginTransfer(): Transfer {
+    return this.#transfers.begin();
+  }
+
+  releaseStaging(): void {
+    this.#staging.release();
+  }
+
+  drainWatched(): void {
+    this.#queue.drainJournals();
   }
 
   watch(watched: Watched): void {

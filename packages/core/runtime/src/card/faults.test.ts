@@ -4,9 +4,20 @@ import { DeviceFault, watchingForFaults } from "./faults.ts";
 const illegal = "cuStreamSynchronize failed: an illegal memory access was encountered (CUDA_ERROR_ILLEGAL_ADDRESS)";
 
 function scene() {
-  const calls = ["loadKernel", "launch", "replay", "beginCapture", "endCapture", "synchronize", "allocate", "free"];
+  const calls = [
+    "loadKernel",
+    "launch",
+    "replay",
+    "beginCapture",
+    "endCapture",
+    "synchronize",
+    "allocate",
+    "free",
+    "record",
+  ];
   const bare = Object.fromEntries(calls.map((name) => [name, vi.fn(() => ({}))]));
   bare.synchronizeAsync = vi.fn(async () => {});
+  bare.synchronizeEventsAsync = vi.fn(async () => {});
   const [driver, stream] = [watchingForFaults(bare), {}];
   const launch = (name) => driver.launch(stream, driver.loadKernel({}, { name }), 1, new Uint8Array());
   const fail = (message) =>
@@ -50,6 +61,18 @@ test("work that was waited for off the thread is no suspect, and what was queued
   await waiting;
   fail(illegal);
   expect(() => driver.synchronize(stream)).toThrow(/^guilty faulted/);
+});
+
+test("work before an event that has happened is no suspect, unless it was queued again", async () => {
+  const { bare, driver, stream, launch } = scene();
+  const [event, again] = [{}, driver.loadKernel({}, { name: "again" })];
+  launch("innocent");
+  driver.launch(stream, again, 1, new Uint8Array());
+  driver.record(stream, event);
+  driver.launch(stream, again, 1, new Uint8Array());
+  await driver.synchronizeEventsAsync([event]);
+  bare.synchronizeEventsAsync.mockRejectedValueOnce(new Error(illegal));
+  await expect(driver.synchronizeEventsAsync([event])).rejects.toThrow(/^again faulted/);
 });
 
 test("a binary that the driver does not know is refused, with the likely cause", () => {

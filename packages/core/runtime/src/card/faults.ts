@@ -31,13 +31,25 @@ export class DeviceFault extends Error {
 /** A kernel or a graph. */
 type Work = object;
 
+/** These only let go of memory, or read what has reached the host already. */
+const outlastingFaults: ReadonlySet<string> = new Set<keyof Driver>([
+  "free",
+  "pinnedBytes",
+  "isPinnedShared",
+  "releasePinned",
+  "lendPinned",
+]);
+
 /**
- * The same driver. Once a kernel has faulted, each call throws one `DeviceFault`, but for `free`, which has nothing left to do.
+ * The same driver. Once a kernel has faulted, each call that needs the card throws one `DeviceFault`.
  * Work is held until it has been waited for, so the collector cannot unload a kernel that still runs.
  */
 export function watchingForFaults(driver: Driver): Driver {
-  /** For each stream, the work since it was last waited for. */
-  const running = new Map<object, Set<Work>>();
+  /** For each stream, the work since it was last waited for, and the clock when each was last queued. */
+  const running = new Map<object, Map<Work, number>>();
+  /** Where and when each event was last recorded. */
+  const marks = new WeakMap<object, { readonly stream: object; readonly at: number }>();
+  let clock = 0;
   /** The work that is being waited for off this thread. */
   const awaited = new Set<Set<Work>>();
   /** For a kernel its name, and for a graph its kernels. */
@@ -46,9 +58,15 @@ export function watchingForFaults(driver: Driver): Driver {
   let fault: DeviceFault | undefined;
 
   function queued(stream: object, work: Work): void {
-    const known = captured ?? running.get(stream);
-    if (known) known.add(work);
-    else running.set(stream, new Set([work]));
+    if (captured) captured.add(work);
+    else running.set(stream, (running.get(stream) ?? new Map<Work, number>()).set(work, ++clock));
+  }
+
+  function happened(event: object): void {
+    const mark = marks.get(event);
+    const works = mark && running.get(mark.stream);
+    if (!works) return;
+    for (const [work, at] of works) if (at <= mark.at) works.delete(work);
   }
 
   const namesIn = (work: string | Set<Work> = new Set()): string[] =>
@@ -56,8 +74,10 @@ export function watchingForFaults(driver: Driver): Driver {
 
   function explain(error: unknown): never {
     if (!(error instanceof Error)) throw error;
-    if (fatal.test(error.message))
-      fault ??= new DeviceFault([...new Set([...awaited, ...running.values()].flatMap(namesIn))], error);
+    if (fatal.test(error.message)) {
+      const unawaited = [...running.values()].map((works) => new Set(works.keys()));
+      fault ??= new DeviceFault([...new Set([...awaited, ...unawaited].flatMap(namesIn))], error);
+    }
     if (fault) throw fault;
     if (exhausted.test(error.message)) throw new OutOfMemory("the card", error.message);
     if (!unloadable.test(error.message)) throw error;
@@ -103,9 +123,17 @@ export function watchingForFaults(driver: Driver): Driver {
       driver.read(stream, address, bytes);
       running.delete(stream);
     },
+    record(stream, event) {
+      driver.record(stream, event);
+      if (!captured) marks.set(event, { stream, at: clock });
+    },
+    async synchronizeEventsAsync(events) {
+      await driver.synchronizeEventsAsync(events).catch(explain);
+      for (const event of events) happened(event);
+    },
     synchronizeAsync(stream) {
       // More may be queued while this waits.
-      const work = running.get(stream) ?? new Set();
+      const work = new Set(running.get(stream)?.keys());
       running.delete(stream);
       awaited.add(work);
       return driver
@@ -118,7 +146,7 @@ export function watchingForFaults(driver: Driver): Driver {
   const guarded = ([name, call]: [string, (...args: unknown[]) => unknown]): [string, unknown] => [
     name,
     (...args: unknown[]) => {
-      if (fault && name !== "free") throw fault;
+      if (fault && !outlastingFaults.has(name)) throw fault;
       try {
         return call(...args);
       } catch (error) {

@@ -12,6 +12,8 @@ export interface MemorySource {
   /** An address aligned to `storageAlignment`, or 0 if there is no room. */
   allocate(byteLength: number): number;
   free(address: number, byteLength: number): void;
+  /** Has the caches that draw on the pool give back what they can. */
+  beforeTrim?(): void;
 }
 
 interface Block {
@@ -94,6 +96,7 @@ export class MemoryPool {
 
   /** Waits for the device, and gives every idle block back to the driver. */
   trim(): void {
+    this.#source.beforeTrim?.();
     this.#device.synchronize();
     this.settle();
     const blocks = [...this.#idle.values()].flat();

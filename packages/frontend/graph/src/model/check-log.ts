@@ -18,11 +18,14 @@ const allocateWords = (count: number, device: Device): Words =>
 export interface Verdict extends Watched {
   /** Whether the device was given more work for it, after its run. */
   readonly isSetAside: boolean;
+  /** Resolves once that work is done, if the device does not do it at once. */
+  readonly copied?: Promise<void>;
 }
 
 interface OpenVerdict extends Verdict {
   readonly isShared: boolean;
   words: Words;
+  copied?: Promise<void>;
 }
 
 export class CheckLog {
@@ -84,10 +87,17 @@ export class CheckLog {
   }
 
   #setAside(): void {
-    if (!this.#unread) return;
-    this.#unread.words = allocateWords(this.words.size, this.words.device).set(this.words);
+    const [verdict, { device, size }] = [this.#unread, this.words];
+    if (!verdict) return;
+    // A driver may make the host wait for a copy from the host's memory to the host's, so this one goes by way of the card.
+    using onCard = device.beginTransfer ? this.words.to(device) : undefined;
+    verdict.words = allocateWords(size, device).set(onCard ?? this.words);
     this.#unread = undefined;
     this.words.zero();
+    if (verdict.isShared) return;
+    verdict.copied = device.beginTransfer?.().finish();
+    // A run that has failed already does not ask.
+    verdict.copied?.catch(() => {});
   }
 
   /** What follows a failure may fail for that reason, so the earliest is the cause. */

@@ -96,6 +96,7 @@ export class GraphModel extends Model {
   dispose(): void {
     this.#disposed = true;
     for (const held of [this.#instances, this.#specialisations, this.#programs]) held.dispose();
+    this.device.releaseStaging?.();
   }
 
   protected compile(inputs: NamedTensors): Compiled | Promise<Compiled> {
@@ -125,13 +126,13 @@ export class GraphModel extends Model {
     const targets = checkOutputs(this.name, outputsOf(plan.graph), outputs);
     const asserts = plan.steps.some((step) => step.asserts);
     const launchers = new WeakMap<Instance, ReturnType<Instance["launcher"]>>();
-    return (kind) => {
+    return (kind, transfers) => {
       const instance = this.instanceOf(plan);
       checkUndisposed(this.name, [...tensors, ...targets]);
       if (kind === "prepared") this.#checkSettled(settled, tensors);
       const launch = launchers.get(instance) ?? instance.launcher(tensors, targets);
       launchers.set(instance, launch);
-      const { results, verdict } = launch(kind);
+      const { results, verdict } = launch(kind, transfers);
       // An assertion is thrown at whoever waits first, which might otherwise be another run.
       if (asserts && kind !== "prepared") this.device.synchronize();
       return { results: Object.fromEntries(results.map((tensor, at) => [plan.graph.outputs[at], tensor])), verdict };

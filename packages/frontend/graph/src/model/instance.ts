@@ -9,6 +9,7 @@ import type { RunKind } from "./model.ts";
 import type { Plan } from "./plan.ts";
 import type { Programs } from "./programs.ts";
 import { Recent } from "./recent.ts";
+import type { Transfers } from "./transfers.ts";
 import type { Weights } from "./weights.ts";
 
 /** How many sets of a caller's own tensors have their launches kept. */
@@ -54,7 +55,7 @@ export class Instance {
   launcher(
     inputs: readonly Tensor[],
     given: readonly (Tensor | undefined)[],
-  ): (kind: RunKind) => { results: Tensor[]; verdict?: Verdict } {
+  ): (kind: RunKind, transfers: Transfers) => { results: Tensor[]; verdict?: Verdict } {
     const { graph, aliases } = this.#plan;
     const direct = given.every((tensor) => tensor !== undefined)
       ? this.#directPlaces(inputs, given)
@@ -73,17 +74,15 @@ export class Instance {
     const results = graph.body.terminator.operands.map(tensorOf);
     const isInPlace = given.map((target, at) => target !== undefined && overlap(target, results[at]));
     const key = [...direct].map(([{ id }, place]) => `${id}:${keyOf(place)}`).join();
-    return (kind) => {
+    return (kind, transfers) => {
       // No later run has a belated one's copies, which a recording would keep alive.
       const isOneOff = kind === "belated" && direct.size > 0;
       const replay = isOneOff ? this.#launches(placeOf) : this.#recordings.use(key, () => this.#record(placeOf)).replay;
-      for (const [own, input] of copiedIn) own.set(input);
+      for (const [own, input] of copiedIn) transfers.copyIn(own, input);
       const verdict = this.log?.open(kind === "prepared");
       replay();
-      const deliver = (result: Tensor, at: number): Tensor => {
-        const target = given[at] ?? Tensor.empty(result.dtype, result.shape, this.#device);
-        return isInPlace[at] ? target : target.set(result);
-      };
+      const deliver = (result: Tensor, at: number): Tensor =>
+        (isInPlace[at] && given[at]) || transfers.copyOut(result, given[at]);
       return { results: results.map(deliver), verdict };
     };
   }

@@ -4,6 +4,7 @@ import { checkInputs, checkOutputNames, type NamedTensors } from "./arguments.ts
 import { type RunInput, withTensors } from "./arrays.ts";
 import type { Verdict } from "./check-log.ts";
 import type { InputInfo, OutputInfo } from "./source.ts";
+import { directTransfers, RunTransfers, type Transfers } from "./transfers.ts";
 
 /** The options of `Model.run` and `Model.prepare`. */
 export interface RunOptions {
@@ -21,7 +22,7 @@ export interface Queued {
 export type RunKind = "prompt" | "belated" | "prepared";
 
 /** Queues one run, on the same tensors each time. */
-export type Launcher = (kind: RunKind) => Queued;
+export type Launcher = (kind: RunKind, transfers: Transfers) => Queued;
 
 /** A model that is compiled for some inputs. It takes those, or their copies, and the outputs that are given. */
 export type Compiled = (inputs: NamedTensors, outputs: NamedTensors) => Launcher;
@@ -55,18 +56,20 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
     checkInputs(this, inputs);
     const outputs = checkOutputNames(this, options.outputs);
     const home = Object.values(inputs)[0]?.device ?? this.device;
-    const started = this.#start(inputs, outputs);
+    const transfers = new RunTransfers(this.device, home);
+    const started = this.#start(inputs, outputs, transfers);
     const { results, verdict } = started instanceof Promise ? await started : started;
     const made = Object.entries(results).filter(([name, tensor]) => tensor !== outputs[name]);
     try {
-      await this.device.idle?.();
-      if (verdict?.isSetAside) await this.device.idle?.();
+      await transfers.finished;
+      this.device.drainWatched?.();
+      if (verdict?.isSetAside) await verdict.copied;
       verdict?.drain();
     } catch (error) {
       for (const [, tensor] of made) tensor.dispose();
       throw error;
     }
-    for (const [name, tensor] of home === this.device ? [] : made) {
+    for (const [name, tensor] of made.filter(([, tensor]) => tensor.device !== home)) {
       Object.defineProperty(results, name, { value: tensor.to(home) });
       tensor.dispose();
     }
@@ -84,7 +87,7 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
     const tensors = [...Object.values(own), ...Object.values(outputs)];
     return () => {
       for (const tensor of tensors) checkUnclaimed(tensor);
-      const { results, verdict } = launch("prepared");
+      const { results, verdict } = launch("prepared", directTransfers);
       if (verdict && this.device.watch) this.device.watch(verdict);
       else verdict?.drain();
       return results as Results<Types>;
@@ -104,15 +107,15 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
   /** @internal A promise only where there is something to wait for. */
   protected abstract compile(inputs: NamedTensors): Compiled | Promise<Compiled>;
 
-  #start(inputs: NamedTensors, outputs: NamedTensors): Queued | Promise<Queued> {
+  #start(inputs: NamedTensors, outputs: NamedTensors, transfers: RunTransfers): Queued | Promise<Queued> {
     const given = Object.values(outputs).filter((output) => output instanceof Tensor);
     const compiled = [...Object.values(inputs), ...given].some(isClaimed) ? undefined : this.compile(inputs);
-    if (typeof compiled === "function") return compiled(inputs, outputs)("prompt");
+    if (typeof compiled === "function") return transfers.around(() => compiled(inputs, outputs)("prompt", transfers));
     // Should the copies fail, nothing else would hear of a failed compile.
     compiled?.catch(() => {});
     return queueInTurn(inputs, given, async (taken) => {
       const bind = await (compiled ?? this.compile(taken));
-      return () => bind(taken, outputs)("belated");
+      return () => transfers.around(() => bind(taken, outputs)("belated", transfers));
     });
   }
 }

@@ -105,6 +105,7 @@ export class StoredModel extends Model {
     this.#log?.dispose();
     this.#player?.dispose();
     this.#player = undefined;
+    this.device.releaseStaging?.();
   }
 
   protected compile(): Compiled {
@@ -115,17 +116,17 @@ export class StoredModel extends Model {
     const script = this.#script;
     const tensors = this.inputs.map(({ name }) => inputs[name]);
     const targets = checkOutputs(script.name, portsOf(script.outputs), outputs);
-    return (kind) => {
+    return (kind, transfers) => {
       const player = this.#player;
       if (!player) throw new Refusal(`${script.name} has been disposed`);
       checkUndisposed(script.name, [...tensors, ...targets]);
-      for (const [at, { view }] of script.inputs.entries()) player.tensorOf(view).set(tensors[at]);
+      for (const [at, { view }] of script.inputs.entries()) transfers.copyIn(player.tensorOf(view), tensors[at]);
       const verdict = this.#log?.open(kind === "prepared");
       player.run();
-      const results = script.outputs.map(({ name, view }, at) => {
-        const target = targets[at] ?? Tensor.empty(view.dtype, view.shape, this.device);
-        return [name, target.set(player.tensorOf(view))];
-      });
+      const results = script.outputs.map(({ name, view }, at) => [
+        name,
+        transfers.copyOut(player.tensorOf(view), targets[at]),
+      ]);
       return { results: Object.fromEntries(results), verdict };
     };
   }

@@ -1,0 +1,181 @@
+/**
+ * Copies between the host and a card that the host does not wait for. A small one is queued among the kernels. A large one goes
+ * through its slot's mirror, and crosses the bus on a stream of its own, beside the kernels of other runs:
+ *
+ *   inward    pinned → mirror ╮
+ *   the queue's               ╰ mirror → input, kernels, output → mirror ╮
+ *   outward                                                              ╰ mirror → pinned
+ *
+ * So only the queue's stream ever touches a tensor, which may be reused or freed as soon as its copy is queued. A slot is given back
+ * only once the host has seen the end of all three.
+ */
+import type { Driver, Handle } from "@native/addon";
+import type { Device, Transfer } from "../device.ts";
+import { elementBytes } from "../elements.ts";
+import { hostElements } from "../host-device.ts";
+import { Tensor } from "../tensor.ts";
+import { DownloadedStorage } from "./downloaded-storage.ts";
+import type { PooledStorage } from "./pool.ts";
+import type { CardEvent, CardStream, Queue } from "./queue.ts";
+import type { Slot, StagingPool } from "./staging-pool.ts";
+
+/** What one transfer has queued. */
+interface Flight {
+  readonly slots: Slot[];
+  /** The streams, besides the queue's, that it has used. */
+  readonly streams: Set<CardStream>;
+  /** What is left for the host to do when the card has finished. */
+  readonly landings: (() => void)[];
+  /** Copies on the card, of the results that found no slot. */
+  readonly spills: Tensor[];
+}
+
+interface Lanes {
+  readonly inward: CardStream;
+  readonly outward: CardStream;
+  /** A stream waits for an event as it was recorded at the time (CUDA Driver API, "cuEventRecord"), so one serves every time. */
+  readonly handoff: CardEvent;
+}
+
+const byteLengthOf = ({ size, dtype }: Tensor): number => size * elementBytes(dtype);
+
+export class TransferEngine {
+  readonly #driver: Driver;
+  readonly #queue: Queue;
+  readonly #pool: StagingPool;
+  readonly #spareEvents: CardEvent[] = [];
+  #madeLanes: Lanes | undefined;
+  /** Waits take turns, so that any number of runs occupy one thread of Node's pool. */
+  #lastWait: Promise<unknown> = Promise.resolve();
+
+  constructor(driver: Driver, queue: Queue, pool: StagingPool) {
+    this.#driver = driver;
+    this.#queue = queue;
+    this.#pool = pool;
+  }
+
+  begin(): Transfer {
+    this.#queue.refuseInCapture("wait for the device");
+    const flight: Flight = { slots: [], streams: new Set(), landings: [], spills: [] };
+    return {
+      upload: (to, bytes) => this.#upload(flight, to, bytes),
+      download: (from, host) => this.#download(flight, from, host),
+      finish: () => this.#finish(flight),
+    };
+  }
+
+  get #lanes(): Lanes {
+    const driver = this.#driver;
+    this.#madeLanes ??= {
+      inward: driver.createStream(),
+      outward: driver.createStream(),
+      handoff: driver.createUntimedEvent(),
+    };
+    return this.#madeLanes;
+  }
+
+  #upload(flight: Flight, to: Tensor, bytes: Uint8Array): void {
+    const [driver, { stream }, address] = [this.#driver, this.#queue, this.#addressOf(to)];
+    if (bytes.length === 0) return;
+    to.storage.noteWrite();
+    const slot = this.#take(flight, bytes.length);
+    if (!slot) {
+      driver.write(stream, address, bytes);
+      return;
+    }
+    driver.writePinned(slot.pinned, bytes);
+    if (!slot.mirror) {
+      driver.upload(stream, address, slot.pinned, bytes.length);
+      return;
+    }
+    const { inward } = this.#lanes;
+    flight.streams.add(inward);
+    if (slot.isNew) this.#order(stream, inward);
+    driver.upload(inward, slot.mirror.address, slot.pinned, bytes.length);
+    this.#order(inward, stream);
+    driver.copy(stream, address, slot.mirror.address, bytes.length);
+  }
+
+  #download(flight: Flight, from: Tensor, host: Device): Tensor {
+    const [driver, { stream }, address] = [this.#driver, this.#queue, this.#addressOf(from)];
+    const byteLength = byteLengthOf(from);
+    if (byteLength === 0) return Tensor.empty(from.dtype, from.shape, host);
+    const slot = this.#take(flight, byteLength);
+    if (!slot) {
+      const spill = from.to(from.device);
+      flight.spills.push(spill);
+      return this.#landing(flight, from, host, (bytes) => this.#readSettled(spill.storage as PooledStorage, bytes));
+    }
+    const { pinned, mirror } = slot;
+    if (mirror) {
+      const { outward } = this.#lanes;
+      flight.streams.add(outward);
+      driver.copy(stream, mirror.address, address, byteLength);
+      this.#order(stream, outward);
+      driver.download(outward, pinned, mirror.address, byteLength);
+      const share = this.#pool.lend(slot);
+      if (share) return new Tensor(this.#lentStorage(host, byteLength, share, mirror), from.dtype, from.shape);
+    } else driver.download(stream, pinned, address, byteLength);
+    return this.#landing(flight, from, host, (bytes) => driver.readPinned(pinned, bytes));
+  }
+
+  #lentStorage(host: Device, byteLength: number, share: Handle<"pinned">, mirror: PooledStorage): DownloadedStorage {
+    const readMirror = (bytes: Uint8Array): void => this.#readSettled(mirror, bytes);
+    return new DownloadedStorage(host, byteLength, this.#driver, { share, readMirror });
+  }
+
+  /** An ordinary tensor on the host, which `fill` writes when the card has finished. */
+  #landing(flight: Flight, { dtype, shape }: Tensor, host: Device, fill: (bytes: Uint8Array) => void): Tensor {
+    const tensor = Tensor.empty(dtype, shape, host);
+    const bytes = new Uint8Array(hostElements(tensor).buffer);
+    flight.landings.push(() => fill(bytes));
+    return tensor;
+  }
+
+  /** Reads memory that no queued work writes, on the stream that seldom waits for kernels. */
+  #readSettled({ address }: PooledStorage, bytes: Uint8Array): void {
+    this.#driver.read(this.#lanes.inward, address, bytes);
+  }
+
+  async #finish({ slots, streams, landings, spills }: Flight): Promise<void> {
+    let isOver = false;
+    try {
+      await this.#reached([this.#queue.stream, ...streams]);
+      isOver = true;
+      for (const land of landings) land();
+    } finally {
+      for (const slot of slots) isOver ? this.#pool.giveBack(slot) : this.#pool.abandon(slot);
+      for (const spill of spills) spill.dispose();
+    }
+  }
+
+  /** Resolves once the work so far on these streams is done. */
+  async #reached(streams: readonly CardStream[]): Promise<void> {
+    const driver = this.#driver;
+    const events = streams.map((stream) => {
+      const event = this.#spareEvents.pop() ?? driver.createUntimedEvent();
+      driver.record(stream, event);
+      return event;
+    });
+    const wait = (): Promise<void> => driver.synchronizeEventsAsync(events);
+    this.#lastWait = this.#lastWait.then(wait, wait);
+    await this.#lastWait;
+    this.#spareEvents.push(...events);
+  }
+
+  #take({ slots }: Flight, byteLength: number): Slot | undefined {
+    const slot = this.#pool.take(byteLength);
+    if (slot) slots.push(slot);
+    return slot;
+  }
+
+  #addressOf({ storage, byteOffset }: Tensor): number {
+    return this.#queue.use(storage) + byteOffset;
+  }
+
+  /** Makes the work to come on `later` wait for the work so far on `earlier`. */
+  #order(earlier: CardStream, later: CardStream): void {
+    this.#driver.record(earlier, this.#lanes.handoff);
+    this.#driver.wait(later, this.#lanes.handoff);
+  }
+}
