@@ -20,6 +20,10 @@ test.for([
   ["typed arrays in an array", f32, [Float32Array.of(1, 2), Float32Array.of(3, 4)], [2, 2], [1, 2, 3, 4]],
   ["data with a shape", i64, { shape: [1, 2], data: Int32Array.of(5, -6) }, [1, 2], [5n, -6n]],
   ["a part of a typed array", f16, Float32Array.of(9, 0.5, 2049).subarray(1), [2], [0.5, 2048]],
+  ["a part of an array of its own type", i64, BigInt64Array.of(9n, -1n, 2n ** 62n).subarray(1), [2], [-1n, 2n ** 62n]],
+  ["the ends of 32 bits", i64, [-(2 ** 31), 2 ** 31 - 1, -0], [3], [-(2n ** 31n), 2n ** 31n - 1n, 0n]],
+  ["numbers past 32 bits", i64, [1, 2 ** 31, -(2 ** 40)], [3], [1n, 2n ** 31n, -(2n ** 40n)]],
+  ["shared memory", f32, new Float32Array(new SharedArrayBuffer(8)).fill(3), [2], [3, 3]],
   ["a boolean", bool, true, [], [1]],
   ["empty rows", f32, [[], []], [2, 0], []],
 ])("an input may be %s", async ([, dtype, x, shape, values]) => {
@@ -34,6 +38,8 @@ endless.push(endless);
 test.for([
   ['the input "x" of echo: its arrays differ in length along axis 1', i64, [[1, 2], [3]]],
   ["element 1 is 0.5, which i64 cannot hold", i64, [[1, 0.5]]],
+  ["which i64 cannot hold", i64, { shape: [1, 2], data: BigUint64Array.of(1n, 2n ** 63n) }],
+  ["element 1 is 2, which bool cannot hold", bool, { shape: [1, 2], data: Uint8Array.of(1, 2) }],
   ['element 1 is "2", which f32 cannot hold', f32, [[1, "2"]]],
   ["element 1 is 2,3, which f32 cannot hold", f32, [[1, [2, 3]]]],
   ["takes 2 values, but 3 were given", f32, { shape: [1, 2], data: [1, 2, 3] }],
@@ -54,6 +60,16 @@ test("an array is read at the call, and its results are on the cpu", async () =>
   x[0] = 2;
   const { y } = await first;
   expect([y.device, y.toArray()[0]]).toEqual([cpu, 1]);
+});
+
+test("a result shares no memory with the array that it came from", async () => {
+  using model = echo(f32, [4]);
+  for (const _ of ["compiling", "compiled"]) {
+    const x = Float32Array.of(1, 2, 3, 4);
+    const { y } = await model.run({ x });
+    x.fill(0);
+    expect([...y.toArray()]).toEqual([1, 2, 3, 4]);
+  }
 });
 
 test("a model loads from an ArrayBuffer, and the stated types of its outputs are checked", async () => {

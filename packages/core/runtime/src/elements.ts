@@ -1,5 +1,6 @@
 /** How elements lie in memory, and how JavaScript values become elements and back. */
 
+import { isArrayBuffer, isTypedArray } from "node:util/types";
 import {
   type DType,
   type floatFormats,
@@ -103,6 +104,32 @@ export function encodeElements(dtype: DType, count: number, valueAt: (index: num
   }
   return bytes;
 }
+
+/** The bytes of a typed array that is stored as `dtype` is, where they lie. The bytes of a `bool` would need checking. */
+function bytesInPlace(dtype: DType, values: ArrayLike<unknown>): Uint8Array | undefined {
+  if (!isTypedArray(values) || formatOf(dtype) || dtype.class === "bool") return undefined;
+  const isAlike = values[Symbol.toStringTag] === arrayType(dtype).name && isArrayBuffer(values.buffer);
+  return isAlike && values.length > 0 ? new Uint8Array(values.buffer, values.byteOffset, values.byteLength) : undefined;
+}
+
+/** Numbers of 32 bits as i64, such as a tokeniser's, with no bigint for each. Nothing, if a value is of another kind. */
+function widenedIntegers(values: ArrayLike<unknown>): Uint8Array | undefined {
+  const bytes = hostBytes(values.length * BigInt64Array.BYTES_PER_ELEMENT);
+  const words = new Int32Array(bytes.buffer);
+  for (let index = 0; index < values.length; index++) {
+    const value = values[index];
+    if (typeof value !== "number" || (value | 0) !== value) return undefined;
+    words[2 * index] = value;
+    words[2 * index + 1] = value >> 31;
+  }
+  return bytes;
+}
+
+/** The bytes of these elements, in an `ArrayBuffer` that may be the array's own. */
+export const encodeArray = (dtype: DType, values: ArrayLike<Scalar | boolean>): Uint8Array =>
+  bytesInPlace(dtype, values) ??
+  (dtype.name === "i64" ? widenedIntegers(values) : undefined) ??
+  encodeElements(dtype, values.length, (index) => values[index]);
 
 export function decodeElements<D extends DType>(dtype: D, buffer: ArrayBuffer): Values<D> {
   const format = formatOf(dtype);

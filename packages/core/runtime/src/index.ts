@@ -9,7 +9,7 @@ export { type CompileRequest, librariesUnder, VendorCompiler } from "./card/vend
 export { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 export { type Comparison, compareTensors, type Tolerance } from "./compare.ts";
 export type { Argument, Device, Executable, Recording, TargetInfo, Transfer, Watched } from "./device.ts";
-export { decodeElements, encodeElements, storedElements, type Values } from "./elements.ts";
+export { decodeElements, encodeArray, encodeElements, storedElements, type Values } from "./elements.ts";
 export type { Archive } from "./files/archive.ts";
 export { npyHolds, readNpy, writeNpy } from "./files/npy.ts";
 export { readNpz, withNpz } from "./files/npz.ts";

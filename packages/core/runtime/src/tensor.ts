@@ -2,7 +2,7 @@ import { inspect, types } from "node:util";
 import { bool, type DType, isFloat, Refusal, type Scalar } from "@core/ir";
 import { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 import type { Device } from "./device.ts";
-import { decodeElements, elementBytes, encodeElements, type Values } from "./elements.ts";
+import { decodeElements, elementBytes, encodeArray, encodeElements, type Values } from "./elements.ts";
 import { overlap, overlapsItself } from "./overlap.ts";
 import { normalSequence } from "./random.ts";
 import { rankLimit, sizeLimit, type TensorFacts } from "./signature.ts";
@@ -91,7 +91,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
     if (typeof values !== "function" && values.length !== count) {
       throw new Refusal(`the shape ${formatShape(shape)} takes ${count} values, but ${values.length} were given`);
     }
-    const bytes = encodeElements(dtype, count, typeof values === "function" ? values : (index) => values[index]);
+    const bytes = typeof values === "function" ? encodeElements(dtype, count, values) : encodeArray(dtype, values);
     return Tensor.fromBytes(dtype, shape, bytes, device);
   }
 

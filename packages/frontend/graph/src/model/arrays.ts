@@ -1,7 +1,7 @@
 /** JavaScript's own arrays as the inputs of a run. The model says their element type. */
 import { isTypedArray } from "node:util/types";
 import { type DType, isFloat, Refusal, type Scalar } from "@core/ir";
-import { type Device, Tensor } from "@core/runtime";
+import { type Device, elementCount, encodeArray, HostDevice, HostStorage, Tensor } from "@core/runtime";
 import { concerning } from "../concerning.ts";
 import type { InputInfo } from "./source.ts";
 
@@ -25,6 +25,14 @@ const isElement = (value: unknown): value is Element => ["number", "bigint", "bo
 /** More than any tensor has, so an array that holds itself ends here. */
 const deepest = 64;
 
+/** `flatMap` takes several times as long. */
+function joined(rows: readonly ArrayLike<unknown>[], length: number): unknown[] {
+  const items = new Array<unknown>(rows.length * length);
+  for (const [at, row] of rows.entries())
+    for (let column = 0; column < length; column++) items[at * length + column] = row[column];
+  return items;
+}
+
 function flatten(nested: unknown): Shaped {
   const shape: number[] = [];
   let [level, source] = [[nested], nested];
@@ -36,7 +44,7 @@ function flatten(nested: unknown): Shaped {
       });
     shape.push(length);
     source = level[0];
-    level = level.flatMap((row) => Array.from(row));
+    level = joined(level, length);
   }
   return { shape, data: level as Element[], source };
 }
@@ -54,7 +62,12 @@ function tensorOf({ shape, data, source }: Shaped, dtype: DType, host: Device): 
     throw new Refusal(`a ${source.constructor.name} may hold the values of ${dtype.name} or its bits`, {
       notes: ["give values in a Float32Array, and bits to Tensor.fromBytes"],
     });
-  return Tensor.from(dtype, shape, data, host);
+  if (!(host instanceof HostDevice) || data.length !== elementCount(shape))
+    return Tensor.from(dtype, shape, data, host);
+  // This may be the caller's own memory. A run never writes to it, and has taken its elements before it returns.
+  const { buffer, byteOffset } = encodeArray(dtype, data);
+  const storage = new HostStorage(host, buffer.byteLength, buffer as ArrayBuffer);
+  return new Tensor(storage, dtype, shape, undefined, (byteOffset * 8) / dtype.bits);
 }
 
 /** Makes a tensor of each input that is given as an array. All else is left for `checkInputs` to judge. */
