@@ -41,7 +41,7 @@ test.each<[string, () => unknown]>([
   ["a model has no option half", () => signs({ half: true } as LoadOptions)],
   ["write graphModel(name, { x: { dtype, shape } }", () => graphModel("m", { x: [f32, [4]] } as never, (all) => all)],
   ["write graphModel(name, { x: { dtype, shape } }", () => (graphModel as CallableFunction)({}, () => ({}), {})],
-  ["a path, a file: URL or a Uint8Array", () => loadModel(new ArrayBuffer(4) as never)],
+  ["a path, a file: URL, a Uint8Array or an ArrayBuffer", () => loadModel(4 as never)],
   [
     "was disposed before signs could run on it",
     async () => {
