@@ -20,6 +20,7 @@ import { indexCases } from "./indices.ts";
 import { ownKernelCases } from "./own-kernels.ts";
 import { snapshotCases } from "./snapshots.ts";
 import { splitKCases } from "./split-k.ts";
+import { transferCases } from "./transfers.ts";
 
 export interface GraphCase {
   readonly name: string;
@@ -303,6 +304,7 @@ export const graphCases: readonly GraphCase[] = [
   ...halfPrecisionCases,
   ...snapshotCases,
   ...splitKCases,
+  ...transferCases,
   ...Array.from(
     { length: Number(process.env.RANDOM_GRAPHS ?? 8) },
     (_, seed): GraphCase => ({

@@ -1,7 +1,6 @@
 /** The way from a call to the HIP runtime, against a stand-in for it that records what it is asked. No kernel runs. */
-import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { hipDevice, hiprtc, whyNoHip, whyNoHiprtc } from "@backend/hip";
@@ -10,42 +9,10 @@ import { f16, f32, graphModel, i64, kernel, T, Tensor, u8 } from "tilewright";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { matmul } from "../../examples/matmul.ts";
 import { doubling, inProject, scaleModule, Workspace } from "../command/workspace.ts";
+import { standInFor } from "./stand-in.ts";
 
 const workspace = new Workspace({ "scale.ts": scaleModule(doubling) });
-const standIn = "rocm/lib64/libamdhip64.so.7";
-const log = workspace.path("calls");
-
-/** A ROCm of the real hipRTC and the stand-in, which is found first. */
-function installStandIn(): void {
-  const real = dirname(required(hiprtc.open()).path());
-  const headers = join(real, "../include");
-  const checked = existsSync(join(headers, "hip/hip_runtime_api.h"));
-  mkdirSync(workspace.path("rocm/lib64"), { recursive: true });
-  symlinkSync(real, workspace.path("rocm/lib"));
-  execFileSync("cc", [
-    ...["-shared", "-fPIC", inProject("test/hip/stand-in.c"), "-o", workspace.path(standIn)],
-    ...(checked ? ["-DHIP_HEADERS", "-D__HIP_PLATFORM_AMD__", "-I", headers] : []),
-  ]);
-  vi.stubEnv("ROCM_PATH", workspace.path("rocm"));
-  vi.stubEnv("STAND_IN_LOG", log);
-  vi.stubEnv("STAND_IN_ARCH", "gfx942:sramecc+:xnack-");
-}
-
-/** With each handle called by a letter, in the order in which they appear. Allocations are left out. */
-async function callsOf(work: () => unknown): Promise<string[]> {
-  writeFileSync(log, "");
-  await work();
-  const handles: string[] = [];
-  const letter = (handle: string): string => {
-    if (!handles.includes(handle)) handles.push(handle);
-    return "ABCDEFGHIJKLMNOP"[handles.indexOf(handle)];
-  };
-  const text = readFileSync(log, "utf8").replace(
-    /\b(stream|event|module|graph|instance)\d+/g,
-    (handle, kind) => `${kind}${letter(handle)}`,
-  );
-  return text.split("\n").filter((line) => line !== "" && !line.startsWith("hipMalloc"));
-}
+const { library, install, callsOf } = standInFor(workspace);
 
 const addressOf = ({ storage, byteOffset }: Tensor): number => (storage as PooledStorage).address + byteOffset;
 const launches = (calls: readonly string[]): string[] =>
@@ -71,7 +38,7 @@ describe.skipIf(whyNoHiprtc() || existsSync("/dev/kfd"))("with the real HIP runt
 });
 
 describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
-  beforeAll(installStandIn);
+  beforeAll(install);
   afterAll(() => void vi.unstubAllEnvs());
 
   test("a card's properties choose its target, and it gets a stream of its own", async () => {
@@ -168,7 +135,7 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
       globalThis.driver = require(addon).openDriver("hip", [runtime], 0);
       driver.allocate(4096);
       parentPort.postMessage(driver.freeBytes());`;
-    const workerData = [inProject("native/build/Release/tilewright.node"), workspace.path(standIn)];
+    const workerData = [inProject("native/build/Release/tilewright.node"), library];
     const worker = new Worker(source, { eval: true, workerData });
     const [[during]] = await Promise.all([once(worker, "message"), once(worker, "exit")]);
     expect([during, hipDevice().freeBytes]).toEqual([before - 4096, before]);

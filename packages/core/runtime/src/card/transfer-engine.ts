@@ -39,6 +39,14 @@ interface Lanes {
 
 const byteLengthOf = ({ size, dtype }: Tensor): number => size * elementBytes(dtype);
 
+/**
+ * V8 looks whether young buffers have grown enough for a minor collection only when it allocates a buffer itself. Without that, lent
+ * ones would wait for major collections. Now is a good time, since the card is busy.
+ */
+function inviteCollection(): void {
+  new ArrayBuffer(1);
+}
+
 export class TransferEngine {
   readonly #driver: Driver;
   readonly #queue: Queue;
@@ -113,6 +121,7 @@ export class TransferEngine {
       driver.copy(stream, mirror.address, address, byteLength);
       this.#order(stream, outward);
       driver.download(outward, pinned, mirror.address, byteLength);
+      inviteCollection();
       const share = this.#pool.lend(slot);
       if (share) return new Tensor(this.#lentStorage(host, byteLength, share, mirror), from.dtype, from.shape);
     } else driver.download(stream, pinned, address, byteLength);
