@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type BuildOptions, build } from "esbuild";
+import { type BuildOptions, type BuildResult, build } from "esbuild";
 import manifest from "./package.json" with { type: "json" };
 import { publicEntries } from "./src/manifest.ts";
 
@@ -37,16 +38,34 @@ function notices(files: readonly string[]): string {
   return [...folders].sort().map(notice).join("\n\n");
 }
 
+/** The tracer's parser of JavaScript, which it loads only for source that it has not met. */
+function bundleParser(): Promise<BuildResult<{ write: false; metafile: true }>> {
+  const entryPoints = [createRequire(inProject("packages/frontend/tracer/")).resolve("@babel/parser")];
+  return build({
+    ...forNode,
+    entryPoints,
+    format: "cjs",
+    minify: true,
+    sourcemap: false,
+    write: false,
+    metafile: true,
+  });
+}
+
 /** Bundles entry points, by their new names, into a folder that then needs no `node_modules`. */
 export async function bundle(entryPoints: Record<string, string>, outdir: string, splitting = false): Promise<void> {
   // Dependencies written as CommonJS `require` Node's own modules.
   const js = 'import { createRequire as requireAt } from "node:module"; var require = requireAt(import.meta.url);';
   const options = { ...forNode, entryPoints, outdir, splitting, banner: { js }, external: ["esbuild"] };
-  // The cache of generated source knows the compiler by this hash.
+  const parser = await bundleParser();
+  // The disk cache knows the compiler by this hash.
   const { outputFiles } = await build({ ...options, sourcemap: false, write: false });
-  const hash = outputFiles.reduce((sum, { contents }) => sum.update(contents), createHash("sha256")).digest("hex");
+  const hash = [...outputFiles, ...parser.outputFiles]
+    .reduce((sum, { contents }) => sum.update(contents), createHash("sha256"))
+    .digest("hex");
   const { metafile } = await build({ ...options, define: { tilewrightBuild: JSON.stringify(hash) }, metafile: true });
-  writeFileSync(join(outdir, "NOTICES"), notices(Object.keys(metafile.inputs)));
+  writeFileSync(join(outdir, "parser.cjs"), parser.outputFiles[0].contents);
+  writeFileSync(join(outdir, "NOTICES"), notices(Object.keys({ ...metafile.inputs, ...parser.metafile.inputs })));
   const addon = inProject("native/build/Release/tilewright.node");
   if (existsSync(addon)) copyFileSync(addon, join(outdir, basename(addon)));
 }

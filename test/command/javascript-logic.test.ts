@@ -1,7 +1,7 @@
 /** The source of a kernel is found and read however it is saved and run. */
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { transformSync } from "esbuild";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { inProject, Workspace } from "./workspace.ts";
 
 const workspace = new Workspace();
@@ -52,4 +52,62 @@ test("under a command", () => {
   expect(status).toBe(1);
   expect(stderr).toMatch(/JavaScript's \|\| takes a traced value as true.*kernel\.ts:3:/s);
   expect(stderr).toContain(readFileSync(workspace.path("kernel.ts"), "utf8").split("\r\n")[2]);
+});
+
+describe("a trace that has passed in an earlier process", () => {
+  /** The last line that it prints says whether the parser was loaded. */
+  const program = (body: string) => `\
+import { createRequire } from "node:module";
+import ${names} from "tilewright";
+const { WRONG } = process.env;
+const run = kernel("run", { y: T.output(f32, [4]) }, ({ y }) => { for (const _ of T.grid([1])) {
+  const v = T.iota([4]);
+  ${body}
+} });
+try { console.log(...run({}, cpu).y.toArray()); } catch ({ reason }) { console.log(reason); }
+console.log(Object.keys(createRequire(import.meta.url).cache).some((file) => file.endsWith("parser.cjs")));
+`;
+  const asScript = (text: string) =>
+    text.replace(/import (.*) from (".*");/g, "const $1 = await import($2);").replace("import.meta.url", "__filename");
+  const run = (name: string, env = {}) => workspace.run(name, env, node).stdout;
+  const plainLoop = "let sum = v; for (let i = 0; i < 2; i++) sum = i === 0 ? sum.add(v) : sum; y.set(sum);";
+
+  test("needs no parser, until its file is edited", () => {
+    workspace.write("edited.mjs", program(plainLoop));
+    expect([run("edited.mjs"), run("edited.mjs")]).toEqual(["0 2 4 6\ntrue\n", "0 2 4 6\nfalse\n"]);
+    workspace.write("edited.mjs", program(plainLoop.replace("i === 0", "v === 0")));
+    expect(run("edited.mjs")).toMatch(/=== compares a traced value/);
+    expect(run("edited.mjs")).toMatch(/=== compares a traced value/);
+    workspace.write("edited.mjs", program("const p = v.sum(0).item().lt(1); while (p) {}"));
+    expect(run("edited.mjs")).toMatch(/loop takes a traced value as true/);
+  });
+
+  test("is refused when a file that it imports is edited", () => {
+    const helper = (tested: string) =>
+      `export const pick = (v, n) => { const p = v.lt(1); return ${tested} ? p.select(1, 0) : v; };`;
+    workspace.write("picker.mjs", helper("n"));
+    workspace.write("importer.mjs", `import { pick } from "./picker.mjs";\n${program("y.set(pick(v, 1));")}`);
+    expect([run("importer.mjs"), run("importer.mjs")]).toEqual(["1 0 0 0\ntrue\n", "1 0 0 0\nfalse\n"]);
+    workspace.write("picker.mjs", helper("p"));
+    expect(run("importer.mjs")).toMatch(/\?: takes a traced value as true/);
+  });
+
+  test("is not remembered if its file could not be parsed", () => {
+    const body = "y.set(WRONG ? v : v.add(1));\n<!-- a comment only in a script\n";
+    workspace.write("script.cjs", `(async () => {\n${asScript(program(body))}})();`);
+    expect([run("script.cjs"), run("script.cjs")]).toEqual(["1 2 3 4\ntrue\n", "1 2 3 4\ntrue\n"]);
+  });
+
+  test("is refused when it takes another way through the same text", () => {
+    workspace.write("way.mjs", program("y.set(WRONG ? (v.lt(1) || v.gt(2)).select(1, 0) : v);"));
+    expect(run("way.mjs")).toBe("0 1 2 3\ntrue\n");
+    expect(run("way.mjs", { WRONG: "1" })).toMatch(/\|\| takes a traced value as true/);
+  });
+
+  test("is refused when the same calls give another kind of value", () => {
+    const body = "const a = T.full(f32, WRONG ? [] : [4], 1), b = a.add(1); y.set(v.mul(0).add(a === b ? a : b));";
+    workspace.write("kind.mjs", program(body));
+    expect([run("kind.mjs"), run("kind.mjs")]).toEqual(["2 2 2 2\ntrue\n", "2 2 2 2\nfalse\n"]);
+    expect(run("kind.mjs", { WRONG: "1" })).toMatch(/=== compares a traced value/);
+  });
 });

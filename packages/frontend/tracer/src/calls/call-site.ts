@@ -16,14 +16,17 @@ function pathOf(name: string): string {
   return [".ts", ".mts", ".cts"].map((extension) => path.replace(/\.ts$/, extension)).find(existsSync) ?? path;
 }
 
+/** By a frame's name for the file. A file has many sites, and its URL is parsed once. */
+const paths = new Map<string, string>();
+
 /** Turning frames into text applies source maps, which is slow, so it waits until someone asks. */
 export class CallSite implements Location {
   readonly #frames: { stack?: string } = {};
   #resolved: Location | undefined;
 
-  constructor(callee: AnyFunction) {
+  constructor(callee: AnyFunction, frames: number = framesKept) {
     const limit = Error.stackTraceLimit;
-    Error.stackTraceLimit = framesKept;
+    Error.stackTraceLimit = frames;
     Error.captureStackTrace(this.#frames, callee);
     Error.stackTraceLimit = limit;
   }
@@ -47,7 +50,9 @@ export class CallSite implements Location {
   #resolve(): Location {
     if (this.#resolved) return this.#resolved;
     const [, file = "<unknown>", line = 1, column = 1] = framePattern.exec(this.#frames.stack ?? "") ?? [];
-    this.#resolved = { file: pathOf(file), line: +line, column: +column };
+    const path = paths.get(file) ?? pathOf(file);
+    paths.set(file, path);
+    this.#resolved = { file: path, line: +line, column: +column };
     return this.#resolved;
   }
 }
@@ -91,7 +96,8 @@ export function sharedSite(callee: AnyFunction, trace: object): CallSite | undef
     scripts.set(name, script);
   }
   const position = frame.getPosition();
-  const site = script.sites.get(position) ?? new CallSite(callee);
+  // A second frame may be one of ours, and Node would then decode our whole source map.
+  const site = script.sites.get(position) ?? new CallSite(callee, 1);
   script.sites.set(position, site);
   return site;
 }

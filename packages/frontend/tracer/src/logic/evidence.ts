@@ -15,7 +15,7 @@ import { isAssignedBefore, isGuarded } from "./control-flow.ts";
 import { isAlwaysDeclared, mayBeStatic } from "./declarations.ts";
 import { callsOf, functionCalled, isRequiredAndTraced, listServed, resultsOf } from "./functions.ts";
 import type { Observations } from "./observations.ts";
-import { latest, type Traits, traitsOf } from "./protocol.ts";
+import type { Callback, Traits, WordCall } from "./protocol.ts";
 import { bare, type Call, calleeName, isCall, isMember, keyOf, type Module, type Node } from "./syntax.ts";
 import { testsIn } from "./tests.ts";
 import {
@@ -65,14 +65,6 @@ function merged<Way>(ways: readonly Way[], follow: (way: Way) => Evidence | unde
   return all;
 }
 
-function seen(node: Node, whole: unknown, path: Path): Evidence | undefined {
-  // Only a field is read: a traced value's getters would add to the trace.
-  const field = (part: object, key: PropertyKey): unknown => Object.hasOwn(part, key) && Reflect.get(part, key);
-  const value = path.reduce((part, key) => field(Object(part), key === each ? latest : key), whole);
-  const traits = traitsOf(value);
-  return traits && { origins: [{ node, value: value as object, traits }], doubts: [] };
-}
-
 const isAbsence = (node: Node): boolean =>
   node.type === "NullLiteral" ||
   (node.type === "Identifier" && node.name === "undefined") ||
@@ -111,7 +103,11 @@ export class Analysis {
         return doubted(this.#ofCall(module, node, path), "absent");
       case "MemberExpression": {
         const [getter, key] = [this.#observed.callAt(module, node), keyOf(node)];
-        return getter ? seen(node, getter.result, path) : key ? follow(node.object, [key, ...path]) : undefined;
+        return getter
+          ? this.#seen(node, getter, ["result", ...path])
+          : key
+            ? follow(node.object, [key, ...path])
+            : undefined;
       }
       case "ConditionalExpression":
         return merged([node.consequent, node.alternate], follow);
@@ -134,10 +130,15 @@ export class Analysis {
     }
   }
 
+  #seen(node: Node, event: WordCall | Callback | undefined, path: Path): Evidence | undefined {
+    const traced = event && this.#observed.tracedAt(event, path);
+    return traced && { origins: [{ node, ...traced }], doubts: [] };
+  }
+
   #ofCall(module: Module, call: Call, path: Path): Evidence | undefined {
     const [word, callee] = [this.#observed.callAt(module, call), bare(call.callee)];
     if (word) {
-      const result = seen(call, word.result, path);
+      const result = this.#seen(call, word, ["result", ...path]);
       return word.word === "size" ? doubted(result, "static") : result;
     }
     if (isMember(callee) && keyOf(callee) === "map" && path.length > 0 && call.arguments.length === 1) {
@@ -166,7 +167,8 @@ export class Analysis {
   /** Whether an expression's methods are a traced value's, wherever it has any. */
   #hasWords(module: Module, node: Node): boolean {
     const variable = node.type === "Identifier" ? variableOf(module, node) : undefined;
-    const isReceiver = variable?.writes.length === 1 && variable.reads.some((read) => this.#receiverAt(module, read));
+    const isReceiver =
+      variable?.writes.length === 1 && variable.reads.some((read) => this.#receiverAt(module, read, variable));
     return isReceiver || this.evidenceOf(module, node) !== undefined;
   }
 
@@ -218,8 +220,8 @@ export class Analysis {
 
   /** A parameter of a kernel's body, a graph's function or a combining function. */
   #ofCallback(module: Module, owner: t.Function, path: Path): Evidence | undefined {
-    const { args, call } = this.#observed.callbackOf(module, owner) ?? {};
-    const evidence = seen(owner.body, args, path);
+    const { callback, call } = this.#observed.callbackOf(module, owner) ?? {};
+    const evidence = this.#seen(owner.body, callback, ["args", ...path]);
     if (!evidence) return undefined;
     if (!call || (holderOf(module, owner)?.reads.length ?? 1) > 1) return doubted(evidence, "absent", "static");
     const name = String(path[1] ?? 0);
@@ -251,33 +253,33 @@ export class Analysis {
 
   /** A variable is surely there if in every run a traced value's method is called on it, or it is a word's predicate. */
   #ofUses(module: Module, variable: Variable): Evidence | undefined {
-    const always = (use: (read: t.Identifier) => unknown): Evidence | undefined => {
+    const always = (use: (read: t.Identifier) => Evidence | undefined): Evidence | undefined => {
       const read = variable.reads.find((at) => use(at) && !this.#isGuarded(module, at, variable));
-      return read && seen(variable.declaration, use(read), []);
+      return read && use(read);
     };
     // A word takes JavaScript's booleans too.
     return (
-      always((read) => this.#receiverAt(module, read)) ??
+      always((read) => this.#receiverAt(module, read, variable)) ??
       doubted(
-        always((read) => this.#predicateAt(module, read)),
+        always((read) => this.#predicateAt(module, read, variable)),
         "number",
       )
     );
   }
 
   /** The traced bool that a word was given first through this read. */
-  #predicateAt(module: Module, read: t.Identifier): unknown {
+  #predicateAt(module: Module, read: t.Identifier, { declaration }: Variable): Evidence | undefined {
     const { user, operand } = module.useOf(read);
-    const given = isCall(user) && user.arguments[0] === operand && this.#observed.callAt(module, user)?.args[0];
-    return traitsOf(given)?.dtype === bool && given;
+    const call = isCall(user) && user.arguments[0] === operand ? this.#observed.callAt(module, user) : undefined;
+    const given = this.#seen(declaration, call, ["args", "0"]);
+    return given?.origins[0].traits.dtype === bool ? given : undefined;
   }
 
   /** The traced value whose method was called through this read. */
-  #receiverAt(module: Module, read: t.Identifier): unknown {
+  #receiverAt(module: Module, read: t.Identifier, { declaration }: Variable): Evidence | undefined {
     const { user, operand } = module.useOf(read);
     const isMethod = user.type === "MemberExpression" && user.object === operand;
-    const receiver = isMethod ? this.#observed.callAt(module, user)?.receiver : undefined;
-    return traitsOf(receiver) && receiver;
+    return isMethod ? this.#seen(declaration, this.#observed.callAt(module, user), ["receiver"]) : undefined;
   }
 
   /** Whether a read would suit a value that may be missing: it is no test, and not always an operand of a word. */

@@ -2,7 +2,7 @@
 import { dirname, resolve } from "node:path";
 import type * as t from "@babel/types";
 import type { Location } from "@core/ir";
-import type { Callback, WordCall } from "./protocol.ts";
+import { type Callback, latest, type Traits, traitsOf, type WordCall } from "./protocol.ts";
 import { SourceFile } from "./source-file.ts";
 import {
   bare,
@@ -16,7 +16,7 @@ import {
   type Module,
   type Node,
 } from "./syntax.ts";
-import { constantOf, holderOf } from "./variables.ts";
+import { constantOf, each, holderOf, type Path } from "./variables.ts";
 
 /**
  * A stack frame points at the name that is called or at the bracket after it, by the engine and the source map, and a
@@ -32,7 +32,26 @@ function isAt(node: Call | Member, { line, column }: Location): boolean {
 
 const withoutExtension = (file: string): string => file.replace(/(?:[/\\]index)?(?:\.[cm]?[jt]sx?)?$/, "");
 
+/** Which call or callback, by its number, and the path to a value in it. JSON has null for `each`. */
+export type Question = readonly [event: number, ...path: (string | null)[]];
+
+interface TracedValue {
+  readonly value: object;
+  readonly traits: Traits;
+}
+
+function tracedIn(event: WordCall | Callback, path: Path): TracedValue | undefined {
+  // Only a field is read: a traced value's getters would add to the trace.
+  const field = (part: object, key: PropertyKey): unknown => Object.hasOwn(part, key) && Reflect.get(part, key);
+  const value = path.reduce<unknown>((part, key) => field(Object(part), key === each ? latest : key), event);
+  const traits = traitsOf(value);
+  return traits && { value: value as object, traits };
+}
+
+/** A verdict depends on nothing but the `outline`, and the answers to the `questions` that were asked on the way to it. */
 export class Observations {
+  readonly #events: (WordCall | Callback)[] = [];
+  readonly #asked: { readonly event: WordCall | Callback; readonly path: Path }[] = [];
   readonly #files = new Map<string, { readonly source: SourceFile; readonly calls: WordCall[] }>();
   readonly #calls = new Map<Location, WordCall>();
   readonly #callbacks: Callback[] = [];
@@ -47,12 +66,52 @@ export class Observations {
     const { source, calls } = this.#fileOf(site);
     this.#calls.set(site, call);
     calls.push(call);
+    this.#events.push(call);
     return source;
   }
 
   addCallback(callback: Callback): void {
     if (callback.site) this.#fileOf(callback.site);
     this.#callbacks.push(callback);
+    this.#events.push(callback);
+  }
+
+  /** The text of each file, and what was called where. It holds no value. */
+  get outline(): string {
+    const files = [...this.#files.keys()];
+    const events = this.#events.map((event) => {
+      const { site } = event;
+      const place = site && `${files.indexOf(site.file)}:${site.line}:${site.column}`;
+      return "word" in event ? `${place} ${event.word}` : [place, event.name];
+    });
+    return JSON.stringify([this.sources.map(({ digest }) => digest), events]);
+  }
+
+  /** The only way by which the analysis sees a value. */
+  tracedAt(event: WordCall | Callback, path: Path): TracedValue | undefined {
+    this.#asked.push({ event, path });
+    return tracedIn(event, path);
+  }
+
+  get questions(): Question[] {
+    const numbers = new Map(this.#events.map((event, number) => [event, number]));
+    return this.#asked.map(({ event, path }) => [
+      numbers.get(event) ?? -1,
+      ...path.map((key) => (key === each ? null : key)),
+    ]);
+  }
+
+  /** For each question, what kind of traced value is there, and which earlier one it is. */
+  answers(questions: readonly Question[]): string {
+    const identities = new Map<object, number>();
+    const answer = ([event, ...keys]: Question): string => {
+      const path: Path = keys.map((key) => key ?? each);
+      const { value, traits } = tracedIn(this.#events[event], path) ?? {};
+      if (!value || !traits) return "";
+      identities.set(value, identities.get(value) ?? identities.size);
+      return `${traits.dtype.name} ${traits.isScalar} ${identities.get(value)}`;
+    };
+    return questions.map(answer).join();
   }
 
   /** The files in which anything was seen. */
@@ -77,20 +136,20 @@ export class Observations {
   }
 
   /** How a language called this function, and the call through which it was handed over. */
-  callbackOf(module: Module, owner: t.Function): { readonly args: readonly unknown[]; call?: Call } | undefined {
+  callbackOf(module: Module, owner: t.Function): { readonly callback: Callback; call?: Call } | undefined {
     const holder = holderOf(module, owner);
     for (const mention of holder?.reads ?? [owner]) {
       const { user: call } = module.useOf(mention);
       if (!isCall(call) || !call.arguments.some((argument) => constantOf(module, argument) === owner)) continue;
       const seen = this.#callbacks.find(({ site }) => site?.file === module.file && isAt(call, site));
-      if (seen) return { args: seen.args, call };
+      if (seen) return { callback: seen, call };
     }
     const { user } = module.useOf(owner);
     const property = owner.type === "ObjectMethod" ? owner : user.type === "ObjectProperty" ? user : undefined;
     const name = property ? keyOf(property) : holder?.declaration.name;
     const seen = this.#callbacks.find((callback) => !callback.site && callback.name === name);
     const hasRun = (): boolean => module.nodes.some((node) => contains(owner, node) && this.callAt(module, node));
-    return seen && hasRun() ? seen : undefined;
+    return seen && hasRun() ? { callback: seen } : undefined;
   }
 
   #fileOf(site: Location): { readonly source: SourceFile; readonly calls: WordCall[] } {

@@ -1,12 +1,23 @@
 /** The files that stack frames name. The parser costs more than a trace does, so each is parsed once, and only if need be. */
-import { type ParserPlugin, parse } from "@babel/parser";
+import { createHash } from "node:crypto";
+import { createRequire } from "node:module";
+import type { ParserPlugin } from "@babel/parser";
 import { type Location, sourceLines } from "@core/ir";
+import { findAcquittals, keepAcquittal } from "./acquittals.ts";
+import { build } from "./build.ts";
 import { Module } from "./syntax.ts";
+import { testsIn } from "./tests.ts";
 
 /** No loop with a condition, and no other test, can be written without one of these. */
 const loopSigns = /(?<![\w$]|[\w$]\.)while\s*[(/]|\bfor\s*\((?![^;]*?\bof\b)/;
 const testSigns =
   /\?[^.:]|\?\.\d|\|\||&&|==|!|\.(?:isNaN|is|includes)\b|(?<![\w$]|[\w$]\.)(?:if|switch|Boolean)\s*[(/]/;
+
+const plainCondition = /^(Binary|Unary|Update)Expression$|Literal$/;
+
+/** Only `require` can load it in the middle of a trace. A bundle has it in a file of its own. */
+const loadParser = (): typeof import("@babel/parser") =>
+  createRequire(import.meta.url)(build ? "./parser.cjs" : "@babel/parser");
 
 function parseModule(file: string, text: string): Module | undefined {
   const language: ParserPlugin[] = /\.[cm]?ts$/.test(file)
@@ -15,6 +26,7 @@ function parseModule(file: string, text: string): Module | undefined {
       ? ["typescript", "jsx"]
       : ["jsx"];
   const plugins: ParserPlugin[] = [...language, "decorators", "decoratorAutoAccessors", "deprecatedImportAssert"];
+  const { parse } = loadParser();
   try {
     // With recovery, CommonJS parses too: what only a module forbids is let pass.
     const options = { sourceType: "module", errorRecovery: true, attachComment: false, plugins } as const;
@@ -29,17 +41,17 @@ const byName = new Map<string, SourceFile>();
 const bySite = new WeakMap<Location, SourceFile>();
 
 export class SourceFile {
-  readonly mayLoop: boolean;
   readonly mayTest: boolean;
   readonly #file: string;
   readonly #text: string;
   #parsed: { readonly module: Module | undefined } | undefined;
+  #mayLoop: boolean | undefined;
+  #digest: string | undefined;
 
   private constructor(file: string, text: string) {
     this.#file = file;
     this.#text = text;
-    this.mayLoop = loopSigns.test(text);
-    this.mayTest = this.mayLoop || testSigns.test(text);
+    this.mayTest = testSigns.test(text) || loopSigns.test(text);
   }
 
   /** Each new site reads its file again, which a program may have edited and reloaded. Code with no file reads as empty. */
@@ -55,6 +67,32 @@ export class SourceFile {
     const source = earlier && earlier.#text === text ? earlier : new SourceFile(file, text);
     byName.set(file, source);
     return source;
+  }
+
+  /** Of the file's name and text. */
+  get digest(): string {
+    this.#digest ??= createHash("sha256").update(`${this.#file}\0${this.#text}`).digest("base64");
+    return this.#digest;
+  }
+
+  /** Whether the condition of some loop may be a traced value. What an operator gives, as in `i < n`, never is. */
+  get mayLoop(): boolean {
+    this.#mayLoop ??= loopSigns.test(this.#text) && !this.#hasOnlyPlainLoops();
+    return this.#mayLoop;
+  }
+
+  #hasOnlyPlainLoops(): boolean {
+    const loops = `loops of ${this.digest}`;
+    if (findAcquittals(loops).length > 0) return true;
+    const tests = this.module ? testsIn(this.module) : [];
+    const arePlain = tests.every(({ form, subject }) => form !== "loop" || plainCondition.test(subject.type));
+    if (arePlain && !this.failedToParse) keepAcquittal(loops, true);
+    return arePlain;
+  }
+
+  /** A parse that ran out of stack may succeed in another process, so nothing is kept that rests on a failed one. */
+  get failedToParse(): boolean {
+    return this.#parsed !== undefined && this.#parsed.module === undefined;
   }
 
   /** Undefined if the file is not JavaScript or TypeScript, or nests deeper than the stack. */

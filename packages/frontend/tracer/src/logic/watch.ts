@@ -2,11 +2,18 @@
  * Refuses JavaScript's own logic on traced values. `p || q`, `!p` and `i === 0` call nothing, so a trace cannot see them,
  * and would record a wrong program. But it does see where each traced value is made, and the source says the rest.
  */
-import { Observations } from "./observations.ts";
+import { findAcquittals, keepAcquittal } from "./acquittals.ts";
+import { Observations, type Question } from "./observations.ts";
 import type { Advice, Callback, WordCall } from "./protocol.ts";
 import type { SourceFile } from "./source-file.ts";
 import { type Test, testsIn } from "./tests.ts";
 import { refuseMistakes } from "./verdict.ts";
+
+/** What the analysis asked about the values of a trace that passed, and what it was told. */
+interface Grounds {
+  readonly questions: readonly Question[];
+  readonly answers: string;
+}
 
 export class Watch {
   readonly #observed = new Observations();
@@ -27,7 +34,16 @@ export class Watch {
   }
 
   check(): void {
-    for (const source of this.#observed.sources) if (source.mayTest) this.#check(source, () => true);
+    const observed = this.#observed;
+    const suspects = observed.sources.filter(({ mayTest }) => mayTest);
+    if (suspects.length === 0) return;
+    const { outline } = observed;
+    const holds = ({ questions, answers }: Grounds): boolean => observed.answers(questions) === answers;
+    if (findAcquittals<Grounds>(outline).some(holds)) return;
+    for (const source of suspects) this.#check(source, () => true);
+    if (observed.sources.some(({ failedToParse }) => failedToParse)) return;
+    const { questions } = observed;
+    keepAcquittal(outline, { questions, answers: observed.answers(questions) } satisfies Grounds);
   }
 
   #check({ module }: SourceFile, isDue: (test: Test) => boolean): void {
