@@ -44,6 +44,10 @@ describe.skipIf(!hasNvdisasm)("on Hopper", () => {
     expect([...writesInFlight(listing), ...overwrittenFactors(listing)]).toEqual([]);
   });
 
+  test("the chunk scan masks its weights in pairs, without widening them", () => {
+    expect(listingOf(kernels.chunkScan(), { Q: 256, P: 64, N: 128 })).not.toMatch(/\bFSEL\b/);
+  });
+
   test("before 13.3, ptxas overwrites a held factor that is not renewed", ({ skip }) => {
     skip(hasNvrtcOf("13.3"));
     const listing = listingOf(heldFactor(false), {}, (source) => source.replaceAll("= renew(", "= ("));

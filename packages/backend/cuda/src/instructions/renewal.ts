@@ -3,7 +3,7 @@
  * the loop for a factor that never changes. The other product overwrites it, and every iteration but the first is wrong. Such a
  * factor is therefore made anew in each iteration, in a way that ptxas cannot see through.
  */
-import { arith, type Builder, flow, isPure, type Operation, type OpOf, type Value } from "@core/ir";
+import { arith, Builder, flow, isPure, type Operation, type OpOf, type Value } from "@core/ir";
 import { block, controlAround, kernelOf, overlapsArithmetic, schedule } from "@dialect/gpu-layout";
 import { Renew } from "./ops.ts";
 
@@ -35,5 +35,9 @@ function needsRenewal(dot: Product): boolean {
   });
 }
 
-export const renewed = (builder: Builder, product: Product, source: Value): Value =>
-  needsRenewal(product) ? builder.value(Renew, { source }) : source;
+export function renewed(builder: Builder, product: Product, source: Value): Value {
+  if (!needsRenewal(product)) return source;
+  // With no wait between them, a select and the renewal are one instruction for each register.
+  const select = source.definedBy(arith.Select);
+  return (select?.region === builder.region ? Builder.after(select) : builder).value(Renew, { source });
+}

@@ -2,6 +2,7 @@
 import {
   type AnyOpDefinition,
   arith,
+  bool,
   constantOf,
   type DType,
   elementOf,
@@ -9,11 +10,17 @@ import {
   isFloat,
   isNarrow,
   type Operation,
+  type Value,
 } from "@core/ir";
+import { lengthOf } from "../ir/thread/ops.ts";
+import { range } from "../layout/extent.ts";
 import type { Prelude } from "./prelude.ts";
 import { type Writer, wordsIn } from "./writer.ts";
 
-/** A word of the result, from one of each operand. A conversion's operand is the two bytes that give it. */
+/**
+ * A word of the result, from one of each operand. A conversion's operand is the two bytes that give it, and a condition is a
+ * mask, which has ones in the place of each element that it is true of.
+ */
 type WordFormula = (operands: readonly string[]) => string;
 
 const bitwise = new Map<AnyOpDefinition, string>([
@@ -42,7 +49,9 @@ function shifted(op: Operation, element: DType): WordFormula | undefined {
 
 export function wordFormula(op: Operation): WordFormula | undefined {
   const [element, source] = [op.result, op.operands[0]].map(({ type }) => elementOf(type));
-  if (op.result.type.kind === "scalar" || !isNarrow(element) || !isNarrow(source)) return undefined;
+  if (op.result.type.kind === "scalar" || !isNarrow(element)) return undefined;
+  if (op.is(arith.Select)) return ([mask, a, b]) => `select_bits(${mask}, ${a}, ${b})`;
+  if (!isNarrow(source)) return undefined;
   if (op.is(arith.Cast))
     return element === f16 && source.bits === 8 ? ([a]) => `${source.name}_to_f16_pair(${a})` : undefined;
   if (op.definition === arith.Bitcast) return ([a]) => a;
@@ -54,13 +63,26 @@ export function wordFormula(op: Operation): WordFormula | undefined {
     : undefined;
 }
 
+function maskAt(condition: Value, { bits }: DType, i: string, writer: Writer): string {
+  const [perWord, length] = [32 / bits, lengthOf(condition.type)];
+  const places = range(perWord).map((place) => {
+    const at = `${perWord} * ${i} + ${place}`;
+    const ones = (2 ** bits - 1) * 2 ** (place * bits);
+    return `(${writer.element(condition, length % perWord === 0 ? at : `(${at}) % ${length}`)} ? 0x${ones.toString(16)}u : 0)`;
+  });
+  return places.join(" | ");
+}
+
 export function writeByWords(op: Operation, formula: WordFormula, writer: Writer): void {
   const name = writer.variable(op.result);
-  const operandsAt = (i: string): string[] =>
-    op.operands.map(
-      (operand) => `${writer.operand(operand)}.word[${op.is(arith.Cast) ? `${i} / 2] >> ${i} % 2 * 16` : `${i}]`}`,
-    );
-  writer.each(wordsIn(op.result.type), (i) => `${name}.word[${i}] = ${formula(operandsAt(i))}`);
+  const wordOf = (operand: Value, i: string): string =>
+    elementOf(operand.type) === bool
+      ? maskAt(operand, elementOf(op.result.type), i, writer)
+      : `${writer.operand(operand)}.word[${op.is(arith.Cast) ? `${i} / 2] >> ${i} % 2 * 16` : `${i}]`}`;
+  writer.each(
+    wordsIn(op.result.type),
+    (i) => `${name}.word[${i}] = ${formula(op.operands.map((operand) => wordOf(operand, i)))}`,
+  );
 }
 
 type Body = (type: string, operation: string, portable: string) => string;
@@ -85,6 +107,8 @@ export function pairedArithmetic(body: Body = (_type, _operation, portable) => p
 
 export const packedPrelude: Prelude = {
   ...pairedArithmetic(),
+  select_bits:
+    "INLINE unsigned select_bits(unsigned mask, unsigned a, unsigned b) { return (a & mask) | (b & ~mask); }",
   spread_bytes: "INLINE unsigned spread_bytes(unsigned bytes) { return __byte_perm(bytes, 0, 0x4140); }",
   u8_to_f16_pair: `// From 1024 up, an f16's last bit counts 1.
 INLINE unsigned u8_to_f16_pair(unsigned bytes) { return f16_sub(spread_bytes(bytes) | 0x64006400, 0x64006400); }`,
