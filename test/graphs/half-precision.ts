@@ -195,6 +195,22 @@ export const halfPrecisionCases: readonly GraphCase[] = [
       await assert.rejects(run(1, 7e4), /node "the y" \(MatMul\): a value passes 65504/);
     },
   },
+  {
+    name: "with fp16, an overflow of either sign in any column rejects the run, even among NaN, and 65,504 itself passes",
+    async run(device) {
+      const inputs = (column: number, peak: number, others: number) => ({
+        x: matrix(3, 32, (i, j) => (i === 2 && j === column ? peak : others)),
+      });
+      const weights = { w: matrix(32, 32, (i, j) => +(i === j)) };
+      const bytes = onnxBytes({ nodes: ["y = MatMul x w"], inputs: inputs(0, 0, 0), weights });
+      using model = await loadModel(bytes, { device, fp16: true });
+      for (let column = 0; column < 32; column++) {
+        const peak = column % 3 ? 7e4 : -7e4;
+        await assert.rejects(outputOf(model, inputs(column, peak, Number.NaN)), /"x": a value passes 65504/);
+      }
+      assertValues(await outputOf(model, inputs(0, 65504, 65504)), () => 65504, { rtol: 0, atol: 0 });
+    },
+  },
   gives(
     "with fp16, NaN passes, and so does what lies beside a tile's rows",
     {

@@ -80,6 +80,18 @@ const any = instruction(thread.Any, (op, operands) => {
   };
 });
 
+const holdsInfinity = instruction(thread.HoldsInfinity, (op, operands) => {
+  const [source, result] = [operands.registers(op.source), operands.registers(op.result)];
+  const length = lengthOf(op.source.type);
+  const isInfinite = (bits: number): boolean => (bits & 0x7fff) === 0x7c00;
+  return ({ registers: { u8, u16 }, lanes }) => {
+    for (const lane of lanes) {
+      const first = source + lane * length;
+      u8[result + lane] = Number(u16.subarray(first, first + length).some(isInfinite));
+    }
+  };
+});
+
 function load(op: Operation & { readonly fill?: Scalar }, operands: Operands, access: Addressing): Step {
   const [result, bytes] = [firstByte(operands, op.result), bytesOf(op.result.type)];
   const element = elementOf(op.result.type);
@@ -235,6 +247,6 @@ const reclaim = instruction(thread.Reclaim, (op, operands) => {
 });
 
 export const threadInstructions: readonly Instruction[] = [
-  ...[pick, shuffle, shuffleFrom, any, atomic, ...accesses],
+  ...[pick, shuffle, shuffleFrom, any, holdsInfinity, atomic, ...accesses],
   ...[barrier, syncWarp, lend, reclaim],
 ];

@@ -72,6 +72,22 @@ ${portable}
 ${portable}
 #endif`,
   ),
+  f16_peak: `// The greater magnitude in each half. NaN loses to any number.
+INLINE unsigned f16_peak(unsigned a, unsigned b) {
+  asm("{ .reg .b32 x, y; abs.f16x2 x, %0; abs.f16x2 y, %1; max.f16x2 %0, x, y; }" : "+r"(a) : "r"(b));
+  return a;
+}`,
+  holds_infinity: `template <int N> INLINE bool holds_infinity(Packed<f16, N> halves) {
+  // Otherwise ptxas puts the test ahead of the stores of these values, which it should run beside.
+  keep_order();
+  // A tree, so that few steps wait for each other.
+  unsigned peaks[N - 1], found;
+  FOR_EACH(i, N / 2) peaks[i] = halves.word[i];
+  FOR_EACH(i, N / 2 - 1) peaks[N / 2 + i] = f16_peak(peaks[2 * i], peaks[2 * i + 1]);
+  asm("{ .reg .b32 x; .reg .pred p, q; abs.f16x2 x, %1; setp.eq.f16x2 p|q, x, %2; or.pred p, p, q; selp.u32 %0, 1, 0, p; }"
+      : "=r"(found) : "r"(peaks[N - 2]), "r"(0x7c007c00));
+  return found;
+}`,
   f8e4m3_to_f16_pair: `INLINE unsigned f8e4m3_to_f16_pair(unsigned bytes) {
 #if __CUDA_ARCH__ >= 890
   asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(bytes) : "h"((unsigned short)bytes));

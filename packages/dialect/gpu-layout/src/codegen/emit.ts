@@ -21,6 +21,7 @@ import { TensorType } from "../ir/block/types.ts";
 import { launchesOf } from "../ir/kernels.ts";
 import {
   bytesOf,
+  HoldsInfinity,
   type LaunchOp,
   LoadGlobal,
   LoadShared,
@@ -34,7 +35,7 @@ import { floatFunctionNames, writeArithmetic } from "./arithmetic.ts";
 import { atomicFunctions, atomicSpelling } from "./atomics.ts";
 import { parametersOf } from "./launch-plan.ts";
 import { commonPrelude, cppKeywords, definitionsFor, identifiersIn, type Prelude } from "./prelude.ts";
-import { type Spelling, spelling } from "./spelling.ts";
+import { call, type Spelling, spelling } from "./spelling.ts";
 import { cppType, filled, type SourceLine, scalarType, textOf, Writer, wordsIn } from "./writer.ts";
 
 /** What a vendor's C++ adds: its own ops, and `thread.id`, `shuffle`, `any`, `barrier`, `sync_warp`, `lend` and `reclaim`. */
@@ -109,6 +110,7 @@ const commonSpellings: readonly Spelling[] = [
   spelling(arith.Splat, () => {}),
   pickSpelling,
   atomicSpelling,
+  call(HoldsInfinity, "holds_infinity"),
   spelling(LoadGlobal, (op, writer) => writeLoad(writer, op, `${writer.of(op.tensor)} + ${writer.operand(op.offset)}`)),
   spelling(StoreGlobal, (op, writer) =>
     writeStore(writer, op, `${writer.of(op.tensor)} + ${writer.operand(op.offset)}`),

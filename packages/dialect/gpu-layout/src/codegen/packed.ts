@@ -109,6 +109,12 @@ export const packedPrelude: Prelude = {
   ...pairedArithmetic(),
   select_bits:
     "INLINE unsigned select_bits(unsigned mask, unsigned a, unsigned b) { return (a & mask) | (b & ~mask); }",
+  holds_infinity: `template <int N> INLINE bool holds_infinity(Packed<f16, N> halves) {
+  // A half's top bit survives the subtraction unless the other bits are an infinity's.
+  unsigned others = 0x80008000;
+  FOR_EACH(i, N / 2) others &= ((halves.word[i] ^ 0x7c007c00) | 0x80008000) - 0x00010001;
+  return others != 0x80008000;
+}`,
   spread_bytes: "INLINE unsigned spread_bytes(unsigned bytes) { return __byte_perm(bytes, 0, 0x4140); }",
   u8_to_f16_pair: `// From 1024 up, an f16's last bit counts 1.
 INLINE unsigned u8_to_f16_pair(unsigned bytes) { return f16_sub(spread_bytes(bytes) | 0x64006400, 0x64006400); }`,

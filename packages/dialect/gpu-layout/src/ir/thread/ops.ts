@@ -2,8 +2,9 @@
  * The thread level: what one thread does. A value is a scalar or a vector of registers, and each op here is one
  * instruction on any target. A back end adds its own instructions beside these. This level is a dump, not a format.
  *
- * Arithmetic is on `bool` and on types of 32 and 64 bits. Narrower types are only moved, and cast to and from f32 or
- * i32. Branches may diverge within a warp; a loop's bounds are the same for all of its lanes.
+ * Arithmetic is on `bool` and on types of 32 and 64 bits. Narrower types are moved, cast to and from f32 or i32, and
+ * computed on only where a whole word of them can be. Branches may diverge within a warp; a loop's bounds are the same for
+ * all of its lanes.
  */
 import {
   attribute,
@@ -14,6 +15,7 @@ import {
   type DType,
   defineOp,
   elementOf,
+  f16,
   i32,
   i64,
   index,
@@ -163,6 +165,13 @@ export const Any = defineOp("thread.any", {
   effects: () => [{ kind: "read" }],
 });
 
+/** Whether an element of `source` is infinite, whatever the others are. Targets find that out two elements at a time. */
+export const HoldsInfinity = defineOp("thread.holds_infinity", {
+  operands: { source: "one" },
+  results: () => [bool],
+  verify: ({ source: { type } }) => !(elementOf(type) === f16 && lengthOf(type) % 2 === 0) && "it takes pairs of f16",
+});
+
 function checkAccess(type: Type, mask: Value | undefined): string | false {
   if (![1, 2, 4, 8, 16].includes(bytesOf(type)) || elementOf(type) === bool)
     return `${typeText(type)} is no one access`;
@@ -249,6 +258,7 @@ export const threadDialect: Dialect = {
     Shuffle,
     ShuffleFrom,
     Any,
+    HoldsInfinity,
     LoadGlobal,
     StoreGlobal,
     Atomic,

@@ -13,7 +13,7 @@ import {
 } from "@core/ir";
 import { checkWords } from "@core/runtime";
 import { Check, type CheckOp } from "../../../ir/block/messages.ts";
-import { Atomic, lengthOf, StoreGlobal } from "../../../ir/thread/ops.ts";
+import { Atomic, HoldsInfinity, lengthOf, StoreGlobal } from "../../../ir/thread/ops.ts";
 import { range } from "../../../layout/extent.ts";
 import { type Context, pick, pickScalar, type Rule, rule } from "./context.ts";
 
@@ -23,19 +23,27 @@ const elementsOf = (builder: Builder, vector: Value): Value[] =>
 const either = (builder: Builder, conditions: readonly Value[]): Value =>
   conditions.reduce((left, right) => builder.value(arith.Or, { left, right }));
 
-/** True if an element is infinite, and seldom otherwise. A sum keeps an infinity or makes NaN of it, at half an instruction for each term. */
-function mayHoldInfinity(builder: Builder, halves: Value): Value {
-  const { add, cast, sub } = arithmetic(builder);
+function holdsInfinity(builder: Builder, halves: Value): Value {
   const length = lengthOf(halves.type);
-  if (length % 4 === 0) {
-    const [low, high] = [range(length / 2), range(length).slice(length / 2)].map((part) =>
-      pick(builder, [halves], part),
-    );
-    return mayHoldInfinity(builder, add(low, high));
-  }
-  const total = elementsOf(builder, cast(halves, widened(f16))).reduce((left, right) => add(left, right));
-  const difference = sub(total, total);
-  return builder.value(arith.NotEqual, { left: difference, right: difference });
+  const pairs = range(length + (length % 2)).map((at) => at % length);
+  return builder.value(HoldsInfinity, { source: pick(builder, [halves], pairs) });
+}
+
+/**
+ * Nearly every launch of a model in f16 ends with this, so it is short. The mask is only looked at once an infinity is found.
+ * Where it is known to be true, both tests are one, and all that is left is a predicated store.
+ */
+function checkFinite({ words: tensor, mask, value }: CheckOp, builder: Builder, context: Context): void {
+  const halves = context.get(value);
+  buildIf(builder, holdsInfinity(builder, halves), (inner) => {
+    const { number, select } = arithmetic(inner);
+    inner.create(StoreGlobal, {
+      tensor,
+      offset: number(checkWords.any, context.offsetType(tensor)),
+      mask: holdsInfinity(inner, select(context.get(mask), halves, 0)),
+      value: number(1, i64),
+    });
+  });
 }
 
 function checkEach(check: CheckOp, builder: Builder, context: Context): void {
@@ -62,6 +70,6 @@ function checkEach(check: CheckOp, builder: Builder, context: Context): void {
 export const checkRule: Rule = rule(Check, (op, builder, context) => {
   const { largest } = floatFormats.f16;
   const findsInfinity = elementOf(op.value.type) === f16 && op.least <= -largest && op.greatest >= largest;
-  if (!findsInfinity) checkEach(op, builder, context);
-  else buildIf(builder, mayHoldInfinity(builder, context.get(op.value)), (inner) => checkEach(op, inner, context));
+  if (findsInfinity) checkFinite(op, builder, context);
+  else checkEach(op, builder, context);
 });
