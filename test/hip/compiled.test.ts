@@ -76,6 +76,13 @@ for (const [turn, arch] of hipTargetNames.entries()) {
         const file = (await openModel(join(models, name))) as ModelFile;
         await compileAll(programsOfModel(graphOf(file, {}), arch, seen), arch);
       });
+
+      test("bert with fp16, whose roundings are checked", async () => {
+        const file = (await openModel(join(models, "bert"))) as ModelFile;
+        const programs = programsOfModel(graphOf(file, {}), arch, new Set(), { fp16: true });
+        expect(programs.some(({ source }) => source.includes("holds_infinity"))).toBe(true);
+        await compileAll(programs, arch);
+      });
     });
   });
 }

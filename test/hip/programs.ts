@@ -42,9 +42,10 @@ export function programsOfModel(
   specialised: graph.GraphOp,
   arch: string,
   seen = new Set<string>(),
+  options: Parameters<typeof optimiseGraph>[1] = {},
 ): GeneratedProgram[] {
   const target = hipTarget(arch);
-  const { steps, preparations } = planGraph(optimiseGraph(specialised, {}), graphKernels, target, {});
+  const { steps, preparations } = planGraph(optimiseGraph(specialised, options), graphKernels, target, {});
   return [...steps, ...preparations.values()].flatMap(({ key, lowered }) => {
     if (seen.has(key)) return [];
     seen.add(key);
