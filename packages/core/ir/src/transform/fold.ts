@@ -189,7 +189,7 @@ export function rangePatterns(facts: IntegerFacts): readonly Pattern[] {
   });
 
   /** An integer with one possible value is that constant: x % 8 → 0 where 8 divides x. */
-  const onlyValue = pattern([arith.Rem, arith.Div, arith.And, arith.ShiftRight], (op, rewrite) => {
+  const onlyValue = pattern([arith.Rem, arith.Div, arith.CeilDiv, arith.And, arith.ShiftRight], (op, rewrite) => {
     if (holdsFloats(op.result)) return;
     const { least, greatest } = facts.of(op.result);
     if (least === greatest) rewrite.replace(op, constant(rewrite, least, op.result.type));

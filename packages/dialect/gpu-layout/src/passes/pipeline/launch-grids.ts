@@ -1,10 +1,10 @@
 /** Turns each grid into a launch of blocks in a line, which find their points, or loop over them, by their number. */
 
-import { arithmetic, Builder, buildFor, flow, index, type Operation, type Value } from "@core/ir";
+import { arithmetic, Builder, buildFor, flow, type IntegerFacts, index, type Operation, type Value } from "@core/ir";
 import { sizeLimit } from "@core/runtime";
 import { backwardSlice } from "../../analysis/dependence.ts";
 import { Copy } from "../../ir/block/memory.ts";
-import { type GridOp, Require } from "../../ir/block/program.ts";
+import { factsOf, type GridOp, Require } from "../../ir/block/program.ts";
 import { Barriers } from "../../ir/block/roles.ts";
 import { Atomic } from "../../ir/block/scatter.ts";
 import { gridsOf, notesOf } from "../../ir/kernels.ts";
@@ -89,7 +89,13 @@ function outlastsPoint(op: Operation): boolean {
   return isPosition || op.is(Staging) || op.is(Barriers) || (op.is(Channel) && op.transport === "barriers");
 }
 
-function launchGrid(grid: GridOp, symbol: string, early: boolean | undefined, chiplets: number | undefined): void {
+function launchGrid(
+  grid: GridOp,
+  facts: IntegerFacts,
+  symbol: string,
+  early: boolean | undefined,
+  chiplets: number | undefined,
+): void {
   const host = Builder.before(grid);
   const { mul, max, lessEqual, number } = arithmetic(host);
   const { cluster = 1 } = grid;
@@ -124,7 +130,8 @@ function launchGrid(grid: GridOp, symbol: string, early: boolean | undefined, ch
     cast(builder.value(Id, { of }), index).named(of),
   );
   const block = chiplets && keepsNeighboursTogether(grid) ? numberByChiplet(builder, dealt, launched, chiplets) : dealt;
-  const group = sharesAlongBothAxes(grid) ? groupRows / cluster : undefined;
+  const isGrouped = sharesAlongBothAxes(grid) && facts.of(grid.extents[0]).greatest > groupRows / cluster;
+  const group = isGrouped ? groupRows / cluster : undefined;
 
   const visit = (inner: Builder, count: Value): void => {
     const point = pointOf(inner, count, extents, group);
@@ -149,7 +156,7 @@ export const launchGrids: ProgramPass = {
   name: "launch-grids",
   run(program, { target }) {
     const early = target.awaitPriorLaunch && program.options?.earlyLaunch;
-    const grids = gridsOf(program);
+    const [grids, facts] = [gridsOf(program), factsOf(program)];
     // A fixed ending keeps any user's name from being a keyword, or a function of the vendor's.
     const stem =
       program.symbol
@@ -157,6 +164,6 @@ export const launchGrids: ProgramPass = {
         .replace(/^[_\d]+|_+$/g, "")
         .slice(0, 64) || "unnamed";
     for (const [at, grid] of grids.entries())
-      launchGrid(grid, `${stem}_kernel${grids.length > 1 ? `_${at}` : ""}`, early, target.chiplets);
+      launchGrid(grid, facts, `${stem}_kernel${grids.length > 1 ? `_${at}` : ""}`, early, target.chiplets);
   },
 };

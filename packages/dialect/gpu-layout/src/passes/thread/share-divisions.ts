@@ -8,15 +8,18 @@ import {
   arithmetic,
   Builder,
   constantOf,
+  elementOf,
   type IntegerFacts,
   index,
   type Operation,
   u32,
   u64,
   type Value,
+  withElement,
 } from "@core/ir";
 import { backwardSlice } from "../../analysis/dependence.ts";
 import { factsOf, isHostOp } from "../../ir/block/program.ts";
+import { isTile } from "../../ir/block/types.ts";
 import { launchesOf } from "../../ir/kernels.ts";
 import { Bounded } from "../../ir/schedule/ops.ts";
 import type { LaunchOp } from "../../ir/thread/ops.ts";
@@ -38,7 +41,11 @@ function divide(op: Operation, divisor: Value, launch: LaunchOp, facts: IntegerF
   const [host, builder] = [arithmetic(Builder.before(launch)), Builder.before(op)];
   const { add, cast, less, mul, number, shiftRight, sub } = arithmetic(builder);
   // A division by zero gives zero, and so does this: m is zero, and no remainder passes d − 1.
-  const [d, m] = [divisor, host.div(2 ** 32 - 1, divisor)].map((value) => host.cast(value, u32));
+  const [d, m] = [divisor, host.div(2 ** 32 - 1, divisor)]
+    .map((value) => host.cast(value, u32))
+    .map((scalar) =>
+      isTile(op.result) ? builder.value(arith.Splat, { scalar }, withElement(op.result.type, u32)) : scalar,
+    );
   const n = cast(op.operands[0], u32);
   const estimate = cast(shiftRight(mul(cast(n, u64), cast(m, u64)), 32), u32);
   const quotient = add(estimate, cast(less(sub(d, 1), sub(n, mul(estimate, d))), u32));
@@ -52,7 +59,7 @@ export const shareDivisions: ProgramPass = {
   run(program) {
     const facts = factsOf(program);
     const isSmall = (value: Value): boolean =>
-      value.type === index && facts.of(value).least >= 0 && facts.of(value).greatest < 2 ** 31;
+      elementOf(value.type) === index && facts.of(value).least >= 0 && facts.of(value).greatest < 2 ** 31;
     for (const launch of launchesOf(program)) {
       const divisions = launch.nested.filter(
         ({ definition, operands, results }) =>
@@ -60,11 +67,9 @@ export const shareDivisions: ProgramPass = {
           constantOf(operands[1]) === undefined &&
           [...operands, ...results].every(isSmall),
       );
-      const copies = onHost(
-        divisions.map(({ operands }) => operands[1]),
-        launch,
-      );
-      const divisors = divisions.map(({ operands }) => copies.get(operands[1]));
+      const scalars = divisions.map(({ operands: [, right] }) => right.definedBy(arith.Splat)?.scalar ?? right);
+      const copies = onHost(scalars, launch);
+      const divisors = scalars.map((scalar) => copies.get(scalar));
       for (const [at, divisor] of divisors.entries()) if (divisor) divide(divisions[at], divisor, launch, facts);
     }
   },
