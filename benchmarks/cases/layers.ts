@@ -66,6 +66,7 @@ const linearBenchmarks = linearLayers.map(([M, N, K]) =>
             {
               batches: 1,
               sizes: [M, N, K],
+              estimate: Number,
               a: () => a,
               bs: [() => b.transposed],
               out: () => out,
@@ -112,7 +113,21 @@ const convolutionBenchmarks = convolutionLayers.map(([count, side, C, F, taps, s
           [count * P * P, F],
         ],
         ([images, filters, out], options) =>
-          convolution({ images, filters, out, sides, strides, dilations, before, finish: ([sum]) => sum }, options),
+          convolution(
+            {
+              images,
+              filters,
+              out,
+              sides,
+              pixels: count * P * P,
+              estimate: Number,
+              strides,
+              dilations,
+              before,
+              finish: ([sum]) => sum,
+            },
+            options,
+          ),
         ([images, filters], [pixel]) =>
           (feature) => {
             const [image, top, left] = [
@@ -158,6 +173,7 @@ const attentionBenchmarks = attentionLayers.map(([batch, heads, length, size, ca
               ...{
                 batches: shape[0],
                 sizes: [length, length, size, size],
+                estimate: Number,
                 scale: size ** -0.5,
                 causal,
                 guarded: false,

@@ -14,7 +14,7 @@ import {
   writeScript,
 } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import { GraphModel, type ModelSource, recordModel } from "@frontend/graph";
+import { GraphModel, type ModelSource, Planner, recordModel } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { cpu, f32, i64, loadModel, Tensor } from "tilewright";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -51,7 +51,12 @@ describe("on a card whose machine code is block text, and whose processor is the
   async function stored(source: ModelSource): Promise<Uint8Array> {
     const recorder = new Recorder(cpu.target, toolchain);
     const ports = source.inputs.map(({ name, dtype, shape }) => ({ name, dtype, shape: shape as number[] }));
-    const script = await recordModel(source.name, new GraphModel(source, recorder, graphKernels), recorder, ports);
+    const script = await recordModel(
+      source.name,
+      new GraphModel(source, new Planner(source, recorder, graphKernels, { sizes: "fixed" }), recorder),
+      recorder,
+      ports,
+    );
     writeScript(workspace.path("text.tw"), script, recorder.blobs);
     return readFileSync(workspace.path("text.tw"));
   }

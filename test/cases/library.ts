@@ -1,5 +1,4 @@
 /** The kernels that graphs are lowered to, called as the graph's lowering calls them. */
-import type { AttentionProblem } from "@frontend/tracer";
 import { graphKernels } from "@library/kernels";
 import { bf16, type DType, f16, f32, f64, i8, i32, kernel, T, Tensor } from "tilewright";
 import { assertValues, type Case, reader, sumOver, tensorOf } from "./case.ts";
@@ -32,6 +31,7 @@ const matmulCase = (dtype: DType, [batches, M, N, K]: readonly number[], product
       graphKernels.matmul({
         batches,
         sizes: [M, N, K],
+        estimate: Number,
         a: (batch) => a.at(batch),
         bs: products === 1 ? [() => b] : [() => b, (batch) => c.at(batch).transposed],
         out: (batch) => out.at(batch),
@@ -65,7 +65,7 @@ const convolutionCase = (
     };
     const { out } = kernel("convolution", parameters, (views) =>
       graphKernels.convolution({
-        ...{ ...views, sides: [P, Q], strides, dilations, before },
+        ...{ ...views, sides: [P, Q], pixels: count * P * Q, estimate: Number, strides, dilations, before },
         finish: ([sum], { rows, columns }) => sum.add(rows.sub(columns).rem(5)),
       }),
     )({ images, filters });
@@ -89,7 +89,7 @@ function maskAt(row: number, column: number): number {
 
 const attentionCase = (
   dtype: DType,
-  sizes: AttentionProblem["sizes"],
+  sizes: readonly [number, number, number, number],
   { causal = false, masked = false, guarded = false, steep = false },
 ): Case => ({
   name: `attention of ${dtype.name}, ${sizes.join("×")}${causal ? ", causal" : ""}${masked ? ", masked" : ""}${steep ? ", with peaks that rise" : ""}`,
@@ -112,7 +112,7 @@ const attentionCase = (
     const { out } = kernel("attention", parameters, ({ q, k, v, mask, out }) =>
       graphKernels.attention({
         finish: (tile) => tile,
-        ...{ batches: 2, sizes, causal, guarded, scale: masked ? 1 : scale },
+        ...{ batches: 2, sizes, estimate: Number, causal, guarded, scale: masked ? 1 : scale },
         queries: (batch) => q.at(batch),
         keys: (batch) => k.at(batch).transposed,
         values: (batch) => v.at(batch),

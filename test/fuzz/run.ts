@@ -1,9 +1,10 @@
 /**
  * Fuzzes for as long as it is asked to:
  *
- *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--models N] [--calls N] [--networks N] [--files N]
+ *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--sizes N] [--models N] [--calls N] [--networks N] [--files N]
  *          [--work BITS] [--from SEED] [--spread] [--jobs N] [--seconds N] [--patience N] [--verbose]
  *
+ * `--sizes` counts graphs with free sizes, each of which runs at several.
  * Each seed runs on every device, or with `--spread` on one of them in turn. A call, or a layer of a network, takes up to
  * 2^BITS multiply-adds: the default suits a simulator, and 30 a card. A seed gives the same program everywhere, so
  * `DEVICE --from SEED --kernels 1 --verbose` shows one failure in full. No seed of a kind starts after `--seconds`, and one
@@ -20,6 +21,7 @@ const { values, positionals } = parseArgs({
   options: {
     kernels: count(0),
     graphs: count(0),
+    sizes: count(0),
     models: count(0),
     calls: count(0),
     networks: count(0),
@@ -46,7 +48,7 @@ async function lead(): Promise<void> {
   const workers = crew(Number(values.jobs), Number(values.patience));
   const fileKinds = Number(values.files) > 0 ? fileFormats().map(({ name }) => name) : [];
   const batches = [
-    ...(["kernels", "graphs", "models", "calls", "networks"] as const).map((kind) => ({
+    ...(["kernels", "graphs", "sizes", "models", "calls", "networks"] as const).map((kind) => ({
       kind,
       seeds: Number(values[kind]),
       among: devices,

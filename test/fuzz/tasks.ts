@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { inspect } from "node:util";
 import type { Device } from "tilewright";
-import { assertRandomGraph } from "../graphs/agreement.ts";
+import { assertRandomFreeGraph, assertRandomGraph } from "../graphs/agreement.ts";
 import { type Format, formats, mutated } from "./mutations.ts";
 import { assertRandomCall } from "./random-call.ts";
 import { randomKernel } from "./random-kernel.ts";
@@ -11,7 +11,7 @@ import { assertRandomOnnx } from "./random-onnx.ts";
 import { type Outcome, trial } from "./trial.ts";
 
 export interface Task {
-  /** `kernels`, `graphs`, `models`, `calls`, `networks`, or the name of a format. */
+  /** `kernels`, `graphs`, `sizes`, `models`, `calls`, `networks`, or the name of a format. */
   readonly kind: string;
   readonly seed: number;
   readonly device: string;
@@ -36,6 +36,9 @@ function check({ kind, seed, work }: Task, device: Device): unknown {
   if (kind === "graphs" && seed % 4 === 3)
     return assertRandomGraph(seed, { device, fp16: true }, { rtol: 3e-2, atol: 3e-2 });
   if (kind === "graphs") return assertRandomGraph(seed, { device });
+  if (kind === "sizes" && seed % 3 === 2)
+    return assertRandomFreeGraph(seed, { device, fp16: true }, { rtol: 3e-2, atol: 3e-2 });
+  if (kind === "sizes") return assertRandomFreeGraph(seed, { device });
   if (kind === "models") return assertRandomOnnx(seed, device);
   if (kind === "calls") return assertRandomCall(seed, work, device);
   if (kind === "networks") return assertRandomNetwork(seed, work, device);

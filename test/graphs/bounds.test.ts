@@ -34,13 +34,13 @@ test("the device's memory is flat over many shapes, a prepared run outlives its 
   const { device, model, run, live, load } = ramped();
   const [x, y] = [Tensor.full(f32, [2], 1, device), Tensor.empty(f32, [2, 2], device)];
   const queue = await model.prepare({ x }, { outputs: { y } });
-  for (let size = 10; size < 30; size++) await run(size);
+  for (let size = 10; size < 80; size++) await run(size);
   const settled = live();
-  for (let size = 30; size < 100; size++) await run(size);
+  for (let size = 80; size < 150; size++) await run(size);
   expect(live()).toBe(settled);
 
   const loads = load.mock.calls.length;
-  await run(50);
+  await run(100);
   queue();
   expect([...y.toArray()]).toEqual([2, 3, 3, 4]);
   expect(load).toHaveBeenCalledTimes(loads);

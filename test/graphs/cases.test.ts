@@ -3,7 +3,7 @@ import { whyNoHip } from "@backend/hip";
 import { device } from "tilewright";
 import { describe, test } from "vitest";
 import { tuningCases } from "../cases/tuning.ts";
-import { assertRandomGraph } from "./agreement.ts";
+import { assertRandomFreeGraph, assertRandomGraph } from "./agreement.ts";
 import { graphCases } from "./cases.ts";
 
 for (const name of ["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942", "cuda", "hip"]) {
@@ -16,4 +16,8 @@ test("random graphs agree with the reference evaluator, also in fp16", async () 
   for (let seed = 100; seed < 200; seed++) await assertRandomGraph(seed, { device: "cpu" });
   for (let seed = 200; seed < 230; seed++)
     await assertRandomGraph(seed, { device: "cpu", fp16: true }, { rtol: 3e-2, atol: 3e-2 });
+});
+
+test("so do random graphs with free sizes, each at several", async () => {
+  for (let seed = 100; seed < 200; seed++) await assertRandomFreeGraph(seed, { device: "cpu" });
 });

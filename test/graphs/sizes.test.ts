@@ -1,6 +1,6 @@
 /** Graphs at the sizes of real batches, which are only compiled. */
 import { cudaTarget, generateCuda } from "@backend/cuda";
-import { buildGraph, optimiseGraph, planGraph } from "@frontend/graph";
+import { buildGraph, memoryOf, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { f16 } from "tilewright";
 import { expect, test } from "vitest";
@@ -11,8 +11,9 @@ const target = cudaTarget("sm_90a");
 function compiled(shapes, body) {
   const arrays = Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, { dtype: f16, shape }]));
   const graph = buildGraph("large", arrays, (inputs) => ({ y: body(inputs) }));
-  const { steps, scratchBytes } = planGraph(optimiseGraph(graph, {}), graphKernels, target, {});
-  const source = steps.map(({ lowered }) => generateCuda(lowered().program, lowered().variant, target).source).join();
+  const plan = planGraph(optimiseGraph(graph, {}), graphKernels, target, {});
+  const [{ steps }, { scratchBytes }] = [plan, memoryOf(plan)];
+  const source = steps.map(({ lower }) => generateCuda(lower().program, lower().variant, target).source).join();
   return { launches: source.match(/(?<=__global__[^{]*\b)\w+(?=_kernel)/g), source, scratchBytes };
 }
 

@@ -1,7 +1,7 @@
 /** Products whose K is split, or whose tiles a cluster shares, with each thing that a graph fuses into them. */
 import assert from "node:assert/strict";
 import type { Configuration } from "@core/runtime";
-import { GraphModel } from "@frontend/graph";
+import { GraphModel, Planner } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { type Device, type DType, f16, f32, f64, type GraphValue, type Tensor } from "tilewright";
 import { graphSource } from "../../packages/tilewright/src/models.ts";
@@ -33,11 +33,11 @@ const inputsOf = ({ dtype = f16, shapes }: Product, device: Device): Record<stri
 async function assertProduct(product: Product, device: Device, tiling: Configuration, launches: number): Promise<void> {
   const inputs = inputsOf(product, device);
   const source = graphSource("product", inputs, (values) => ({ y: product.define(values) }));
-  using model = new GraphModel(source, device, graphKernels.tiled(tiling));
+  using model = new GraphModel(source, new Planner(source, device, graphKernels.tiled(tiling), {}), device);
   const { y } = await model.run(inputs);
   const error = y.dtype === f16 ? 2e-3 : 1e-6;
   assertValues(y, product.expected, { rtol: error, atol: error });
-  assert.equal((await model.planFor(inputs)).steps.length, 1);
+  assert.equal((await model.instanceFor(inputs)).kit.blueprint.steps.length, 1);
   assert.equal((await model.report(inputs)).kernels.length, launches);
 }
 
@@ -115,7 +115,11 @@ export const splitKCases: readonly GraphCase[] = [
       const source = graphSource("checked", { x: { dtype: f32, shape: [16, 256] }, ones }, ({ x, ones }) => ({
         y: x.matmul(ones).matmul(ones.slice(0, 0, 16)),
       }));
-      using model = new GraphModel(source, device, graphKernels.tiled({ splits: 2, bk: 32 }), { fp16: true });
+      using model = new GraphModel(
+        source,
+        new Planner(source, device, graphKernels.tiled({ splits: 2, bk: 32 }), { fp16: true }),
+        device,
+      );
       const halves = (first: number, second: number) => ({
         x: tensorOf(f32, [16, 256], (_, k) => (k < 128 ? first : second), device),
         ones,

@@ -46,9 +46,9 @@ export function programsOfModel(
 ): GeneratedProgram[] {
   const target = hipTarget(arch);
   const { steps, preparations } = planGraph(optimiseGraph(specialised, options), graphKernels, target, {});
-  return [...steps, ...preparations.values()].flatMap(({ key, lowered }) => {
+  return [...steps, ...preparations].flatMap(({ key, lower }) => {
     if (seen.has(key)) return [];
     seen.add(key);
-    return [generateHip(lowered().program, lowered().variant, target)];
+    return [generateHip(lower().program, lower().variant, target)];
   });
 }

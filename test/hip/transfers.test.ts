@@ -113,7 +113,7 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
     );
     await model.run(filled(small, 0));
     const inner = model as unknown as GraphModel;
-    const { log } = inner.instanceOf(await inner.planFor({ x: Tensor.zeros(i32, [small], cpu) }));
+    const { log } = (await inner.instanceFor({ x: Tensor.zeros(i32, [small], cpu) })).kit;
     const calls = await callsOf(async () => {
       const runs = [false, true, false, true].map((fails) => {
         const run = model.run(filled(small, 0));

@@ -18,6 +18,7 @@ import {
   type Model,
   type ModelOptions,
   type ModelSource,
+  Planner,
   portsOf,
   recordModel,
   StoredModel,
@@ -45,7 +46,12 @@ export async function storeModel(source: ModelSource, path: string, given: Stori
   const { target, shapes, ...options } = given;
   const backend = backendFor(target);
   const recorder = new Recorder(backend.target(target), backend);
-  using model = new GraphModel(source, recorder, graphKernels, options);
+  using model = new GraphModel(
+    source,
+    new Planner(source, recorder, graphKernels, { ...options, sizes: "fixed" }),
+    recorder,
+    options,
+  );
   const ports = source.inputs.map(({ name, dtype }, at) => ({ name, dtype, shape: shapes[at] }));
   const script = await recordModel(source.name, model, recorder, ports);
   writeScript(path, script, recorder.blobs);

@@ -7,18 +7,19 @@ import {
   arrayType,
   buildGraph,
   checkInputs,
-  Elements,
   evaluateGraph,
-  type GivenInput,
   type GraphBuilder,
   GraphModel,
   type GraphValue,
+  givenOf,
   type Model,
   type ModelOptions,
   type ModelSource,
   type NamedTensors,
   type OutputTypes,
+  Planner,
   parseOnnx,
+  pinnedAll,
   type RegisteredOperators,
   readOnnx,
   TakenTensors,
@@ -35,6 +36,10 @@ export interface LoadOptions extends ModelOptions {
   readonly device?: Device | string;
 }
 
+const sizeRange = z
+  .strictObject({ min: z.int().nonnegative().optional(), max: z.int().nonnegative().optional() })
+  .refine(({ min = 0, max = Infinity }) => min <= max, "its min is at most its max");
+
 const loadOptions = z.strictObject({
   device: z
     .union(
@@ -46,6 +51,12 @@ const loadOptions = z.strictObject({
   bf16: z.boolean().optional(),
   fastMath: z.boolean().optional(),
   tune: z.boolean().optional(),
+  sizes: z
+    .union(
+      [z.literal("fixed"), z.record(z.string(), sizeRange)],
+      'it is "fixed", or ranges by name, as in { batch: { min: 1, max: 64 } }',
+    )
+    .optional(),
   onProgress: z
     .custom<ModelOptions["onProgress"]>((given) => typeof given === "function", "it is a function")
     .optional(),
@@ -69,7 +80,8 @@ const fileOptions = loadOptions.extend({
 
 export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
   const { device, ...options } = checkOptions(loadOptions, given, "a model");
-  return new GraphModel(source, typeof device === "object" ? device : deviceNamed(device), graphKernels, options, cpu);
+  const chosen = typeof device === "object" ? device : deviceNamed(device);
+  return new GraphModel(source, new Planner(source, chosen, graphKernels, options), chosen, options, cpu);
 }
 
 /**
@@ -162,22 +174,16 @@ export const graphModel = entryPoint(
   "graphModel",
 );
 
-const givenTensors = (source: ModelSource, inputs: NamedTensors): GivenInput[] =>
-  checkInputs(source, inputs).map((tensor) => ({
-    shape: tensor.shape,
-    elements: () => new Elements(tensor.dtype, tensor.toBytes()),
-  }));
-
 /** What the reference evaluator makes of a model, with no pass and no kernel. */
 export function evaluateModel(source: ModelSource, inputs: NamedTensors): Record<string, Tensor> {
-  const given = givenTensors(source, inputs);
+  const given = checkInputs(source, inputs).map(givenOf);
   const graph = source.specialise(given);
   const outputs = evaluateGraph(
     graph,
     given.map(({ elements }) => elements()),
     cpu,
   );
-  const shapes = graph.body.terminator.operands.map((value) => arrayType(value).shape);
+  const shapes = graph.body.terminator.operands.map((value) => pinnedAll(arrayType(value).shape));
   return Object.fromEntries(
     outputs.map(({ dtype, bytes }, at) => [graph.outputs[at], Tensor.fromBytes(dtype, shapes[at], bytes, cpu)]),
   );

@@ -9,6 +9,14 @@ export const fitted = (size: number, least: number, most: number): number =>
 export const ceilDiv = (size: Index, step: number): Index =>
   typeof size === "number" ? Math.ceil(size / step) : size.ceilDiv(step);
 
+export const times = (a: Index, b: Index): Index =>
+  typeof a !== "number" ? a.mul(b) : typeof b !== "number" ? b.mul(a) : a * b;
+
+export const plus = (a: Index, b: Index): Index =>
+  typeof a !== "number" ? a.add(b) : typeof b !== "number" ? b.add(a) : a + b;
+
+export const minus = (a: Index, b: Index): Index => (a === b ? 0 : plus(a, times(b, -1)));
+
 /** The extents that layouts take with no padding of their own. */
 const extents = [16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256];
 export const padded = (size: number): number => extents.find((extent) => extent >= size) ?? size;

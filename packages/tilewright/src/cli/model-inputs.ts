@@ -8,12 +8,14 @@ import {
   checkInputs,
   describeInput,
   Elements,
+  extentsOf,
   fixInputs,
   type GivenInput,
   type graph,
   type InputInfo,
   type NamedTensors,
   readOnnxDataSets,
+  sizeNamesIn,
 } from "@frontend/graph";
 import { evaluateModel } from "../models.ts";
 import { type KernelFlags, suggestion } from "./flags.ts";
@@ -57,19 +59,11 @@ function storedInputs(file: ModelFile, { dim, input }: KernelFlags, device: Devi
     : undefined;
 }
 
-/** What `--dim` calls each extent that a model leaves open. One with no name is `INPUT:AXIS`. */
-const extentsOf = ({ name, shape }: InputInfo): (number | string)[] | undefined =>
-  shape?.map((extent, axis) => extent ?? `${name}:${axis}`);
-
-const sizesIn = (inputs: readonly InputInfo[]): string[] => [
-  ...new Set(inputs.flatMap((input) => extentsOf(input)?.filter((extent) => typeof extent === "string") ?? [])),
-];
-
 /** For each input of the model, the tensor that is stated or stored for it, or else its shape. */
 function inputsOf(file: ModelFile, flags: KernelFlags, device: Device): (Tensor | number[])[] {
   const { name: model, inputs } = file.source;
   const { dim = new Map<string, number>() } = flags;
-  checkSizeNames(model, sizesIn(inputs), dim);
+  checkSizeNames(model, sizeNamesIn(inputs), dim);
   const given = { ...storedInputs(file, flags, device), ...readModelInputs(file.source, flags, device) };
   const known = inputs.filter(({ name }) => Object.hasOwn(given, name));
   const sizes = new Map<string | number, number>(dim);
@@ -87,7 +81,7 @@ function inputsOf(file: ModelFile, flags: KernelFlags, device: Device): (Tensor 
     const shape = extentsOf(input)?.map((extent) => (typeof extent === "string" ? sizes.get(extent) : extent));
     if (shape?.every((extent) => extent !== undefined)) return shape;
     const flagsWanted = [
-      ...sizesIn(open).flatMap((size) => (sizes.has(size) ? [] : suggestion("--dim", size, "N"))),
+      ...sizeNamesIn(open).flatMap((size) => (sizes.has(size) ? [] : suggestion("--dim", size, "N"))),
       ...open.flatMap(({ name, shape }) => (shape ? [] : suggestion("--input", name, "FILE.npy"))),
     ];
     throw new Refusal(`the input ${input.name} of ${model} is ${describeInput(input)}, which leaves its shape open`, {

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Operation, print, Refusal } from "@core/ir";
 import { alignedVariant, type Variant } from "@core/runtime";
 import { block, type Target } from "@dialect/gpu-layout";
-import { graphText, optimiseGraph, planGraph } from "@frontend/graph";
+import { graphText, memoryOf, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { z } from "zod";
 import { backendFor } from "../backends.ts";
@@ -44,13 +44,13 @@ export function subjectOf(file: ModelFile, flags: KernelFlags, target: Target): 
   const graph = optimiseGraph(specialise(), flags, specialise);
   const plan = planGraph(graph, graphKernels, target, flags);
   const units = new Map<string, Unit>();
-  for (const { key, lowered } of plan.steps) {
-    const { program, variant } = lowered();
+  for (const { key, lower } of plan.steps) {
+    const { program, variant } = lower();
     units.set(key, { variant, block: () => program });
   }
   return {
     units: plan.steps.map(({ key }) => units.get(key) as Unit),
-    scratchBytes: plan.scratchBytes,
+    scratchBytes: memoryOf(plan).scratchBytes,
     graph: () => graphText(graph),
   };
 }

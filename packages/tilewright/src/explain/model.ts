@@ -7,8 +7,11 @@ import {
   graph as dialect,
   type Fusion,
   type GraphOptions,
+  memoryOf,
   optimiseGraph,
   type Plan,
+  pinned,
+  pinnedAll,
   planGraph,
   timeStep,
 } from "@frontend/graph";
@@ -17,9 +20,10 @@ import type { Unit } from "../cli/units.ts";
 import { formatBytes, formatTime } from "../quantities.ts";
 import type { Extent, Figure, FusedKernel, ModelExplanation } from "./explanation.ts";
 
-const bytesOf = (value: Value): number => (arrayType(value).size * arrayType(value).element.bits) / 8;
+const bytesOf = (value: Value): number => (pinned(arrayType(value).size) * arrayType(value).element.bits) / 8;
 const totalBytes = (values: Iterable<Value>): number => [...values].reduce((sum, value) => sum + bytesOf(value), 0);
-const typeOf = (value: Value): string => `${arrayType(value).element.name}${formatShape(arrayType(value).shape)}`;
+const typeOf = (value: Value): string =>
+  `${arrayType(value).element.name}${formatShape(pinnedAll(arrayType(value).shape))}`;
 
 /** Views and constants compute nothing. */
 function operationOf(op: Operation): string[] {
@@ -79,25 +83,33 @@ export function explainModel(
     };
   });
 
-  const arena = plan.arena.map(({ buffer, offset, born, dies }): Extent => {
+  const { offsets, scratchBytes } = memoryOf(plan);
+  const arena = plan.arena.map(({ buffer, born, dies }, at): Extent => {
     const life = [born / steps.length, (dies + 1) / steps.length] as const;
-    return { ...arrayOf(buffer), offset, bytes: bytesOf(buffer), slots: 1, life, owner: order.get(buffer.producer) };
+    return {
+      ...arrayOf(buffer),
+      offset: offsets[at],
+      bytes: bytesOf(buffer),
+      slots: 1,
+      life,
+      owner: order.get(buffer.producer),
+    };
   });
 
   const figures: Figure[] = [
     ["launches", `${steps.length}`],
     ["distinct kernels", `${distinct.size}`],
     ["weights", formatBytes(totalBytes(new Set(steps.flatMap(({ kernel }) => kernel.buffers.filter(isWeight)))))],
-    ["arena", formatBytes(plan.scratchBytes)],
+    ["arena", formatBytes(scratchBytes)],
     ["without reuse", formatBytes(totalBytes(plan.arena.map(({ buffer }) => buffer)))],
   ];
   if (times) figures.push(["sum of times", formatTime(times.reduce((sum, time) => sum + time, 0))]);
   const timedOn = device && (device.info?.name ?? device.name);
   return {
     model: { figures, inputs: graph.body.arguments.map(arrayOf), launches, arena, timedOn },
-    units: [...distinct.values()].map(({ lowered }) => ({
-      variant: lowered().variant,
-      block: () => lowered().program,
+    units: [...distinct.values()].map(({ lower }) => ({
+      variant: lower().variant,
+      block: () => lower().program,
     })),
   };
 }

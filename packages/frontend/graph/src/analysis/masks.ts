@@ -1,35 +1,21 @@
 /** Finds the fixed masks of an attention that its kernel need not read. */
 
-import {
-  arith,
-  arithmetic,
-  type Builder,
-  constantOf,
-  evaluate,
-  isFloat,
-  type Operation,
-  type Scalar,
-  type Value,
-} from "@core/ir";
-import { range } from "@dialect/gpu-layout";
+import { arith, arithmetic, type Builder, constantOf, isFloat, type Scalar, type Value } from "@core/ir";
 import { Evaluator } from "../dialect/evaluate.ts";
-import { Iota, View } from "../dialect/ops.ts";
-import { Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
-import { beforeReshapes, commonRow, mapOf, throughMap } from "../dialect/views.ts";
+import { beforeReshapes, commonRow } from "../dialect/views.ts";
+import { isAtMost } from "../sizes/decisions.ts";
+import type { Shape } from "../sizes/shape.ts";
+import { isNumber, type Size, times } from "../sizes/size.ts";
+import { dependsOnSizes } from "./fixed.ts";
 import { activationScale } from "./magnitude.ts";
+import { Triangle } from "./triangle.ts";
 
 /** A score this low has no weight beside a moderate one. */
 const lowestSeen = -3e38;
 
 /** A larger mask that is no plain comparison of positions would take the host too long, and is left for the kernel to read. */
 const mostEvaluated = 8192 ** 2;
-
-/** Along each row a value stays level, rises or falls evenly, or changes at most once. */
-interface Rows {
-  readonly course: "level" | "sloped" | "stepped";
-  at(row: number, column: number): Scalar;
-}
 
 interface Masked {
   readonly scores: Value;
@@ -59,7 +45,7 @@ export class Masks {
   }
 
   /** The scores before a fixed mask that hides nothing, or just what lies above the diagonal. */
-  stripped(builder: Builder, given: Value, [rows, columns]: readonly number[]): { scores: Value; causal: boolean } {
+  stripped(builder: Builder, given: Value, [rows, columns]: Shape): { scores: Value; causal: boolean } {
     // A softmax widens narrow scores after they are masked.
     const narrow = beforeReshapes(given).definedBy(arith.Cast)?.source;
     const { element } = arrayType(given);
@@ -76,55 +62,19 @@ export class Masks {
     return { scores: causal ? masked.scores : given, causal };
   }
 
-  #isCausal(builder: Builder, { scores, mask, penaltyOf }: Masked, rows: number, columns: number): boolean {
+  #isCausal(builder: Builder, { scores, mask, penaltyOf }: Masked, rows: Size, columns: Size): boolean {
     // It must be the same for every batch.
-    const plane = this.#fixed.has(mask) && columns >= rows && commonRow(builder, mask, rows * columns);
-    if (!plane) return false;
+    const plane = this.#fixed.has(mask) && commonRow(builder, mask, times(rows, columns));
+    if (!plane || !isAtMost(rows, columns)) return false;
     // Where another mask may hide all that a row sees, a finite penalty still leaves the rest some weight.
     const hidden = this.#isActivation(scores) ? lowestSeen : Number.NEGATIVE_INFINITY;
-    const holds = (element: Scalar, row: number, column: number): boolean =>
-      column <= row + columns - rows ? penaltyOf(Number(element)) === 0 : penaltyOf(Number(element)) <= hidden;
-    const position = Position.variable("row", rows).times(columns).plus(Position.variable("column", columns));
-    const stepped = this.#rowsOf(plane, position);
-    if (stepped && stepped.course !== "sloped") {
-      // A row that changes once, and does so at the diagonal, needs no more looking at.
-      const edgesOf = (row: number): number[] => [
-        0,
-        row + columns - rows,
-        Math.min(row + columns - rows + 1, columns - 1),
-      ];
-      return range(rows).every((row) => edgesOf(row).every((column) => holds(stepped.at(row, column), row, column)));
-    }
-    if (rows * columns > mostEvaluated) return false;
+    const holds = (element: Scalar, isSeen: boolean): boolean =>
+      isSeen ? penaltyOf(Number(element)) === 0 : penaltyOf(Number(element)) <= hidden;
+    const [seen, unseen] = [true, false].map((isSeen) => new Triangle(rows, columns, isSeen).elementOf(plane));
+    if (seen !== undefined && unseen !== undefined) return holds(seen, true) && (rows === 1 || holds(unseen, false));
+    if (!isNumber(rows) || !isNumber(columns) || rows * columns > mostEvaluated || dependsOnSizes(plane)) return false;
     return Array.prototype.every.call(this.#evaluator.values(plane), (element: Scalar, at: number) =>
-      holds(element, Math.floor(at / columns), at % columns),
+      holds(element, at % columns <= Math.floor(at / columns) + columns - rows),
     );
-  }
-
-  /** How a value runs along the variable `column`, if that is simple. No more of it is computed than one column. */
-  #rowsOf(value: Value, position: Position): Rows | undefined {
-    const [op, uniform] = [value.producer as Operation, constantOf(value)];
-    if (uniform !== undefined) return { course: "level", at: () => uniform };
-    if (op.is(View)) return this.#rowsOf(op.source, throughMap(mapOf(op), position));
-    if (!position.isLinear) return undefined;
-    const [down, across] = [position.strideOf("row"), position.strideOf("column")];
-    const placeOf = (row: number, column: number): number => position.constant + row * down + column * across;
-    if (op.is(Iota)) return { course: across ? "sloped" : "level", at: (row, column) => BigInt(placeOf(row, column)) };
-    if (across === 0) return { course: "level", at: (row) => this.#evaluator.values(value)[placeOf(row, 0)] };
-    if (!op.definition.elementwise) return undefined;
-    const operands: Rows[] = [];
-    for (const operand of op.operands) {
-      const own = this.#rowsOf(operand, position);
-      if (!own) return undefined;
-      operands.push(own);
-    }
-    const [course = "level", ...others] = operands.map((each) => each.course).filter((each) => each !== "level");
-    const compares = op.definition === arith.Less || op.definition === arith.LessEqual;
-    if (others.length > 0 || (course === "sloped" && !compares)) return undefined;
-    const elementsAt = (row: number, column: number): Scalar[] => operands.map(({ at }) => at(row, column));
-    return {
-      course: course === "level" ? course : "stepped",
-      at: (row, column) => evaluate(op, elementsAt(row, column)),
-    };
   }
 }

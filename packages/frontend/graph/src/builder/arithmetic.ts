@@ -1,22 +1,27 @@
 /** Arithmetic on the arrays of a graph. Operands broadcast as in NumPy and have one type, which a number takes. */
-import { arith, type Builder, bool, type DType, isFloat, isInteger, refuse, type Value } from "@core/ir";
-import { formatShape } from "@core/runtime";
 import {
-  checkDType,
-  entryPoints,
-  type Literal,
-  refuseSubscripts,
-  scalarOf,
-  type Traits,
-  traits,
-} from "@frontend/tracer";
-import { arrayType, type Shape } from "../dialect/types.ts";
+  arith,
+  type Builder,
+  bool,
+  type DType,
+  integerLimits,
+  isFloat,
+  isInteger,
+  refuse,
+  type Scalar,
+  type Value,
+} from "@core/ir";
+import { checkDType, entryPoints, type Literal, scalarOf, type Traits, traits } from "@frontend/tracer";
+import { arrayType } from "../dialect/types.ts";
 import { broadcast } from "../dialect/views.ts";
+import { isAtMost, pinned } from "../sizes/decisions.ts";
+import { Symbolic } from "../sizes/size.ts";
 import { converted, endOf, uniform, unlessEmpty } from "./emit.ts";
 import { commonShape } from "./shapes.ts";
+import { Sized } from "./sized.ts";
 import type { GraphValue } from "./value.ts";
 
-export type GraphOperand<D extends DType = DType> = GraphValue<D> | Literal;
+export type GraphOperand<D extends DType = DType> = GraphValue<D> | Literal | Symbolic;
 type Truths = GraphValue<typeof bool>;
 
 const domains = {
@@ -30,25 +35,18 @@ const domains = {
 type Domain = keyof typeof domains;
 
 /** The half of `GraphValue` that works on each element. */
-export abstract class GraphArithmetic<D extends DType> {
-  readonly dtype: D;
-  readonly shape: Shape;
-  /** The number of elements. */
-  readonly size: number;
+export abstract class GraphArithmetic<D extends DType> extends Sized<D> {
   readonly #value: Value;
 
   /** @internal */
   constructor(value: Value) {
-    const { element, shape, size } = arrayType(value);
-    this.dtype = element as D;
-    this.shape = shape;
-    this.size = size;
+    super(arrayType(value));
     this.#value = value;
   }
 
   /** @internal */
   [traits](): Traits {
-    return { dtype: this.dtype, isScalar: this.shape.length === 0 };
+    return { dtype: this.dtype, isScalar: this.rank === 0 };
   }
 
   /** @internal The IR's value. */
@@ -198,10 +196,6 @@ export abstract class GraphArithmetic<D extends DType> {
     return this;
   }
 
-  toString(): string {
-    return this.dtype.name + formatShape(this.shape);
-  }
-
   [Symbol.toPrimitive](hint: string): string {
     if (hint === "string") return this.toString();
     return refuse(
@@ -220,7 +214,8 @@ export abstract class GraphArithmetic<D extends DType> {
   }
 
   /** @internal An array of this graph and of that type, or a number as an array with no axes. */
-  protected operand(operand: GraphArithmetic<DType> | Literal, dtype: DType = this.dtype): Value {
+  protected operand(operand: GraphArithmetic<DType> | Literal | Symbolic, dtype: DType = this.dtype): Value {
+    if (operand instanceof Symbolic) return uniform(endOf(this.#value.region), dtype, [], sizeAs(operand, dtype));
     if (!(operand instanceof GraphArithmetic)) {
       if (!["number", "bigint", "boolean"].includes(typeof operand)) {
         refuse(`expected a graph's value or a number, not ${operand}`, "graph.constant(tensor) takes in a tensor");
@@ -240,8 +235,8 @@ export abstract class GraphArithmetic<D extends DType> {
   #zip<R extends DType = D>(
     definition: arith.BinaryDefinition,
     domain: Domain,
-    a: GraphArithmetic<D> | Literal,
-    b: GraphArithmetic<D> | Literal,
+    a: GraphArithmetic<D> | Literal | Symbolic,
+    b: GraphArithmetic<D> | Literal | Symbolic,
     result: DType = this.dtype,
   ): GraphValue<R> {
     this.expect(domain, definition.name.replace("arith.", ""));
@@ -267,12 +262,14 @@ export abstract class GraphArithmetic<D extends DType> {
   }
 }
 
+/** A free size as an element, if the type holds it. A number that does not fit is refused, and so is such a size. */
+export function sizeAs(size: Symbolic, dtype: DType): Scalar | Symbolic {
+  if (isFloat(dtype)) return size;
+  const [least, greatest] = integerLimits(dtype).map(Number);
+  return dtype !== bool && isAtMost(least, size) && isAtMost(size, greatest) ? size : scalarOf(pinned(size), dtype);
+}
+
 export const checkElement = (dtype: DType): DType =>
   checkDType(dtype).name === "index" ? refuse("an array cannot hold index; use i32 or i64") : dtype;
 
 entryPoints(GraphArithmetic.prototype);
-refuseSubscripts(
-  GraphArithmetic.prototype,
-  "a graph's array",
-  "write x.slice(0, i, i + 1), x.gather(0, indices) or x.scatter(indices, updates)",
-);

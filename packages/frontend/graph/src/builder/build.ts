@@ -29,8 +29,10 @@ import {
   watching,
 } from "@frontend/tracer";
 import * as graph from "../dialect/ops.ts";
-import { ArrayType, Elements, type Shape } from "../dialect/types.ts";
-import { checkElement } from "./arithmetic.ts";
+import { ArrayType, Elements } from "../dialect/types.ts";
+import type { Shape } from "../sizes/shape.ts";
+import { productOf, type Size, Symbolic } from "../sizes/size.ts";
+import { checkElement, sizeAs } from "./arithmetic.ts";
 import { type CallArguments, type CallResults, callIn } from "./call.ts";
 import { endOf, positions, uniform } from "./emit.ts";
 import { checkShape } from "./shapes.ts";
@@ -71,15 +73,17 @@ export class GraphBuilder {
   }
 
   /** From values in row-major order. */
-  from<D extends DType>(dtype: D, shape: Shape, values: ArrayLike<Literal>): GraphValue<D> {
-    if (values.length !== elementCount(checkShape(shape))) {
+  from<D extends DType>(dtype: D, shape: readonly number[], values: ArrayLike<Literal>): GraphValue<D> {
+    if (values.length !== productOf(checkShape(shape))) {
       refuse(`the shape ${formatShape(shape)} takes ${elementCount(shape)} values, but ${values.length} were given`);
     }
     return constantIn(this.#body, Elements.from(checkElement(dtype), values), shape);
   }
 
-  full<D extends DType>(dtype: D, shape: Shape, value: Literal): GraphValue<D> {
-    return new GraphValue(uniform(endOf(this.#body), checkElement(dtype), checkShape(shape), scalarOf(value, dtype)));
+  full<D extends DType>(dtype: D, shape: Shape, value: Literal | Symbolic): GraphValue<D> {
+    checkElement(dtype);
+    const element = value instanceof Symbolic ? sizeAs(value, dtype) : scalarOf(value, dtype);
+    return new GraphValue(uniform(endOf(this.#body), dtype, checkShape(shape), element));
   }
 
   /**
@@ -91,7 +95,7 @@ export class GraphBuilder {
   }
 
   /** 0, 1, … up to but not including `count`. */
-  arange(count: number): GraphValue<typeof i64> {
+  arange(count: Size): GraphValue<typeof i64> {
     return new GraphValue(positions(endOf(this.#body), checkShape([count])));
   }
 }

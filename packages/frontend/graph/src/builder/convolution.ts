@@ -3,6 +3,8 @@ import { refuse, widened } from "@core/ir";
 import { elementCount } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import type * as graph from "../dialect/ops.ts";
+import { agree } from "../sizes/decisions.ts";
+import { productOf, type Size, times } from "../sizes/size.ts";
 import { perAxis } from "./shapes.ts";
 import type { GraphValue } from "./value.ts";
 
@@ -25,7 +27,7 @@ export function patches(
   images: GraphValue,
   taps: readonly number[],
   geometry: Geometry,
-  fill: number | bigint,
+  fill: Size | bigint,
 ): GraphValue {
   const { strides, dilations, before, after } = geometry;
   const padded = taps.reduce((x, _, axis) => x.pad(axis + 2, before[axis], after[axis], fill), images);
@@ -42,13 +44,13 @@ export function convolve(
   options: ConvolutionOptions,
   primitive: Primitive,
 ): GraphValue {
-  const [[batch, channels, ...sides], [features, depth, ...taps]] = [images.shape, filters.shape];
+  const [[batch, channels, ...sides], [features, depth, ...taps]] = [images.sizes, filters.shape];
   const { strides = 1, dilations = 1, before = 0, after = before, groups = 1 } = options;
   const rank = sides.length;
   if (
     rank === 0 ||
     taps.length !== rank ||
-    depth * groups !== channels ||
+    !agree(depth * groups, channels) ||
     features % groups !== 0 ||
     groups % 1 !== 0
   ) {
@@ -61,10 +63,10 @@ export function convolve(
     after: perAxis("the padding", after, rank, 0),
   };
   const windows = patches(images, taps, geometry, 0);
-  const places = windows.shape.slice(2, 2 + rank);
+  const places = windows.sizes.slice(2, 2 + rank);
   const result = [batch, features, ...places];
 
-  if (groups === 1 && rank <= 2 && images.size > 0 && filters.size > 0) {
+  if (groups === 1 && rank <= 2 && images.count !== 0 && filters.size > 0) {
     const channelsLast = (x: GraphValue) => (rank === 1 ? x.expand(2) : x).moveAxis(1, -1).toValue();
     const planar = (list: readonly number[], row: number) => (rank === 1 ? [row, ...list] : list);
     const sums = primitive({
@@ -90,10 +92,10 @@ export function convolve(
       .reshape(result);
   }
 
-  const pixels = elementCount(places);
+  const pixels = productOf(places);
   const rows = windows.reshape([batch, groups, depth, pixels, length]).permute([1, 0, 3, 2, 4]);
   const columns = filters.reshape([groups, perGroup, depth * length]).transposed;
   const to = block.accumulatorFor(images.dtype);
-  const sums = rows.reshape([groups, batch * pixels, depth * length]).matmul(columns, { to });
+  const sums = rows.reshape([groups, times(batch, pixels), depth * length]).matmul(columns, { to });
   return sums.reshape([groups, batch, pixels, perGroup]).permute([1, 0, 3, 2]).reshape(result);
 }

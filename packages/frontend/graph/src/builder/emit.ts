@@ -12,12 +12,13 @@ import {
   type Scalar,
   type Value,
 } from "@core/ir";
-import { elementCount } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import * as graph from "../dialect/ops.ts";
 import type { Origin } from "../dialect/origin.ts";
-import { ArrayType, arrayType, type Shape } from "../dialect/types.ts";
+import { ArrayType, arrayType } from "../dialect/types.ts";
 import { permuted, reshaped } from "../dialect/views.ts";
+import type { Shape } from "../sizes/shape.ts";
+import { productOf, Symbolic, sumOf } from "../sizes/size.ts";
 
 const mostOps = 250_000;
 const opsBegun = new WeakMap<Region, number>();
@@ -44,8 +45,10 @@ export function endOf(body: Region): Builder {
   return new Builder(body, undefined, body.owner.location ? callerLocation() : origins.get(body));
 }
 
-export const uniform = (builder: Builder, dtype: DType, shape: Shape, value: Scalar): Value =>
-  constant(builder, value, new ArrayType(dtype, shape));
+export const uniform = (builder: Builder, dtype: DType, shape: Shape, value: Scalar | Symbolic): Value =>
+  value instanceof Symbolic && !shape.includes(0)
+    ? builder.value(graph.Extent, { size: value }, new ArrayType(dtype, shape))
+    : constant(builder, value instanceof Symbolic ? 0 : value, new ArrayType(dtype, shape));
 
 /** What `make` gives, or an empty array of that type. */
 export const unlessEmpty = (builder: Builder, dtype: DType, shape: Shape, make: () => Value): Value =>
@@ -68,7 +71,7 @@ export function reduced(builder: Builder, kind: block.ReductionKind, source: Val
   const { element, shape, size } = arrayType(source);
   const result = shape.map((extent, axis) => (axes.includes(axis) ? 1 : extent));
   if (size === 0) return uniform(builder, element, result, identityOf(kind, element));
-  const length = size / elementCount(result);
+  const length = productOf(axes.map((axis) => shape[axis]));
   if (length === 1) return source;
   const kept = [...shape.keys()].filter((axis) => !axes.includes(axis));
   const ordered = permuted(builder, source, [...kept, ...axes.toSorted((a, b) => a - b)]);
@@ -78,8 +81,8 @@ export function reduced(builder: Builder, kind: block.ReductionKind, source: Val
 
 export function joined(builder: Builder, parts: readonly Value[], axis: number): Value {
   const { element, shape } = arrayType(parts[0]);
-  const extent = parts.reduce((total, part) => total + arrayType(part).shape[axis], 0);
-  const sources = parts.filter((part) => arrayType(part).size > 0);
+  const extent = sumOf(parts.map((part) => arrayType(part).shape[axis]));
+  const sources = parts.filter((part) => arrayType(part).size !== 0);
   return unlessEmpty(builder, element, shape.with(axis, extent), () =>
     sources.length === 1 ? sources[0] : builder.value(graph.Concat, { sources, axis }),
   );
@@ -88,7 +91,7 @@ export function joined(builder: Builder, parts: readonly Value[], axis: number):
 /** […, M, K] · […, K, N], in the type in which it is summed. */
 export function multiplied(builder: Builder, a: Value, b: Value): Value {
   const [left, right] = [arrayType(a), arrayType(b)];
-  if (left.size > 0 && right.size > 0) return builder.value(graph.Matmul, { a, b });
+  if (left.size !== 0 && right.size !== 0) return builder.value(graph.Matmul, { a, b });
   return uniform(
     builder,
     block.accumulatorFor(left.element),
@@ -99,6 +102,6 @@ export function multiplied(builder: Builder, a: Value, b: Value): Value {
 
 export function gathered(builder: Builder, table: Value, rows: Value): Value {
   const { element, shape, size } = arrayType(table);
-  if (size > 0 && arrayType(rows).size > 0) return builder.value(graph.Gather, { table, rows });
+  if (size !== 0 && arrayType(rows).size !== 0) return builder.value(graph.Gather, { table, rows });
   return uniform(builder, element, [arrayType(rows).size, shape[1]], 0);
 }

@@ -1,23 +1,52 @@
 /** Checks on the shapes and axes that a graph's author states. */
 
 import { checkAxis, refuse } from "@core/ir";
-import { elementCount, formatShape, rankLimit, sizeLimit } from "@core/runtime";
-import type { Shape } from "../dialect/types.ts";
-
-export { commonShape } from "@frontend/tracer";
+import { formatShape, rankLimit, sizeLimit } from "@core/runtime";
+import { agree, exampleOf, isAtMost, positiveOrNumber } from "../sizes/decisions.ts";
+import type { Shape } from "../sizes/shape.ts";
+import { plus, productOf, type Size, Symbolic } from "../sizes/size.ts";
 
 /** One axis or several. Negative ones count from the end. */
 export type Axes = number | readonly number[];
 
-export function checkShape(shape: Shape): Shape {
-  const isExtent = (extent: number): boolean => Number.isInteger(extent) && extent >= 0 && extent <= sizeLimit;
-  if (!Array.isArray(shape) || !shape.every(isExtent)) {
-    const given = Array.isArray(shape) ? formatShape(shape) : shape;
-    refuse(`${given} is not a shape: each extent is a whole number from 0 to ${sizeLimit}`);
+export const isSize = (size: unknown): size is Size => Number.isInteger(size) || size instanceof Symbolic;
+
+/** For a message, with the numbers of this request. */
+export const describeShape = (shape: Shape): string =>
+  formatShape(shape.map((extent) => (extent instanceof Symbolic ? exampleOf(extent) : extent)));
+
+export function checkShape(given: Shape): Shape {
+  const isExtent = (extent: Size): boolean => isSize(extent) && isAtMost(0, extent) && isAtMost(extent, sizeLimit);
+  if (!Array.isArray(given) || !given.every(isExtent)) {
+    const text = Array.isArray(given) ? describeShape(given) : given;
+    refuse(`${text} is not a shape: each extent is a whole number from 0 to ${sizeLimit}`);
   }
-  if (shape.length > rankLimit) refuse(`an array has at most ${rankLimit} axes, not ${shape.length}`);
-  if (elementCount(shape) > Number.MAX_SAFE_INTEGER) refuse(`${formatShape(shape)} has more than 2⁵³ elements`);
-  return shape.map((extent) => extent + 0);
+  if (given.length > rankLimit) refuse(`an array has at most ${rankLimit} axes, not ${given.length}`);
+  if (!isAtMost(productOf(given), Number.MAX_SAFE_INTEGER))
+    refuse(`${describeShape(given)} has more than 2⁵³ elements`);
+  return given.map((extent) => positiveOrNumber(plus(extent, 0)));
+}
+
+/** Whether two shapes are equal, as they must be. */
+export const shapesAgree = (a: Shape, b: Shape): boolean =>
+  a.length === b.length && a.every((extent, axis) => agree(extent, b[axis]));
+
+/** Whether an axis is as long as `wanted`, or else has one position to repeat. */
+export const stretchesTo = (extent: Size, wanted: Size): boolean =>
+  extent === 1 || agree(extent, wanted) || agree(extent, 1);
+
+/** The shape to which all of these broadcast. */
+export function commonShape(shapes: readonly Shape[]): Shape {
+  const rank = Math.max(0, ...shapes.map((shape) => shape.length));
+  return Array.from({ length: rank }, (_, axis) => {
+    const extents = shapes.map((shape) => shape[axis - rank + shape.length] ?? 1).filter((extent) => extent !== 1);
+    const common = extents.find((extent) => exampleOf(extent) !== 1) ?? extents[0] ?? 1;
+    if (extents.every((extent) => stretchesTo(extent, common))) return common;
+    return refuse(
+      `the shapes ${shapes.map(describeShape).join(" and ")} do not broadcast together`,
+      "axes are matched from the last; x.expand(axis) adds one of extent 1",
+    );
+  });
 }
 
 export function checkAxes(axes: Axes, rank: number): number[] {

@@ -11,17 +11,31 @@ import {
   type Value,
   widened,
 } from "@core/ir";
-import { elementCount, formatShape, type Strided } from "@core/runtime";
+import { formatShape } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
-import { checkOptions, entryPoints, sameShape } from "@frontend/tracer";
+import { checkOptions, entryPoints } from "@frontend/tracer";
 import { z } from "zod";
+import { linearAt } from "../analysis/linear.ts";
 import * as graph from "../dialect/ops.ts";
-import type { Shape } from "../dialect/types.ts";
+import { Position, ravel } from "../dialect/position.ts";
 import { broadcast, permuted, reshaped, sliced, viewOf, wholeOf } from "../dialect/views.ts";
+import { agree, exampleOf, isAtMost, isBelow, positiveOrNumber, quotientOf } from "../sizes/decisions.ts";
+import { type IndexMap, type Shape, stridesOf } from "../sizes/shape.ts";
+import { ceilDiv, exactQuotient, floorDiv, minus, plus, productOf, type Size, Symbolic, times } from "../sizes/size.ts";
 import { GraphArithmetic, type GraphOperand } from "./arithmetic.ts";
 import { type ConvolutionOptions, convolve } from "./convolution.ts";
 import { endOf, gathered, joined, multiplied, reduced, unlessEmpty } from "./emit.ts";
-import { type Axes, checkAxes, checkShape, commonShape, perAxis } from "./shapes.ts";
+import {
+  type Axes,
+  checkAxes,
+  checkShape,
+  commonShape,
+  describeShape,
+  isSize,
+  perAxis,
+  shapesAgree,
+  stretchesTo,
+} from "./shapes.ts";
 
 export interface ResultOptions<R extends DType> {
   /** The type of the result, if not that of the factors. Narrow floats are summed in f32, and integers in i32. */
@@ -52,97 +66,94 @@ const checkIndices = (indices: GraphValue): GraphValue =>
     ? indices
     : refuse(`indices are an array of i32 or i64, not ${indices}`);
 
-/** An array in a graph that is being built. It is immutable, and its shape is known. */
+/** An array in a graph that is being built. It is immutable. */
 export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   // Views, none of which copies
 
   /** One extent may be -1, for whatever is left. */
   reshape(shape: Shape): GraphValue<D> {
-    const stated = elementCount(
-      checkShape(Array.isArray(shape) ? shape.map((extent) => (extent === -1 ? 1 : extent)) : shape),
-    );
-    const full = shape.includes(-1) ? shape.with(shape.indexOf(-1), this.size / stated) : shape;
-    if (elementCount(full) !== this.size || !full.every((extent) => Number.isInteger(extent) && extent >= 0)) {
-      refuse(`${this} cannot take the shape ${formatShape(shape)}`);
-    }
+    const known = checkShape(Array.isArray(shape) ? shape.map((extent) => (extent === -1 ? 1 : extent)) : shape);
+    const [open, stated] = [shape.indexOf(-1), productOf(known)];
+    const full = open < 0 || stated === 0 ? known : known.with(open, quotientOf(this.count, stated));
+    if (open !== shape.lastIndexOf(-1) || (open >= 0 && stated === 0) || !agree(productOf(full), this.count))
+      refuse(`${this} cannot take the shape ${describeShape(shape)}`);
     return this.#view(full, (builder, own) => reshaped(builder, own, checkShape(full)));
   }
 
   /** Adds axes of extent 1, which become those axes of the result. */
   expand(axes: Axes): GraphValue<D> {
-    const added = checkAxes(axes, this.shape.length + [axes].flat().length).sort((a, b) => a - b);
-    return this.reshape(added.reduce((shape, axis) => shape.toSpliced(axis, 0, 1), this.shape));
+    const added = checkAxes(axes, this.rank + [axes].flat().length).sort((a, b) => a - b);
+    return this.reshape(added.reduce((shape, axis) => shape.toSpliced(axis, 0, 1), this.sizes));
   }
 
   /** Drops axes of extent 1. */
   squeeze(axes: Axes): GraphValue<D> {
-    const dropped = checkAxes(axes, this.shape.length);
-    for (const axis of dropped) if (this.shape[axis] !== 1) refuse(`axis ${axis} of ${this} does not have extent 1`);
-    return this.reshape(this.shape.filter((_, axis) => !dropped.includes(axis)));
+    const dropped = checkAxes(axes, this.rank);
+    for (const axis of dropped)
+      if (!agree(this.sizes[axis], 1)) refuse(`axis ${axis} of ${this} does not have extent 1`);
+    return this.reshape(this.sizes.filter((_, axis) => !dropped.includes(axis)));
   }
 
   /** Axis `i` of the result is axis `order[i]` of this. */
   permute(order: readonly number[]): GraphValue<D> {
-    if (order?.length !== this.shape.length)
-      refuse(`${formatShape([order].flat())} does not name each axis of ${this} once`);
+    if (order?.length !== this.rank) refuse(`${formatShape([order].flat())} does not name each axis of ${this} once`);
     const axes = checkAxes(order, order.length);
-    const shape = axes.map((axis) => this.shape[axis]);
+    const shape = axes.map((axis) => this.sizes[axis]);
     return this.#view(shape, (builder, own) => permuted(builder, own, axes));
   }
 
   /** Axis `from` becomes axis `to`, and the others keep their order. */
   moveAxis(from: number, to: number): GraphValue<D> {
-    const [source, target] = [from, to].map((axis) => checkAxis(axis, this.shape.length));
-    return this.permute([...this.shape.keys()].toSpliced(source, 1).toSpliced(target, 0, source));
+    const [source, target] = [from, to].map((axis) => checkAxis(axis, this.rank));
+    return this.permute([...this.sizes.keys()].toSpliced(source, 1).toSpliced(target, 0, source));
   }
 
   /** With the last two axes swapped. */
   get transposed(): GraphValue<D> {
-    if (this.shape.length < 2) refuse(`${this} has no two axes to swap`);
+    if (this.rank < 2) refuse(`${this} has no two axes to swap`);
     return this.moveAxis(-1, -2);
   }
 
   /** Every `step`th position along `axis`, from `start` up to but not including `end`. */
-  slice(axis: number, start: number, end?: number, step = 1): GraphValue<D> {
-    const along = checkAxis(axis, this.shape.length);
-    const stop = end ?? this.shape[along];
+  slice(axis: number, start: Size, end?: Size, step = 1): GraphValue<D> {
+    const along = checkAxis(axis, this.rank);
+    const stop = end ?? this.sizes[along];
     if (
-      ![start, stop, step].every(Number.isInteger) ||
-      start < 0 ||
-      stop < start ||
-      stop > this.shape[along] ||
-      step < 1
+      !(isSize(start) && isSize(stop) && Number.isInteger(step) && step >= 1) ||
+      !(isAtMost(0, start) && isAtMost(start, stop) && isAtMost(stop, this.sizes[along]))
     )
       refuse(`axis ${axis} of ${this} has no slice from ${start} to ${stop} in steps of ${step}`);
-    const count = Math.ceil((stop - start) / step);
-    return this.#view(this.shape.with(along, count), (builder, own) => sliced(builder, own, along, start, count, step));
+    const count = positiveOrNumber(ceilDiv(minus(stop, start), step));
+    return this.#view(this.sizes.with(along, count), (builder, own) => sliced(builder, own, along, start, count, step));
   }
 
   flip(axis: number): GraphValue<D> {
-    const along = checkAxis(axis, this.shape.length);
-    const extent = this.shape[along];
-    return this.#view(this.shape, (builder, own) => sliced(builder, own, along, extent - 1, extent, -1));
+    const along = checkAxis(axis, this.rank);
+    const extent = this.sizes[along];
+    return this.#view(this.sizes, (builder, own) => sliced(builder, own, along, minus(extent, 1), extent, -1));
   }
 
-  broadcast(shape: Shape): GraphValue<D> {
-    const added = checkShape(shape).length - this.shape.length;
-    if (added < 0 || this.shape.some((extent, axis) => extent !== 1 && extent !== shape[axis + added])) {
-      refuse(`${this} does not broadcast to ${formatShape(shape)}`);
+  broadcast(wanted: Shape): GraphValue<D> {
+    const shape = checkShape(wanted);
+    const added = shape.length - this.rank;
+    if (added < 0 || !this.sizes.every((extent, axis) => stretchesTo(extent, shape[axis + added]))) {
+      refuse(`${this} does not broadcast to ${describeShape(shape)}`);
     }
-    return this.#view(shape, (builder, own) => broadcast(builder, own, checkShape(shape)));
+    return this.#view(shape, (builder, own) => broadcast(builder, own, shape));
   }
 
   /** Sliding windows of `length` elements. `axis` then counts the windows, and a new last axis runs through each. */
   windows(axis: number, length: number, options: WindowOptions = {}): GraphValue<D> {
     const { stride, dilation } = checkOptions(windowOptions, options, "windows");
-    const along = checkAxis(axis, this.shape.length);
+    const along = checkAxis(axis, this.rank);
     perAxis("a window's length, stride and dilation", [length, stride, dilation], 3, 1);
     const span = (length - 1) * dilation + 1;
-    if (span > this.shape[along]) refuse(`a window that spans ${span} does not fit in axis ${axis} of ${this}`);
-    const { strides } = wholeOf(this.shape);
-    const map: Strided = {
-      shape: [...this.shape.with(along, Math.floor((this.shape[along] - span) / stride) + 1), length],
-      strides: [...strides.with(along, strides[along] * stride), strides[along] * dilation],
+    if (!isAtMost(span, this.sizes[along]))
+      refuse(`a window that spans ${span} does not fit in axis ${axis} of ${this}`);
+    const { strides } = wholeOf(this.sizes);
+    const map: IndexMap = {
+      shape: [...this.sizes.with(along, plus(floorDiv(minus(this.sizes[along], span), stride), 1)), length],
+      strides: [...strides.with(along, times(strides[along], stride)), times(strides[along], dilation)],
       offset: 0,
     };
     return this.#view(map.shape, (builder, own) => viewOf(builder, own, map));
@@ -152,36 +163,40 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
 
   /** This, and then the others. */
   concat(axis: number, ...others: readonly GraphValue<D>[]): GraphValue<D> {
-    const along = checkAxis(axis, this.shape.length);
+    const along = checkAxis(axis, this.rank);
     const parts = [this, ...others].map((part) => this.operand(part));
-    const misfit = others.find(({ shape = [] }) => !sameShape(shape, this.shape.with(along, shape[along])));
+    const misfit = others.find(({ sizes = [] }) => !shapesAgree(sizes, this.sizes.with(along, sizes[along])));
     if (misfit) refuse(`${this} and ${misfit} cannot be joined along axis ${axis}`);
     return this.derive((builder) => joined(builder, parts, along));
   }
 
   /** With `fill` at that many positions before and after, along one axis. */
-  pad(axis: number, before: number, after: number, fill: GraphOperand<D> = 0): GraphValue<D> {
-    const along = checkAxis(axis, this.shape.length);
+  pad(axis: number, before: Size, after: Size, fill: GraphOperand<D> = 0): GraphValue<D> {
+    const along = checkAxis(axis, this.rank);
     const filling = this.derive(() => this.operand(fill));
-    const [first, last] = perAxis("the padding", [before, after], 2, 0).map((extent) =>
-      filling.broadcast(this.shape.with(along, extent)),
-    );
+    const amounts = [before, after].map((amount) => (amount instanceof Symbolic ? exampleOf(amount) : amount));
+    perAxis("the padding", amounts, 2, 0);
+    const [first, last] = [before, after].map((extent) => filling.broadcast(this.sizes.with(along, extent)));
     return first.concat(along, this, last);
   }
 
   /** NumPy's `take`: the axes of `indices` stand in for `axis`. A negative index counts from the end, and one out of range rejects the run. */
   gather(axis: number, indices: GraphValue): GraphValue<D> {
-    return this.gatherOrZero(axis, checkIndices(indices).indexing(this.shape[checkAxis(axis, this.shape.length)]));
+    const along = checkAxis(axis, this.rank);
+    const map = checkIndices(indices).#asSteps(wholeOf(this.sizes), along);
+    if (!map) return this.gatherOrZero(axis, indices.indexing(this.sizes[along]));
+    this.operand(indices, indices.dtype);
+    return this.#view(map.shape, (builder, own) => viewOf(builder, own, map));
   }
 
   /** @internal A gather in which an index out of range gives zeros. */
   gatherOrZero(axis: number, indices: GraphValue): GraphValue<D> {
-    const along = checkAxis(axis, this.shape.length);
-    const others = this.shape.toSpliced(along, 1);
+    const along = checkAxis(axis, this.rank);
+    const others = this.sizes.toSpliced(along, 1);
     const [table, rows] = [this.#asTable(along), this.#rows(along, indices)];
     const picked = this.derive((builder) => gathered(builder, table, rows));
-    const axes = [...others.keys()].map((other) => other + indices.shape.length);
-    return picked.reshape([...indices.shape, ...others]).permute(axes.toSpliced(along, 0, ...indices.shape.keys()));
+    const axes = [...others.keys()].map((other) => other + indices.rank);
+    return picked.reshape([...indices.sizes, ...others]).permute(axes.toSpliced(along, 0, ...indices.sizes.keys()));
   }
 
   /**
@@ -193,11 +208,7 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
     updates: GraphOperand<D>,
     kind: block.ReductionKind | "replace" = "replace",
   ): GraphValue<D> {
-    return this.scatterOrSkip(
-      checkIndices(indices).indexing(this.shape[checkAxis(0, this.shape.length)]),
-      updates,
-      kind,
-    );
+    return this.scatterOrSkip(checkIndices(indices).indexing(this.sizes[checkAxis(0, this.rank)]), updates, kind);
   }
 
   /** @internal A scatter that leaves out an index out of range. */
@@ -206,21 +217,21 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
     updates: GraphOperand<D>,
     kind: block.ReductionKind | "replace" = "replace",
   ): GraphValue<D> {
-    const [table, rows] = [this.#asTable(checkAxis(0, this.shape.length)), this.#rows(0, indices)];
+    const [table, rows] = [this.#asTable(checkAxis(0, this.rank)), this.#rows(0, indices)];
     if (!graph.Scatter.attributeGuards.kind.accepts(kind)) refuse(`a scatter cannot combine by "${kind}"`);
     if (kind !== "replace") this.expect("numbers", `a scatter by ${kind}`);
-    const each = this.derive(() => this.operand(updates)).broadcast([...indices.shape, ...this.shape.slice(1)]);
-    if (this.size === 0 || indices.size === 0) return this;
-    const fields = { table, rows, updates: each.reshape([indices.size, -1]).toValue(), kind };
-    return this.derive((builder) => builder.value(graph.Scatter, fields)).reshape(this.shape);
+    const each = this.derive(() => this.operand(updates)).broadcast([...indices.sizes, ...this.sizes.slice(1)]);
+    if (this.count === 0 || indices.count === 0) return this;
+    const fields = { table, rows, updates: each.reshape([indices.count, -1]).toValue(), kind };
+    return this.derive((builder) => builder.value(graph.Scatter, fields)).reshape(this.sizes);
   }
 
   /** @internal These indices. The run is rejected unless each lies from `least` to below `extent`. */
-  indexing(extent: number, least = -extent): GraphValue<D> {
+  indexing(extent: Size, least: Size = times(extent, -1)): GraphValue<D> {
     checkIndices(this);
-    if (this.size === 0) return this;
+    if (this.count === 0) return this;
     if (extent === 0) refuse("an axis of 0 has no index");
-    return this.derive((builder, source) => builder.value(graph.Check, { source, least, greatest: extent - 1 }));
+    return this.derive((builder, source) => builder.value(graph.Check, { source, least, greatest: minus(extent, 1) }));
   }
 
   // Reductions, which keep their axes with extent 1. With no axes given, they take all.
@@ -241,14 +252,14 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   }
   mean(axes?: Axes): GraphValue<D> {
     const sums = this.to(widened(this.dtype)).sum(axes);
-    return sums.div(sums.size && this.size / sums.size).to(this.dtype);
+    return sums.div(sums.count && (exactQuotient(this.count, sums.count) as Size)).to(this.dtype);
   }
 
   /** Running sums, each with its own element. */
   cumsum(axis: number): GraphValue<D> {
     this.expect("numbers", "cumsum");
     const rows = this.moveAxis(axis, -1);
-    return rows.#view(rows.shape, (builder, source) => builder.value(graph.Cumsum, { source })).moveAxis(-1, axis);
+    return rows.#view(rows.sizes, (builder, source) => builder.value(graph.Cumsum, { source })).moveAxis(-1, axis);
   }
 
   softmax(axes: Axes): GraphValue<D> {
@@ -265,16 +276,20 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
     const { to = this.dtype } = checkOptions(resultOptions, options, "matmul");
     this.expect("numbers", "matmul");
     const right = this.derive(() => this.operand(other));
-    if (this.shape.length === 0 || this.shape.at(-1) !== (right.shape.at(-2) ?? right.shape[0])) {
+    if (
+      this.rank === 0 ||
+      right.rank === 0 ||
+      !agree(this.sizes[this.rank - 1], right.sizes.at(-2) ?? right.sizes[0])
+    ) {
       refuse(`${this} cannot multiply ${right}`);
     }
-    if (right.shape.length === 1) return this.matmul(right.expand(1), options).squeeze(-1);
-    if (this.shape.length === 1) return this.expand(0).matmul(right, options).squeeze(-2);
-    const batch = commonShape([this.shape.slice(0, -2), right.shape.slice(0, -2)]);
-    const [[height, depth], [, width]] = [this.shape.slice(-2), right.shape.slice(-2)];
+    if (right.rank === 1) return this.matmul(right.expand(1), options).squeeze(-1);
+    if (this.rank === 1) return this.expand(0).matmul(right, options).squeeze(-2);
+    const batch = commonShape([this.sizes.slice(0, -2), right.sizes.slice(0, -2)]);
+    const [[height, depth], [, width]] = [this.sizes.slice(-2), right.sizes.slice(-2)];
     const [a, b] =
-      elementCount(right.shape.slice(0, -2)) === 1
-        ? [this.reshape([elementCount(batch) * height, depth]), right.reshape([depth, width])]
+      productOf(right.sizes.slice(0, -2)) === 1
+        ? [this.reshape([times(productOf(batch), height), depth]), right.reshape([depth, width])]
         : [this.broadcast([...batch, height, depth]), right.broadcast([...batch, depth, width])];
     // No matrix product takes 64-bit integers.
     const sums: GraphValue = isBigInteger(this.dtype)
@@ -310,21 +325,34 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
     return this.derive((builder, own) => unlessEmpty(builder, this.dtype, shape, () => make(builder, own)));
   }
 
-  #reduce(kind: block.ReductionKind, axes: Axes = [...this.shape.keys()]): GraphValue<D> {
-    const along = checkAxes(axes, this.shape.length);
-    if (this.dtype !== bool || this.size === 0)
+  #reduce(kind: block.ReductionKind, axes: Axes = [...this.sizes.keys()]): GraphValue<D> {
+    const along = checkAxes(axes, this.rank);
+    if (this.dtype !== bool || this.count === 0)
       return this.derive((builder, own) => reduced(builder, kind, own, along));
     return this.to(i32).#reduce(kind, along).to(this.dtype);
   }
 
+  /** The view that takes these indices along an axis of `table`, if they step evenly and stay in it. */
+  #asSteps({ shape, strides }: IndexMap, axis: number): IndexMap | undefined {
+    const coordinates = this.sizes.map((extent, at) => Position.variable(`${at}`, extent));
+    const index = this.count === 0 ? undefined : linearAt(this.toValue(), ravel(coordinates, stridesOf(this.sizes)));
+    if (!index?.isLinear || !isAtMost(0, index.least) || !isBelow(index.greatest, shape[axis])) return undefined;
+    const steps = coordinates.map((_, at) => times(index.strideOf(`${at}`), strides[axis]));
+    return {
+      shape: checkShape(shape.toSpliced(axis, 1, ...this.sizes)),
+      strides: strides.toSpliced(axis, 1, ...steps),
+      offset: times(index.constant, strides[axis]),
+    };
+  }
+
   #asTable(axis: number): Value {
-    const width = elementCount(this.shape.toSpliced(axis, 1));
-    return this.moveAxis(axis, 0).reshape([this.shape[axis], width]).toValue();
+    const width = productOf(this.sizes.toSpliced(axis, 1));
+    return this.moveAxis(axis, 0).reshape([this.sizes[axis], width]).toValue();
   }
 
   #rows(axis: number, indices: GraphValue): Value {
-    const wrapped = indices.lt(0).select(indices.add(this.shape[axis]), indices);
-    return this.operand(wrapped.reshape([indices.size]), indices.dtype);
+    const wrapped = indices.lt(0).select(indices.add(this.sizes[axis]), indices);
+    return this.operand(wrapped.reshape([indices.count]), indices.dtype);
   }
 }
 

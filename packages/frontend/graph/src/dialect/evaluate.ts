@@ -1,6 +1,6 @@
 /**
  * The reference evaluator: what each primitive means, in plain loops that share nothing with the lowering. Sums and
- * products of floats are taken in float64, and rounded once.
+ * products of floats are taken in float64, and rounded once. Any free size that it meets is pinned.
  */
 import {
   arith,
@@ -13,6 +13,7 @@ import {
   isFloat,
   javascriptFor,
   type Operation,
+  type OpOf,
   type Region,
   type Scalar,
   scalarRuntime,
@@ -20,8 +21,9 @@ import {
 } from "@core/ir";
 import { type Device, elementCount, storedElements, Tensor, type Values } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
+import { pinned, pinnedAll } from "../sizes/decisions.ts";
 import { positionIn, tensorsOf } from "./callee.ts";
-import { rejection, siteOf } from "./checks.ts";
+import { evaluatedSite, rejection, siteOf } from "./checks.ts";
 import * as graph from "./ops.ts";
 import { ArrayType, arrayType, Elements } from "./types.ts";
 
@@ -31,12 +33,12 @@ interface Cells {
   [position: number]: Scalar;
 }
 
-const shapeOf = (value: Value): readonly number[] => arrayType(value).shape;
+const shapeOf = (value: Value): readonly number[] => pinnedAll(arrayType(value).shape);
 
 /** Zeros. A scalar is one cell. */
 function allocate({ type }: Value): Cells {
   const dtype = formatOf(elementOf(type)) ? f32 : elementOf(type);
-  return storedElements(dtype, new ArrayBuffer(((type instanceof ArrayType ? type.size : 1) * dtype.bits) / 8));
+  return storedElements(dtype, new ArrayBuffer(((type instanceof ArrayType ? pinned(type.size) : 1) * dtype.bits) / 8));
 }
 
 type Combine = (total: Scalar, next: Scalar) => Scalar;
@@ -71,14 +73,19 @@ function elementwise(op: Operation, operands: readonly Cells[], out: Cells): voi
   loop(scalarRuntime, out, ...operands);
 }
 
-function view({ strides, offset, result }: graph.ViewOp, source: Cells, out: Cells): void {
-  const shape = shapeOf(result);
+function view(op: graph.ViewOp, source: Cells, out: Cells): void {
+  const [shape, strides] = [shapeOf(op.result), pinnedAll(op.strides)];
   let cursor = 0;
   const walk = (axis: number, at: number): void => {
     if (axis === shape.length) out[cursor++] = source[at];
     else for (let step = 0; step < shape[axis]; step++) walk(axis + 1, at + step * strides[axis]);
   };
-  walk(0, offset);
+  walk(0, pinned(op.offset));
+}
+
+function extent({ size, result }: OpOf<typeof graph.Extent>, out: Cells): void {
+  const element = convertScalar(BigInt(pinned(size)), arrayType(result).element, i64);
+  for (let at = 0; at < out.length; at++) out[at] = element;
 }
 
 function concat({ axis, result }: graph.ConcatOp, parts: readonly Cells[], out: Cells): void {
@@ -102,7 +109,7 @@ function reduce({ kind, result }: graph.ReduceOp, source: Cells, out: Cells): vo
 }
 
 function cumsum({ element, shape }: ArrayType, source: Cells, out: Cells): void {
-  const [add, length] = [combinerFor("add", element), shape[shape.length - 1]];
+  const [add, length] = [combinerFor("add", element), pinned(shape[shape.length - 1])];
   let total: Scalar = 0;
   for (let at = 0; at < out.length; at++) {
     total = at % length === 0 ? source[at] : add(total, source[at]);
@@ -199,9 +206,9 @@ function convolution(op: graph.ConvolutionOp, images: Cells, filters: Cells, out
 }
 
 function checked(check: graph.CheckOp, source: Cells): Cells {
-  const { least, greatest } = check;
+  const [least, greatest] = pinnedAll([check.least, check.greatest]);
   for (let at = 0; at < source.length; at++)
-    if (source[at] < least || source[at] > greatest) throw rejection(siteOf(check), source[at]);
+    if (source[at] < least || source[at] > greatest) throw rejection(evaluatedSite(siteOf(check), pinned), source[at]);
   return source;
 }
 
@@ -234,6 +241,7 @@ function apply(op: Operation, operands: readonly Cells[], device?: Device): Cell
   else if (op.is(arith.Constant)) out[0] = op.value;
   else if (op.is(arith.Splat)) for (let at = 0; at < out.length; at++) out[at] = first[0];
   else if (op.is(graph.Iota)) for (let at = 0; at < out.length; at++) out[at] = BigInt(at);
+  else if (op.is(graph.Extent)) extent(op, out);
   else if (op.is(graph.View)) view(op, first, out);
   else if (op.is(graph.Concat)) concat(op, operands, out);
   else if (op.is(graph.Reduce)) reduce(op, first, out);
@@ -246,6 +254,9 @@ function apply(op: Operation, operands: readonly Cells[], device?: Device): Cell
   else throw new Error(`${op.name} is not a primitive of graphs`);
   return [out];
 }
+
+/** One op, on elements that the caller gives. */
+export const evaluateOp = (op: Operation, operands: readonly Cells[]): ArrayLike<Scalar> => apply(op, operands)[0];
 
 /** Computes values as they are asked for, each once. */
 export class Evaluator {

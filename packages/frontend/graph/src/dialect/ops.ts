@@ -1,5 +1,5 @@
 /**
- * The graph dialect: a few primitives on whole arrays of known shapes. The arithmetic of `@core/ir` applies to arrays of
+ * The graph dialect: a few primitives on whole arrays, whose extents may be free sizes. The arithmetic of `@core/ir` applies to arrays of
  * one shape, and `arith.splat` makes a uniform one. Everything else that a model does is written in terms of these.
  *
  *   graph.graph {version = 1, symbol = "sums", inputs = ["x"], outputs = ["y"]} do (%x: array<2x3xf32>) {
@@ -33,10 +33,15 @@ import {
 } from "@core/ir";
 import { footprint } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
+import { exampleOf } from "../sizes/decisions.ts";
+import { evaluated, isSameShape, type Shape } from "../sizes/shape.ts";
+import { floorDiv, minus, plus, type Size, Symbolic, sumOf, times } from "../sizes/size.ts";
 import { Callee, typeOf } from "./callee.ts";
-import { ArrayType, arrayType, Elements, graphTerms, type Shape } from "./types.ts";
+import { ArrayType, arrayType, Elements, graphTerms } from "./types.ts";
 
 const { boolean, count, integer, integers, listOf, oneOf, string } = attribute;
+
+const size: Guard<Size> = { accepts: (value): value is Size => value instanceof Symbolic || integer.accepts(value) };
 
 /** The version of the graph level's text form, which users may store. */
 export const formatVersion = 1;
@@ -71,19 +76,22 @@ export const Iota = defineOp("graph.iota", {
   verify: ({ result }) => arrayType(result).element !== i64 && "it counts in i64",
 });
 
+/** Each element is the value that a free size has in this run. */
+export const Extent = defineOp("graph.extent", { attributes: { size }, results: "stated" });
+
 /**
  * The element at (i, j, …) is the source's at the position `offset + i·strides[0] + j·strides[1] + …`. That makes a reshape,
  * a transpose, a slice, a reversal, a broadcast and a sliding window, and none of them copies anything.
  */
 export const View = defineOp("graph.view", {
   operands: { source: "one" },
-  attributes: { strides: integers, offset: integer },
+  attributes: { strides: listOf(size), offset: size },
   results: "stated",
   verify({ source, strides, offset, result }) {
     const [from, { element, shape }] = [arrayType(source), arrayType(result)];
-    const { start, end } = footprint({ shape, strides, offset });
+    const { start, end } = footprint(evaluated({ shape, strides, offset }));
     return (
-      !(element === from.element && strides.length === shape.length && start >= 0 && end <= from.size) &&
+      !(element === from.element && strides.length === shape.length && start >= 0 && end <= exampleOf(from.size)) &&
       "it stays within its source"
     );
   },
@@ -95,15 +103,7 @@ export const Concat = defineOp("graph.concat", {
   attributes: { axis: integer },
   results({ sources, axis }) {
     const { element, shape } = arrayType(sources[0]);
-    return [
-      new ArrayType(
-        element,
-        shape.with(
-          axis,
-          sources.reduce((total, part) => total + arrayType(part).shape[axis], 0),
-        ),
-      ),
-    ];
+    return [new ArrayType(element, shape.with(axis, sumOf(sources.map((part) => arrayType(part).shape[axis]))))];
   },
   verify({ sources, axis }) {
     const [first, ...others] = sources
@@ -167,11 +167,14 @@ export const Scatter = defineOp("graph.scatter", {
 export const Check = defineOp("graph.check", {
   elementwise: true,
   operands: { source: "one" },
-  attributes: { least: integer, greatest: integer },
+  attributes: { least: size, greatest: size },
   results: ({ source }) => [source.type],
   verify: ({ source, least, greatest }) =>
-    !([i32, i64, f16].some((type: DType) => type === arrayType(source).element) && least <= 0 && greatest >= 0) &&
-    "it takes i32, i64 or f16, and a range that holds zero",
+    !(
+      [i32, i64, f16].some((type: DType) => type === arrayType(source).element) &&
+      exampleOf(least) <= 0 &&
+      exampleOf(greatest) >= 0
+    ) && "it takes i32, i64 or f16, and a range that holds zero",
 });
 export type CheckOp = OpOf<typeof Check>;
 
@@ -191,7 +194,7 @@ function checkFactors(a: Value, b: Value): string | false {
 function checkMatrices(a: Value, b: Value): string | false {
   const [left, right] = [arrayType(a).shape, arrayType(b).shape];
   return (
-    !(left.length >= 2 && `${left.toSpliced(-2, 1)}` === `${right.slice(0, -1)}`) &&
+    !(left.length >= 2 && isSameShape(left.toSpliced(-2, 1), right.slice(0, -1))) &&
     `${left.join("×")} cannot multiply ${right.join("×")}`
   );
 }
@@ -218,15 +221,19 @@ export const Convolution = defineOp("graph.convolution", {
   attributes: { strides: listOf(count), dilations: listOf(count), before: integers, after: integers },
   results({ images, filters, strides, dilations, before, after }) {
     const [[batch, ...sides], [features, ...taps]] = [arrayType(images).shape, arrayType(filters).shape];
-    const extent = (axis: number): number =>
-      Math.floor((sides[axis] + before[axis] + after[axis] - (taps[axis] - 1) * dilations[axis] - 1) / strides[axis]) +
-      1;
+    const extent = (axis: number): Size => {
+      const room = minus(
+        plus(sides[axis], before[axis] + after[axis] - 1),
+        times(minus(taps[axis], 1), dilations[axis]),
+      );
+      return plus(floorDiv(room, strides[axis]), 1);
+    };
     return [sumsOf(images, [batch, extent(0), extent(1), features])];
   },
   verify({ images, filters, result }) {
     const shapes = [images, filters, result].map((value) => arrayType(value).shape);
     const fits =
-      shapes.every((shape) => shape.length === 4 && shape.every((extent) => extent > 0)) &&
+      shapes.every((shape) => shape.length === 4 && shape.every((extent) => exampleOf(extent) > 0)) &&
       shapes[0][3] === shapes[1][3];
     return (
       checkFactors(images, filters) ||
@@ -289,6 +296,7 @@ export const graphDialect: Dialect = {
     Graph,
     Constant,
     Iota,
+    Extent,
     View,
     Concat,
     Reduce,
@@ -316,3 +324,11 @@ export const isProduct = (op: Operation | undefined): boolean =>
 
 /** The operands that a product reads from memory. */
 export const factorsOf = (op: Operation): readonly Value[] => (op.is(Attend) ? [op.values] : op.operands);
+
+const isFreeSize = (thing: unknown): boolean =>
+  thing instanceof Symbolic || (Array.isArray(thing) && thing.some(isFreeSize));
+
+/** Whether what the op itself does depends on a free size. */
+export const hasFreeSizes = ({ operands, results, attributes }: Operation): boolean =>
+  [...operands, ...results].some(({ type }) => type instanceof ArrayType && isFreeSize(type.shape)) ||
+  isFreeSize(Object.values(attributes));

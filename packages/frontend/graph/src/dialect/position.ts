@@ -4,15 +4,19 @@
  *   (64·row + column) / 16  =  4·row + column/16            (64·row + column) % 16  =  column%16
  *   16·(x/16) + x%16        =  x
  *
- * Division rounds down. Every atom has a range, and that is what lets most quotients and remainders go.
+ * Division rounds down. Every atom has a range, and that is what lets most quotients and remainders go. Coefficients, divisors
+ * and ranges may be free sizes, and a rule then applies only where it holds for all their values.
  */
-import { gcd } from "@core/ir";
+import { provesAtMost, provesBelow, quotientBounds } from "../sizes/bounds.ts";
+import { isBelow } from "../sizes/decisions.ts";
+import { type Shape, stridesOf } from "../sizes/shape.ts";
+import { commonFactor, divided, exactQuotient, magnitudeOf, minus, plus, type Size, times } from "../sizes/size.ts";
 
 interface Ranged {
   /** Equal for equal atoms. */
   readonly key: string;
-  readonly least: number;
-  readonly greatest: number;
+  readonly least: Size;
+  readonly greatest: Size;
 }
 
 /** A `variable` is supplied from outside. An `assumed` position may lie outside its range, and is then not to be used. */
@@ -20,38 +24,36 @@ export type Atom = Ranged &
   (
     | { readonly kind: "variable" }
     | { readonly kind: "assumed"; readonly of: Position }
-    | { readonly kind: "quotient" | "remainder"; readonly of: Position; readonly by: number }
+    | { readonly kind: "quotient" | "remainder"; readonly of: Position; readonly by: Size }
   );
 
-export type Term = readonly [atom: Atom, coefficient: number];
-
-const floorMod = (value: number, by: number): number => ((value % by) + by) % by;
+export type Term = readonly [atom: Atom, coefficient: Size];
 
 export class Position implements Ranged {
   readonly terms: readonly Term[];
-  readonly constant: number;
+  readonly constant: Size;
   readonly key: string;
-  readonly least: number;
-  readonly greatest: number;
+  readonly least: Size;
+  readonly greatest: Size;
 
-  private constructor(terms: readonly Term[], constant: number) {
+  private constructor(terms: readonly Term[], constant: Size) {
     const sums = new Map<string, Term>();
-    for (const [atom, coefficient] of terms) sums.set(atom.key, [atom, coefficient + (sums.get(atom.key)?.[1] ?? 0)]);
+    for (const [atom, coefficient] of terms)
+      sums.set(atom.key, [atom, plus(coefficient, sums.get(atom.key)?.[1] ?? 0)]);
     this.terms = [...sums.values()]
       .filter(([, coefficient]) => coefficient !== 0)
       .sort(([a], [b]) => (a.key < b.key ? -1 : 1));
-    this.constant = constant + 0;
+    this.constant = plus(constant, 0);
     this.key = `(${this.terms.map(([{ key }, coefficient]) => `${coefficient}*${key}+`).join("")}${this.constant})`;
-    const bound = (pick: typeof Math.min): number =>
-      this.terms.reduce(
-        (total, [{ least, greatest }, coefficient]) => total + pick(least * coefficient, greatest * coefficient),
-        constant,
-      );
-    this.least = bound(Math.min);
-    this.greatest = bound(Math.max);
+    [this.least, this.greatest] = [this.constant, this.constant];
+    for (const [{ least, greatest }, coefficient] of this.terms) {
+      const falls = isBelow(coefficient, 0);
+      this.least = plus(this.least, times(falls ? greatest : least, coefficient));
+      this.greatest = plus(this.greatest, times(falls ? least : greatest, coefficient));
+    }
   }
 
-  static constant(value: number): Position {
+  static constant(value: Size): Position {
     return new Position([], value);
   }
 
@@ -60,67 +62,72 @@ export class Position implements Ranged {
   }
 
   /** It counts from 0 to below `extent`. */
-  static variable(name: string, extent: number): Position {
-    return Position.of({ kind: "variable", key: name, least: 0, greatest: extent - 1 });
+  static variable(name: string, extent: Size): Position {
+    return Position.of({ kind: "variable", key: name, least: 0, greatest: minus(extent, 1) });
   }
 
-  plus(other: Position | number): Position {
-    if (typeof other === "number") return other === 0 ? this : new Position(this.terms, this.constant + other);
+  plus(other: Position | Size): Position {
+    if (!(other instanceof Position)) return other === 0 ? this : new Position(this.terms, plus(this.constant, other));
     if (this.terms.length === 0 || other.terms.length === 0)
       return this.terms.length === 0 ? other.plus(this.constant) : this.plus(other.constant);
-    return new Position([...this.terms, ...other.terms], this.constant + other.constant).#rejoined();
+    return new Position([...this.terms, ...other.terms], plus(this.constant, other.constant)).#rejoined();
   }
 
-  times(factor: number): Position {
+  minus(other: Position | Size): Position {
+    return this.plus(other instanceof Position ? other.times(-1) : times(other, -1));
+  }
+
+  times(factor: Size): Position {
     if (factor === 1) return this;
     return new Position(
-      this.terms.map(([atom, coefficient]) => [atom, coefficient * factor]),
-      this.constant * factor,
+      this.terms.map(([atom, coefficient]) => [atom, times(coefficient, factor)]),
+      times(this.constant, factor),
     );
   }
 
-  div(by: number): Position {
+  div(by: Size): Position {
     if (by === 1) return this;
+    if (this.isWithin(by)) return Position.constant(0);
     const [whole, rest] = this.#divided(by);
-    const [least, greatest] = [rest.least, rest.greatest].map((bound) => Math.floor(bound / by));
+    const [least, greatest] = rest.#laps(by);
     if (least === greatest) return whole.plus(least);
     const factored = rest.#factored(by);
-    if (factored) return whole.plus(factored.high.div(by / factored.factor));
+    if (factored) return whole.plus(factored.high.div(factored.cofactor));
     const inner = rest.#onlyAtom();
-    if (inner?.kind === "quotient") return whole.plus(inner.of.div(inner.by * by));
-    if (inner?.kind === "remainder" && inner.by % by === 0) return whole.plus(inner.of.div(by).mod(inner.by / by));
+    if (inner?.kind === "quotient") return whole.plus(inner.of.div(times(inner.by, by)));
+    const period = inner?.kind === "remainder" && exactQuotient(inner.by, by);
+    if (period) return whole.plus(inner.of.div(by).mod(period));
     return whole.plus(Position.of({ kind: "quotient", of: rest, by, key: `${rest.key}/${by}`, least, greatest }));
   }
 
-  mod(by: number): Position {
-    if (this.least >= 0 && this.greatest < by) return this;
+  mod(by: Size): Position {
+    if (this.isWithin(by)) return this;
     const [, rest] = this.#divided(by);
-    const lap = Math.floor(rest.least / by);
-    if (lap === Math.floor(rest.greatest / by)) return rest.plus(-lap * by);
+    const [lap, lastLap] = rest.#laps(by);
+    if (lap === lastLap) return rest.minus(times(lap, by));
     const factored = rest.#factored(by);
-    if (factored)
-      return factored.high
-        .mod(by / factored.factor)
-        .times(factored.factor)
-        .plus(factored.low);
+    if (factored) return factored.high.mod(factored.cofactor).times(factored.factor).plus(factored.low);
     const inner = rest.#onlyAtom();
-    if (inner?.kind === "remainder" && inner.by % by === 0) return inner.of.mod(by);
-    return Position.of({ kind: "remainder", of: rest, by, key: `${rest.key}%${by}`, least: 0, greatest: by - 1 });
+    if (inner?.kind === "remainder" && exactQuotient(inner.by, by)) return inner.of.mod(by);
+    const key = `${rest.key}%${by}`;
+    return Position.of({ kind: "remainder", of: rest, by, key, least: 0, greatest: minus(by, 1) });
+  }
+
+  /** Whether it surely lies from 0 to below `extent`. */
+  isWithin(extent: Size): boolean {
+    return provesAtMost(0, this.least) && provesBelow(this.greatest, extent);
   }
 
   /** This position, for use only where it lies from 0 to below `extent`. */
-  assumedBelow(extent: number): Position {
-    if (this.least >= 0 && this.greatest < extent) return this;
-    return Position.of({ kind: "assumed", of: this, key: `${this.key}<${extent}`, least: 0, greatest: extent - 1 });
+  assumedBelow(extent: Size): Position {
+    if (this.isWithin(extent)) return this;
+    const key = `${this.key}<${extent}`;
+    return Position.of({ kind: "assumed", of: this, key, least: 0, greatest: minus(extent, 1) });
   }
 
   /** Its coordinates in an array of that shape. */
-  unravel(shape: readonly number[]): Position[] {
-    let stride = shape.reduce((size, extent) => size * extent, 1);
-    return shape.map((extent) => {
-      stride /= extent;
-      return this.div(stride).mod(extent);
-    });
+  unravel(shape: Shape): Position[] {
+    return stridesOf(shape).map((stride, axis) => this.div(stride).mod(shape[axis]));
   }
 
   /** Whether it is a sum of variables, with nothing divided. */
@@ -129,7 +136,7 @@ export class Position implements Ranged {
   }
 
   /** The coefficient of a variable's own term. */
-  strideOf(name: string): number {
+  strideOf(name: string): Size {
     return this.terms.find(([{ key }]) => key === name)?.[1] ?? 0;
   }
 
@@ -138,27 +145,32 @@ export class Position implements Ranged {
     return this.terms.flatMap(([atom]) => (atom.kind === "variable" ? [atom] : [atom, ...atom.of.atoms]));
   }
 
+  /** Bounds on its quotient. */
+  #laps(by: Size): [least: Size, greatest: Size] {
+    return [quotientBounds(this.least, by)[0], quotientBounds(this.greatest, by)[1]];
+  }
+
   /** As `by · whole + rest`, where `whole` takes every term that `by` divides. */
-  #divided(by: number): [whole: Position, rest: Position] {
-    const odd = floorMod(this.constant, by);
-    const whole = this.terms.flatMap(([atom, coefficient]): Term[] =>
-      coefficient % by === 0 ? [[atom, coefficient / by]] : [],
-    );
-    return [
-      new Position(whole, (this.constant - odd) / by),
-      new Position(
-        this.terms.filter(([, coefficient]) => coefficient % by !== 0),
-        odd,
-      ),
-    ];
+  #divided(by: Size): [whole: Position, rest: Position] {
+    const [whole, rest]: Term[][] = [[], []];
+    for (const [atom, coefficient] of this.terms) {
+      const share = exactQuotient(coefficient, by);
+      if (share === undefined) rest.push([atom, coefficient]);
+      else whole.push([atom, share]);
+    }
+    const [laps, odd] = divided(this.constant, by);
+    // Long division makes 1 lap and −1 of length − 1, where a number would leave no remainder below zero.
+    return provesBelow(odd, 0) && provesAtMost(0, plus(odd, by))
+      ? [new Position(whole, minus(laps, 1)), new Position(rest, plus(odd, by))]
+      : [new Position(whole, laps), new Position(rest, odd)];
   }
 
   /** As `factor · high + low`, for a factor of `by` that `low` stays below. */
-  #factored(by: number): { factor: number; high: Position; low: Position } | undefined {
-    const factors = this.terms.map(([, coefficient]) => gcd(Math.abs(coefficient), by)).sort((a, b) => b - a);
-    for (const factor of factors.filter((candidate) => candidate > 1)) {
+  #factored(by: Size): { factor: Size; cofactor: Size; high: Position; low: Position } | undefined {
+    const factors = this.terms.map(([, coefficient]) => commonFactor(coefficient, by)).filter((factor) => factor !== 1);
+    for (const factor of factors.sort((a, b) => magnitudeOf(b) - magnitudeOf(a))) {
       const [high, low] = this.#divided(factor);
-      if (low.least >= 0 && low.greatest < factor) return { factor, high, low };
+      if (low.isWithin(factor)) return { factor, cofactor: exactQuotient(by, factor) as Size, high, low };
     }
     return undefined;
   }
@@ -171,27 +183,21 @@ export class Position implements Ranged {
   #rejoined(): Position {
     for (const [low, weight] of this.terms) {
       if (low.kind !== "remainder") continue;
-      const above = low.of.div(low.by);
-      const has = (part: Position, scale: number): boolean =>
-        part.terms.every(([{ key }, coefficient]) =>
-          this.terms.some(([other, own]) => other.key === key && own === coefficient * scale),
-        );
+      const [above, scale] = [low.of.div(low.by), times(weight, low.by)];
+      const has = (part: Position): boolean =>
+        part.terms.every(([{ key }, coefficient]) => this.strideOf(key) === times(coefficient, scale));
       const swap = (high: Position, joined: Position): Position => {
-        const gone = [high.times(-weight * low.by), Position.of(low).times(-weight)];
+        const gone = [high.times(scale), Position.of(low).times(weight)].map((part) => part.times(-1));
         const rest = new Position(
           [this, ...gone].flatMap(({ terms }) => terms),
-          this.constant + gone[0].constant,
+          plus(this.constant, gone[0].constant),
         );
         return rest.plus(joined.times(weight));
       };
-      if (has(above, weight * low.by)) return swap(above, low.of);
+      if (has(above)) return swap(above, low.of);
       for (const [high, coefficient] of this.terms) {
-        if (
-          high.kind === "remainder" &&
-          coefficient === weight * low.by &&
-          above.mod(high.by).key === Position.of(high).key
-        )
-          return swap(Position.of(high), low.of.mod(low.by * high.by));
+        if (high.kind === "remainder" && coefficient === scale && above.mod(high.by).key === Position.of(high).key)
+          return swap(Position.of(high), low.of.mod(times(low.by, high.by)));
       }
     }
     return this;
@@ -199,7 +205,7 @@ export class Position implements Ranged {
 }
 
 /** offset + Σ coordinate · stride */
-export const ravel = (coordinates: readonly Position[], strides: readonly number[], offset = 0): Position =>
+export const ravel = (coordinates: readonly Position[], strides: readonly Size[], offset: Size = 0): Position =>
   coordinates.reduce(
     (total, coordinate, axis) => total.plus(coordinate.times(strides[axis])),
     Position.constant(offset),

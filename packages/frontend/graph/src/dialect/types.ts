@@ -9,21 +9,21 @@ import {
   typeText,
   type Value,
 } from "@core/ir";
-import { decodeElements, elementCount, encodeElements, type Values } from "@core/runtime";
-
-export type Shape = readonly number[];
+import { decodeElements, encodeElements, type Values } from "@core/runtime";
+import type { Shape } from "../sizes/shape.ts";
+import { productOf, type Size } from "../sizes/size.ts";
 
 /** A whole tensor, as an immutable value. Its elements are numbered row by row, and that number is their *position*. */
 export class ArrayType extends ShapedType {
   readonly element: DType;
   readonly shape: Shape;
-  readonly size: number;
+  readonly size: Size;
 
   constructor(element: DType, shape: Shape) {
     super();
     this.element = element;
     this.shape = shape;
-    this.size = elementCount(shape);
+    this.size = productOf(shape);
   }
 
   withElement(element: DType): ArrayType {

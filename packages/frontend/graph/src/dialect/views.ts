@@ -1,13 +1,14 @@
 /** Making views, and seeing through them. */
 import { arith, type Builder, type Operation, type Value } from "@core/ir";
-import { elementCount, rowMajorStrides, type Strided } from "@core/runtime";
-import { View, type ViewOp } from "./ops.ts";
+import { type IndexMap, isLong, isSameShape, type Shape, stridesOf } from "../sizes/shape.ts";
+import { exactQuotient, magnitudeOf, productOf, type Size, times } from "../sizes/size.ts";
+import { Extent, View, type ViewOp } from "./ops.ts";
 import { Position, ravel } from "./position.ts";
-import { ArrayType, arrayType, type Shape } from "./types.ts";
+import { ArrayType, arrayType } from "./types.ts";
 
-export const wholeOf = (shape: Shape): Strided => ({ shape, strides: rowMajorStrides(shape), offset: 0 });
+export const wholeOf = (shape: Shape): IndexMap => ({ shape, strides: stridesOf(shape), offset: 0 });
 
-export const mapOf = ({ strides, offset, result }: ViewOp): Strided => ({
+export const mapOf = ({ strides, offset, result }: ViewOp): IndexMap => ({
   shape: arrayType(result).shape,
   strides,
   offset,
@@ -17,26 +18,26 @@ export const beforeViews = (value: Value): Value =>
   value.producer?.is(View) ? beforeViews(value.producer.source) : value;
 
 /** The same map on as few axes as will do, which leaves the least to divide. */
-function coalesced({ shape, strides, offset }: Strided): Strided {
-  const [extents, steps]: number[][] = [[], []];
+function coalesced({ shape, strides, offset }: IndexMap): IndexMap {
+  const [extents, steps]: Size[][] = [[], []];
   for (const [axis, extent] of shape.entries()) {
     if (extent === 1) continue;
-    const continues = steps.at(-1) === strides[axis] * extent;
+    const continues = steps.at(-1) === times(strides[axis], extent);
     if (continues) steps.pop();
-    extents.push(extent * (continues ? (extents.pop() as number) : 1));
+    extents.push(times(extent, continues ? (extents.pop() as Size) : 1));
     steps.push(strides[axis]);
   }
   return { shape: extents, strides: steps, offset };
 }
 
 /** Where in its source a view finds the element at `position`. */
-export function throughMap(map: Strided, position: Position): Position {
+export function throughMap(map: IndexMap, position: Position): Position {
   const { shape, strides, offset } = coalesced(map);
   return ravel(position.unravel(shape), strides, offset);
 }
 
 /** The one map that does `inner` and then `outer`, if there is one. */
-function composed(inner: Strided, outer: Strided): Strided | undefined {
+function composed(inner: IndexMap, outer: IndexMap): IndexMap | undefined {
   const axes = outer.shape.map((extent, axis) => Position.variable(`${axis}`, extent));
   const position = throughMap(inner, ravel(axes, outer.strides, outer.offset));
   if (!position.isLinear) return undefined;
@@ -48,11 +49,11 @@ function composed(inner: Strided, outer: Strided): Strided | undefined {
 }
 
 /** Whether a map keeps every element of `source` at its position. */
-function keepsPositions({ shape, strides, offset }: Strided, source: Value): boolean {
-  const dense = rowMajorStrides(shape);
+function keepsPositions({ shape, strides, offset }: IndexMap, source: Value): boolean {
+  const dense = stridesOf(shape);
   return (
     offset === 0 &&
-    elementCount(shape) === arrayType(source).size &&
+    productOf(shape) === arrayType(source).size &&
     shape.every((extent, axis) => extent === 1 || strides[axis] === dense[axis])
   );
 }
@@ -60,11 +61,13 @@ function keepsPositions({ shape, strides, offset }: Strided, source: Value): boo
 export const isReshape = (op: Operation): boolean => op.is(View) && keepsPositions(mapOf(op), op.source);
 
 /** The order in which a view's axes lie in its source, if it takes each element once. */
-export function orderInMemory({ shape, strides, offset }: Strided, source: Value): number[] | undefined {
-  const order = [...shape.keys()].filter((axis) => shape[axis] > 1).sort((a, b) => strides[b] - strides[a]);
+export function orderInMemory({ shape, strides, offset }: IndexMap, source: Value): number[] | undefined {
+  const order = [...shape.keys()]
+    .filter((axis) => isLong(shape[axis]))
+    .sort((a, b) => magnitudeOf(strides[b]) - magnitudeOf(strides[a]));
   // An axis of extent 1 could stand anywhere, and keeps its place.
   for (const axis of shape.keys()) if (shape[axis] === 1) order.splice(axis, 0, axis);
-  const sorted = (values: readonly number[]): number[] => order.map((axis) => values[axis]);
+  const sorted = (values: readonly Size[]): Size[] => order.map((axis) => values[axis]);
   return keepsPositions({ shape: sorted(shape), strides: sorted(strides), offset }, source) ? order : undefined;
 }
 
@@ -76,18 +79,20 @@ export function coversSource(view: ViewOp): boolean {
 }
 
 /** A simpler way to the same view, if there is one: from the source of `source`, or with no map at all. */
-export function mergedMap(source: Value, map: Strided): { source: Value; map?: Strided } | undefined {
-  if (`${arrayType(source).shape}` === `${map.shape}` && keepsPositions(map, source)) return { source };
+export function mergedMap(source: Value, map: IndexMap): { source: Value; map?: IndexMap } | undefined {
+  if (isSameShape(arrayType(source).shape, map.shape) && keepsPositions(map, source)) return { source };
   const inner = source.definedBy(View);
   const merged = inner && !map.shape.includes(0) && composed(mapOf(inner), map);
   return merged ? { source: inner.source, map: merged } : undefined;
 }
 
 /** A view in its simplest form. */
-export function viewOf(builder: Builder, source: Value, map: Strided): Value {
+export function viewOf(builder: Builder, source: Value, map: IndexMap): Value {
   const type = new ArrayType(arrayType(source).element, map.shape);
   const scalar = source.definedBy(arith.Splat)?.scalar;
   if (scalar) return builder.value(arith.Splat, { scalar }, type);
+  const size = source.definedBy(Extent)?.size;
+  if (size !== undefined) return builder.value(Extent, { size }, type);
   const merged = mergedMap(source, map);
   if (merged) return merged.map ? viewOf(builder, merged.source, merged.map) : source;
   const strides = map.strides.map((stride, axis) => (map.shape[axis] === 1 ? 0 : stride));
@@ -108,12 +113,12 @@ export function permuted(builder: Builder, source: Value, order: readonly number
 }
 
 /** `count` positions along an axis, from `start`, by a step that may be negative. */
-export function sliced(builder: Builder, source: Value, axis: number, start: number, count: number, step = 1): Value {
+export function sliced(builder: Builder, source: Value, axis: number, start: Size, count: Size, step = 1): Value {
   const { shape, strides } = wholeOf(arrayType(source).shape);
   return viewOf(builder, source, {
     shape: shape.with(axis, count),
-    strides: strides.with(axis, strides[axis] * step),
-    offset: start * strides[axis],
+    strides: strides.with(axis, times(strides[axis], step)),
+    offset: times(start, strides[axis]),
   });
 }
 
@@ -133,8 +138,9 @@ export function beforeReshapes(value: Value): Value {
 }
 
 /** One row of an array, if all its rows of that length are views of the same elements, as those of a bias are. */
-export function commonRow(builder: Builder, value: Value, length: number): Value | undefined {
-  const rows = arrayType(value).size / length;
+export function commonRow(builder: Builder, value: Value, length: Size): Value | undefined {
+  const rows = exactQuotient(arrayType(value).size, length);
+  if (rows === undefined) return undefined;
   const matrix = reshaped(builder, value, [rows, length]);
   const repeats = rows === 1 || matrix.definedBy(arith.Splat) || matrix.definedBy(View)?.strides[0] === 0;
   return repeats ? viewOf(builder, matrix, { shape: [length], strides: [1], offset: 0 }) : undefined;

@@ -26,6 +26,7 @@ import {
 import { Position } from "../dialect/position.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { coversSource, isReshape, mapOf, throughMap } from "../dialect/views.ts";
+import { type Size, times } from "../sizes/size.ts";
 import { codeSizeOf, largestEpilogue, largestKernel } from "./code-size.ts";
 import { type Destination, destinationOf, factorsIn, isGemv, outputOf } from "./memory-views.ts";
 import { prologueSource } from "./prologue.ts";
@@ -52,7 +53,7 @@ const boundaries = {
 } as const;
 export type Boundary = (typeof boundaries)[keyof typeof boundaries];
 
-const sizeOf = (value: Value): number => arrayType(value).size;
+const sizeOf = (value: Value): Size => arrayType(value).size;
 
 /** For each value that follows on from a product or a reduction, that op: its anchor. It should stay out of a group that this cannot join. */
 function upstreamAnchors(graph: GraphOp, fixed: ReadonlySet<Value>): Map<Value, Operation> {
@@ -203,12 +204,12 @@ export class Group {
     return [...(this.#reads.get(value)?.values() ?? [])];
   }
 
-  #admitsRows(reduction: ReduceOp, size: number, positions: readonly Position[]): boolean {
+  #admitsRows(reduction: ReduceOp, size: Size, positions: readonly Position[]): boolean {
     const [rows, length] = [sizeOf(reduction.result), rowLength(reduction)];
     const [other = reduction] = this.#anchors;
     if (!other.is(Reduce) || sizeOf(other.result) !== rows || rowLength(other) !== length) return false;
-    const rowOf = (position: Position, of: number): string | undefined =>
-      of === rows ? position.key : of === rows * length ? position.div(length).key : undefined;
+    const rowOf = (position: Position, of: Size): string | undefined =>
+      of === rows ? position.key : of === times(rows, length) ? position.div(length).key : undefined;
     const own = rowOf(this.#own, sizeOf(this.root));
     return (
       own !== undefined &&

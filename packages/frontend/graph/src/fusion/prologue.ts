@@ -3,9 +3,12 @@
  * launch and a trip through memory, but takes the factor through registers, and repeats the work for each tile of columns.
  */
 import { arith, bool, type Operation, type Value } from "@core/ir";
-import { Convolution, Matmul, View } from "../dialect/ops.ts";
+import { Convolution, Extent, Matmul, View } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { beforeViews, isReshape } from "../dialect/views.ts";
+import { provesAtMost } from "../sizes/bounds.ts";
+import { isUsuallyAtMost } from "../sizes/decisions.ts";
+import { magnitudeOf, times } from "../sizes/size.ts";
 import { codeSizeOfAll, largestEpilogue } from "./code-size.ts";
 import { isFree } from "./reads.ts";
 
@@ -16,7 +19,9 @@ const mostColumns = 128;
 const [fewestElements, shortSum] = [2 ** 20, 128];
 
 const isRepeated = (value: Value): boolean =>
-  value.definedBy(arith.Splat) !== undefined || arrayType(beforeViews(value)).size < arrayType(value).size;
+  value.definedBy(arith.Splat) !== undefined ||
+  value.definedBy(Extent) !== undefined ||
+  magnitudeOf(arrayType(beforeViews(value)).size) < magnitudeOf(arrayType(value).size);
 
 const isReadOnce = ({ hasOneUse, users: [user] }: Value): boolean =>
   hasOneUse && (!isFree(user) || isReadOnce(user.result));
@@ -40,14 +45,19 @@ function coneOf(factor: Value, passes: (op: Operation) => boolean = () => true):
   return { ops, sources };
 }
 
-/** Whether a product reads each element of its left factor at most once, hands it to a tensor core, and has time to spare. */
+/** Whether a product reads each element of its left factor at most once, and hands it to a tensor core. */
 function suitsPrologue(product: Operation): boolean {
   const { element, shape } = arrayType(product.operands[1]);
-  const left = arrayType(product.operands[0]);
-  if (element.bits !== 16 || (left.size < fewestElements && (left.shape.at(-1) as number) > shortSum)) return false;
-  if (product.is(Matmul)) return (shape.at(-1) as number) <= mostColumns;
+  if (element.bits !== 16) return false;
+  if (product.is(Matmul)) return provesAtMost(shape[shape.length - 1], mostColumns);
   const isUnpadded = product.is(Convolution) && [...product.before, ...product.after].every((zeros) => zeros === 0);
-  return isUnpadded && shape[0] <= mostColumns && shape[1] * shape[2] === 1;
+  return isUnpadded && provesAtMost(shape[0], mostColumns) && times(shape[1], shape[2]) === 1;
+}
+
+/** It is asked last, since the answer may need a guard. */
+function hasTimeToSpare(factor: Value): boolean {
+  const { shape, size } = arrayType(factor);
+  return provesAtMost(shape[shape.length - 1], shortSum) || isUsuallyAtMost(fewestElements, size);
 }
 
 /** The array from which a product should compute its left factor, if that pays. `followsAnchor` tells what another kernel would compute in passing. */
@@ -66,7 +76,8 @@ export function prologueSource(product: Operation, followsAnchor: (value: Value)
     !beforeViews(source).producer ||
     followsAnchor(beforeViews(source)) ||
     [source, ...[...ops].map(({ result }) => result)].some(isReadElsewhere);
-  return isStoredAnyway && element !== bool && element.bits >= 8 && element.bits <= 32 ? source : undefined;
+  const isCopied = isStoredAnyway && element !== bool && element.bits >= 8 && element.bits <= 32;
+  return isCopied && hasTimeToSpare(product.operands[0]) ? source : undefined;
 }
 
 /** The same array, found in the product's kernel. */

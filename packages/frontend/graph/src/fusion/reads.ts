@@ -1,16 +1,19 @@
 /** Where each primitive reads its operands, to give its element at one position. Fusion and lowering both ask this. */
 import { arith, elementOf, isFloat, type Operation, type Value } from "@core/ir";
-import { elementCount, rowMajorStrides } from "@core/runtime";
-import { Concat, type ConcatOp, Gather, Iota, Reduce, View } from "../dialect/ops.ts";
+import { Concat, type ConcatOp, Extent, Gather, Iota, Reduce, View } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { mapOf, throughMap } from "../dialect/views.ts";
+import { provesAtMost, provesBelow } from "../sizes/bounds.ts";
+import { stridesOf } from "../sizes/shape.ts";
+import { plus, productOf, type Size } from "../sizes/size.ts";
 
 /** The ops that cost nothing, and so are repeated in each group that reads them. */
 export const isFree = (op: Operation): boolean =>
   op.is(View) ||
   op.is(arith.Splat) ||
   op.is(Iota) ||
+  op.is(Extent) ||
   (op.is(arith.Cast) && op.to.bits > elementOf(op.source.type).bits);
 
 export function beforeWidening(value: Value): Value {
@@ -24,26 +27,26 @@ export interface Segment {
   readonly source: Value;
   /** The coordinate on the concat's axis, counted from this segment's start. */
   readonly along: Position;
-  readonly extent: number;
+  readonly extent: Size;
   readonly position: Position;
 }
 
 /** The segments in which a position may lie. */
 export function segmentsAt({ sources, axis, result }: ConcatOp, position: Position): Segment[] {
   const { shape } = arrayType(result);
-  const inner = elementCount(shape.slice(axis + 1));
-  const [outer, coordinate, within] = position.unravel([elementCount(shape.slice(0, axis)), shape[axis], inner]);
-  let start = 0;
+  const inner = productOf(shape.slice(axis + 1));
+  const [outer, coordinate, within] = position.unravel([productOf(shape.slice(0, axis)), shape[axis], inner]);
+  let start: Size = 0;
   return sources.flatMap((source) => {
     const extent = arrayType(source).shape[axis];
-    const along = coordinate.plus(-start);
-    start += extent;
-    if (extent === 0 || along.greatest < 0 || along.least >= extent) return [];
+    const along = coordinate.minus(start);
+    start = plus(start, extent);
+    if (extent === 0 || provesBelow(along.greatest, 0) || provesAtMost(extent, along.least)) return [];
     return {
       source,
       along,
       extent,
-      position: ravel([outer, along.assumedBelow(extent), within], rowMajorStrides([1, extent, inner])),
+      position: ravel([outer, along.assumedBelow(extent), within], stridesOf([1, extent, inner])),
     };
   });
 }
@@ -64,7 +67,7 @@ export function gatherReads(
   ];
 }
 
-export const rowLength = (op: { source: Value }): number => arrayType(op.source).shape.at(-1) ?? 1;
+export const rowLength = (op: { source: Value }): Size => arrayType(op.source).shape.at(-1) ?? 1;
 
 /** A reduction reads along the variable `column`. An op that reads whole buffers, such as a product, is not asked. */
 export function readsOf(op: Operation, position: Position): Read[] {

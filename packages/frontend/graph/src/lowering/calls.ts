@@ -30,6 +30,6 @@ export function callLowering(kernel: KernelOp, { callee, arrays }: CallOp, targe
     asserts: program.findAll(block.Assert).length > 0,
     written,
     preloads,
-    write: () => ({ program, args }),
+    write: () => ({ program, args, sizes: [], scratch: [] }),
   };
 }

@@ -11,44 +11,74 @@ import {
   bool,
   constant,
   constantOf,
+  convertScalar,
+  type DType,
   elementOf,
   i64,
   index,
   isFloat,
+  type Operand,
   type Operation,
+  type Type,
   type Value,
   widened,
 } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
-import { Check, type CheckOp, Concat, type ConcatOp, Gather, Iota, Reduce, type ReduceOp } from "../dialect/ops.ts";
+import {
+  Check,
+  type CheckOp,
+  Concat,
+  type ConcatOp,
+  Extent,
+  Gather,
+  Iota,
+  Reduce,
+  type ReduceOp,
+} from "../dialect/ops.ts";
 import { originOf } from "../dialect/origin.ts";
 import { type Atom, Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { gatherReads, readsOf, rowLength, rowName, segmentsAt } from "../fusion/reads.ts";
+import { isBelow, pinned } from "../sizes/decisions.ts";
+import { contentOf, exactQuotient, isNumber, minus, plus, type Size, times } from "../sizes/size.ts";
+import type { KernelSizes } from "./kernel-sizes.ts";
+
+/** What all the tiles of one program share. */
+export interface Surroundings {
+  /** The parameter of one axis that holds each of the kernel's buffers, and the words of each of its checks. */
+  readonly tensors: ReadonlyMap<Value, Value>;
+  readonly sizes: KernelSizes;
+}
 
 const { TileType, tileType } = block;
 
+function lapsBelowZero(least: Size, by: Size): number {
+  if (isNumber(least) && isNumber(by)) return Math.max(0, Math.ceil(-least / by));
+  let laps = 0;
+  while (isBelow(plus(least, times(laps, by)), 0)) laps = 2 * laps || 1;
+  return laps;
+}
+
 export class TileElements {
   readonly builder: Builder;
-  readonly #tensors: ReadonlyMap<Value, Value>;
+  readonly #around: Surroundings;
   readonly #known: Map<string, Value>;
   /** The variables of extent 1, which no position mentions. */
   readonly #unit: Record<string, number> = {};
 
-  /** `tensors` has the parameter of one axis that holds each of the kernel's buffers, and the words of each of its checks. */
-  constructor(builder: Builder, tensors: ReadonlyMap<Value, Value>, known = new Map<string, Value>()) {
+  constructor(builder: Builder, around: Surroundings, known = new Map<string, Value>()) {
     this.builder = builder;
-    this.#tensors = tensors;
+    this.#around = around;
     this.#known = known;
   }
 
   /** For a region inside this one's. */
   within(builder: Builder): TileElements {
-    return new TileElements(builder, this.#tensors, new Map(this.#known));
+    return new TileElements(builder, this.#around, new Map(this.#known));
   }
 
   /** A variable with the values of a tile or a scalar. They are not negative, and may pass `extent`. */
-  variable(name: string, extent: number, values: Value): Position {
+  variable(name: string, extent: Size, values: Value): Position {
     const tile = block.isTile(values)
       ? values
       : this.builder.value(arith.Splat, { scalar: values }, new TileType(index, [1, 1]));
@@ -72,24 +102,31 @@ export class TileElements {
     this.builder.create(block.Scatter, { base: tensor, mask, value, indices: [offsets], flat: true });
   }
 
+  /** A size as a number, or as a tile of that type. */
+  sizeIn(size: Size, type: Type): Operand {
+    const operand = this.#around.sizes.operand(size);
+    if (typeof operand === "number") return operand;
+    const scalar = arithmetic(this.builder).cast(operand, elementOf(type));
+    return this.builder.value(arith.Splat, { scalar }, type);
+  }
+
   numberOf({ terms, constant: start, key }: Position): Value {
     const { add, mul } = arithmetic(this.builder);
+    const scaled = (tile: Value, factor: Size): Value => mul(tile, this.sizeIn(factor, tile.type));
     const size = (tile: Value): number => tileType(tile).shape[0] * tileType(tile).shape[1];
     return this.#remember(key, () =>
       terms
-        .map(([atom, coefficient]) => mul(this.#atom(atom), coefficient))
+        .map(([atom, coefficient]) => scaled(this.#atom(atom), coefficient))
         .sort((a, b) => size(a) - size(b))
-        .reduce(
-          (total, term) => add(...this.together([total, term])),
-          constant(this.builder, start, new TileType(index, [1, 1])),
-        ),
+        .reduce((total, term) => add(...this.together([total, term])), this.#single(start, index)),
     );
   }
 
   /** Whether each of the named variables, by its values, is below its extent. */
-  below(extents: Readonly<Record<string, number>>): Value {
-    const { less } = arithmetic(this.builder);
-    return this.all(Object.entries(extents).map(([name, extent]) => less(this.#known.get(name) as Value, extent)));
+  below(extents: Readonly<Record<string, Size>>): Value {
+    return this.all(
+      Object.entries(extents).map(([name, extent]) => this.#less(this.#known.get(name) as Value, extent)),
+    );
   }
 
   all(conditions: readonly Value[]): Value {
@@ -111,11 +148,22 @@ export class TileElements {
   }
 
   /** Makes a variable of the rows that a list names at a position, and gives whether each exists. */
-  nameRows(rows: Value, position: Position, height: number): Value {
-    const { and, cast, less, lessEqual, min, max } = arithmetic(this.builder);
+  nameRows(rows: Value, position: Position, height: Size): Value {
+    const { and, cast, lessEqual, min, max } = arithmetic(this.builder);
     const named = this.at(rows, position);
-    this.variable(rowName(rows, position), height, cast(min(max(named, 0), height - 1), index));
-    return and(lessEqual(0, named), less(named, height));
+    const last = this.sizeIn(minus(height, 1), named.type);
+    this.variable(rowName(rows, position), height, cast(min(max(named, 0), last), index));
+    return and(lessEqual(0, named), this.#less(named, height));
+  }
+
+  #single(size: Size, element: DType): Value {
+    const type = new TileType(element, [1, 1]);
+    const operand = this.sizeIn(size, type);
+    return typeof operand === "number" ? constant(this.builder, convertScalar(operand, element), type) : operand;
+  }
+
+  #less(tile: Value, bound: Size): Value {
+    return arithmetic(this.builder).less(tile, this.sizeIn(bound, tile.type));
   }
 
   #remember(key: string, compute: () => Value): Value {
@@ -127,20 +175,26 @@ export class TileElements {
   #atom(atom: Atom): Value {
     if (atom.kind === "variable") return this.#known.get(atom.key) as Value;
     if (atom.kind === "assumed") return this.numberOf(atom.of);
-    const { div, rem, sub } = arithmetic(this.builder);
+    const { add, div, mul, rem, sub } = arithmetic(this.builder);
     // Machines truncate, so a dividend that may be negative is first lifted by whole laps.
-    const laps = Math.max(0, Math.ceil(-atom.of.least / atom.by));
-    const lifted = this.numberOf(atom.of.plus(laps * atom.by));
-    return atom.kind === "remainder" ? rem(lifted, atom.by) : sub(div(lifted, atom.by), laps);
+    const laps = lapsBelowZero(atom.of.least, atom.by);
+    const lifted = this.numberOf(atom.of.plus(times(laps, atom.by)));
+    const [run, { type }] = [contentOf(atom.by), lifted];
+    const runs = exactQuotient(atom.by, run) as Size;
+    if (runs === 1) return atom.kind === "remainder" ? rem(lifted, run) : sub(div(lifted, run), laps);
+    // The number in a free divisor goes first, so that the compiler sees which neighbours stay together.
+    const [high, by] = [div(lifted, run), this.sizeIn(runs, type)];
+    if (atom.kind === "quotient") return sub(div(high, by), laps);
+    return run === 1 ? rem(high, by) : add(mul(rem(high, by), run), rem(lifted, run));
   }
 
   /** What is always true of these is left for the compiler to prove. */
   #isInRange(position: Position): Value {
-    const { less, lessEqual } = arithmetic(this.builder);
+    const { lessEqual } = arithmetic(this.builder);
     const atoms = new Map(position.atoms.map((atom) => [atom.key, atom]));
     const bounded = [...atoms.values()].filter(({ kind }) => kind === "variable" || kind === "assumed");
     return this.all(
-      bounded.flatMap((atom) => [lessEqual(0, this.#atom(atom)), less(this.#atom(atom), atom.greatest + 1)]),
+      bounded.flatMap((atom) => [lessEqual(0, this.#atom(atom)), this.#less(this.#atom(atom), plus(atom.greatest, 1))]),
     );
   }
 
@@ -151,7 +205,7 @@ export class TileElements {
     if (!op) {
       const [offsets, mask] = this.together([this.numberOf(position), this.#isInRange(position)]);
       return builder.value(block.Gather, {
-        base: this.#tensors.get(value) as Value,
+        base: this.#around.tensors.get(value) as Value,
         mask,
         indices: [offsets],
         flat: true,
@@ -159,6 +213,7 @@ export class TileElements {
     }
     if (op.is(arith.Splat)) return constant(builder, constantOf(value) ?? Number.NaN, new TileType(element, [1, 1]));
     if (op.is(Iota)) return arithmetic(builder).cast(this.numberOf(position), i64);
+    if (op.is(Extent)) return this.#single(op.size, element);
     if (op.is(Concat)) return this.#concatenated(op, position);
     if (op.is(Reduce)) return this.#reducedInTurn(op, position);
     if (op.is(Check)) return this.#checked(op, position);
@@ -188,19 +243,29 @@ export class TileElements {
     const tile = this.at(source, position);
     const inside = this.all([this.#isInRange(position), this.below(this.#unit)]);
     const placed = isFloat(elementOf(tile.type)) ? [] : [arithmetic(this.builder).cast(this.numberOf(position), i64)];
-    const [mask, value, positions] = this.together([inside, tile, ...placed]);
-    const words = this.#tensors.get(result) as Value;
-    this.builder.create(block.Check, { words, mask, value, positions, least, greatest });
+    const isFixed = isNumber(least) && isNumber(greatest);
+    const tested = isFixed ? tile : this.#offenders(tile, least, greatest);
+    const [mask, value, positions] = this.together([inside, tested, ...placed]);
+    const words = this.#around.tensors.get(result) as Value;
+    const range = isFixed ? { least, greatest } : { least: 0, greatest: 0 };
+    this.builder.create(block.Check, { words, mask, value, positions, ...range });
     return tile;
   }
 
+  /** The indices that are out of range, and zero for the others. */
+  #offenders(indices: Value, least: Size, greatest: Size): Value {
+    const { and, lessEqual, select } = arithmetic(this.builder);
+    const isInside = and(lessEqual(this.sizeIn(least, indices.type), indices), this.#less(indices, plus(greatest, 1)));
+    return select(isInside, 0, indices);
+  }
+
   #concatenated(concat: ConcatOp, position: Position): Value {
-    const { less, select } = arithmetic(this.builder);
+    const { select } = arithmetic(this.builder);
     const segments = segmentsAt(concat, position);
     const [last, ...earlier] = segments.reverse();
     return earlier.reduce(
       (later, { source, along, extent, position: own }) =>
-        select(...this.together([less(this.numberOf(along), extent), this.at(source, own), later])),
+        select(...this.together([this.#less(this.numberOf(along), extent), this.at(source, own), later])),
       this.at(last.source, last.position),
     );
   }
@@ -209,7 +274,7 @@ export class TileElements {
   #reducedInTurn(op: ReduceOp, position: Position): Value {
     const math = arithmetic(this.builder);
     const { element } = arrayType(op.result);
-    const length = rowLength(op);
+    const length = pinned(rowLength(op));
     const terms = Array.from({ length }, (_, at) =>
       math.cast(this.at(op.source, position.times(length).plus(at)), widened(element)),
     );

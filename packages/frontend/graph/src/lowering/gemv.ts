@@ -11,6 +11,7 @@ import { arrayType } from "../dialect/types.ts";
 import { throughMap } from "../dialect/views.ts";
 import { destinationOf, factorsIn } from "../fusion/memory-views.ts";
 import { beforeWidening } from "../fusion/reads.ts";
+import { pinnedAll } from "../sizes/decisions.ts";
 import type { TileElements } from "./elements.ts";
 import type { KernelArgument } from "./kernel-argument.ts";
 import { clamp, counting, launch, powerOfTwoFrom, type Site } from "./schedules.ts";
@@ -32,10 +33,8 @@ type Terms = (elements: TileElements, column: Position, turn: Operand) => Value;
 
 export function gemv(site: Site, kernel: KernelOp): void {
   const products = kernel.findAll(Matmul);
-  const {
-    dtype,
-    shape: [rows, length],
-  } = weightsOf(products[0]);
+  const { dtype, shape } = weightsOf(products[0]);
+  const [rows, length] = pinnedAll(shape);
   const width = Math.min(
     length < warpStep ? powerOfTwoFrom(length) : roundUp(length, Math.max(warpStep, powerOfTwoFrom(length) / 4)),
     widestChunk,

@@ -1,10 +1,13 @@
 import { type DType, i64, Refusal, type Value } from "@core/ir";
-import { checkWords, formatShape, type Storage, type Strided, sizeLimit, Tensor } from "@core/runtime";
+import { checkWords, formatShape, sizeLimit } from "@core/runtime";
 import { Check, type KernelOp } from "../dialect/ops.ts";
 import { type ArrayType, arrayType } from "../dialect/types.ts";
+import { exampleOf, isAtMost } from "../sizes/decisions.ts";
+import type { IndexMap } from "../sizes/shape.ts";
+import { ceilDiv, type Size, times } from "../sizes/size.ts";
 
 /** A tensor that a kernel's program takes: a view of one of the kernel's buffers or, counted after those, of what it writes, and then the words of a check. */
-export interface KernelArgument extends Strided {
+export interface KernelArgument extends IndexMap {
   readonly slot: number;
   readonly dtype: DType;
 }
@@ -13,13 +16,17 @@ export interface KernelArgument extends Strided {
 const paddingBytes = 16;
 
 /** Every buffer has room to end on a whole vector, so that the compiler may take it as aligned. */
-export const bytesOf = ({ size, element }: ArrayType): number =>
-  Math.ceil((size * element.bits) / 8 / paddingBytes) * paddingBytes;
+const paddedSize = ({ size, element }: ArrayType): Size => {
+  const vector = (paddingBytes * 8) / element.bits;
+  return times(ceilDiv(size, vector), vector);
+};
+
+export const bytesOf = (type: ArrayType): Size => times(paddedSize(type), type.element.bits / 8);
 
 export const flatArgument = (slot: number, type: ArrayType): KernelArgument => ({
   slot,
   dtype: type.element,
-  shape: [(bytesOf(type) * 8) / type.element.bits],
+  shape: [paddedSize(type)],
   strides: [1],
   offset: 0,
 });
@@ -43,22 +50,10 @@ export const roleOf = ({ buffers, results }: KernelOp, { slot }: KernelArgument)
 /** A kernel takes a buffer as one axis. An array that is only computed inside one may be larger. */
 export function checkFits(buffer: Value): void {
   const type = arrayType(buffer);
-  if (flatArgument(0, type).shape[0] <= sizeLimit) return;
-  const array = `${buffer.name ? `${JSON.stringify(buffer.name)}, ` : ""}${type.element.name}${formatShape(type.shape)}`;
+  if (isAtMost(paddedSize(type), sizeLimit)) return;
+  const array = `${buffer.name ? `${JSON.stringify(buffer.name)}, ` : ""}${type.element.name}${formatShape(type.shape.map(exampleOf))}`;
   throw new Refusal(`an array of 2³¹ elements or more would be in memory whole: ${array}`, {
     location: buffer.producer?.location,
     notes: ["run the model on smaller batches; a kernel's own tensors may be larger"],
   });
 }
-
-/** Where a buffer starts. The offset is in bytes. */
-export interface Place {
-  readonly storage: Storage;
-  readonly offset: number;
-}
-
-export const tensorsFor = (args: readonly KernelArgument[], places: readonly Place[]): Tensor[] =>
-  args.map(
-    ({ slot, dtype, shape, strides, offset }) =>
-      new Tensor(places[slot].storage, dtype, shape, strides, (places[slot].offset * 8) / dtype.bits + offset),
-  );

@@ -1,21 +1,28 @@
 /** From one fused group to a block program. */
 
 import { eliminateCommonSubexpressions, eliminateDeadCode, type Operation, print, type Value, verify } from "@core/ir";
-import { factsOf, type TargetInfo, type Variant } from "@core/runtime";
+import type { TargetInfo, Variant } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import type { KernelLibrary } from "@frontend/tracer";
 import { Call, Check, Cumsum, isProduct, Kernel, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
-import { arrayType } from "../dialect/types.ts";
+import { type ArrayType, arrayType } from "../dialect/types.ts";
 import { isGemv } from "../fusion/memory-views.ts";
+import type { Size } from "../sizes/size.ts";
 import { callLowering } from "./calls.ts";
+import { factsFor } from "./facts.ts";
 import { gemv, weightsOf } from "./gemv.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
-import { lowerProducts, partialsOf } from "./products.ts";
+import { KernelSizes } from "./kernel-sizes.ts";
+import { lowerProducts } from "./products.ts";
 import { byRows, cumsum, pointwise, reducesInTurn, type Site, scatter } from "./schedules.ts";
 
 export interface LoweredKernel {
   readonly program: block.ProgramOp;
   readonly args: readonly KernelArgument[];
+  /** What the program takes after its tensors. */
+  readonly sizes: readonly Size[];
+  /** What only this program needs: split-K's partial sums. Its slots follow those of what the kernel writes. */
+  readonly scratch: readonly ArrayType[];
   readonly variant: Variant;
 }
 
@@ -43,16 +50,19 @@ function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel,
   const flat = [...kernel.buffers, ...kernel.results].map((value, slot) => flatArgument(slot, arrayType(value)));
   const [words, matrices] = [checkArguments(kernel), kernel.findAll(Matmul).map(weightsOf)];
   const args = [...flat, ...words, ...matrices];
+  const sizes = new KernelSizes();
   const parameters = args.map((argument, at) => {
-    const [{ dtype, shape }, role] = [argument, roleOf(kernel, argument)];
+    const [{ dtype }, shape, role] = [argument, argument.shape.map(sizes.declare), roleOf(kernel, argument)];
     return { kind: "tensor", name: `${role}${at}`, dtype, shape, role, zeroed: false } as const;
   });
   const [name, write] = scheduleOf(kernel);
-  const program = block.createProgram({ name, parameters, sizes: [] });
-  const tensors = program.body.arguments;
+  const program = block.createProgram({ name, parameters, sizes: sizes.names });
+  const tensors = program.body.arguments.slice(0, args.length);
+  sizes.attach(program);
   write({
     program,
     target,
+    sizes,
     tensors: new Map([
       ...kernel.body.arguments.map((buffer, at) => [buffer, tensors[at]] as const),
       ...checksIn(kernel).map((check, at) => [check, tensors[flat.length + at]] as const),
@@ -60,10 +70,11 @@ function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel,
     outputs: tensors.slice(count, flat.length),
     weights: tensors.slice(flat.length + words.length),
   });
+  sizes.finish();
   eliminateCommonSubexpressions(program);
   eliminateDeadCode(program);
   verify(program);
-  return { program, args };
+  return { program, args, sizes: sizes.taken, scratch: [] };
 }
 
 /** What a user's kernel expects to find in a result: a buffer's elements, or else zeros. */
@@ -80,7 +91,7 @@ export interface Lowering {
   readonly work: string;
   /** Whether it is a user's kernel that holds an assertion. */
   readonly asserts: boolean;
-  /** The kernel's results, and then any scratch: that of a user's kernel, or split-K's partial sums. */
+  /** The kernel's results, and then any scratch of a user's kernel. */
   readonly written: readonly Value[];
   readonly preloads: readonly Preload[];
   write(library: KernelLibrary): Omit<LoweredKernel, "variant">;
@@ -95,16 +106,13 @@ function anonymousTexts({ body }: KernelOp): Pick<Lowering, "text" | "work"> {
   return { text, work: checks.length > 0 ? print(anonymous) : text };
 }
 
-/** `splitter` is the library that may ask for split-K's scratch. Without one, no product is split. */
-export function loweringOf(kernel: KernelOp, target: TargetInfo, splitter?: KernelLibrary): Lowering {
+/** `maySplit` says whether there is scratch for split-K. */
+export function loweringOf(kernel: KernelOp, target: TargetInfo, maySplit: boolean): Lowering {
   const { body, results } = kernel;
   if (body.first?.is(Call)) return callLowering(kernel, body.first, target);
-  const isTiled = libraryProductIn(kernel) !== undefined;
-  const partials = isTiled && splitter ? partialsOf(kernel, splitter, target) : undefined;
   const write: Lowering["write"] = (library) =>
-    isTiled ? lowerProducts(kernel, partials, library, target) : lowerPlainly(kernel, target);
-  const written = partials ? [...results, partials] : results;
-  return { ...anonymousTexts(kernel), asserts: false, written, preloads: [], write };
+    libraryProductIn(kernel) ? lowerProducts(kernel, maySplit, library, target) : lowerPlainly(kernel, target);
+  return { ...anonymousTexts(kernel), asserts: false, written: results, preloads: [], write };
 }
 
 interface LoweringOptions {
@@ -127,10 +135,11 @@ export function lower(
   library: KernelLibrary,
   { weights, fastMath }: LoweringOptions,
 ): LoweredKernel {
-  const { program, args } = write(library);
+  const written = write(library);
+  const { program, args } = written;
   checkAfterUse(program);
   const options = { ...program.options, ...(fastMath !== undefined && { fastMath }), earlyLaunch: true };
   const settled = program.parameters.filter((_, at) => weights[args[at].slot]).map(({ name }) => name);
   program.attributes = { ...program.attributes, options, settled };
-  return { program, args, variant: args.map((view) => factsOf(view, view.dtype.bits / 8)) };
+  return { ...written, variant: args.map(factsFor) };
 }

@@ -1,11 +1,12 @@
 /** The groups around a product: the library writes the loops, and calls back for what is fused in. */
 
-import { elementOf, f32, type Operation, Value } from "@core/ir";
-import { rowMajorStrides, type TargetInfo } from "@core/runtime";
+import { type DType, elementOf, f32, type Operation, type Value } from "@core/ir";
+import type { TargetInfo } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
 import {
   declarations,
   here,
+  type Index,
   type KernelLibrary,
   type MatmulShape,
   type Matrices,
@@ -18,6 +19,7 @@ import { Position, ravel } from "../dialect/position.ts";
 import { asScaling } from "../dialect/scaling.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import {
+  asOneTensor,
   type Batched,
   type Destination,
   destinationOf,
@@ -26,32 +28,28 @@ import {
   outputOf,
 } from "../fusion/memory-views.ts";
 import { sourceInKernel } from "../fusion/prologue.ts";
+import { estimateOf, isBelow, pinned } from "../sizes/decisions.ts";
+import { isLong, type Shape, stridesOf } from "../sizes/shape.ts";
+import { productOf, type Size, times } from "../sizes/size.ts";
 import { TileElements } from "./elements.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
+import { KernelSizes } from "./kernel-sizes.ts";
+import type { LoweredKernel } from "./lower-kernel.ts";
 
-/** Each term that moves a batch's start becomes an axis, so that one tensor holds every batch, broadcast or not. */
-function batchedArgument(
-  slot: number,
-  element: KernelArgument["dtype"],
-  { shape, strides, offset, starts }: Batched,
-): KernelArgument {
-  return {
-    slot,
-    dtype: element,
-    shape: [...starts.map(([{ least, greatest }]) => greatest - least + 1), ...shape],
-    strides: [...starts.map(([, coefficient]) => coefficient), ...strides],
-    offset: starts.reduce((total, [{ least }, coefficient]) => total + least * coefficient, offset),
-  };
-}
+const batchedArgument = (slot: number, dtype: DType, place: Batched): KernelArgument => ({
+  slot,
+  dtype,
+  ...asOneTensor(place),
+});
 
 /** Images as a matrix with a row for each pixel, if those are evenly spaced. */
 function byPixels(images: Batched): Batched | undefined {
   const { shape, strides } = images;
-  const counts = rowMajorStrides(shape.slice(0, 3));
-  const axes = [0, 1, 2].filter((axis) => shape[axis] > 1);
+  const counts = stridesOf(shape.slice(0, 3));
+  const axes = [0, 1, 2].filter((axis) => isLong(shape[axis]));
   const step = strides[axes.at(-1) ?? 2];
-  if (axes.some((axis) => strides[axis] !== step * counts[axis])) return undefined;
-  return { ...images, shape: [counts[0] * shape[0], shape[3]], strides: [step, strides[3]] };
+  if (axes.some((axis) => strides[axis] !== times(step, counts[axis]))) return undefined;
+  return { ...images, shape: [times(counts[0], shape[0]), shape[3]], strides: [step, strides[3]] };
 }
 
 /** Where a product finds its factors, and puts its result. A convolution that only mixes each pixel's channels gets a matmul's. */
@@ -64,23 +62,31 @@ function placesFor(product: Operation, factors: readonly Batched[], output: Batc
     product.before[axis] === 0 &&
     product.after[axis] === 0;
   if (!pixels || !out || ![0, 1].every(keepsPixels)) return [images, filters, out ?? output];
-  const ends = (values: readonly number[]): number[] => [values[3], values[0]];
+  const ends = (values: readonly Size[]): Size[] => [values[3], values[0]];
   return [pixels, { ...filters, shape: ends(filters.shape), strides: ends(filters.strides) }, out];
 }
 
-function scalarAt({ terms, constant }: Position, batch: Tile): Tile {
+/** A size as the library takes it. */
+type IndexOf = (size: Size) => Index;
+
+function scalarAt({ terms, constant }: Position, batch: Tile, indexOf: IndexOf): Tile {
+  const start = batch.mul(0).add(indexOf(constant));
   return terms.reduce((total, [atom, coefficient]) => {
-    if (atom.kind === "variable" || atom.kind === "assumed") return total.add(batch.mul(coefficient));
-    const inner = scalarAt(atom.of, batch);
-    const [quotient, remainder] = atom.of.least < 0 ? (["floorDiv", "mod"] as const) : (["div", "rem"] as const);
-    return total.add(inner[atom.kind === "quotient" ? quotient : remainder](atom.by).mul(coefficient));
-  }, batch.mul(0).add(constant));
+    if (atom.kind === "variable" || atom.kind === "assumed") return total.add(batch.mul(indexOf(coefficient)));
+    const inner = scalarAt(atom.of, batch, indexOf);
+    const [quotient, remainder] = isBelow(atom.of.least, 0)
+      ? (["floorDiv", "mod"] as const)
+      : (["div", "rem"] as const);
+    return total.add(
+      inner[atom.kind === "quotient" ? quotient : remainder](indexOf(atom.by)).mul(indexOf(coefficient)),
+    );
+  }, start);
 }
 
 const matricesOf =
-  (view: View, { starts }: Batched): Matrices =>
+  (view: View, { starts }: Batched, indexOf: IndexOf): Matrices =>
   (batch) =>
-    view.at(...starts.map(([atom]) => scalarAt(Position.of(atom).plus(-atom.least), batch)));
+    view.at(...starts.map(([atom]) => scalarAt(Position.of(atom).minus(atom.least), batch, indexOf)));
 
 /** The value before any positive factors, and their product. */
 function unscaled(value: Value): [Value, number] {
@@ -91,10 +97,10 @@ function unscaled(value: Value): [Value, number] {
 }
 
 /** A value that a product reads or gives, as so many matrices of so many rows and columns. */
-function matrixSides(product: Operation, value: Value): [number, number, number] {
-  const { shape, size } = arrayType(value);
-  const [rows, columns] = product.is(Convolution) ? [size / shape[3], shape[3]] : shape.slice(-2);
-  return [size / (rows * columns), rows, columns];
+function matrixSides(product: Operation, value: Value): [Size, Size, Size] {
+  const { shape } = arrayType(value);
+  const [others, [rows, columns]] = [productOf(shape.slice(0, -2)), shape.slice(-2)];
+  return product.is(Convolution) ? [1, times(others, rows), columns] : [others, rows, columns];
 }
 
 /** A kernel's products, and where in memory they read and write. */
@@ -125,31 +131,41 @@ function matmulShapeOf({ products, last, source, factors, places }: Group): Matm
   if (last.is(Attend) || places[0].shape.length !== 2) return undefined;
   const [batches, rows, columns] = matrixSides(last, products[0].result);
   const [left, dtype] = factors.map(({ buffer }) => elementOf(buffer.type));
-  const sizes = [rows, columns, places[0].shape[1]] as const;
-  return { dtype, batches, sizes, rights: products.length, preparedFrom: source && left };
+  const sizes = [estimateOf(rows), estimateOf(columns), estimateOf(places[0].shape[1])] as const;
+  return { dtype, batches: estimateOf(batches), sizes, rights: products.length, preparedFrom: source && left };
 }
 
-/** The scratch in which split-K leaves its partial sums, if the library would split this kernel's product. */
-export function partialsOf(kernel: KernelOp, library: KernelLibrary, target: TargetInfo): Value | undefined {
-  const shape = matmulShapeOf(groupOf(kernel));
-  const partials = shape && library.partialsFor(shape, target);
-  return partials && new Value(kernel, new ArrayType(partials.dtype, partials.shape), "partials");
+/** The scratch in which split-K leaves its partial sums, if the library would split the product. */
+function partialsOf(
+  { last, products }: Group,
+  shape: MatmulShape,
+  library: KernelLibrary,
+  target: TargetInfo,
+): ArrayType[] {
+  const partials = library.partialsFor(shape, target);
+  const [batches, rows, columns] = matrixSides(last, products[0].result);
+  return partials
+    ? [new ArrayType(partials.dtype, [times(batches, partials.splits * shape.rights), rows, columns])]
+    : [];
 }
 
 function wholeArgument(slot: number, { element, shape }: ArrayType): KernelArgument {
-  return { slot, dtype: element, shape, strides: rowMajorStrides(shape), offset: 0 };
+  return { slot, dtype: element, shape, strides: stridesOf(shape), offset: 0 };
 }
 
 export function lowerProducts(
   kernel: KernelOp,
-  partials: Value | undefined,
+  maySplit: boolean,
   library: KernelLibrary,
   target: TargetInfo,
-): { program: block.ProgramOp; args: KernelArgument[] } {
+): Omit<LoweredKernel, "variant"> {
   const group = groupOf(kernel);
   const { products, last, source, factors, destination, output, places } = group;
   const buffers = kernel.body.arguments;
-  const scratch = partials ? [wholeArgument(buffers.length + 1, arrayType(partials))] : [];
+  const matmul = matmulShapeOf(group);
+  const partials = matmul && maySplit ? partialsOf(group, matmul, library, target) : [];
+  const scratch = partials.map((type) => wholeArgument(buffers.length + 1, type));
+  const sizes = new KernelSizes();
   const args = [
     ...factors.map(({ buffer }, at) => batchedArgument(buffer.position, elementOf(buffer.type), places[at])),
     batchedArgument(buffers.length, elementOf(kernel.result.type), places[factors.length]),
@@ -160,30 +176,41 @@ export function lowerProducts(
   const parameters = Object.fromEntries(
     args.map((argument, at) => {
       const role = scratch.includes(argument) ? "scratch" : roleOf(kernel, argument);
-      return [`p${at}`, declarations[role](argument.dtype, argument.shape)];
+      return [`p${at}`, declarations[role](argument.dtype, argument.shape.map(sizes.declare))];
     }),
   );
 
   const body = (views: readonly View[]): void => {
-    const matrices = places.map((place, at) => matricesOf(views[at], place));
+    sizes.attach(views[0].toPlacement().base.region.owner as block.ProgramOp);
+    const traced = new Map<Size, Index>();
+    const indexOf: IndexOf = (size) => {
+      const operand = sizes.operand(size);
+      if (!traced.has(size)) traced.set(size, typeof operand === "number" ? operand : new Tile(operand));
+      return traced.get(size) as Index;
+    };
+    const estimate = (size: Index): number =>
+      typeof size === "number"
+        ? size
+        : sizes.estimate([...traced.keys()].find((each) => traced.get(each) === size) as Size);
+    const matrices = places.map((place, at) => matricesOf(views[at], place, indexOf));
     const out = matrices[factors.length];
     const tensors = new Map(
       [...buffers, ...checksIn(kernel)].map((value, at) => [value, views[places.length + at].toPlacement().base]),
     );
-    const sidesOf = (value: Value): [number, number, number] => matrixSides(last, value);
+    const sidesOf = (value: Value): Shape => matrixSides(last, value);
     /** `value`, where the tiles are those of the values `known`, as matrices of those sides. */
     const fused = (
       value: Value,
       known: readonly Value[],
-      sides: readonly number[],
+      sides: Shape,
       tiles: readonly Tile[],
       place: TilePlace,
     ): Tile => {
-      const elements = new TileElements(here(), tensors);
+      const elements = new TileElements(here(), { tensors, sizes });
       const coordinates = [place.batch, place.rows, place.columns].map((tile, axis) =>
         elements.variable(`axis${axis}`, sides[axis], tile.toValue()),
       );
-      const position = ravel(coordinates, [sides[1] * sides[2], sides[2], 1]);
+      const position = ravel(coordinates, stridesOf(sides));
       for (const [at, each] of known.entries()) elements.bind(each, position, tiles[at].toValue());
       return new Tile(elements.together([elements.at(value, position), tiles[0].toValue()])[0]);
     };
@@ -194,16 +221,16 @@ export function lowerProducts(
     const [left] = last.operands;
     const prepare =
       source && ((tile: Tile, place: TilePlace): Tile => fused(left, [source], sidesOf(left), [tile], place));
-    const [batches, rows, columns] = sides;
+    const [batches, rows, columns] = sides.map(indexOf);
     const depth = places[0].shape[1];
     const attend = ({ scores, guarded, causal, result }: AttendOp): void => {
       const [scored, scale] = unscaled(scores);
       const score = (tile: Tile, place: TilePlace): Tile => fused(scored, [sums[0]], sides, [tile], place).to(f32);
       const [queries, keys, values] = matrices;
-      const sizes = [rows, columns, depth, output.shape[1]] as const;
       library.attention({
         batches,
-        sizes,
+        sizes: [rows, columns, pinned(depth), pinned(output.shape[1])],
+        estimate,
         queries,
         keys,
         values,
@@ -215,16 +242,16 @@ export function lowerProducts(
         finish: (tile, place) => fused(destination.source, [result], sidesOf(result), [tile], place),
       });
     };
-    const matmul = matmulShapeOf(group);
     if (last.is(Attend)) attend(last);
     else if (matmul)
       library.matmul({
         batches,
-        sizes: matmul.sizes,
+        sizes: [rows, columns, indexOf(depth)],
+        estimate,
         a: matrices[0],
         bs: products.map((_, at) => matrices[2 * at + 1]),
         out,
-        partials: partials && views.at(-1),
+        partials: scratch.length > 0 ? views.at(-1) : undefined,
         prepare,
         finish,
       });
@@ -233,7 +260,9 @@ export function lowerProducts(
       library.convolution({
         images: views[0],
         filters: views[1],
-        sides: output.shape.slice(1, 3),
+        sides: arrayType(last.result).shape.slice(1, 3).map(indexOf),
+        pixels: rows,
+        estimate,
         out: views[2],
         strides,
         dilations,
@@ -242,10 +271,9 @@ export function lowerProducts(
         finish,
       });
     }
+    sizes.finish();
   };
   const name = last.is(Attend) ? "attention" : last.is(Matmul) ? "matmul" : "convolution";
-  return {
-    program: library.kernel(name, parameters, (views) => body(Object.values(views) as View[])).program(target),
-    args,
-  };
+  const program = library.kernel(name, parameters, (views) => body(Object.values(views) as View[])).program(target);
+  return { program, args, sizes: sizes.taken, scratch: partials };
 }

@@ -10,6 +10,7 @@ import {
   type DType,
   flow,
   index,
+  type Operand,
   type OpOf,
   type Value,
   widened,
@@ -22,13 +23,14 @@ import { arrayType } from "../dialect/types.ts";
 import { throughMap } from "../dialect/views.ts";
 import { destinationOf } from "../fusion/memory-views.ts";
 import { readsOf, rowLength, rowName } from "../fusion/reads.ts";
-import { TileElements } from "./elements.ts";
+import { ceilingOf } from "../sizes/decisions.ts";
+import { isNumber, magnitudeOf, productOf, type Size, times } from "../sizes/size.ts";
+import { type Surroundings, TileElements } from "./elements.ts";
 
 /** A program that is being written, with a parameter of one axis for each of a kernel's buffers and results. */
-export interface Site {
+export interface Site extends Surroundings {
   readonly program: block.ProgramOp;
   readonly target: TargetInfo;
-  readonly tensors: ReadonlyMap<Value, Value>;
   readonly outputs: readonly Value[];
   /** For each GEMV, its right factor as a matrix. */
   readonly weights: readonly Value[];
@@ -37,10 +39,14 @@ export interface Site {
 export const powerOfTwoFrom = (count: number): number => 2 ** Math.ceil(Math.log2(count));
 export const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
-export function launch({ program, tensors }: Site, blocks: number, warps: number): [TileElements, Value] {
-  const host = Builder.atEnd(program.body);
-  const { body } = host.create(block.Grid, { extents: [constant(host, blocks, index)], warps });
-  return [new TileElements(Builder.atEnd(body), tensors), body.addArgument(index, "block")];
+/** No tile need be longer than an axis. One that is free sets no such bound. */
+const longestTileFor = (extent: Size): number => (isNumber(extent) ? powerOfTwoFrom(extent) : Infinity);
+
+export function launch(site: Site, blocks: Operand, warps: number): [TileElements, Value] {
+  const host = Builder.atEnd(site.program.body);
+  const extents = [typeof blocks === "number" ? constant(host, blocks, index) : blocks];
+  const { body } = host.create(block.Grid, { extents, warps });
+  return [new TileElements(Builder.atEnd(body), site), body.addArgument(index, "block")];
 }
 
 /** The `turn`-th `length` numbers, along one axis of a tile. */
@@ -54,10 +60,12 @@ export function counting(builder: Builder, turn: Value | number, length: number,
 }
 
 /** Four warps, each thread of which moves 16 bytes of the narrowest array of numbers that it touches in full. */
-function chunkFor(kernel: KernelOp, size: number): number {
-  const large = [...kernel.buffers, ...kernel.results].map(arrayType).filter((type) => type.size * 4 >= size);
+function chunkFor(kernel: KernelOp, size: Size): number {
+  const large = [...kernel.buffers, ...kernel.results]
+    .map(arrayType)
+    .filter((type) => magnitudeOf(type.size) * 4 >= magnitudeOf(size));
   const bits = clamp(Math.min(...large.map(({ element }) => element.bits)), 16, 64);
-  return Math.min((128 * 128) / bits, powerOfTwoFrom(size));
+  return Math.min((128 * 128) / bits, longestTileFor(size));
 }
 
 /** Each result has blocks of its own, and each of their threads computes a few neighbours. */
@@ -68,29 +76,31 @@ export function pointwise(
 ): void {
   const sizes = results.map((result) => arrayType(result).size);
   const chunks = sizes.map((size) => chunkFor(kernel, size));
-  const counts = sizes.map((size, at) => Math.ceil(size / chunks[at]));
-  const [top, number] = launch(
-    site,
-    counts.reduce((total, count) => total + count),
-    4,
-  );
-  const emit = (elements: TileElements, at: number, first: number): void => {
+  const counts = sizes.map((size, at) => site.sizes.stepsOver(size, chunks[at]));
+  const host = arithmetic(Builder.atEnd(site.program.body));
+  const firsts: Operand[] = [0];
+  for (const [at, count] of counts.entries()) {
+    const first = firsts[at];
+    firsts.push(typeof first === "number" && typeof count === "number" ? first + count : host.add(count, first));
+  }
+  const [top, number] = launch(site, firsts[counts.length], 4);
+  const emit = (elements: TileElements, at: number): void => {
     const { less, max, sub } = arithmetic(elements.builder);
     const own = (inner: TileElements): void => {
       const position = inner.variable("i", sizes[at], counting(inner.builder, turn, chunks[at], 1));
       inner.store(site.outputs[at], position, inner.at(results[at], position), inner.below({ i: sizes[at] }));
     };
-    const turn = max(sub(number, first), 0);
+    const turn = max(sub(number, firsts[at]), 0);
     if (at === results.length - 1) own(elements);
     else
       buildIf(
         elements.builder,
         less(turn, counts[at]),
         (inner) => own(elements.within(inner)),
-        (inner) => emit(elements.within(inner), at + 1, first + counts[at]),
+        (inner) => emit(elements.within(inner), at + 1),
       );
   };
-  emit(top, 0, 0);
+  emit(top, 0);
 }
 
 /** Whether a step of the variable is mostly a step of the position. */
@@ -111,7 +121,7 @@ function liesAlongRows(reduction: ReduceOp): boolean {
   }
   const [largest] = reads
     .filter(([value]) => !value.producer)
-    .sort(([a], [b]) => arrayType(b).size - arrayType(a).size);
+    .sort(([a], [b]) => magnitudeOf(arrayType(b).size) - magnitudeOf(arrayType(a).size));
   return !largest || isUnitIn(largest[1], "column") || !isUnitIn(largest[1], "row");
 }
 
@@ -124,7 +134,8 @@ const longestHeld = 16384;
 export function reducesInTurn(kernel: KernelOp): boolean {
   const [only, ...others] = kernel.findAll(Reduce);
   const isAlone = others.length === 0 && arrayType(only.result).size === arrayType(kernel.result).size;
-  return isAlone && rowLength(only) <= (liesAlongRows(only) ? 9 : longestUnrolled);
+  const length = rowLength(only);
+  return isAlone && isNumber(length) && length <= (liesAlongRows(only) ? 9 : longestUnrolled);
 }
 
 /** A block takes some rows, and holds them whole if they are short, or else loops over chunks. */
@@ -132,21 +143,26 @@ export function byRows(site: Site, kernel: KernelOp): void {
   const reductions = kernel.findAll(Reduce);
   const [rows, length] = [arrayType(reductions[0].result).size, rowLength(reductions[0])];
   const isAlong = liesAlongRows(reductions[0]);
-  const width = length <= (isAlong ? longestHeld : 64) ? length : isAlong ? 4096 : 64;
+  const longest = ceilingOf(length, isAlong ? longestHeld : 0);
+  const width = longest <= (isAlong ? longestHeld : 64) ? longest : isAlong ? 4096 : 64;
   const wanted = !isAlong ? 64 : width > 1024 ? 1 : Math.max(4, 1024 / powerOfTwoFrom(width));
-  const height = Math.min(wanted, powerOfTwoFrom(rows));
-  const [top, number] = launch(site, Math.ceil(rows / height), clamp(powerOfTwoFrom((height * width) / 1024), 4, 16));
+  const height = Math.min(wanted, longestTileFor(rows));
+  const [top, number] = launch(
+    site,
+    site.sizes.stepsOver(rows, height),
+    clamp(powerOfTwoFrom((height * width) / 1024), 4, 16),
+  );
   const row = top.variable("row", rows, counting(top.builder, number, height, 0));
   const positionIn = (elements: TileElements, turn: Value | number): Position =>
     row.times(length).plus(elements.variable("column", length, counting(elements.builder, turn, width, 1)));
-  const held = width === length ? positionIn(top, 0) : undefined;
+  const held = width === longest ? positionIn(top, 0) : undefined;
   const overChunks = (
     initial: readonly Value[],
     visit: (elements: TileElements, position: Position, carried: readonly Value[]) => readonly Value[],
   ): readonly Value[] =>
     held
       ? visit(top, held, initial)
-      : buildFor(top.builder, { upper: Math.ceil(length / width), initial }, (inner, turn, carried) => {
+      : buildFor(top.builder, { upper: site.sizes.stepsOver(length, width), initial }, (inner, turn, carried) => {
           const elements = top.within(inner);
           return visit(elements, positionIn(elements, turn), carried);
         }).results;
@@ -165,7 +181,7 @@ export function byRows(site: Site, kernel: KernelOp): void {
         math.cast(elements.at(source, position), widened(element)),
         total,
       ]);
-      return [held ? term : math.select(inside, math[kind](total, term), total)];
+      return [width === length ? term : math.select(inside, math[kind](total, term), total)];
     });
     top.bind(
       result,
@@ -174,7 +190,7 @@ export function byRows(site: Site, kernel: KernelOp): void {
     );
   }
   const { source, map } = destinationOf(kernel.body.terminator.operands[0]);
-  const store = (elements: TileElements, position: Position, extents: Record<string, number>): never[] => {
+  const store = (elements: TileElements, position: Position, extents: Record<string, Size>): never[] => {
     elements.store(site.outputs[0], throughMap(map, position), elements.at(source, position), elements.below(extents));
     return [];
   };
@@ -193,14 +209,16 @@ function runningSums(builder: Builder, tile: Value, element: DType): Value {
 
 /** Chunk by chunk, carrying each row's total so far. */
 export function cumsum(site: Site, op: OpOf<typeof Cumsum>): void {
-  const { element, size } = arrayType(op.result);
+  const { element, shape } = arrayType(op.result);
   const [length, wide] = [rowLength(op), widened(element)];
-  const width = Math.min(powerOfTwoFrom(length), 1024);
-  const [rows, height] = [size / length, Math.min(1024 / width, powerOfTwoFrom(size / length))];
-  const [top, number] = launch(site, Math.ceil(rows / height), 4);
+  const width = Math.min(powerOfTwoFrom(ceilingOf(length, 1024)), 1024);
+  const rows = productOf(shape.slice(0, -1));
+  const height = Math.min(1024 / width, longestTileFor(rows));
+  const [top, number] = launch(site, site.sizes.stepsOver(rows, height), 4);
   const row = top.variable("row", rows, counting(top.builder, number, height, 0));
   const zeros = constant(top.builder, 0, new block.TileType(wide, [height, 1]));
-  buildFor(top.builder, { upper: Math.ceil(length / width), initial: [zeros] }, (inner, turn, [before]) => {
+  const upper = site.sizes.stepsOver(length, width);
+  buildFor(top.builder, { upper, initial: [zeros] }, (inner, turn, [before]) => {
     const { add, cast } = arithmetic(inner);
     const elements = top.within(inner);
     const position = row.times(length).plus(elements.variable("column", length, counting(inner, turn, width, 1)));
@@ -216,9 +234,9 @@ export function scatter(site: Site, kernel: KernelOp, { table, rows, updates, ki
   pointwise(site, kernel, [table]);
   const [[height, width], count] = [arrayType(table).shape, arrayType(rows).size];
   const [output] = site.outputs;
-  const size = kind === "replace" ? count * width : width;
+  const size = kind === "replace" ? times(count, width) : width;
   const chunk = chunkFor(kernel, size);
-  const [top, number] = launch(site, Math.ceil(size / chunk), 4);
+  const [top, number] = launch(site, site.sizes.stepsOver(size, chunk), 4);
   const own = top.variable("i", size, counting(top.builder, number, chunk, 1));
   const update = (elements: TileElements, position: Position): void => {
     const which = position.div(width);
@@ -235,7 +253,7 @@ export function scatter(site: Site, kernel: KernelOp, { table, rows, updates, ki
   };
   if (kind === "replace") update(top, own);
   else
-    buildFor(top.builder, { upper: count }, (inner, turn) => {
+    buildFor(top.builder, { upper: site.sizes.operand(count) }, (inner, turn) => {
       const elements = top.within(inner);
       update(elements, elements.variable("turn", count, turn).times(width).plus(own));
     });

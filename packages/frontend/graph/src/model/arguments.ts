@@ -1,9 +1,7 @@
 /** Checks what a caller passes against what a model declares. */
 import { type DType, Refusal } from "@core/ir";
 import { formatShape, overlap, Tensor } from "@core/runtime";
-import type { GraphOp } from "../dialect/ops.ts";
-import { arrayType } from "../dialect/types.ts";
-import type { InputInfo, ModelSource } from "./source.ts";
+import type { InputInfo, ModelSource } from "../plan/source.ts";
 
 export type NamedTensors = Readonly<Record<string, Tensor>>;
 
@@ -60,11 +58,6 @@ export interface Port {
   readonly dtype: DType;
   readonly shape: readonly number[];
 }
-
-export const outputsOf = ({ outputs, body }: GraphOp): Port[] =>
-  body.terminator.operands
-    .map(arrayType)
-    .map(({ element, shape }, at) => ({ name: outputs[at], dtype: element, shape }));
 
 /** A copy of the object, which the caller may then change. A graph's outputs may have no names until it is built. */
 export function checkOutputNames(

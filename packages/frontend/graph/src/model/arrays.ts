@@ -3,7 +3,7 @@ import { isTypedArray } from "node:util/types";
 import { type DType, isFloat, Refusal, type Scalar } from "@core/ir";
 import { type Device, elementCount, encodeArray, HostDevice, HostStorage, Tensor } from "@core/runtime";
 import { concerning } from "../concerning.ts";
-import type { InputInfo } from "./source.ts";
+import type { InputInfo } from "../plan/source.ts";
 
 type Element = Scalar | boolean;
 type Nested = Element | readonly Nested[];

@@ -7,9 +7,16 @@
 import { i64 } from "@core/ir";
 import { checkWords, type Device, offenderIn, Tensor, type Watched } from "@core/runtime";
 import { type CheckSite, rejection } from "../dialect/checks.ts";
-import type { Place } from "../lowering/kernel-argument.ts";
+import type { Place } from "../plan/places.ts";
 
 type Words = Tensor<typeof i64>;
+
+/** What a run's checks belong to. */
+export interface Checked {
+  /** In the order in which they run. It is asked only if one has failed. */
+  sites(): readonly CheckSite[];
+  onPass?(): void;
+}
 
 const allocateWords = (count: number, device: Device): Words =>
   new Tensor((device.mapped ?? device).allocate(count * BigInt64Array.BYTES_PER_ELEMENT), i64, [count]);
@@ -24,30 +31,26 @@ export interface Verdict extends Watched {
 
 interface OpenVerdict extends Verdict {
   readonly isShared: boolean;
+  readonly checked: Checked;
   words: Words;
   copied?: Promise<void>;
 }
 
 export class CheckLog {
   readonly words: Words;
-  /** In the order in which they run. */
-  readonly sites: readonly CheckSite[];
   readonly #seen: Buffer;
   readonly #zeros: Buffer;
   /** The verdict that `words` now hold. */
   #unread: OpenVerdict | undefined;
 
   /** `words` are zeros. */
-  constructor(words: Words, sites: readonly CheckSite[]) {
+  constructor(words: Words) {
     this.words = words;
-    this.sites = sites;
     [this.#seen, this.#zeros] = [0, 1].map(() => Buffer.alloc(words.size * BigInt64Array.BYTES_PER_ELEMENT));
   }
 
-  static of(sites: readonly CheckSite[], device: Device): CheckLog | undefined {
-    return sites.length > 0
-      ? new CheckLog(allocateWords(sites.length * checkWords.count, device).zero(), sites)
-      : undefined;
+  static of(count: number, device: Device): CheckLog | undefined {
+    return count > 0 ? new CheckLog(allocateWords(count * checkWords.count, device).zero()) : undefined;
   }
 
   placeOf(site: number): Place {
@@ -55,12 +58,13 @@ export class CheckLog {
   }
 
   /** The verdict of the run that is queued next. Runs that nobody awaits share one. */
-  open(isShared: boolean): Verdict {
-    if (isShared && this.#unread?.isShared) return this.#unread;
+  open(isShared: boolean, checked: Checked): Verdict {
+    if (isShared && this.#unread?.isShared && this.#unread.checked === checked) return this.#unread;
     this.#setAside();
     const home = this.words;
     const verdict: OpenVerdict = {
       isShared,
+      checked,
       words: home,
       get isSetAside() {
         return this.words !== home;
@@ -68,7 +72,7 @@ export class CheckLog {
       drain: () => {
         if (this.#unread === verdict) this.#unread = undefined;
         using _aside = verdict.isSetAside ? verdict.words : undefined;
-        this.#throwFirst(verdict.words);
+        this.#throwFirst(verdict.words, checked);
       },
     };
     this.#unread = verdict;
@@ -76,9 +80,9 @@ export class CheckLog {
   }
 
   /** Waits for the work so far, which is no part of a run, and throws if a check has failed in it. */
-  verify(): void {
+  verify(checked: Checked): void {
     this.words.device.synchronize();
-    this.#throwFirst(this.words);
+    this.#throwFirst(this.words, checked);
   }
 
   dispose(): void {
@@ -101,14 +105,17 @@ export class CheckLog {
   }
 
   /** What follows a failure may fail for that reason, so the earliest is the cause. */
-  #throwFirst(words: Words): void {
+  #throwFirst(words: Words, checked: Checked): void {
     const { device, storage } = words;
     if (device.mapped) device.mapped.peek(storage, this.#seen);
     else device.read(storage, 0, this.#seen);
-    if (this.#seen.equals(this.#zeros)) return;
+    if (this.#seen.equals(this.#zeros)) {
+      checked.onPass?.();
+      return;
+    }
     words.zero();
     const values = new BigInt64Array(new Uint8Array(this.#seen).buffer);
     const site = Math.floor(values.findIndex(Boolean) / checkWords.count);
-    throw rejection(this.sites[site], offenderIn(values.subarray(site * checkWords.count)));
+    throw rejection(checked.sites()[site], offenderIn(values.subarray(site * checkWords.count)));
   }
 }

@@ -1,16 +1,16 @@
-/** A plan on a device: its memory, and its launches, recorded as one graph where the device can. */
-import type { Value } from "@core/ir";
+/** A blueprint at one shape: where its buffers lie, and its launches, which are recorded as one graph once the shape comes again. */
 import { type Device, overlap, type Recording, type Storage, Tensor } from "@core/runtime";
-import { siteOf } from "../dialect/checks.ts";
-import { arrayType } from "../dialect/types.ts";
-import { bytesOf, type Place } from "../lowering/kernel-argument.ts";
-import { CheckLog, type Verdict } from "./check-log.ts";
+import { evaluatedSite } from "../dialect/checks.ts";
+import { offsetsIn } from "../plan/arena.ts";
+import type { Place } from "../plan/places.ts";
+import { Recent } from "../plan/recent.ts";
+import type { Port } from "./arguments.ts";
+import type { Checked, CheckLog, Verdict } from "./check-log.ts";
+import type { Kit } from "./kit.ts";
+import { type Fitting, type Places, queueOf } from "./launcher.ts";
 import type { RunKind } from "./model.ts";
-import type { Plan } from "./plan.ts";
-import type { Programs } from "./programs.ts";
-import { Recent } from "./recent.ts";
 import type { Transfers } from "./transfers.ts";
-import type { Weights } from "./weights.ts";
+import type { Workspace } from "./workspace.ts";
 
 /** How many sets of a caller's own tensors have their launches kept. */
 const mostRecordings = 8;
@@ -23,89 +23,166 @@ function keyOf({ storage, offset }: Place): string {
   return `${storageNumbers.get(storage)}+${offset}`;
 }
 
-export class Instance {
-  readonly log: CheckLog | undefined;
-  readonly #plan: Plan;
-  readonly #device: Device;
-  readonly #programs: Programs;
-  readonly #weights: Weights;
-  readonly #places = new Map<Value, Place>();
-  /** Its own buffers, and its shares in weights. */
-  readonly #held: { dispose(): void }[] = [];
-  readonly #recordings = new Recent<string, Recording>(mostRecordings, (recording) => recording.dispose());
+/** A caller's tensors for one run, and those of them that kernels use where they lie, by their buffers. */
+export interface Binding {
+  readonly inputs: readonly Tensor[];
+  readonly given: readonly (Tensor | undefined)[];
+  readonly direct: ReadonlyMap<number, Place>;
+  readonly key: string;
+}
 
-  /** The plan's kernels must have been compiled. */
-  constructor(plan: Plan, device: Device, programs: Programs, weights: Weights) {
-    this.#plan = plan;
+/** A run for one binding. It holds for as long as the workspace stays where it is. */
+interface Route {
+  /** The model's own buffers, or the caller's tensors where kernels use those. */
+  readonly inputs: readonly Tensor[];
+  readonly outputs: readonly Tensor[];
+  readonly makeTables: () => void;
+  readonly queue: () => void;
+  recording?: Recording;
+}
+
+export class Instance {
+  /** Equal for the instances of one kit at one shape. */
+  readonly key: string;
+  readonly kit: Kit;
+  readonly fitting: Fitting;
+  readonly outputs: readonly Port[];
+  /** The arena's, and split-K's. */
+  readonly scratchBytes: number;
+  readonly #device: Device;
+  readonly #workspace: Workspace;
+  readonly #aliases: ReadonlyMap<number, number>;
+  readonly #needs: Readonly<Record<"arena" | "tables" | "partials", number>>;
+  readonly #offsets = new Map<number, readonly [slot: "arena" | "tables", offset: number]>();
+  readonly #routes = new Recent<string, Route>(mostRecordings, ({ recording }) => recording?.dispose());
+  #areTablesSound: boolean;
+
+  constructor(key: string, kit: Kit, fitting: Fitting, device: Device, workspace: Workspace) {
+    const { blueprint, sizes, builds } = fitting;
+    this.key = key;
+    this.kit = kit;
+    this.fitting = fitting;
     this.#device = device;
-    this.#programs = programs;
-    this.#weights = weights;
-    const storage = this.#allocate(plan.scratchBytes);
-    for (const { buffer, offset } of plan.arena) this.#places.set(buffer, { storage, offset });
-    const checks = [...plan.preparations.values(), ...plan.steps].flatMap((step) => step.checks);
-    this.log = CheckLog.of(checks.map(siteOf), device);
-    if (this.log) for (const [at, { result }] of checks.entries()) this.#places.set(result, this.log.placeOf(at));
+    this.#workspace = workspace;
+    this.#areTablesSound = blueprint.prelude.every(({ checks }) => checks.length === 0);
+    this.#aliases = new Map(blueprint.aliases);
+    const [arena, tables] = (["arena", "tables"] as const).map((slot) => {
+      const { offsets, bytes } = offsetsIn(blueprint[slot], sizes.of);
+      for (const [at, { buffer }] of blueprint[slot].entries()) this.#offsets.set(buffer, [slot, offsets[at]]);
+      return bytes;
+    });
+    const partials = builds.reduce((most, { scratch = 0 }) => Math.max(most, sizes.of(scratch)), 0);
+    this.#needs = { arena, tables, partials };
+    this.scratchBytes = arena + partials;
+    this.outputs = blueprint.outputs.map(({ name, buffer }) => {
+      const { dtype, shape } = blueprint.buffers[buffer];
+      return { name, dtype, shape: shape.map(sizes.of) };
+    });
   }
 
   /**
-   * Gives a function that queues one run, all of it before it returns, so runs cannot mix. With a tensor given for every
-   * output, kernels read and write the caller's tensors where they can. Else they work on copies, and the same recording
-   * serves every run.
+   * With a tensor given for every output, kernels read and write the caller's tensors where they can. Else they work on copies,
+   * and the same recording serves every run.
    */
-  launcher(
-    inputs: readonly Tensor[],
-    given: readonly (Tensor | undefined)[],
-  ): (kind: RunKind, transfers: Transfers) => { results: Tensor[]; verdict?: Verdict } {
-    const { graph, aliases } = this.#plan;
+  bind(inputs: readonly Tensor[], given: readonly (Tensor | undefined)[]): Binding {
     const direct = given.every((tensor) => tensor !== undefined)
       ? this.#directPlaces(inputs, given)
-      : new Map<Value, Place>();
-    const placeOf = (buffer: Value): Place => {
-      const value = aliases.get(buffer) ?? buffer;
-      return direct.get(value) ?? this.#ownPlace(value);
+      : new Map<number, Place>();
+    return { inputs, given, direct, key: [...direct].map(([buffer, place]) => `${buffer}:${keyOf(place)}`).join() };
+  }
+
+  /** Queues one run, all of it before it returns, so runs cannot mix. */
+  run(
+    { inputs, given, direct, key }: Binding,
+    kind: RunKind,
+    transfers: Transfers,
+  ): { results: Tensor[]; verdict?: Verdict } {
+    const isKnown = this.#routes.get(key) !== undefined;
+    // No later run has a belated one's copies, which a route would keep alive.
+    const isOneOff = kind === "belated" && direct.size > 0;
+    const route = isOneOff ? this.#routeFor(direct) : this.#routes.use(key, () => this.#routeFor(direct));
+    if ((isKnown || kind === "prepared") && !isOneOff && this.fitting.blueprint.steps.length > 0)
+      route.recording ??= this.#device.capture?.(route.queue);
+    for (const [at, own] of route.inputs.entries()) if (!overlap(own, inputs[at])) transfers.copyIn(own, inputs[at]);
+    const verdict = this.kit.log?.open(kind === "prepared", this.#checked);
+    // Tables last until another shape runs. One that may fail its check is made until it has passed.
+    if (this.#workspace.tablesOf !== this || !this.#areTablesSound) route.makeTables();
+    (route.recording?.replay ?? route.queue)();
+    const results = route.outputs.map((own, at) => {
+      const target = given[at];
+      return target && overlap(target, own) ? target : transfers.copyOut(own, target);
+    });
+    return { results, verdict };
+  }
+
+  /** Lets go of all that names the workspace's memory. It can still run. */
+  forget(): void {
+    this.#routes.dispose();
+  }
+
+  readonly #checked: Checked = {
+    sites: () => this.fitting.blueprint.checks.map((site) => evaluatedSite(site, this.fitting.sizes.of)),
+    onPass: () => {
+      this.#areTablesSound = true;
+    },
+  };
+
+  #routeFor(direct: ReadonlyMap<number, Place>): Route {
+    const [{ blueprint, sizes }, places] = [this.fitting, this.#placesWith(direct)];
+    const tensorOf = (buffer: number): Tensor => {
+      const [{ storage, offset }, { dtype, shape }] = [places.ofBuffer(buffer), blueprint.buffers[buffer]];
+      return new Tensor(storage, dtype, shape.map(sizes.of), undefined, (offset * 8) / dtype.bits);
     };
-    const tensorOf = (value: Value): Tensor => {
-      const [{ storage, offset }, { element, shape }] = [placeOf(value), arrayType(value)];
-      return new Tensor(storage, element, shape, undefined, (offset * 8) / element.bits);
+    const [prelude, queue] = [blueprint.prelude, blueprint.steps].map((launches) =>
+      queueOf(launches, this.fitting, places, this.#device),
+    );
+    const makeTables = (): void => {
+      if (blueprint.prelude.length === 0) return;
+      this.#workspace.tablesOf = undefined;
+      prelude();
+      this.#workspace.tablesOf = this;
     };
-    const copiedIn = graph.body.arguments
-      .map((value, at) => [tensorOf(value), inputs[at]])
-      .filter(([own, input]) => !overlap(own, input));
-    const results = graph.body.terminator.operands.map(tensorOf);
-    const isInPlace = given.map((target, at) => target !== undefined && overlap(target, results[at]));
-    const key = [...direct].map(([{ id }, place]) => `${id}:${keyOf(place)}`).join();
-    return (kind, transfers) => {
-      // No later run has a belated one's copies, which a recording would keep alive.
-      const isOneOff = kind === "belated" && direct.size > 0;
-      const replay = isOneOff ? this.#launches(placeOf) : this.#recordings.use(key, () => this.#record(placeOf)).replay;
-      for (const [own, input] of copiedIn) transfers.copyIn(own, input);
-      const verdict = this.log?.open(kind === "prepared");
-      replay();
-      const deliver = (result: Tensor, at: number): Tensor =>
-        (isInPlace[at] && given[at]) || transfers.copyOut(result, given[at]);
-      return { results: results.map(deliver), verdict };
+    return {
+      inputs: blueprint.inputs.map(tensorOf),
+      outputs: blueprint.outputs.map(({ buffer }) => tensorOf(buffer)),
+      makeTables,
+      queue,
     };
   }
 
-  dispose(): void {
-    for (const held of [this.#recordings, this.log, ...this.#held]) held?.dispose();
+  /** It takes all its memory first, since a slot that grows voids every launch. */
+  #placesWith(direct: ReadonlyMap<number, Place>): Places {
+    const [{ blueprint, sizes }, { weights, log }] = [this.fitting, this.kit];
+    const take = (slot: string, bytes: number): Place => ({ storage: this.#workspace.take(slot, bytes), offset: 0 });
+    const [arena, tables, scratch] = Object.entries(this.#needs).map(([slot, bytes]) => take(slot, bytes));
+    const ports = new Map(direct);
+    for (const [at, port] of [...blueprint.inputs, ...blueprint.outputs.map(({ buffer }) => buffer)].entries()) {
+      const buffer = this.#aliases.get(port) ?? port;
+      if (ports.has(buffer) || weights.has(buffer) || this.#offsets.has(buffer)) continue;
+      ports.set(buffer, take(`port ${at}`, sizes.of(blueprint.buffers[buffer].bytes)));
+    }
+    const ofBuffer = (given: number): Place => {
+      const buffer = this.#aliases.get(given) ?? given;
+      const [slot, offset] = this.#offsets.get(buffer) ?? [];
+      if (offset !== undefined) return { storage: (slot === "arena" ? arena : tables).storage, offset };
+      return ports.get(buffer) ?? { storage: weights.get(buffer) as Storage, offset: 0 };
+    };
+    return { ofBuffer, ofCheck: (check) => (log as CheckLog).placeOf(check), scratch };
   }
 
   /** The caller's tensors that kernels can use where they lie. An input that becomes an output may be that output's tensor. */
-  #directPlaces(inputs: readonly Tensor[], outputs: readonly Tensor[]): Map<Value, Place> {
-    const {
-      graph: { body },
-      aliases,
-    } = this.#plan;
-    const direct = new Map<Value, Place>();
-    const bind = (value: Value, tensor: Tensor, others: readonly Tensor[]): void => {
-      if (this.#suits(tensor, value) && !others.some((other) => overlap(other, tensor)))
-        direct.set(value, { storage: tensor.storage, offset: tensor.byteOffset });
+  #directPlaces(inputs: readonly Tensor[], outputs: readonly Tensor[]): Map<number, Place> {
+    const { blueprint } = this.fitting;
+    const direct = new Map<number, Place>();
+    const bind = (buffer: number, tensor: Tensor, others: readonly Tensor[]): void => {
+      if (this.#suits(tensor, buffer) && !others.some((other) => overlap(other, tensor)))
+        direct.set(buffer, { storage: tensor.storage, offset: tensor.byteOffset });
     };
-    for (const [at, value] of body.arguments.entries()) if (!aliases.has(value)) bind(value, inputs[at], outputs);
-    for (const [at, value] of body.terminator.operands.entries()) {
+    for (const [at, buffer] of blueprint.inputs.entries())
+      if (!this.#aliases.has(buffer)) bind(buffer, inputs[at], outputs);
+    for (const [at, { buffer }] of blueprint.outputs.entries()) {
       const isUpdatedInPlace = (input: Tensor, position: number): boolean =>
-        aliases.get(body.arguments[position]) === value &&
+        this.#aliases.get(blueprint.inputs[position]) === buffer &&
         input.isContiguous &&
         input.storage === outputs[at].storage &&
         input.offset === outputs[at].offset;
@@ -113,57 +190,15 @@ export class Instance {
         ...inputs.filter((input, position) => !isUpdatedInPlace(input, position)),
         ...outputs.toSpliced(at, 1),
       ];
-      if (this.#isComputed(value)) bind(value, outputs[at], others);
+      if (blueprint.steps.some(({ writes }) => writes.includes(buffer))) bind(buffer, outputs[at], others);
     }
     return direct;
   }
 
-  #isComputed(value: Value): boolean {
-    return this.#plan.steps.some(({ kernel }) => kernel === value.producer);
-  }
-
   /** Kernels were compiled for buffers that start on a vector, and have room to end on one. */
-  #suits(tensor: Tensor, value: Value): boolean {
-    const { device, isContiguous, byteOffset, storage } = tensor;
-    return (
-      device === this.#device &&
-      isContiguous &&
-      byteOffset % 16 === 0 &&
-      byteOffset + bytesOf(arrayType(value)) <= storage.byteLength
-    );
-  }
-
-  #allocate(bytes: number): Storage {
-    const storage = this.#device.allocate(bytes);
-    this.#held.push(storage);
-    return storage;
-  }
-
-  #share(weight: Value): Storage {
-    const checking = { placeOf: (check: Value) => this.#ownPlace(check), verify: () => this.log?.verify() };
-    const share = this.#weights.share(weight, this.#plan, checking);
-    this.#held.push(share);
-    return share.storage;
-  }
-
-  #ownPlace(value: Value): Place {
-    const known = this.#places.get(value);
-    if (known) return known;
-    const isWeight = value.producer && !this.#isComputed(value);
-    const place = { storage: isWeight ? this.#share(value) : this.#allocate(bytesOf(arrayType(value))), offset: 0 };
-    this.#places.set(value, place);
-    return place;
-  }
-
-  #launches(placeOf: (value: Value) => Place): () => void {
-    const launches = this.#plan.steps.map((step) => this.#programs.launcher(step, placeOf));
-    return () => {
-      for (const launch of launches) launch();
-    };
-  }
-
-  #record(placeOf: (value: Value) => Place): Recording {
-    const replay = this.#launches(placeOf);
-    return (this.#plan.steps.length > 0 && this.#device.capture?.(replay)) || { replay, dispose() {} };
+  #suits({ device, isContiguous, byteOffset, storage }: Tensor, buffer: number): boolean {
+    const { blueprint, sizes } = this.fitting;
+    const end = byteOffset + sizes.of(blueprint.buffers[buffer].bytes);
+    return device === this.#device && isContiguous && byteOffset % 16 === 0 && end <= storage.byteLength;
   }
 }

@@ -1,9 +1,9 @@
 import type { DType } from "@core/ir";
 import { checkUnclaimed, type Device, isClaimed, queueInTurn, type Report, Tensor } from "@core/runtime";
+import type { InputInfo, OutputInfo } from "../plan/source.ts";
 import { checkInputs, checkOutputNames, type NamedTensors } from "./arguments.ts";
 import { type RunInput, withTensors } from "./arrays.ts";
 import type { Verdict } from "./check-log.ts";
-import type { InputInfo, OutputInfo } from "./source.ts";
 import { directTransfers, RunTransfers, type Transfers } from "./transfers.ts";
 
 /** The options of `Model.run` and `Model.prepare`. */
@@ -34,7 +34,7 @@ type Results<Types extends OutputTypes> = { -readonly [Name in keyof Types]: Ten
   Tensor
 >;
 
-/** A model on one device. Unless it was compiled ahead of time, it is compiled for each shape of its inputs when it first meets that. */
+/** A model on one device. Unless it was compiled ahead of time, it compiles what a request needs when that comes. */
 export abstract class Model<Types extends OutputTypes = OutputTypes> implements Disposable {
   /** @internal */
   abstract readonly name: string;
@@ -94,6 +94,13 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
     };
   }
 
+  /** Runs on these inputs, and compiles all that a request needs whose free sizes are no larger, and not 0 unless they are here. */
+  async warmUp(largest: Readonly<Record<string, RunInput>>): Promise<void> {
+    const inputs = withTensors(this, largest, this.host);
+    for (const result of Object.values(await this.run(inputs))) result.dispose();
+    await this.compileUpTo(inputs);
+  }
+
   /** What a run on these inputs launches. */
   abstract report(inputs: NamedTensors): Promise<Report>;
 
@@ -106,6 +113,9 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
 
   /** @internal A promise only where there is something to wait for. */
   protected abstract compile(inputs: NamedTensors): Compiled | Promise<Compiled>;
+
+  /** @internal */
+  protected abstract compileUpTo(inputs: NamedTensors): Promise<void>;
 
   #start(inputs: NamedTensors, outputs: NamedTensors, transfers: RunTransfers): Queued | Promise<Queued> {
     const given = Object.values(outputs).filter((output) => output instanceof Tensor);

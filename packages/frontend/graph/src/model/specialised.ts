@@ -2,8 +2,9 @@
 import { Builder } from "@core/ir";
 import { Constant, type GraphOp } from "../dialect/ops.ts";
 import { arrayType, type Elements } from "../dialect/types.ts";
+import type { ModelSource } from "../plan/source.ts";
+import { pinnedAll } from "../sizes/decisions.ts";
 import type { Port } from "./arguments.ts";
-import type { ModelSource } from "./source.ts";
 
 /** Makes constants of the named inputs, which the graph then no longer takes. */
 export function fixInputs(graph: GraphOp, values: ReadonlyMap<string, Elements>): void {
@@ -18,6 +19,6 @@ export function fixInputs(graph: GraphOp, values: ReadonlyMap<string, Elements>)
 export function sourceOfGraph(graph: GraphOp): Omit<ModelSource, "inputs"> & { readonly inputs: readonly Port[] } {
   const inputs = graph.body.arguments
     .map(arrayType)
-    .map(({ element, shape }, at) => ({ name: graph.inputs[at], dtype: element, shape }));
+    .map(({ element, shape }, at) => ({ name: graph.inputs[at], dtype: element, shape: pinnedAll(shape) }));
   return { name: graph.symbol, inputs, outputs: graph.outputs, specialise: () => graph.clone() };
 }

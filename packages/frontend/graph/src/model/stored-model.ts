@@ -11,10 +11,12 @@ import {
   Tensor,
   viewOf,
 } from "@core/runtime";
+import { evaluatedSite } from "../dialect/checks.ts";
 import { ArrayType } from "../dialect/types.ts";
 import { bytesOf } from "../lowering/kernel-argument.ts";
-import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, outputsOf, type Port } from "./arguments.ts";
-import { CheckLog } from "./check-log.ts";
+import { pinned } from "../sizes/decisions.ts";
+import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, type Port } from "./arguments.ts";
+import { type Checked, CheckLog } from "./check-log.ts";
 import type { GraphModel } from "./graph-model.ts";
 import { type Compiled, type Launcher, Model } from "./model.ts";
 
@@ -29,12 +31,12 @@ export async function recordModel(
   const allocate = (wanted: readonly Port[]): [string, Tensor][] =>
     wanted.map(({ name, dtype, shape }) => [
       name,
-      new Tensor(recorder.allocate(bytesOf(new ArrayType(dtype, shape))), dtype, shape),
+      new Tensor(recorder.allocate(pinned(bytesOf(new ArrayType(dtype, shape)))), dtype, shape),
     ]);
   const inputs = allocate(ports);
   const given = Object.fromEntries(inputs);
-  const plan = await model.planFor(given);
-  const outputs = allocate(outputsOf(plan.graph));
+  const instance = await model.instanceFor(given);
+  const outputs = allocate(instance.outputs);
   const launch = await model.prepare(given, { outputs: Object.fromEntries(outputs) });
   const [first, run] = [1, 2].map(() => {
     launch();
@@ -48,7 +50,7 @@ export async function recordModel(
   }
   if (matched < run.length) throw new Error(`the second run of ${name} is no part of its first`);
   const viewsOf = (tensors: [string, Tensor][]) => tensors.map(([name, tensor]) => ({ name, view: viewOf(tensor) }));
-  const { log } = model.instanceOf(plan);
+  const { log, blueprint } = instance.kit;
   return {
     name,
     report: await model.report(given),
@@ -57,7 +59,7 @@ export async function recordModel(
     outputs: viewsOf(outputs),
     setUp,
     run,
-    checks: log && { view: viewOf(log.words), sites: log.sites },
+    checks: log && { view: viewOf(log.words), sites: blueprint.checks.map((site) => evaluatedSite(site, pinned)) },
   };
 }
 
@@ -73,6 +75,7 @@ export class StoredModel extends Model {
   readonly outputInfo: readonly Port[];
   protected readonly host: Device;
   readonly #script: Script;
+  readonly #sites: Checked = { sites: () => this.#script.checks?.sites ?? [] };
   #player: Player | undefined;
   #log: CheckLog | undefined;
 
@@ -88,8 +91,8 @@ export class StoredModel extends Model {
     this.#player = new Player(stored, device);
     const { checks } = stored.script;
     try {
-      this.#log = checks && new CheckLog(this.#player.tensorOf(checks.view) as Tensor<typeof i64>, checks.sites);
-      this.#log?.verify();
+      this.#log = checks && new CheckLog(this.#player.tensorOf(checks.view) as Tensor<typeof i64>);
+      this.#log?.verify(this.#sites);
     } catch (error) {
       this.dispose();
       throw error;
@@ -108,6 +111,10 @@ export class StoredModel extends Model {
     this.device.releaseStaging?.();
   }
 
+  protected async compileUpTo(): Promise<void> {
+    // It has all the kernels that it ever will.
+  }
+
   protected compile(): Compiled {
     return (inputs, outputs) => this.#launcher(inputs, outputs);
   }
@@ -121,7 +128,7 @@ export class StoredModel extends Model {
       if (!player) throw new Refusal(`${script.name} has been disposed`);
       checkUndisposed(script.name, [...tensors, ...targets]);
       for (const [at, { view }] of script.inputs.entries()) transfers.copyIn(player.tensorOf(view), tensors[at]);
-      const verdict = this.#log?.open(kind === "prepared");
+      const verdict = this.#log?.open(kind === "prepared", this.#sites);
       player.run();
       const results = script.outputs.map(({ name, view }, at) => [
         name,

@@ -2,7 +2,7 @@
 import { Builder, type Operation, print, Refusal, Term } from "@core/ir";
 import { Attend, Constant, type GraphOp, Kernel, Matmul, parseGraph } from "../dialect/ops.ts";
 import { optimiseGraph } from "../passes/pipeline.ts";
-import type { ModelSource } from "./source.ts";
+import type { ModelSource } from "../plan/source.ts";
 import { sourceOfGraph } from "./specialised.ts";
 
 /** With more weights than this, the text is for reading only. */

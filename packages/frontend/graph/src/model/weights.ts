@@ -1,99 +1,132 @@
-/** A model's fixed values on its device. Its plans for different shapes share those that they make alike. */
-import { createHash } from "node:crypto";
-import type { Value } from "@core/ir";
+/** A model's fixed values on its device. Its blueprints share those that they make alike. */
+import { setImmediate } from "node:timers/promises";
 import type { Device, Storage } from "@core/runtime";
-import { Check, Constant } from "../dialect/ops.ts";
-import { arrayType } from "../dialect/types.ts";
-import { bytesOf, type Place } from "../lowering/kernel-argument.ts";
-import type { Plan } from "./plan.ts";
-import type { Programs } from "./programs.ts";
+import { evaluatedSite } from "../dialect/checks.ts";
+import type { Weight } from "../plan/blueprint.ts";
+import { CheckLog } from "./check-log.ts";
+import { type Fitting, queueOf } from "./launcher.ts";
 
-/** Where the checks of a plan's preparations report. `verify` throws for one that has failed. */
-interface Checking {
-  placeOf(check: Value): Place;
-  verify(): void;
-}
-
-/** A weight's memory is freed when the last share in it is disposed of. */
-interface Share {
-  readonly storage: Storage;
+/** The weights that a blueprint's runs read, by their buffers. Each is freed when the last share in it is disposed of. */
+export interface Shares {
+  readonly storages: ReadonlyMap<number, Storage>;
   dispose(): void;
 }
 
+/** The event loop gets a turn after each such piece of a copy, and after so many milliseconds of other work. */
+const [pieceBytes, longestTurn] = [8 * 2 ** 20, 4];
+
 export class Weights {
   readonly #device: Device;
-  readonly #programs: Programs;
-  readonly #recipes = new WeakMap<Value, string>();
+  readonly #checkAlive: () => void;
   readonly #kept = new Map<string, { readonly storage: Storage; shares: number }>();
+  /** One blueprint at a time, so that none finds a weight that is half made. */
+  #turn: Promise<unknown> = Promise.resolve();
+  #yieldedAt = 0;
 
-  constructor(device: Device, programs: Programs) {
+  /** `checkAlive` throws once the model has been disposed. */
+  constructor(device: Device, checkAlive: () => void) {
+    this.#checkAlive = checkAlive;
     this.#device = device;
-    this.#programs = programs;
   }
 
-  /** Puts a fixed value on the device, unless it is there. */
-  share(weight: Value, plan: Plan, checking: Checking): Share {
-    for (const value of ingredientsOf(weight, plan, (each) => this.#recipes.has(each))) this.#recipeOf(value, plan);
-    const recipe = this.#recipeOf(weight, plan);
-    const kept = this.#kept.get(recipe) ?? { storage: this.#make(weight, plan, checking), shares: 0 };
-    this.#kept.set(recipe, kept);
-    kept.shares++;
-    return {
-      storage: kept.storage,
-      dispose: () => {
-        if (--kept.shares > 0) return;
-        kept.storage.dispose();
-        this.#kept.delete(recipe);
-      },
+  /** Puts them on the device, unless they are there. What they are made from is not kept. */
+  share(fitting: Fitting): Promise<Shares> {
+    const shares = this.#turn.then(() => this.#share(fitting));
+    this.#turn = shares.catch(() => {});
+    return shares;
+  }
+
+  dispose(): void {
+    for (const { storage } of this.#kept.values()) storage.dispose();
+    this.#kept.clear();
+  }
+
+  async #share(fitting: Fitting): Promise<Shares> {
+    this.#checkAlive();
+    const { blueprint, sizes } = fitting;
+    const { weights, prelude, steps, outputs } = blueprint;
+    const used = new Set([
+      ...[...prelude, ...steps].flatMap(({ reads }) => reads),
+      ...outputs.map(({ buffer }) => buffer),
+    ]);
+    const [needed, lastReaders] = this.#needed(weights, used);
+    const held = new Map<number, Weight>();
+    const release = (buffer: number): void => {
+      const weight = held.get(buffer);
+      if (held.delete(buffer)) this.#release(weight as Weight);
     };
-  }
-
-  /** What it is made from is kept only if something else has a share in that. */
-  #make(weight: Value, plan: Plan, checking: Checking): Storage {
-    const recipeOf = (value: Value): string => this.#recipeOf(value, plan);
-    const passing = new Map<string, Storage>();
-    const found = (value: Value): Storage | undefined =>
-      this.#kept.get(recipeOf(value))?.storage ?? passing.get(recipeOf(value));
-    const placeOf = (value: Value): Place =>
-      value.definedBy(Check) ? checking.placeOf(value) : { storage: found(value) as Storage, offset: 0 };
+    const dispose = (): void => [...held.keys()].forEach(release);
+    const storageOf = (buffer: number): Storage =>
+      this.#kept.get((held.get(buffer) as Weight).recipe)?.storage as Storage;
+    const hold = (weight: Weight): boolean => {
+      const kept = this.#kept.get(weight.recipe);
+      if (!kept) return false;
+      if (!held.has(weight.buffer)) kept.shares++;
+      held.set(weight.buffer, weight);
+      return true;
+    };
+    needed.forEach(hold);
+    const log = CheckLog.of(blueprint.checks.length, this.#device);
     try {
-      for (const value of ingredientsOf(weight, plan, (each) => this.#kept.has(recipeOf(each)))) {
-        if (found(value)) continue;
-        const storage = this.#device.allocate(bytesOf(arrayType(value)));
-        passing.set(recipeOf(value), storage);
-        const [step, constant] = [plan.preparations.get(value), value.definedBy(Constant)];
-        if (step) this.#programs.launcher(step, placeOf)();
-        else if (constant) this.#device.write(storage, 0, constant.elements.bytes);
-        if (step?.checks.length) checking.verify();
+      for (const weight of needed) {
+        if (hold(weight)) continue;
+        const { buffer, recipe, elements, launch } = weight;
+        this.#kept.set(recipe, {
+          storage: this.#device.allocate(sizes.of(blueprint.buffers[buffer].bytes)),
+          shares: 0,
+        });
+        hold(weight);
+        if (elements) await this.#write(storageOf(buffer), elements);
+        if (!launch) continue;
+        const ofBuffer = (each: number) => ({ storage: storageOf(each), offset: 0 });
+        queueOf([launch], fitting, { ofBuffer, ofCheck: (check) => (log as CheckLog).placeOf(check) }, this.#device)();
+        for (const read of launch.reads) if (!used.has(read) && lastReaders.get(read) === weight) release(read);
+        await this.#breathe();
       }
-      const storage = found(weight) as Storage;
-      passing.delete(recipeOf(weight));
-      return storage;
+      // A kernel that is launched early reads its weights while the one before it still runs.
+      await this.#device.idle?.();
+      this.#checkAlive();
+      log?.verify({ sites: () => blueprint.checks.map((site) => evaluatedSite(site, sizes.of)) });
+      for (const buffer of [...held.keys()]) if (!used.has(buffer)) release(buffer);
+      return { storages: new Map([...held.keys()].map((buffer) => [buffer, storageOf(buffer)])), dispose };
+    } catch (error) {
+      dispose();
+      throw error;
     } finally {
-      for (const storage of passing.values()) storage.dispose();
+      log?.dispose();
     }
   }
 
-  /** Equal only for equal values. It is a hash, and so stays short however deep the ingredients go. */
-  #recipeOf(value: Value, plan: Plan): string {
-    const known = this.#recipes.get(value);
-    if (known) return known;
-    const step = plan.preparations.get(value);
-    const text = step
-      ? `${step.key}(${step.kernel.buffers.map((buffer) => this.#recipeOf(buffer, plan))})`
-      : (value.definedBy(Constant)?.elements.key ?? "empty");
-    const recipe = createHash("sha256").update(text).digest("base64");
-    this.#recipes.set(value, recipe);
-    return recipe;
+  /** Those that are used, and what it takes to make the ones that are missing, in order. */
+  #needed(weights: readonly Weight[], used: ReadonlySet<number>): [Weight[], lastReaders: Map<number, Weight>] {
+    const lastReaders = new Map<number, Weight>();
+    const needed = weights.toReversed().filter((weight) => {
+      if (!used.has(weight.buffer) && !lastReaders.has(weight.buffer)) return false;
+      const reads = this.#kept.has(weight.recipe) ? [] : (weight.launch?.reads ?? []);
+      for (const read of reads) if (!lastReaders.has(read)) lastReaders.set(read, weight);
+      return true;
+    });
+    return [needed.reverse(), lastReaders];
   }
-}
 
-/** A weight and all that it takes to make it, each after its own ingredients. The chain may be deeper than the call stack. */
-function ingredientsOf(weight: Value, { preparations }: Plan, isReady: (value: Value) => boolean): Value[] {
-  const needed = new Set<Value>();
-  const need = (value: Value): unknown => isReady(value) || needed.add(value);
-  need(weight);
-  for (const value of needed) preparations.get(value)?.kernel.buffers.forEach(need);
-  // Kernels were made in the order in which they run, and after every constant.
-  return [...needed].sort((a, b) => a.id - b.id);
+  #release({ recipe }: Weight): void {
+    const kept = this.#kept.get(recipe);
+    if (!kept || --kept.shares > 0) return;
+    kept.storage.dispose();
+    this.#kept.delete(recipe);
+  }
+
+  async #write(storage: Storage, bytes: Uint8Array): Promise<void> {
+    for (let done = 0; done < bytes.length; done += pieceBytes) {
+      this.#device.write(storage, done, bytes.subarray(done, done + pieceBytes));
+      await this.#breathe();
+    }
+  }
+
+  async #breathe(): Promise<void> {
+    if (performance.now() - this.#yieldedAt < longestTurn) return;
+    await setImmediate();
+    this.#checkAlive();
+    this.#yieldedAt = performance.now();
+  }
 }

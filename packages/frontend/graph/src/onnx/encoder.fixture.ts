@@ -2,8 +2,9 @@
 import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { type DType, f32, type Scalar, verify } from "@core/ir";
 import { evaluateGraph } from "../dialect/evaluate.ts";
-import { arrayType, Elements, type Shape } from "../dialect/types.ts";
-import type { ModelSource } from "../model/source.ts";
+import { arrayType, Elements } from "../dialect/types.ts";
+import type { ModelSource } from "../plan/source.ts";
+import { pinnedAll } from "../sizes/decisions.ts";
 import { parseOnnx } from "./read.ts";
 
 /** A number is written as a float, and a bigint as an integer. */
@@ -35,11 +36,15 @@ const codes: Readonly<Record<string, bigint>> = {
 
 export interface Sample {
   readonly dtype: DType;
-  readonly shape: Shape;
+  readonly shape: readonly number[];
   readonly values: readonly Scalar[];
 }
 
-export const sample = (values: readonly Scalar[], shape: Shape = [values.length], dtype: DType = f32): Sample => ({
+export const sample = (
+  values: readonly Scalar[],
+  shape: readonly number[] = [values.length],
+  dtype: DType = f32,
+): Sample => ({
   dtype,
   shape,
   values: [...Elements.from(dtype, values).values()],
@@ -111,7 +116,7 @@ export function run(source: ModelSource, inputs: readonly Sample[], onAsk?: (nam
   verify(root);
   return evaluateGraph(root, elements).map((output, at) => ({
     dtype: output.dtype,
-    shape: arrayType(root.body.terminator.operands[at]).shape,
+    shape: pinnedAll(arrayType(root.body.terminator.operands[at]).shape),
     values: [...output.values()],
   }));
 }

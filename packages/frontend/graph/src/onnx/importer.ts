@@ -1,18 +1,23 @@
 /** Walks a model's nodes for one set of input shapes, and inlines its functions and subgraphs. */
 import type { Location, Operation, Region, Value } from "@core/ir";
-import { onBehalfOf, refuse } from "@core/ir";
+import { isInteger, onBehalfOf, refuse } from "@core/ir";
 import { assembleGraph, constantIn, GraphBuilder } from "../builder/build.ts";
 import { withOrigin } from "../builder/emit.ts";
 import { GraphValue } from "../builder/value.ts";
 import { concerning } from "../concerning.ts";
 import { Evaluator } from "../dialect/evaluate.ts";
-import { Call, Convolution, type GraphOp, Matmul } from "../dialect/ops.ts";
+import { Call, Convolution, type GraphOp, hasFreeSizes, Matmul } from "../dialect/ops.ts";
 import { Origin } from "../dialect/origin.ts";
-import type { GivenInput, InputInfo } from "../model/source.ts";
+import { arrayType } from "../dialect/types.ts";
+import type { GivenInput, InputInfo } from "../plan/source.ts";
+import { provesAtMost } from "../sizes/bounds.ts";
+import { pinnedAll } from "../sizes/decisions.ts";
+import { isNumber, type Size } from "../sizes/size.ts";
 import type { Attributes, OnnxFunction, OnnxGraph, OnnxModel, OnnxNode } from "./format/model.ts";
 import { StoredTensor } from "./format/tensor.ts";
 import { isHalf, widenHalfFloats } from "./half-floats.ts";
 import { asTensor, type Datum, type NodeContext, type OperatorTable } from "./operators/operator.ts";
+import { ShapeArithmetic } from "./shape-arithmetic.ts";
 import { describeNode } from "./support.ts";
 
 interface Scope {
@@ -36,6 +41,9 @@ class Importer {
   readonly #evaluator: Evaluator;
   /** What depends on an input, and whether by way of a product. It is complete up to `#traced`. */
   readonly #variables: Map<Value, boolean>;
+  /** What depends on a free size. */
+  readonly #sized = new Set<Value>();
+  readonly #arithmetic = new ShapeArithmetic((value) => this.#known(value));
   #traced: Operation | undefined;
   #imported = 0;
   /** The nodes whose casts are the model's own. */
@@ -103,7 +111,8 @@ class Importer {
     for (const [at, name] of node.outputs.entries()) {
       if (!name) continue;
       if (at >= results.length) refuse(`it names ${node.outputs.length} outputs, but has ${results.length}`);
-      const result = results[at] ?? refuse(`it gives nothing for its output ${JSON.stringify(name)}`);
+      const given = results[at] ?? refuse(`it gives nothing for its output ${JSON.stringify(name)}`);
+      const result = given instanceof GraphValue ? this.#simplest(given) : given;
       if (result instanceof GraphValue && !result.toValue().name) result.named(name);
       scope.names.set(name, result);
     }
@@ -116,8 +125,8 @@ class Importer {
       graph: this.#graph,
       constant: (tensor) => this.#constant(tensor),
       decide: (value) => this.#decide(value),
-      known: (value) =>
-        value.size <= mostKnownElements && this.#dependence(value) === undefined ? this.#decide(value) : undefined,
+      sizesOf: (value) => this.#sizesOf(value) ?? this.#decide(value),
+      known: (value) => this.#known(value.toValue()),
       inline: (graph, inputs) => {
         if (inputs.length !== graph.inputs.length) refuse(`its subgraph should take ${inputs.length} inputs`);
         const named = graph.inputs.map(({ name }, at) => [name, inputs[at]] as const);
@@ -132,25 +141,56 @@ class Importer {
 
   /** Evaluating a model's layers on the host for each call, and compiling again for each result, would help nobody. */
   #decide(value: GraphValue): number[] {
-    if (this.#dependence(value)) {
+    const sizes = this.#sizesOf(value);
+    if (sizes) return [...pinnedAll(sizes)];
+    if (this.#dependence(value.toValue())) {
       refuse(
         "a shape or a branch here depends on what the model's layers compute, and shapes must be known before it runs",
         "export the model without this step, and do it in your own code",
       );
     }
     if (value.size > mostDecidingElements) refuse(`${value} is too large to decide a shape`);
-    return Array.from<number | bigint, number>(this.#evaluator.values(value.toValue()), Number);
+    return this.#evaluate(value.toValue());
   }
 
-  #dependence(value: GraphValue): boolean | undefined {
+  #evaluate(value: Value): number[] {
+    return Array.from<number | bigint, number>(this.#evaluator.values(value), Number);
+  }
+
+  #known(value: Value): number[] | undefined {
+    const isConstant = this.#dependence(value) === undefined && !this.#sized.has(value);
+    return isConstant && provesAtMost(arrayType(value).size, mostKnownElements) ? this.#evaluate(value) : undefined;
+  }
+
+  /** Of a value that depends on free sizes, and on nothing else. */
+  #sizesOf(given: GraphValue): Size[] | undefined {
+    const value = given.toValue();
+    return this.#dependence(value) === undefined && this.#sized.has(value)
+      ? this.#arithmetic.sizesOf(value)
+      : undefined;
+  }
+
+  /** What a model takes from a shape is a constant if it takes only fixed extents, and any one free size costs no kernel. */
+  #simplest(value: GraphValue): GraphValue {
+    const sizes = this.#sizesOf(value);
+    if (sizes?.every(isNumber) && sizes.every(Number.isSafeInteger))
+      return this.#graph.from(value.dtype, value.shape, sizes);
+    return sizes?.length === 1 && isInteger(value.dtype) && !isNumber(sizes[0])
+      ? this.#graph.full(value.dtype, value.shape, sizes[0])
+      : value;
+  }
+
+  #dependence(value: Value): boolean | undefined {
     for (let op = this.#traced ? this.#traced.next : this.#body.first; op; op = op.next) {
       const sources = op.operands.flatMap((operand) => this.#variables.get(operand) ?? []);
       if (op.is(Call)) for (const result of op.results) this.#variables.set(result, true);
       else if (sources.length > 0)
         this.#variables.set(op.result, sources.includes(true) || op.is(Matmul) || op.is(Convolution));
+      if (hasFreeSizes(op) || op.operands.some((operand) => this.#sized.has(operand)))
+        for (const result of op.results) this.#sized.add(result);
       this.#traced = op;
     }
-    return this.#variables.get(value.toValue());
+    return this.#variables.get(value);
   }
 }
 

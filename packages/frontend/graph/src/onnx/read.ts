@@ -2,7 +2,7 @@ import { basename, dirname, extname } from "node:path";
 import { Refusal } from "@core/ir";
 import { readingInParallel, readTensorFile } from "@core/runtime";
 import { concerning } from "../concerning.ts";
-import type { InputInfo, ModelSource } from "../model/source.ts";
+import type { InputInfo, ModelSource } from "../plan/source.ts";
 import { decoding, externalReader, modelIn } from "./format/files.ts";
 import type { OnnxGraph } from "./format/model.ts";
 import { dtypeOf, type ExternalReader, knownDtype } from "./format/tensor.ts";
@@ -46,6 +46,7 @@ function sourceOf(
       dtype: knownDtype(elementType),
       shape,
     })),
+    takesFreeSizes: true,
     specialise: (given) => concerning(name, () => importGraph(name, model, operators, inputs, given)),
   };
 }

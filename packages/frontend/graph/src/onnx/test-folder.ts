@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Refusal } from "@core/ir";
 import { readTensorFile } from "@core/runtime";
-import type { Elements, Shape } from "../dialect/types.ts";
+import type { Elements } from "../dialect/types.ts";
 import { decoding, externalReader } from "./format/files.ts";
 import { StoredTensor } from "./format/tensor.ts";
 import { Message } from "./format/wire.ts";
@@ -11,7 +11,7 @@ import { Message } from "./format/wire.ts";
 export interface OnnxTensor {
   /** It may be empty. */
   readonly name: string;
-  readonly shape: Shape;
+  readonly shape: readonly number[];
   readonly elements: Elements;
 }
 

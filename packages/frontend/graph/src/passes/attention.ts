@@ -19,9 +19,15 @@ import { asScaling } from "../dialect/scaling.ts";
 import { arrayType } from "../dialect/types.ts";
 import { beforeReshapes, mapOf, reshaped, throughMap, viewOf } from "../dialect/views.ts";
 import { codeSizeOfAll, largestKernel } from "../fusion/code-size.ts";
+import { isAtMost, pinned } from "../sizes/decisions.ts";
+import { isSameShape } from "../sizes/shape.ts";
+import type { Size } from "../sizes/size.ts";
 
 /** The longest rows of queries and of values that a block can hold. */
 const longestHead = 256;
+
+/** Tiles hold a head whole, and so its size is fixed. */
+const isHead = (size: Size): boolean => isAtMost(size, longestHead) && pinned(size) > 0;
 
 /** Rounding the weights, and widening them again, is left to the kernel. */
 function beforeCasts(value: Value): Value {
@@ -30,7 +36,7 @@ function beforeCasts(value: Value): Value {
 }
 
 /** Whether each element of `value` is that reduction of its row of `source`. */
-function isRowTotal(value: Value, kind: "add" | "max", source: Value, length: number): boolean {
+function isRowTotal(value: Value, kind: "add" | "max", source: Value, length: Size): boolean {
   const own = Position.variable("i", arrayType(value).size);
   let [total, position] = [value, own];
   for (let view = total.definedBy(View); view; view = total.definedBy(View))
@@ -45,7 +51,7 @@ function isRowTotal(value: Value, kind: "add" | "max", source: Value, length: nu
 }
 
 /** The scores of e / sum(e), where e = exp(scores − max(scores)). */
-function scoresOf(weights: Value, length: number): Value | undefined {
+function scoresOf(weights: Value, length: Size): Value | undefined {
   const quotient = weights.producer?.definition === arith.Div ? weights.producer.operands : undefined;
   if (!quotient || !isRowTotal(quotient[1], "add", quotient[0], length)) return undefined;
   const exponential = beforeReshapes(quotient[0]).producer;
@@ -135,13 +141,13 @@ export function findAttention(graph: GraphOp): void {
     const between = coneOf(given).filter((op) => op.definition.elementwise && !fixed.has(op.result));
     if (codeSizeOfAll(between) > largestKernel) return;
     const isHeld = [first.a, second.b].every(
-      (factor) => arrayType(factor).element === element && arrayType(factor).shape.slice(-1)[0] <= longestHead,
+      (factor) => arrayType(factor).element === element && isHead(arrayType(factor).shape.slice(-1)[0]),
     );
     if (
       !isHeld ||
       !isFloat(element) ||
       element === f64 ||
-      `${arrayType(first.result).shape.slice(-2)}` !== `${shape.slice(-2)}`
+      !isSameShape(arrayType(first.result).shape.slice(-2), shape.slice(-2))
     )
       return;
     const { scores, causal } = masks.stripped(rewrite, given, shape.slice(-2));

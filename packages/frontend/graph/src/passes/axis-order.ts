@@ -5,6 +5,7 @@
 import { arith, bool, elementOf, type Operation, pattern, type Value } from "@core/ir";
 import { Concat, Convolution, type GraphOp, Reduce, View } from "../dialect/ops.ts";
 import { beforeViews, isReshape, mapOf, orderInMemory, permuted } from "../dialect/views.ts";
+import { isLong } from "../sizes/shape.ts";
 import { applied, applyInOrder } from "./simplify.ts";
 
 /** Two operands that want different orders would each undo the other's for ever. */
@@ -23,7 +24,7 @@ export function orderAxes(graph: GraphOp): void {
     // A test of each row, as whether a mask hides all of it, is no norm, and would part an op from its product.
     if (!view || !totals.has(view.source) || elementOf(operand.type) === bool) return undefined;
     const { shape, strides } = mapOf(view);
-    const repeats = (axis: number): number => Number(strides[axis] === 0 && shape[axis] > 1);
+    const repeats = (axis: number): number => Number(strides[axis] === 0 && isLong(shape[axis]));
     return shape.some((_, axis) => repeats(axis))
       ? [...shape.keys()].sort((a, b) => repeats(a) - repeats(b))
       : undefined;

@@ -1,11 +1,12 @@
 /** Brings concats together, so that one kernel has one choice of segment to make, and computes only that segment. */
 import { applyPatterns, arith, eliminateDeadCode, gcd, i64, type Operation, pattern, type Value } from "@core/ir";
-import { elementCount } from "@core/runtime";
 import { range } from "@dialect/gpu-layout";
 import { Concat, Constant, Gather, type GraphOp, View } from "../dialect/ops.ts";
 import { ArrayType, arrayType, Elements } from "../dialect/types.ts";
 import { mapOf, permuted, reshaped, sliced, viewOf, wholeOf } from "../dialect/views.ts";
 import { branchSize, largestKernel } from "../fusion/code-size.ts";
+import { pinned } from "../sizes/decisions.ts";
+import { isNumber, minus, plus, productOf, type Size, times } from "../sizes/size.ts";
 import { applied } from "./simplify.ts";
 
 /** concat(concat(a, b), c) → concat(a, b, c) */
@@ -37,13 +38,16 @@ const rejoinParts = pattern(Concat, (concat, rewrite) => {
   const isAlike = (part: (typeof parts)[number]): boolean =>
     part.whole === whole &&
     shape.every((extent, at) => at === axis || extent === 1 || part.strides[at] === strides[at]);
-  if (size === 0 || sources.length < 2 || shape[axis] < 2 || shape[axis] > longestListed || !parts.every(isAlike))
-    return;
-  const offsets = parts.flatMap((part) => range(part.shape[axis]).map((at) => part.offset + at * part.strides[axis]));
-  const [first, step] = [offsets[0], offsets[1] - offsets[0]];
-  if (offsets.every((offset, at) => offset === first + at * step)) {
+  const extent = shape[axis];
+  if (size === 0 || sources.length < 2 || !isNumber(extent) || extent < 2 || extent > longestListed) return;
+  if (!parts.every((part) => isAlike(part) && isNumber(part.shape[axis]))) return;
+  const offsets = parts.flatMap((part) =>
+    range(pinned(part.shape[axis])).map((at) => plus(part.offset, times(at, part.strides[axis]))),
+  );
+  const [first, step] = [offsets[0], minus(offsets[1], offsets[0])];
+  if (offsets.every((offset, at) => offset === plus(first, times(at, step)))) {
     rewrite.replace(concat, viewOf(rewrite, whole, { shape, strides: strides.with(axis, step), offset: first }));
-  } else if (sources.length > mostSegments) {
+  } else if (sources.length > mostSegments && offsets.every(isNumber)) {
     const [least, greatest] = [Math.min, Math.max].map((pick) => offsets.reduce((a, b) => pick(a, b)));
     const pitch = offsets.reduce((common, offset) => gcd(common, offset - least), 0);
     const [height, others] = [(greatest - least) / pitch + 1, shape.toSpliced(axis, 1)];
@@ -57,7 +61,7 @@ const rejoinParts = pattern(Concat, (concat, rewrite) => {
       offsets.map((offset) => (offset - least) / pitch),
     );
     const rows = rewrite.value(Constant, { elements }, new ArrayType(i64, [offsets.length]));
-    const picked = rewrite.value(Gather, { table: reshaped(rewrite, slices, [height, elementCount(others)]), rows });
+    const picked = rewrite.value(Gather, { table: reshaped(rewrite, slices, [height, productOf(others)]), rows });
     const order = others.map((_, at) => at + 1).toSpliced(axis, 0, 0);
     rewrite.replace(concat, permuted(rewrite, reshaped(rewrite, picked, [offsets.length, ...others]), order));
   }
@@ -81,13 +85,13 @@ const computeInSegments = pattern<Operation>(arith.elementwiseOps, (op, rewrite)
     .find(({ sources }) => sources.length > 1 && sources.every(isPlain));
   if (!concat || !op.result.hasOneUse) return;
   const { axis } = concat;
-  let start = 0;
+  let start: Size = 0;
   const sources = concat.sources.map((segment) => {
     const extent = arrayType(segment).shape[axis];
     const operands = op.operands.map((operand) =>
       operand === concat.result ? segment : sliced(rewrite, operand, axis, start, extent),
     );
-    start += extent;
+    start = plus(start, extent);
     return applied(rewrite, op, operands);
   });
   rewrite.replace(op, rewrite.value(Concat, { sources, axis }));

@@ -10,7 +10,7 @@ import { withoutLargeWeights } from "./fixed-values.ts";
 import { useHalfPrecision } from "./half-precision.ts";
 import { multiplyOuterProducts } from "./outer-products.ts";
 import { type Fusion, outlineKernels } from "./outline-kernels.ts";
-import { reshapeWork } from "./reshape-work.ts";
+import { reshapeWork, settleSingleRows } from "./reshape-work.ts";
 import { mergeSiblings } from "./siblings.ts";
 import { simplify } from "./simplify.ts";
 
@@ -37,6 +37,7 @@ const tidy = { name: "simplify-graph", run: simplify };
 export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
   { name: "multiply-outer-products", run: multiplyOuterProducts },
   tidy,
+  { name: "settle-single-rows", run: settleSingleRows },
   { name: "order-axes", run: orderAxes },
   tidy,
   { name: "fold-into-filters", run: foldIntoFilters },

@@ -1,14 +1,16 @@
 /** Work whose shape would leave most of a card idle is given another. */
 
 import { applyPatterns, arithmetic, type Builder, type Pattern, pattern, type Value, widened } from "@core/ir";
-import { rowMajorStrides } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { fixedValues } from "../analysis/fixed.ts";
 import { Concat, Convolution, type GraphOp, Matmul, Reduce } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { permuted, reshaped, sliced, viewOf } from "../dialect/views.ts";
-import { factorsIn, isGemv } from "../fusion/memory-views.ts";
+import { factorsIn, isGemv, suitsGemv } from "../fusion/memory-views.ts";
 import { rowLength } from "../fusion/reads.ts";
+import { isUsuallyAtMost, pinned, pinnedAll } from "../sizes/decisions.ts";
+import { stridesOf } from "../sizes/shape.ts";
+import { ceilDiv, contentOf, isNumber, minus, plus, productOf, times } from "../sizes/size.ts";
 
 /** The shortest copy that runs at speed, and the boundary on which a copy engine wants each row to start. */
 const [vectorBits, rowBits] = [64, 128];
@@ -17,7 +19,7 @@ const [vectorBits, rowBits] = [64, 128];
 function paddedTo(bits: number, builder: Builder, source: Value): Value {
   const { element, shape } = arrayType(source);
   const axis = shape.length - 1;
-  const missing = -shape[axis] & (bits / element.bits - 1);
+  const missing = -pinned(shape[axis]) & (bits / element.bits - 1);
   const zeros = arithmetic(builder).number(0, new ArrayType(element, shape.with(axis, missing)));
   return builder.value(Concat, { sources: [source, zeros], axis });
 }
@@ -26,7 +28,7 @@ function paddedTo(bits: number, builder: Builder, source: Value): Value {
 const widenPixels = pattern(Convolution, (op, rewrite) => {
   const { images, filters, strides, dilations, before, after } = op;
   const { element, shape } = arrayType(images);
-  const [[features, ...taps], channels] = [arrayType(filters).shape, shape[3]];
+  const [[features, ...taps], channels] = [pinnedAll(arrayType(filters).shape), pinned(shape[3])];
 
   // Wider types have no tensor core to keep fed.
   if ((channels * element.bits) % vectorBits === 0 || element.bits > 16) return;
@@ -36,14 +38,14 @@ const widenPixels = pattern(Convolution, (op, rewrite) => {
       (axis) => strides[axis] === taps[axis] && dilations[axis] === 1 && before[axis] === 0 && after[axis] === 0,
     )
   ) {
-    const [image, row, column] = rowMajorStrides(shape);
+    const [image, row, column] = stridesOf(shape);
     const patches = viewOf(rewrite, images, {
       shape: [...sides.slice(0, 3), channels, taps[0], taps[1]],
-      strides: [image, row * taps[0], column * taps[1], 1, row, column],
+      strides: [image, times(row, taps[0]), times(column, taps[1]), 1, row, column],
       offset: 0,
     });
     const depth = channels * taps[0] * taps[1];
-    const a = reshaped(rewrite, patches, [sides[0] * sides[1] * sides[2], depth]);
+    const a = reshaped(rewrite, patches, [productOf(sides.slice(0, 3)), depth]);
     const b = permuted(rewrite, reshaped(rewrite, permuted(rewrite, filters, [0, 3, 1, 2]), [features, depth]), [1, 0]);
     rewrite.replace(op, reshaped(rewrite, rewrite.value(Matmul, { a, b }), sides));
     return;
@@ -56,9 +58,10 @@ const alignWeights = (fixed: ReadonlySet<Value>): Pattern =>
   pattern(Matmul, (op, rewrite) => {
     const { element, shape } = arrayType(op.b);
     const isAligned = factorsIn(op)[1].strides.every(
-      (stride) => stride === 1 || (stride * element.bits) % rowBits === 0,
+      (stride) => stride === 1 || (contentOf(stride) * element.bits) % rowBits === 0,
     );
     if (isAligned || isGemv(op) || !fixed.has(op.b) || shape.length > 2 || element.bits > 16) return;
+    if (!isNumber(shape[1])) return;
     op.replaceOperand(op.b, sliced(rewrite, paddedTo(rowBits, rewrite, op.b), 1, 0, shape[1]));
   });
 
@@ -69,11 +72,15 @@ const [mostRows, fewestPieces] = [64, 16];
 const splitLongRows = pattern(Reduce, (op, rewrite) => {
   const { source, kind } = op;
   const [{ element, shape, size: rows }, length] = [arrayType(op.result), rowLength(op)];
-  const pieces = Math.ceil(length / pieceLength);
-  if (rows > mostRows || pieces < fewestPieces) return;
+  if (isUsuallyAtMost(length, (fewestPieces - 1) * pieceLength) || !isUsuallyAtMost(rows, mostRows)) return;
+  // A free extent is never 0, so a free length always gets some filling.
+  const pieces = ceilDiv(isNumber(length) ? length : plus(length, 1), pieceLength);
   const { cast, number } = arithmetic(rewrite);
   const wide = widened(element);
-  const filling = number(block.identityOf(kind, wide), new ArrayType(wide, [rows, pieces * pieceLength - length]));
+  const filling = number(
+    block.identityOf(kind, wide),
+    new ArrayType(wide, [rows, minus(times(pieces, pieceLength), length)]),
+  );
   const whole = rewrite.value(Concat, {
     sources: [reshaped(rewrite, cast(source, wide), [rows, length]), filling],
     axis: 1,
@@ -81,6 +88,14 @@ const splitLongRows = pattern(Reduce, (op, rewrite) => {
   const totals = rewrite.value(Reduce, { source: reshaped(rewrite, whole, [...shape, pieces, pieceLength]), kind });
   rewrite.replace(op, cast(rewrite.value(Reduce, { source: totals, kind }), element));
 });
+
+/** A product whose rows are free is compiled apart for one row, which is a GEMV. */
+export function settleSingleRows(graph: GraphOp): void {
+  for (const product of graph.findAll(Matmul)) {
+    const rows = productOf(arrayType(product.a).shape.slice(0, -1));
+    if (!isNumber(rows) && suitsGemv(product) && isUsuallyAtMost(rows, 1)) pinned(rows);
+  }
+}
 
 export function reshapeWork(graph: GraphOp): void {
   applyPatterns(graph, [widenPixels, splitLongRows]);

@@ -9,6 +9,7 @@ import { jointLocation } from "../dialect/origin.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { broadcast, commonRow, isReshape, permuted, reshaped, sliced } from "../dialect/views.ts";
 import { isGemv } from "../fusion/memory-views.ts";
+import { plus, type Size } from "../sizes/size.ts";
 import { hoistFixedValues } from "./fixed-values.ts";
 
 function elementwiseFrom(source: Value): Set<Value> {
@@ -59,10 +60,10 @@ function merge(products: readonly MatmulOp[], fixed: ReadonlySet<Value>): void {
       parts = parts.map((part, at) => (biases[at] && steps[at]?.result) || part);
     } else break;
   }
-  let start = 0;
+  let start: Size = 0;
   for (const [at, part] of parts.entries()) {
     part.replaceUsesWith(reshaped(builder, sliced(builder, whole, 1, start, widths[at]), arrayType(part).shape));
-    start += widths[at];
+    start = plus(start, widths[at]);
   }
 }
 

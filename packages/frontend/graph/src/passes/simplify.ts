@@ -20,8 +20,10 @@ import {
   Concat,
   Constant,
   Cumsum,
+  Extent,
   Gather,
   type GraphOp,
+  hasFreeSizes,
   Iota,
   Matmul,
   Reduce,
@@ -30,6 +32,8 @@ import {
 } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { broadcast, mapOf, mergedMap, sliced, viewOf } from "../dialect/views.ts";
+import { provesAtMost } from "../sizes/bounds.ts";
+import { isLong } from "../sizes/shape.ts";
 
 /** The same op on other operands, which have one shape. */
 export function applied(rewrite: Rewriter, op: Operation, operands: readonly Value[]): Value {
@@ -47,7 +51,7 @@ export function applyInOrder(graph: GraphOp, rule: Pattern): void {
 /** view(view(x)) → view(x), view(splat) → splat, and the identity → x */
 const mergeViews = pattern(View, (view, rewrite) => {
   const { source, result } = view;
-  const isIdle = source.definedBy(arith.Splat) || mergedMap(source, mapOf(view));
+  const isIdle = source.definedBy(arith.Splat) || source.definedBy(Extent) || mergedMap(source, mapOf(view));
   if (isIdle) rewrite.replace(view, viewOf(rewrite, source, mapOf(view)).named(result.name));
 });
 
@@ -56,9 +60,10 @@ const computeBeforeBroadcast = pattern<Operation>(arith.elementwiseOps, (op, rew
   if (!(op.result.type instanceof ArrayType) || op.operands.every((operand) => operand.definedBy(arith.Splat))) return;
   const { shape } = op.result.type;
   const repeats = (operand: Value, axis: number): boolean =>
-    operand.definedBy(arith.Splat) !== undefined || operand.definedBy(View)?.strides[axis] === 0;
+    Boolean(operand.definedBy(arith.Splat) ?? operand.definedBy(Extent)) ||
+    operand.definedBy(View)?.strides[axis] === 0;
   const axes = [...shape.keys()].filter(
-    (axis) => shape[axis] > 1 && op.operands.every((operand) => repeats(operand, axis)),
+    (axis) => isLong(shape[axis]) && op.operands.every((operand) => repeats(operand, axis)),
   );
   if (axes.length === 0) return;
   const operands = op.operands.map((operand) =>
@@ -76,7 +81,7 @@ const undoWidening = pattern(arith.Cast, (outer, rewrite) => {
 
 /** concat(x, nothing) → x */
 const dropEmptySegments = pattern(Concat, (concat, rewrite) => {
-  const sources = concat.sources.filter((source) => arrayType(source).size > 0);
+  const sources = concat.sources.filter((source) => arrayType(source).size !== 0);
   if (sources.length === 1) rewrite.replace(concat, sources[0]);
   else if (sources.length > 0 && sources.length < concat.sources.length)
     rewrite.replace(concat, rewrite.value(Concat, { sources, axis: concat.axis }));
@@ -85,12 +90,13 @@ const dropEmptySegments = pattern(Concat, (concat, rewrite) => {
 /** Anything larger is left to the device, which is quicker over it, and need not keep a second copy of a weight. */
 const mostFolded = 8192;
 
+const isFoldable = (op: Operation): boolean =>
+  op.results.every((result) => provesAtMost(arrayType(result).size, mostFolded)) && !hasFreeSizes(op);
+
 function isKnown(value: Value): boolean {
   const op = value.producer;
-  return (
-    arrayType(value).size <= mostFolded &&
-    Boolean(op?.is(View) ? isKnown(op.source) : op?.is(Constant) || op?.is(Iota) || op?.is(arith.Splat))
-  );
+  if (!op || !isFoldable(op)) return false;
+  return op.is(View) ? isKnown(op.source) : op.is(Constant) || op.is(Iota) || op.is(arith.Splat);
 }
 
 /** An op on small constants → a constant, or a splat if its elements are alike. */
@@ -98,7 +104,7 @@ const foldConstants = pattern<Operation>(
   [...arith.elementwiseOps, Concat, Reduce, Cumsum, Gather, Scatter, Check, Matmul],
   (op, rewrite) => {
     const { type } = op.result;
-    if (!(type instanceof ArrayType) || type.size > mostFolded || !op.operands.every(isKnown)) return;
+    if (!(type instanceof ArrayType) || !op.operands.every(isKnown) || !isFoldable(op)) return;
     const elements = new Evaluator().elements(op.result);
     rewrite.replace(
       op,

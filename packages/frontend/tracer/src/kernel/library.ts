@@ -1,10 +1,11 @@
 /**
  * What the graph front end is handed: the kernels that need tensor cores. Each function runs inside a kernel that is being
- * traced, and writes its grids there. Every view has a static shape, which may be ragged, and any strides.
+ * traced, and writes its grids there. A view may be ragged, and have any strides. A size is a number, or a scalar of the host
+ * where the model leaves it free.
  */
 import type { DType } from "@core/ir";
 import type { Configuration, TargetInfo } from "@core/runtime";
-import type { Tile, View } from "../values/traced.ts";
+import type { Index, Tile, View } from "../values/traced.ts";
 import type { KernelMaker } from "./kernel.ts";
 
 /** Which elements a tile holds. Those of its rows and columns that lie past the matrix may have any number that is not negative. */
@@ -19,7 +20,10 @@ export interface TilePlace {
 /** One matrix for each batch. */
 export type Matrices = (batch: Tile) => View;
 
-/** What is known of a matrix product before its kernel is traced. */
+/** A value of one of a problem's sizes to choose tiles for. The kernel then serves only those near it, so it is asked sparingly. */
+export type Estimate = (size: Index) => number;
+
+/** What is known of a matrix product before its kernel is traced. Free sizes are estimates. */
 export interface MatmulShape {
   /** That of the right factors. */
   readonly dtype: DType;
@@ -35,13 +39,13 @@ export interface MatmulShape {
 /** The scratch tensor of split-K: an M×N matrix for each split, batch and right factor. */
 export interface PartialSums {
   readonly dtype: DType;
-  readonly shape: readonly number[];
+  readonly splits: number;
 }
 
-export interface MatmulProblem<Size = number> {
-  readonly batches: number;
+export interface MatmulProblem {
+  readonly batches: Index;
   /** M, N and K. */
-  readonly sizes: readonly [Size, Size, Size];
+  readonly sizes: readonly [Index, Index, Index];
   /** M×K */
   readonly a: Matrices;
   /** K×N each: one product or two, which share `a`. */
@@ -61,7 +65,10 @@ export interface ConvolutionProblem {
   readonly images: View;
   readonly filters: View;
   /** P and Q. */
-  readonly sides: readonly number[];
+  readonly sides: readonly Index[];
+  /** N·P·Q */
+  readonly pixels: Index;
+  readonly estimate: Estimate;
   /** [N, P, Q, F], or where its pixels are evenly spaced, a matrix with a row for each. */
   readonly out: View;
   readonly strides: readonly number[];
@@ -74,9 +81,10 @@ export interface ConvolutionProblem {
 
 /** out = softmax(score(queries · keys)) · values, with `guarded` as on `graph.attend`. */
 export interface AttentionProblem {
-  readonly batches: number;
+  readonly batches: Index;
   /** L, S, D and E. Neither D nor E is above 256. */
-  readonly sizes: readonly [number, number, number, number];
+  readonly sizes: readonly [Index, Index, number, number];
+  readonly estimate: Estimate;
   /** L×D, D×S, S×E and L×E. */
   readonly queries: Matrices;
   readonly keys: Matrices;
@@ -95,7 +103,7 @@ export interface AttentionProblem {
 export interface KernelLibrary {
   /** Makes a kernel in the language of the functions below. */
   readonly kernel: KernelMaker;
-  matmul(problem: MatmulProblem): void;
+  matmul(problem: MatmulProblem & { readonly estimate: Estimate }): void;
   /** The scratch that `matmul` wants for such a product, if split-K pays. */
   partialsFor(shape: MatmulShape, target: TargetInfo): PartialSums | undefined;
   convolution(problem: ConvolutionProblem): void;

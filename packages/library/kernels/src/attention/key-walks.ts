@@ -6,7 +6,8 @@
  */
 import { index } from "@core/ir";
 import { T } from "@frontend/tile-dsl";
-import type { Tile, View } from "@frontend/tracer";
+import type { Index, Tile, View } from "@frontend/tracer";
+import { minus, plus } from "../extents.ts";
 import { positions } from "../positions.ts";
 import type { MaskOptions, Tiles } from "./options.ts";
 
@@ -21,15 +22,15 @@ export interface KeyWalk {
 const hideUnless = (isSeen: Tile, scores: View): void => scores.set(isSeen.select(scores, Number.NEGATIVE_INFINITY));
 
 /** For a `score` that loads, whose columns are then aligned and never negative. `first` is the block's first query. */
-export function forwards(first: Tile, [L, S]: readonly number[], causal: boolean, { bm, bn }: Tiles): KeyWalk {
+export function forwards(first: Tile, [L, S]: readonly Index[], causal: boolean, { bm, bn }: Tiles): KeyWalk {
   // Every row sees the keys before `common`, and none sees those from `end` on.
-  const common = causal ? first.add(S - L + 1) : T.constant(index, S);
-  const end = causal ? first.add(S - L + bm).minimum(S) : common;
+  const common = causal ? first.add(plus(minus(S, L), 1)) : T.constant(index, 0).add(S);
+  const end = causal ? first.add(plus(minus(S, L), bm)).minimum(S) : common;
   return {
     steps: () => end.ceilDiv(bn),
     columnAt: (step) => step.mul(bn),
     mask(scores, column) {
-      if (!causal && S % bn === 0) return;
+      if (!causal && typeof S === "number" && S % bn === 0) return;
       T.if(column.add(bn).gt(common), () => {
         const seen = causal ? positions(common, bm, 0) : common;
         hideUnless(T.iota([bn]).lt(seen.sub(column)), scores);

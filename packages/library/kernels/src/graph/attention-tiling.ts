@@ -19,13 +19,13 @@ export const attentionShapes = [
 ];
 
 export function attentionTiling(
-  { batches, sizes: [L, S, D, E], score, causal }: AttentionProblem,
+  { batches, sizes: [queries, keys, D, E], estimate, score, causal }: AttentionProblem,
   { bits }: DType,
   stated: Partial<ForwardTiles>,
 ): ForwardTiles {
-  const [bd, be] = [padded(D), padded(E)];
+  const [L, S, bd, be] = [estimate(queries), estimate(keys), padded(D), padded(E)];
   // With small heads, two small blocks share a multiprocessor, and one's softmax runs beside the other's products.
-  const isTall = bits === 16 && bd + be > 128 && batches * Math.ceil(L / 128) >= T.target.multiprocessors;
+  const isTall = bits === 16 && bd + be > 128 && estimate(batches) * Math.ceil(L / 128) >= T.target.multiprocessors;
   const suits = ([bm, bn, stages]: readonly number[]): boolean => {
     const bytes = ((bm * (bd + bn) + stages * bn * (bd + be)) * bits) / 8;
     // Each thread's accumulators and scores. Unless tensor cores read them from shared memory, its factors need as much again.

@@ -5,6 +5,7 @@ import type { AttentionProblem } from "@frontend/tracer";
 import { flashAttention } from "../attention/flash.ts";
 import { forwards } from "../attention/key-walks.ts";
 import type { ForwardTiles } from "../attention/options.ts";
+import { ceilDiv, minus } from "../extents.ts";
 import { placeOf } from "../positions.ts";
 import { attentionTiling } from "./attention-tiling.ts";
 
@@ -15,13 +16,10 @@ export function attention(problem: AttentionProblem, stated: Partial<ForwardTile
   const { dtype } = values(zero);
   const tiles = attentionTiling(problem, dtype, stated);
   const { bm, bn, warps } = tiles;
-  const blocks = Math.ceil(L / bm);
+  const blocks = ceilDiv(L, bm);
 
   for (const [block, batch] of T.grid([blocks, batches], { warps, persistent: !causal })) {
-    const first = block
-      .neg()
-      .add(blocks - 1)
-      .mul(bm); // the longest rows go first
+    const first = block.neg().add(minus(blocks, 1)).mul(bm); // the longest rows go first
     const softmax = flashAttention(
       {
         queries: queries(batch),

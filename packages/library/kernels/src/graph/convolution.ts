@@ -1,27 +1,28 @@
 import { T } from "@frontend/tile-dsl";
-import type { ConvolutionProblem, Tile, View } from "@frontend/tracer";
+import type { ConvolutionProblem, Index, Tile, View } from "@frontend/tracer";
+import { ceilDiv } from "../extents.ts";
 import { placeOf, positions } from "../positions.ts";
 import { sumProducts } from "../products/sum.ts";
 import { statedTiling, type Tiling } from "../products/tiling.ts";
 
 /** The three digits of a number, given the bases of the last two. */
-const digits = (number: Tile, middle: number, last: number): Tile[] => [
-  number.div(middle * last),
+const digits = (number: Tile, middle: Index, last: Index): Tile[] => [
+  typeof middle === "number" && typeof last === "number" ? number.div(middle * last) : number.div(last).div(middle),
   number.div(last).rem(middle),
   number.rem(last),
 ];
 
 /** A product whose left factor has a row for each pixel of the result, and a column for each tap and channel. */
 export function convolution(problem: ConvolutionProblem, stated?: Partial<Tiling>): void {
-  const { images, filters, sides, out, strides, dilations, before, prepare, finish } = problem;
-  const [[count, H, W], [P, Q], [F, R, S, C]] = [images.shape, sides, filters.shape];
-  const [M, K] = [count * P * Q, R * S * C];
+  const { images, filters, sides, pixels: M, estimate, out, strides, dilations, before, prepare, finish } = problem;
+  const [H, W, [P, Q], [F, R, S, C]] = [images.size(1), images.size(2), sides, filters.shape];
+  const K = R * S * C;
   const copies = (C * images.dtype.bits) % 32 === 0 ? "runs" : "elements";
   const tiling = statedTiling(
     {
       dtype: filters.dtype,
       batches: 1,
-      sizes: [M, F, K],
+      sizes: [estimate(M), F, K],
       rights: 1,
       copies,
       preparedFrom: prepare && images.dtype,
@@ -29,7 +30,7 @@ export function convolution(problem: ConvolutionProblem, stated?: Partial<Tiling
     stated,
   );
   const { bm, bn, bk, warps } = tiling;
-  for (const [m, n, batch] of T.grid([Math.ceil(M / bm), Math.ceil(F / bn), 1], { warps })) {
+  for (const [m, n, batch] of T.grid([ceilDiv(M, bm), Math.ceil(F / bn), 1], { warps })) {
     const [image, ...pixel] = digits(positions(m.mul(bm), bm, 0), P, Q);
     const features = positions(n.mul(bn), bn, 1);
     const patches = (k: Tile): View => {
@@ -54,7 +55,7 @@ export function convolution(problem: ConvolutionProblem, stated?: Partial<Tiling
         }));
     const sums = sumProducts({ dtype: filters.dtype, K, left: patches, rights: [weights], prepare: prepared }, tiling);
     const result = finish(sums, placeOf(batch, [m.mul(bm), n.mul(bn)], [bm, bn]));
-    if (out.shape.length === 2) out.tile([m, n], [bm, bn]).set(result);
+    if (out.toPlacement().axes.length === 2) out.tile([m, n], [bm, bn]).set(result);
     else T.scatter(out.at(image, ...pixel, features), result);
   }
 }

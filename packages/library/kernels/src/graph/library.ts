@@ -1,4 +1,4 @@
-/** Hands the library's kernels to the graph compiler, with tiles chosen from a graph's static sizes. */
+/** Hands the library's kernels to the graph compiler, with tiles chosen from a graph's sizes. */
 import type { Configuration } from "@core/runtime";
 import { libraryKernel as kernel } from "@frontend/tile-dsl";
 import type { KernelLibrary } from "@frontend/tracer";

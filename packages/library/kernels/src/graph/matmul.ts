@@ -2,7 +2,7 @@
 import { index } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
-import type { MatmulProblem, MatmulShape, PartialSums } from "@frontend/tracer";
+import type { Estimate, MatmulProblem, MatmulShape, PartialSums } from "@frontend/tracer";
 import { gemm } from "../products/gemm.ts";
 import { type Matmuls, type MatmulTiling, matmulTiling } from "../products/matmul-tiling.ts";
 import { accumulatorType } from "../products/sum.ts";
@@ -18,16 +18,15 @@ const matmulsOf = (shape: MatmulShape, maySplit: boolean): Matmuls => ({
 });
 
 export function partialsFor(shape: MatmulShape, target: TargetInfo, stated: Stated): PartialSums | undefined {
-  const { dtype, batches, sizes, rights } = shape;
   const { splits = 1 } = overruled(matmulTiling(matmulsOf(shape, true), target), stated);
-  if (splits === 1) return undefined;
-  return { dtype: accumulatorType(dtype), shape: [splits * batches * rights, sizes[0], sizes[1]] };
+  return splits === 1 ? undefined : { dtype: accumulatorType(shape.dtype), splits };
 }
 
-export function matmul(problem: MatmulProblem, stated: Stated): void {
-  const { batches, sizes, a, bs, partials, prepare } = problem;
+export function matmul(problem: MatmulProblem & { readonly estimate: Estimate }, stated: Stated): void {
+  const { batches, a, bs, partials, prepare, estimate } = problem;
   const [left, { dtype }] = [a, bs[0]].map((factor) => factor(T.constant(index, 0)));
-  const shape = { dtype, batches, sizes, rights: bs.length, preparedFrom: prepare && left.dtype };
-  const matmuls = matmulsOf(shape, partials !== undefined);
+  const [M, N, K] = problem.sizes.map(estimate);
+  const shape = { dtype, batches: estimate(batches), rights: bs.length, preparedFrom: prepare && left.dtype };
+  const matmuls = matmulsOf({ ...shape, sizes: [M, N, K] }, partials !== undefined);
   gemm(problem, { splits: 1, ...statedTiling(matmuls, stated), ...overruled(matmulTiling(matmuls, T.target), stated) });
 }

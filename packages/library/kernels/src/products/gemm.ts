@@ -6,14 +6,11 @@
  */
 import { index } from "@core/ir";
 import { T } from "@frontend/tile-dsl";
-import type { Index, MatmulProblem, Tile, TilePlace, View } from "@frontend/tracer";
-import { ceilDiv } from "../extents.ts";
+import type { MatmulProblem as Problem, Tile, TilePlace, View } from "@frontend/tracer";
+import { ceilDiv, times } from "../extents.ts";
 import { placeOf } from "../positions.ts";
 import type { MatmulTiling } from "./matmul-tiling.ts";
 import { sumProducts } from "./sum.ts";
-
-/** Its sizes may be those of each call. */
-type Problem = MatmulProblem<Index>;
 
 export function gemm(problem: Problem, tiling: MatmulTiling): void {
   const { splits, transposed } = tiling;
@@ -59,7 +56,11 @@ function multiplyTiles(problem: Problem, tiling: MatmulTiling): void {
   const steps = ceilDiv(K, bk);
   const share = ceilDiv(steps, splits);
 
-  for (const [m, n, z] of T.grid([ceilDiv(M, bm), ceilDiv(N, bn), splits * batches], { warps, persistent, cluster })) {
+  for (const [m, n, z] of T.grid([ceilDiv(M, bm), ceilDiv(N, bn), times(splits, batches)], {
+    warps,
+    persistent,
+    cluster,
+  })) {
     const [split, batch] = splits > 1 ? [z.div(batches), z.rem(batches)] : [zero, z];
     const start = split.mul(share);
     const sums = sumProducts(

@@ -3,7 +3,7 @@
 import { type DType, dtypes, isDTypeName, Refusal } from "@core/ir";
 import { elementCount, formatShape } from "@core/runtime";
 import { concerning } from "../../concerning.ts";
-import { Elements, type Shape } from "../../dialect/types.ts";
+import { Elements } from "../../dialect/types.ts";
 import type { Message } from "./wire.ts";
 
 /** By `TensorProto.DataType`. Those that we have go by our names. */
@@ -30,7 +30,7 @@ export type ExternalReader = (location: string, offset: number, length: number) 
 /** A `TensorProto`. */
 export class StoredTensor {
   readonly name: string;
-  readonly shape: Shape;
+  readonly shape: readonly number[];
   readonly #message: Message;
   readonly #external: ExternalReader;
   #elements: Elements | undefined;

@@ -1,9 +1,10 @@
 import { checkAxis, refuse } from "@core/ir";
+import { shapesAgree } from "../../builder/shapes.ts";
 import type { GraphValue } from "../../builder/value.ts";
+import { productOf } from "../../sizes/size.ts";
 import { composite } from "./arithmetic.ts";
 import { expm1OfNegative, type Formula, sigmoid, softplus } from "./functions.ts";
 import {
-  axesFrom,
   float,
   inFloats,
   integer,
@@ -46,17 +47,18 @@ function gelu(x: GraphValue, options: { readonly approximate: ReturnType<typeof 
 }
 
 function gated(gate: GraphValue, x: GraphValue, activate: Formula): GraphValue {
-  if (`${gate}` !== `${x}`) refuse(`its gate is ${gate}, and so must its other input be, not ${x}`);
+  if (gate.dtype !== x.dtype || !shapesAgree(gate.sizes, x.sizes))
+    refuse(`its gate is ${gate}, and so must its other input be, not ${x}`);
   return widely(gate, (a) => activate(a).mul(wide(x)));
 }
 
 /** Before opset 13, a row is all the axes from `axis` on. */
 const rowwise = (formula: (rows: GraphValue, axis: number, node: NodeContext) => GraphValue): Operator =>
   operator(1, { axis: integer() }, ([x], { axis }, node) => {
-    const at = checkAxis(axis ?? (node.opset < 13 ? 1 : -1), x.shape.length);
-    const length = axesFrom(at, x.shape.length).reduce((count, later) => count * x.shape[later], 1);
-    const rows = node.opset < 13 ? x.reshape([...x.shape.slice(0, at), length]) : x;
-    return formula(rows, at, node).reshape(x.shape);
+    const at = checkAxis(axis ?? (node.opset < 13 ? 1 : -1), x.rank);
+    const length = productOf(x.sizes.slice(at));
+    const rows = node.opset < 13 ? x.reshape([...x.sizes.slice(0, at), length]) : x;
+    return formula(rows, at, node).reshape(x.sizes);
   });
 
 export const activations: OperatorTable = {

@@ -46,9 +46,9 @@ function integerPower(x: GraphValue, exponent: GraphValue, { graph }: NodeContex
 }
 
 function raised(x: GraphValue, exponent: GraphValue, node: NodeContext): GraphValue {
-  const [n] = (exponent.size === 1 && node.known(exponent)) || [];
+  const [n] = (exponent.count === 1 && node.known(exponent)) || [];
   if (Number.isInteger(n) && n >= 1 && n <= mostMultipliedExponent) {
-    return widely(x, (base) => multiplied(base, n)).broadcast(commonShape([x.shape, exponent.shape]));
+    return widely(x, (base) => multiplied(base, n)).broadcast(commonShape([x.sizes, exponent.sizes]));
   }
   if (isFloat(x.dtype)) return widely(x, (base) => base.pow(exponent.to(base.dtype)));
   return isFloat(exponent.dtype)
@@ -118,7 +118,7 @@ export const arithmetic: OperatorTable = {
   IsNaN: unary((x) => x.ne(x)),
   IsInf: operator(1, { detect_negative: flag(true), detect_positive: flag(true) }, ([x], wanted, { graph }) => {
     const signs = [...(wanted.detect_negative ? [-1] : []), ...(wanted.detect_positive ? [1] : [])];
-    return signs.reduce((found, sign) => found.or(wide(x).eq(sign * Infinity)), graph.full(bool, x.shape, false));
+    return signs.reduce((found, sign) => found.or(wide(x).eq(sign * Infinity)), graph.full(bool, x.sizes, false));
   }),
   Where: operator(3, {}, ([condition, a, b]) => condition.select(a, b)),
   Not: unary((x) => x.not()),

@@ -1,6 +1,9 @@
 import { bool, f32, f64, i64, isFloat, refuse } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
 import type { GraphValue } from "../../builder/value.ts";
+import { isBelow, pinned, pinnedAll } from "../../sizes/decisions.ts";
+import type { Shape } from "../../sizes/shape.ts";
+import { minus, type Size, times } from "../../sizes/size.ts";
 import {
   elementType,
   expectRank,
@@ -17,21 +20,21 @@ import {
 /** [batch, heads, length, size], from that or from [batch, length, heads · size]. */
 function byHeads(x: GraphValue, heads: number | undefined): GraphValue {
   expectRank(x, 3, 4);
-  if (x.shape.length === 4) return x;
-  const [batch, length, width] = x.shape;
+  if (x.rank === 4) return x;
+  const [[batch, length], width] = [x.sizes, pinned(x.sizes[2])];
   if (!heads || width % heads !== 0) refuse(`${x} needs a number of heads that divides its last axis`);
   return x.reshape([batch, length, heads, width / heads]).moveAxis(2, 1);
 }
 
 /** Undoes `byHeads`. */
 function shapedLike(y: GraphValue, original: GraphValue): GraphValue {
-  const [batch, heads, length, size] = y.shape;
-  return original.shape.length === 4 ? y : y.moveAxis(1, 2).reshape([batch, length, heads * size]);
+  const [batch, heads, length, size] = y.sizes;
+  return original.rank === 4 ? y : y.moveAxis(1, 2).reshape([batch, length, times(heads, size)]);
 }
 
 /** Each head, for every query head of its group. */
 function shared(x: GraphValue, heads: number): GraphValue {
-  const [batch, own, ...rest] = x.shape;
+  const [[batch, , ...rest], own] = [x.sizes, pinned(x.sizes[1])];
   if (heads % own !== 0) refuse(`${heads} heads of queries cannot share ${own} of keys and values`);
   return x
     .expand(2)
@@ -54,12 +57,12 @@ const attending = {
 /** The conditions that position alone puts on a query and a key. `lengths` counts each sequence's keys that are not padding. */
 function visibility(
   graph: GraphBuilder,
-  [, , queries, keys]: readonly number[],
-  past: number,
+  [, , queries, keys]: Shape,
+  past: Size,
   lengths: GraphValue | undefined,
   { is_causal, left_window_size: left, right_window_size: right }: Read<typeof attending>,
 ): GraphValue[] {
-  const valid = lengths?.to(i64).reshape([lengths.size, 1, 1, 1]);
+  const valid = lengths?.to(i64).reshape([lengths.count, 1, 1, 1]);
   const [row, column] = [
     graph
       .arange(queries)
@@ -76,13 +79,13 @@ function visibility(
 }
 
 /** From opset 24 a mask may be too short, and then hides the keys past its end. Before, one of a single column serves all. */
-function lengthened(mask: GraphValue, keys: number, opset: number): GraphValue {
-  const missing = opset < 24 ? 0 : keys - (mask.shape.at(-1) ?? Infinity);
-  return missing > 0 ? mask.pad(-1, 0, missing, mask.dtype === bool ? 0 : -Infinity) : mask;
+function lengthened(mask: GraphValue, keys: Size, opset: number): GraphValue {
+  const missing = opset < 24 ? 0 : minus(keys, mask.sizes.at(-1) ?? keys);
+  return isBelow(0, missing) ? mask.pad(-1, 0, missing, mask.dtype === bool ? 0 : -Infinity) : mask;
 }
 
 function masked(scores: GraphValue, mask: GraphValue): GraphValue {
-  const spread = (x: GraphValue): GraphValue => x.broadcast(scores.shape);
+  const spread = (x: GraphValue): GraphValue => x.broadcast(scores.sizes);
   return mask.dtype === bool ? spread(mask).select(scores, -Infinity) : scores.add(spread(mask.to(scores.dtype)));
 }
 
@@ -90,7 +93,7 @@ function masked(scores: GraphValue, mask: GraphValue): GraphValue {
 function seesAKey(conditions: readonly GraphValue[], mask: GraphValue | undefined): GraphValue {
   const shown = mask && (mask.dtype === bool ? mask : mask.to(isFloat(mask.dtype) ? mask.dtype : f32).ne(-Infinity));
   const visible = [...conditions, ...(shown ? [shown] : [])].reduce((all, condition) => all.and(condition));
-  return visible.shape.length > 0 ? visible.max(-1) : visible;
+  return visible.rank > 0 ? visible.max(-1) : visible;
 }
 
 export const attention: OperatorTable = {
@@ -100,13 +103,13 @@ export const attention: OperatorTable = {
       const news = byHeads(x, options.kv_num_heads);
       return [pastKeys, pastValues][at]?.concat(2, news) ?? news;
     });
-    const [batch, heads, length, size] = queries.shape;
+    const [[batch, , length], [heads, size]] = [queries.sizes, pinnedAll([queries.sizes[1], queries.sizes[3]])];
     const { scale = 1 / Math.sqrt(size), softcap } = options;
-    const mask = given && lengthened(given, keys.shape[2], opset);
+    const mask = given && lengthened(given, keys.sizes[2], opset);
     const conditions = visibility(
       graph,
-      [batch, heads, length, keys.shape[2]],
-      pastKeys?.shape[2] ?? 0,
+      [batch, heads, length, keys.sizes[2]],
+      pastKeys?.sizes[2] ?? 0,
       lengths,
       options,
     );
@@ -132,19 +135,19 @@ export const attention: OperatorTable = {
     { interleaved: flag(false), num_heads: integer(), rotary_embedding_dim: integer(0) },
     ([input, cosines, sines, positions], { interleaved, num_heads, rotary_embedding_dim }) => {
       const heads = byHeads(input, num_heads);
-      const turning = rotary_embedding_dim || heads.shape[3];
+      const turning = rotary_embedding_dim || pinned(heads.sizes[3]);
       const half = turning / 2;
       const rotated = widely(heads.slice(3, 0, turning), (x) => {
         const [cos, sin] = [cosines, sines].map((cache) => {
           const angles = positions ? cache.gather(0, positions) : cache;
           expectRank(angles, 3, 3);
-          return angles.to(x.dtype).expand(1).broadcast(x.shape.with(3, half));
+          return angles.to(x.dtype).expand(1).broadcast(x.sizes.with(3, half));
         });
         const [a, b] = [0, 1].map((part) =>
           interleaved ? x.slice(3, part, turning, 2) : x.slice(3, part * half, (part + 1) * half),
         );
         const [real, imaginary] = [a.mul(cos).sub(b.mul(sin)), a.mul(sin).add(b.mul(cos))];
-        return interleaved ? real.expand(4).concat(4, imaginary.expand(4)).reshape(x.shape) : real.concat(3, imaginary);
+        return interleaved ? real.expand(4).concat(4, imaginary.expand(4)).reshape(x.sizes) : real.concat(3, imaginary);
       });
       return shapedLike(rotated.concat(3, heads.slice(3, turning)), input);
     },

@@ -1,5 +1,8 @@
 import { type DType, f8e5m2, f32, floatFormats, i64, isFloat, refuse } from "@core/ir";
+import { isSize } from "../../builder/shapes.ts";
 import type { GraphValue } from "../../builder/value.ts";
+import { greater, pinned } from "../../sizes/decisions.ts";
+import { ceilDiv, minus, times } from "../../sizes/size.ts";
 import {
   bigIntegers,
   decideOne,
@@ -11,6 +14,7 @@ import {
   integer,
   needed,
   type OperatorTable,
+  oneSize,
   operator,
   tensor,
   widely,
@@ -44,19 +48,23 @@ export const constants: OperatorTable = {
     },
   ),
   ConstantOfShape: operator(1, { value: tensor() }, ([shape], { value }, node) =>
-    (value ? node.constant(value).reshape([]) : node.graph.full(f32, [], 0)).broadcast(node.decide(shape)),
+    (value ? node.constant(value).reshape([]) : node.graph.full(f32, [], 0)).broadcast(node.sizesOf(shape)),
   ),
   Range: operator(3, { stash_type: ignored }, ([start, limit, delta], _, node) => {
     const step = decideOne(node, delta) || refuse("its delta is 0");
-    const span = isFloat(start.dtype)
-      ? decideOne(node, limit) - decideOne(node, start)
-      : decideOne(node, limit.to(i64).sub(start.to(i64)));
-    const counter = node.graph.arange(Math.max(Math.ceil(span / step), 0));
+    const ends = isFloat(start.dtype)
+      ? [oneSize(node, limit), oneSize(node, start)]
+      : [oneSize(node, limit.to(i64).sub(start.to(i64))), 0];
+    const isWhole = [...ends, step].every(isSize);
+    const count = isWhole
+      ? ceilDiv(times(minus(ends[0], ends[1]), Math.sign(step)), Math.abs(step))
+      : Math.ceil((pinned(ends[0]) - pinned(ends[1])) / step);
+    const counter = node.graph.arange(greater(count, 0));
     return widely(start.reshape([]), (first) => counter.to(first.dtype).mul(step).add(first));
   }),
   EyeLike: operator(1, { dtype: elementType, k: integer(0) }, ([x], { dtype, k }, { graph }) => {
     expectRank(x, 2, 2);
-    const [rows, columns] = x.shape.map((extent) => graph.arange(extent));
+    const [rows, columns] = x.sizes.map((extent) => graph.arange(extent));
     return rows
       .add(k)
       .expand(1)

@@ -1,6 +1,7 @@
 /** Branches, loops and sequences are all resolved while importing, so a graph has none. */
 import { bool, checkAxis, i64, refuse } from "@core/ir";
 import { GraphValue } from "../../builder/value.ts";
+import { isBelow } from "../../sizes/decisions.ts";
 import {
   asTensor,
   type Datum,
@@ -61,7 +62,7 @@ export const control: OperatorTable = {
     const items = iterate(0)
       .slice(1 + carried.length)
       .map(asTensor);
-    return [...carried, ...items.map(({ dtype, shape }) => node.graph.full(dtype, [0, ...shape], 0))];
+    return [...carried, ...items.map(({ dtype, sizes }) => node.graph.full(dtype, [0, ...sizes], 0))];
   }),
   SequenceEmpty: generalOperator(0, { dtype: ignored }, () => [[]]),
   SequenceConstruct: generalOperator(1, {}, (items) => [items.map(asTensor)]),
@@ -85,11 +86,11 @@ export const control: OperatorTable = {
     { axis: integer(0), keepdims: flag(true) },
     ([given, lengths], { axis, keepdims }, node) => {
       const x = asTensor(given);
-      const extent = x.shape[checkAxis(axis, x.shape.length)];
+      const extent = x.sizes[checkAxis(axis, x.rank)];
       if (!lengths) return [split(x, axis, partsOf(extent, 1)).map((part) => (keepdims ? part : part.squeeze(axis)))];
-      const stated = node.decide(asTensor(lengths));
-      if (asTensor(lengths).shape.length > 0) return [split(x, axis, stated)];
-      return [split(x, axis, stated[0] > 0 ? partsOf(extent, stated[0]) : stated)];
+      const stated = node.sizesOf(asTensor(lengths));
+      if (asTensor(lengths).rank > 0) return [split(x, axis, stated)];
+      return [split(x, axis, isBelow(0, stated[0]) ? partsOf(extent, stated[0]) : stated)];
     },
   ),
   ConcatFromSequence: generalOperator(

@@ -1,9 +1,11 @@
 /** Einsum, as diagonals, sums, and one batched product for each further operand. */
 
 import { refuse } from "@core/ir";
-import { elementCount } from "@core/runtime";
 import { commonShape } from "../../builder/shapes.ts";
 import type { GraphValue } from "../../builder/value.ts";
+import { agree, pinned } from "../../sizes/decisions.ts";
+import type { Shape } from "../../sizes/shape.ts";
+import { productOf, type Size } from "../../sizes/size.ts";
 
 /** An array with a label for each axis. The axes of an ellipsis are labelled by how far they are from its end. */
 interface Labelled {
@@ -20,7 +22,7 @@ function labelsIn(term: string, hidden: (named: number) => number): string[] {
   return after === undefined ? [...before] : [...before, ...dotted(hidden(term.length - 3)), ...after];
 }
 
-const extentOf = ({ x, labels }: Labelled, label: string): number => x.shape[labels.indexOf(label)] ?? 1;
+const extentOf = ({ x, labels }: Labelled, label: string): Size => x.sizes[labels.indexOf(label)] ?? 1;
 
 /** With its axes in the order of `wanted`, and one of extent 1 for each label that it lacks. */
 const arranged = (operand: Labelled, wanted: readonly string[]): GraphValue =>
@@ -33,10 +35,10 @@ function withoutRepeats({ x, labels }: Labelled): Labelled {
   const second = labels.findIndex((label, axis) => labels.indexOf(label) < axis);
   if (second < 0) return { x, labels };
   const first = labels.indexOf(labels[second]);
-  const extent = x.shape[first];
-  if (x.shape[second] !== extent) refuse(`the axes of ${x} that are labelled ${labels[first]} differ`);
+  const extent = pinned(x.sizes[first]);
+  if (!agree(x.sizes[second], extent)) refuse(`the axes of ${x} that are labelled ${labels[first]} differ`);
   const square = x.moveAxis(second, -1).moveAxis(first, -2);
-  const diagonal = square.reshape([...square.shape.slice(0, -2), extent ** 2]).slice(-1, 0, undefined, extent + 1);
+  const diagonal = square.reshape([...square.sizes.slice(0, -2), extent ** 2]).slice(-1, 0, undefined, extent + 1);
   return withoutRepeats({ x: diagonal, labels: [...labels.toSpliced(second, 1).toSpliced(first, 1), labels[first]] });
 }
 
@@ -52,13 +54,13 @@ function contracted(left: Labelled, right: Labelled, kept: readonly string[]): L
   const [batch, inner] = [true, false].map((stays) => shared.filter((label) => kept.includes(label) === stays));
   const labels = [...batch, ...rows, ...columns];
   if (inner.length === 0) return { x: arranged(a, labels).mul(arranged(b, labels)), labels };
-  const extents = (group: readonly string[]): readonly number[] =>
+  const extents = (group: readonly string[]): Shape =>
     commonShape([a, b].map((operand) => group.map((label) => extentOf(operand, label))));
   const matrices = (operand: Labelled, down: readonly string[], across: readonly string[]): GraphValue => {
     const leading = batch.map((label) => extentOf(operand, label));
     return arranged(operand, [...batch, ...down, ...across])
       .broadcast([...leading, ...extents(down), ...extents(across)])
-      .reshape([...leading, elementCount(extents(down)), elementCount(extents(across))]);
+      .reshape([...leading, productOf(extents(down)), productOf(extents(across))]);
   };
   return {
     x: matrices(a, rows, inner)
@@ -74,8 +76,8 @@ export function einsum(equation: string, inputs: readonly GraphValue[]): GraphVa
   if (terms.length !== inputs.length || surplus.length > 0)
     refuse(`${JSON.stringify(equation)} is no equation for ${inputs.length} inputs`);
   const operands = inputs.map((x, at) => {
-    const labels = labelsIn(terms[at], (named) => x.shape.length - named);
-    return labels.length === x.shape.length ? { x, labels } : refuse(`"${terms[at]}" does not label the axes of ${x}`);
+    const labels = labelsIn(terms[at], (named) => x.rank - named);
+    return labels.length === x.rank ? { x, labels } : refuse(`"${terms[at]}" does not label the axes of ${x}`);
   });
   const all = operands.flatMap(({ labels }) => labels);
   const single = all.filter((label) => !isDotted(label) && all.indexOf(label) === all.lastIndexOf(label));

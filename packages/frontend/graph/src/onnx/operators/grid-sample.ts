@@ -56,7 +56,7 @@ function tapsAt(normalised: GraphValue, extent: number, options: Options): Tap[]
 export const gridSample: Operator = operator(2, sampling, ([x, grid], options, { graph }) => {
   expectRank(x, 3);
   const [batch, channels, ...sides] = x.shape;
-  if (grid.shape.length !== x.shape.length || grid.shape[0] !== batch || grid.shape.at(-1) !== sides.length) {
+  if (grid.rank !== x.rank || grid.shape[0] !== batch || grid.shape.at(-1) !== sides.length) {
     refuse(`the grid ${grid} does not fit ${x}`);
   }
   const [pixels, strides] = [batch * elementCount(sides), rowMajorStrides(sides)];

@@ -1,8 +1,11 @@
 import { bool, checkAxis, i32, i64, refuse } from "@core/ir";
-import { elementCount, rowMajorStrides } from "@core/runtime";
+import { rowMajorStrides } from "@core/runtime";
 import type { GraphBuilder } from "../../builder/build.ts";
 import type { GraphValue } from "../../builder/value.ts";
-import { along, decideOne, expectRank, flag, integer, type OperatorTable, oneOf, operator } from "./operator.ts";
+import { agree, exampleOf, isAtMost, pinned } from "../../sizes/decisions.ts";
+import { stridesOf } from "../../sizes/shape.ts";
+import { isNumber, minus, productOf, times } from "../../sizes/size.ts";
+import { along, expectRank, flag, integer, type OperatorTable, oneOf, oneSize, operator } from "./operator.ts";
 import { reduction, scattered } from "./scattering.ts";
 
 /** Those positions of an axis. It is a view where they step evenly, each perhaps repeated. */
@@ -19,17 +22,17 @@ export function take(graph: GraphBuilder, x: GraphValue, axis: number, list: rea
   }
   const run = x.slice(axis, Math.min(first, last), Math.max(first, last) + 1, Math.abs(step));
   const spread = (step < 0 ? run.flip(axis) : run).expand(axis + 1);
-  return spread.broadcast(spread.shape.with(axis + 1, repeats)).reshape(x.shape.with(axis, list.length));
+  return spread.broadcast(spread.sizes.with(axis + 1, repeats)).reshape(x.sizes.with(axis, list.length));
 }
 
 /** With the axis first, a negative index makes a position that counts from the end too. */
 function elementPositions(graph: GraphBuilder, x: GraphValue, indices: GraphValue, axis: number): GraphValue {
-  expectRank(indices, x.shape.length, x.shape.length);
-  const [extent, ...others] = x.moveAxis(axis, 0).shape;
+  expectRank(indices, x.rank, x.rank);
+  const [extent, ...others] = x.moveAxis(axis, 0).sizes;
   const leading = indices.indexing(extent).moveAxis(axis, 0);
-  const whole = graph.arange(elementCount(others)).reshape(others);
-  const offsets = others.reduce((part, _, other) => part.slice(other, 0, leading.shape[other + 1]), whole);
-  return leading.to(i64).mul(whole.size).add(offsets);
+  const whole = graph.arange(productOf(others)).reshape(others);
+  const offsets = others.reduce((part, _, other) => part.slice(other, 0, leading.sizes[other + 1]), whole);
+  return leading.to(i64).mul(whole.count).add(offsets);
 }
 
 /** `x` with the axes that the last axis of `indices` addresses, and the batch axes before them, as one; and the rows in it. */
@@ -40,12 +43,12 @@ function addressed(
   batchAxes: number,
 ): [table: GraphValue, rows: GraphValue] {
   expectRank(indices, batchAxes + 1);
-  const depth = batchAxes + indices.shape[indices.shape.length - 1];
-  if (depth > x.shape.length || x.shape.slice(0, batchAxes).some((extent, axis) => extent !== indices.shape[axis])) {
+  const depth = batchAxes + pinned(indices.sizes[indices.rank - 1]);
+  if (depth > x.rank || x.sizes.slice(0, batchAxes).some((extent, axis) => !agree(extent, indices.sizes[axis]))) {
     refuse(`the indices ${indices} do not fit ${x}`);
   }
-  const [outer, shape] = [x.shape.slice(0, depth), indices.shape.slice(0, -1)];
-  const [strides, height] = [rowMajorStrides(outer), elementCount(outer)];
+  const [outer, shape] = [x.sizes.slice(0, depth), indices.sizes.slice(0, -1)];
+  const [strides, height] = [stridesOf(outer), productOf(outer)];
   const terms = outer.map((extent, axis) => {
     if (axis < batchAxes) return along(graph.arange(extent), axis, shape.length).mul(strides[axis]);
     const index = indices
@@ -56,7 +59,7 @@ function addressed(
     return index.lt(0).select(index.add(extent), index).mul(strides[axis]);
   });
   const rows = terms.reduce((sum, term) => sum.add(term), graph.full(i64, shape, 0));
-  return [x.reshape([height, ...x.shape.slice(depth)]), rows];
+  return [x.reshape([height, ...x.sizes.slice(depth)]), rows];
 }
 
 const scatterElements = operator(
@@ -65,8 +68,8 @@ const scatterElements = operator(
   ([x, indices, updates], { axis, reduction }, { graph }) => {
     const leading = x.moveAxis(axis, 0);
     const positions = elementPositions(graph, x, indices, axis);
-    return scattered(graph, leading.reshape([x.size]), positions, updates.moveAxis(axis, 0), reduction)
-      .reshape(leading.shape)
+    return scattered(graph, leading.reshape([x.count]), positions, updates.moveAxis(axis, 0), reduction)
+      .reshape(leading.sizes)
       .moveAxis(0, axis);
   },
 );
@@ -75,20 +78,28 @@ const truePlaces = (elements: readonly number[]): number[] => [...elements.keys(
 
 export const indexing: OperatorTable = {
   Gather: operator(2, { axis: integer(0) }, ([x, indices], options, node) => {
-    const axis = checkAxis(options.axis, x.shape.length);
-    const extent = x.shape[axis];
-    const list = node.known(indices)?.map((index) => {
-      if (index < -extent || index >= extent) refuse(`index ${index} is out of range for an axis of ${extent}`);
-      return index < 0 ? index + extent : index;
-    });
-    return list
-      ? take(node.graph, x, axis, list).reshape(x.shape.toSpliced(axis, 1, ...indices.shape))
-      : x.gather(axis, indices);
+    const axis = checkAxis(options.axis, x.rank);
+    const extent = x.sizes[axis];
+    const list = node.known(indices);
+    if (!list) return x.gather(axis, indices);
+    const reachOf = (index: number): number => (index < 0 ? -index : index + 1);
+    const reach = list.reduce((most, index) => Math.max(most, reachOf(index)), 0);
+    if (!isAtMost(reach, extent)) {
+      const offender = list.find((index) => reachOf(index) > exampleOf(extent));
+      refuse(`index ${offender} is out of range for an axis of ${exampleOf(extent)}`);
+    }
+    const isFromEnd = list.some((index) => index < 0);
+    if (!isNumber(extent) && isFromEnd && list.some((index) => index >= 0)) return x.gather(axis, indices);
+    // Counted from the end of a free axis, they are fixed places in its last part.
+    const length = isNumber(extent) ? extent : reach;
+    const part = isFromEnd ? x.slice(axis, minus(extent, length)) : x;
+    const places = list.map((index) => (index < 0 ? index + length : index));
+    return take(node.graph, part, axis, places).reshape(x.sizes.toSpliced(axis, 1, ...indices.sizes));
   }),
   GatherElements: operator(2, { axis: integer(0) }, ([x, indices], { axis }, { graph }) =>
     x
       .moveAxis(axis, 0)
-      .reshape([x.size])
+      .reshape([x.count])
       .gatherOrZero(0, elementPositions(graph, x, indices, axis))
       .moveAxis(0, axis),
   ),
@@ -100,29 +111,30 @@ export const indexing: OperatorTable = {
   ScatterElements: scatterElements,
   ScatterND: operator(3, { reduction }, ([x, indices, updates], { reduction }, { graph }) => {
     const [table, rows] = addressed(graph, x, indices, 0);
-    return scattered(graph, table, rows, updates, reduction).reshape(x.shape);
+    return scattered(graph, table, rows, updates, reduction).reshape(x.sizes);
   }),
   TensorScatter: operator(
     2,
     { axis: integer(-2), mode: oneOf("linear", "circular") },
     ([cache, update, starts], { axis, mode }, { graph }) => {
-      if (checkAxis(axis, cache.shape.length) === 0) refuse("its axis cannot be the batch's");
+      if (checkAxis(axis, cache.rank) === 0) refuse("its axis cannot be the batch's");
       const [past, news] = [cache, update].map((x) => x.moveAxis(axis, 1));
-      const [batch, capacity, ...others] = past.shape;
-      const places = graph.arange(news.shape[1]).add(starts?.to(i64).reshape([batch, 1]) ?? 0);
+      const [batch, capacity, ...others] = past.sizes;
+      const places = graph.arange(news.sizes[1]).add(starts?.to(i64).reshape([batch, 1]) ?? 0);
       const slots = (mode === "circular" ? places.mod(capacity) : places).indexing(capacity, 0);
       const rows = slots.add(graph.arange(batch).mul(capacity).expand(1));
       return past
-        .reshape([batch * capacity, ...others])
+        .reshape([times(batch, capacity), ...others])
         .scatterOrSkip(rows, news)
-        .reshape(past.shape)
+        .reshape(past.sizes)
         .moveAxis(1, axis);
     },
   ),
   OneHot: operator(3, { axis: integer(-1) }, ([given, count, values], { axis }, node) => {
-    const depth = Math.trunc(decideOne(node, count));
+    const stated = oneSize(node, count);
+    const depth = isNumber(stated) ? Math.trunc(stated) : stated;
     const indices = given.to(i64).expand(axis);
-    const classes = along(node.graph.arange(depth), axis, indices.shape.length);
+    const classes = along(node.graph.arange(depth), axis, indices.rank);
     // Only from opset 11 does a negative index count from the end.
     const isHot = (node.opset < 11 ? indices : indices.lt(0).select(indices.add(depth), indices)).eq(classes.to(i64));
     const [off, on] = [0, 1].map((at) => values.reshape([2]).slice(0, at, at + 1));
@@ -130,7 +142,7 @@ export const indexing: OperatorTable = {
   }),
   Trilu: operator(1, { upper: flag(true) }, ([x, k], { upper }, { graph }) => {
     expectRank(x, 2);
-    const [rows, columns] = x.shape.slice(-2).map((extent) => graph.arange(extent));
+    const [rows, columns] = x.sizes.slice(-2).map((extent) => graph.arange(extent));
     const diagonal = rows.expand(1).add(k?.to(i64).reshape([]) ?? 0);
     return (upper ? columns.ge(diagonal) : columns.le(diagonal)).select(x, 0);
   }),
@@ -139,11 +151,11 @@ export const indexing: OperatorTable = {
     const coordinates = rowMajorStrides(x.shape).flatMap((stride, axis) =>
       places.map((at) => Math.floor(at / stride) % x.shape[axis]),
     );
-    return node.graph.from(i64, [x.shape.length, places.length], coordinates);
+    return node.graph.from(i64, [x.rank, places.length], coordinates);
   }),
   Compress: operator(2, { axis: integer() }, ([given, condition], options, node) => {
-    const x = options.axis === undefined ? given.reshape([given.size]) : given;
-    const axis = checkAxis(options.axis ?? 0, x.shape.length);
+    const x = options.axis === undefined ? given.reshape([given.count]) : given;
+    const axis = checkAxis(options.axis ?? 0, x.rank);
     return take(node.graph, x, axis, truePlaces(node.decide(condition).slice(0, x.shape[axis])));
   }),
 };

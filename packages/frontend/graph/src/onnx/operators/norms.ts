@@ -1,7 +1,8 @@
 /** Every norm is computed in f32 or f64, and a variance from centred values. */
 import { checkAxis, type DType, f32, f64, refuse } from "@core/ir";
-import { elementCount } from "@core/runtime";
 import type { GraphValue } from "../../builder/value.ts";
+import { pinned } from "../../sizes/decisions.ts";
+import { productOf } from "../../sizes/size.ts";
 import {
   axesFrom,
   elementType,
@@ -34,14 +35,14 @@ function standardised(x: GraphValue, axes: readonly number[], least: number): Gr
 }
 
 function affine(x: GraphValue, scale: GraphValue, bias?: GraphValue): GraphValue {
-  const scaled = x.mul(scale.to(x.dtype).broadcast(x.shape));
-  return bias ? scaled.add(bias.to(x.dtype).broadcast(x.shape)) : scaled;
+  const scaled = x.mul(scale.to(x.dtype).broadcast(x.sizes));
+  return bias ? scaled.add(bias.to(x.dtype).broadcast(x.sizes)) : scaled;
 }
 
 /** Lines a parameter up with axis 1 of `x`. */
 function perChannel(parameter: GraphValue, x: GraphValue): GraphValue {
   expectRank(x, 2);
-  return parameter.to(x.dtype).expand(axesFrom(parameter.shape.length, x.shape.length - 1));
+  return parameter.to(x.dtype).expand(axesFrom(parameter.rank, x.rank - 1));
 }
 
 export const norms: OperatorTable = {
@@ -49,7 +50,7 @@ export const norms: OperatorTable = {
     2,
     { axis: integer(-1), epsilon, stash_type: elementType },
     ([x, scale, bias], options) => {
-      const axes = axesFrom(checkAxis(options.axis, x.shape.length), x.shape.length);
+      const axes = axesFrom(checkAxis(options.axis, x.rank), x.rank);
       const { mean, centred, variance } = moments(stashed(x, options.stash_type), axes);
       const factor = variance.add(options.epsilon).rsqrt();
       const statistics = [mean, factor].map((statistic) => statistic.to(options.stash_type ?? f32));
@@ -58,12 +59,12 @@ export const norms: OperatorTable = {
   ),
   RMSNormalization: operator(2, { axis: integer(-1), epsilon, stash_type: elementType }, ([input, scale], options) => {
     const x = stashed(input, options.stash_type);
-    const power = x.mul(x).mean(axesFrom(checkAxis(options.axis, x.shape.length), x.shape.length));
+    const power = x.mul(x).mean(axesFrom(checkAxis(options.axis, x.rank), x.rank));
     return affine(x.mul(power.add(options.epsilon).rsqrt()), scale).to(scale.dtype);
   }),
   InstanceNormalization: operator(3, { epsilon }, ([input, scale, bias], { epsilon }) =>
     widely(input, (x) =>
-      affine(standardised(x, axesFrom(2, x.shape.length), epsilon), perChannel(scale, x), perChannel(bias, x)),
+      affine(standardised(x, axesFrom(2, x.rank), epsilon), perChannel(scale, x), perChannel(bias, x)),
     ),
   ),
   GroupNormalization: operator(
@@ -71,16 +72,17 @@ export const norms: OperatorTable = {
     { num_groups: needed(integer()), epsilon, stash_type: elementType },
     ([x, scale, bias], options, { opset }) => {
       expectRank(x, 2);
-      const [batch, ...rest] = x.shape;
-      if (rest[0] % options.num_groups !== 0) refuse(`${rest[0]} channels do not make ${options.num_groups} groups`);
+      const [batch, ...rest] = x.sizes;
+      const channels = pinned(rest[0]);
+      if (channels % options.num_groups !== 0) refuse(`${channels} channels do not make ${options.num_groups} groups`);
       const groups = stashed(x, options.stash_type).reshape([
         batch,
         options.num_groups,
-        elementCount(rest) / options.num_groups,
+        productOf(rest.with(0, channels / options.num_groups)),
       ]);
       // Before opset 21, the parameters are for each group.
-      const y = standardised(groups, [2], options.epsilon).reshape(opset < 21 ? groups.shape : x.shape);
-      return affine(y, perChannel(scale, y), perChannel(bias, y)).reshape(x.shape).to(x.dtype);
+      const y = standardised(groups, [2], options.epsilon).reshape(opset < 21 ? groups.sizes : x.sizes);
+      return affine(y, perChannel(scale, y), perChannel(bias, y)).reshape(x.sizes).to(x.dtype);
     },
   ),
   // With `spatial = 0` the parameters have more axes, which says all.
@@ -89,19 +91,19 @@ export const norms: OperatorTable = {
     { epsilon, momentum: float(0.9), spatial: ignored, training_mode: flag(false) },
     ([input, ...given], options) => {
       // A list is a batch with one channel.
-      const x = wide(input.shape.length === 1 ? input.expand(1) : input);
+      const x = wide(input.rank === 1 ? input.expand(1) : input);
       const [scale, bias, ...running] = ([0, 1, 2, 3] as const).map((at) => perChannel(given[at], x));
-      const batch = options.training_mode ? moments(x, [0, ...axesFrom(2, x.shape.length)]) : undefined;
+      const batch = options.training_mode ? moments(x, [0, ...axesFrom(2, x.rank)]) : undefined;
       const [mean, variance] = batch ? [batch.mean, batch.variance] : running;
       const factor = scale.div(variance.add(options.epsilon).sqrt());
       const y = affine(x, factor, bias.sub(mean.mul(factor)))
-        .reshape(input.shape)
+        .reshape(input.sizes)
         .to(input.dtype);
       if (!batch) return y;
       const updated = [mean, variance].map((now, at) =>
         running[at].mul(options.momentum).add(now.mul(1 - options.momentum)),
       );
-      return [y, ...updated.map((statistic) => statistic.reshape(given[2].shape).to(given[2].dtype))];
+      return [y, ...updated.map((statistic) => statistic.reshape(given[2].sizes).to(given[2].dtype))];
     },
   ),
   MeanVarianceNormalization: operator(

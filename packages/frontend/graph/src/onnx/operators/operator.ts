@@ -9,6 +9,7 @@ import { type DType, f64, isFloat, refuse, widened } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
 import { GraphValue } from "../../builder/value.ts";
 import { concerning } from "../../concerning.ts";
+import type { Size } from "../../sizes/size.ts";
 import type { Attributes, AttributeValue, OnnxGraph } from "../format/model.ts";
 import { dtypeOf, type StoredTensor } from "../format/tensor.ts";
 
@@ -23,7 +24,9 @@ export interface NodeContext {
   constant(tensor: StoredTensor): GraphValue;
   /** The elements of a value that decides a shape. The graph is specialised to any input that it depends on. */
   decide(value: GraphValue): number[];
-  /** The elements, if they are few and depend on no input. */
+  /** The same, but free sizes stay free. */
+  sizesOf(value: GraphValue): Size[];
+  /** The elements, if they are few and depend on no input and no free size. */
   known(value: GraphValue): number[] | undefined;
   /** Imports a subgraph in place, and returns its outputs. */
   inline(subgraph: OnnxGraph, inputs: readonly Datum[]): Datum[];
@@ -134,6 +137,8 @@ export const operator = <Count extends number, Declared extends Readers>(
 /** The one element of a value that decides a shape. */
 export const decideOne = (node: NodeContext, value: GraphValue): number => node.decide(value.reshape([]))[0];
 
+export const oneSize = (node: NodeContext, value: GraphValue): Size => node.sizesOf(value.reshape([]))[0];
+
 /** A narrow float as f32, in which anything of several steps is computed. */
 export const wide = (x: GraphValue): GraphValue => (isFloat(x.dtype) ? x.to(widened(x.dtype)) : x);
 
@@ -151,12 +156,12 @@ export const refuseDisputed = (question: string, advice: string): never =>
 
 /** A list along one axis of an array of that rank, so that it broadcasts along the others. */
 export const along = (list: GraphValue, axis: number, rank: number): GraphValue =>
-  list.reshape(Array<number>(rank).fill(1).with(axis, list.size));
+  list.reshape(Array<Size>(rank).fill(1).with(axis, list.count));
 
 export const axesFrom = (first: number, rank: number): number[] => [...Array(rank).keys()].slice(first);
 
 export function expectRank(x: GraphValue, least: number, most = Number.POSITIVE_INFINITY): void {
-  if (x.shape.length >= least && x.shape.length <= most) return;
+  if (x.rank >= least && x.rank <= most) return;
   refuse(
     `expected ${least === most ? least : most < Infinity ? `${least} to ${most}` : `at least ${least}`} axes, not ${x}`,
   );

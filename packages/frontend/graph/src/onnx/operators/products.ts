@@ -18,10 +18,10 @@ export const products: OperatorTable = {
       expectRank(b, 2, 2);
       const to = wide(a).dtype;
       const product = scaled(
-        (transA && a.shape.length > 1 ? a.moveAxis(-1, -2) : a).matmul(transB ? b.transposed : b, { to }),
+        (transA && a.rank > 1 ? a.moveAxis(-1, -2) : a).matmul(transB ? b.transposed : b, { to }),
         alpha,
       );
-      return (c && beta !== 0 ? product.add(scaled(c.to(to), beta).broadcast(product.shape)) : product).to(a.dtype);
+      return (c && beta !== 0 ? product.add(scaled(c.to(to), beta).broadcast(product.sizes)) : product).to(a.dtype);
     },
   ),
   Einsum: operator(1, { equation: needed(text()) }, (inputs, { equation }) => einsum(equation, inputs.map(asTensor))),

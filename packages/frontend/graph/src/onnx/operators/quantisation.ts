@@ -8,12 +8,12 @@ const granularity = { axis: integer(1), block_size: integer(0), output_dtype: el
 
 /** A scale or a zero point, which is for all of `x`, for each position of an axis, or for each block along it. */
 function spread(parameter: GraphValue, x: GraphValue, { axis, block_size }: Read<typeof granularity>): GraphValue {
-  if (parameter.size === 1) return parameter.reshape([]);
-  const at = checkAxis(axis, x.shape.length);
-  if (block_size === 0) return along(parameter, at, x.shape.length).broadcast(x.shape);
+  if (parameter.count === 1) return parameter.reshape([]);
+  const at = checkAxis(axis, x.rank);
+  if (block_size === 0) return along(parameter, at, x.rank).broadcast(x.sizes);
   const blocks = parameter.expand(at + 1);
-  const whole = blocks.broadcast(blocks.shape.with(at + 1, block_size)).reshape(x.shape.with(at, -1));
-  return whole.slice(at, 0, x.shape[at]);
+  const whole = blocks.broadcast(blocks.sizes.with(at + 1, block_size)).reshape(x.sizes.with(at, -1));
+  return whole.slice(at, 0, x.sizes[at]);
 }
 
 const centred = (x: GraphValue, zero: GraphValue | undefined): GraphValue =>
@@ -46,16 +46,9 @@ export const quantisation: OperatorTable = {
     return [x.div(scale).round().add(zero.to(x.dtype)).to(u8), scale, zero];
   }),
   MatMulInteger: operator(2, {}, ([a, b, rowZeros, columnZeros]) =>
-    centred(a, rowZeros?.shape.length === 1 && a.shape.length > 1 ? rowZeros.expand(1) : rowZeros).matmul(
-      centred(b, columnZeros),
-    ),
+    centred(a, rowZeros?.rank === 1 && a.rank > 1 ? rowZeros.expand(1) : rowZeros).matmul(centred(b, columnZeros)),
   ),
   ConvInteger: operator(2, convolving, ([x, filters, zero, filterZeros], options) =>
-    convolved(
-      centred(x, zero),
-      centred(filters, filterZeros && along(filterZeros, 0, filters.shape.length)),
-      options,
-      i32,
-    ),
+    convolved(centred(x, zero), centred(filters, filterZeros && along(filterZeros, 0, filters.rank)), options, i32),
   ),
 };

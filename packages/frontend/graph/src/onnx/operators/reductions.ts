@@ -1,6 +1,7 @@
 import { checkAxis, i64, refuse } from "@core/ir";
-import { elementCount } from "@core/runtime";
 import type { GraphValue } from "../../builder/value.ts";
+import { isAtMost } from "../../sizes/decisions.ts";
+import { productOf } from "../../sizes/size.ts";
 import {
   decideOne,
   flag,
@@ -23,7 +24,7 @@ const reduction = (reduce: Reduction): Operator =>
     { axes: integers([]), keepdims: flag(true), noop_with_empty_axes: flag(false) },
     ([x, given], options, node) => {
       const stated = given ? node.decide(given) : options.axes;
-      const axes = stated.length > 0 || options.noop_with_empty_axes ? stated : [...x.shape.keys()];
+      const axes = stated.length > 0 || options.noop_with_empty_axes ? stated : [...x.sizes.keys()];
       const result = reduce(x, axes);
       return options.keepdims ? result : result.squeeze(axes);
     },
@@ -40,8 +41,8 @@ function logSumExp(x: GraphValue, axes: readonly number[]): GraphValue {
 
 const search = (extreme: "min" | "max"): Operator =>
   operator(1, { axis: integer(0), keepdims: flag(true), select_last_index: flag(false) }, ([x], options, { graph }) => {
-    const axis = checkAxis(options.axis, x.shape.length);
-    if (x.shape[axis] === 0) refuse(`axis ${axis} of ${x} is empty`);
+    const axis = checkAxis(options.axis, x.rank);
+    if (x.sizes[axis] === 0) refuse(`axis ${axis} of ${x} is empty`);
     const { chosen } = placeOfExtreme(graph, x, axis, extreme, options.select_last_index ? "last" : "first");
     return (options.keepdims ? chosen : chosen.squeeze(axis)).to(i64);
   });
@@ -60,12 +61,12 @@ export const reductions: OperatorTable = {
   ArgMin: search("min"),
   ArgMax: search("max"),
   CumSum: operator(2, { exclusive: flag(false), reverse: flag(false) }, ([x, given], { exclusive, reverse }, node) => {
-    const axis = checkAxis(decideOne(node, given), x.shape.length);
+    const axis = checkAxis(decideOne(node, given), x.rank);
     const turned = (y: GraphValue): GraphValue => (reverse ? y.flip(axis) : y);
     return turned(
       turned(x)
         .pad(axis, exclusive ? 1 : 0, 0)
-        .slice(axis, 0, x.shape[axis])
+        .slice(axis, 0, x.sizes[axis])
         .cumsum(axis),
     );
   }),
@@ -75,10 +76,10 @@ export const reductions: OperatorTable = {
     ([x, count], options, node) => {
       const k = count ? decideOne(node, count) : (options.k ?? refuse("it has no k"));
       const lines = x.moveAxis(options.axis, -1);
-      const [others, length] = [lines.shape.slice(0, -1), lines.shape[lines.shape.length - 1]];
-      if (k < 0 || k > length) refuse(`axis ${options.axis} of ${x} has no top ${k}`);
-      const values = lines.reshape([elementCount(others), length]);
-      const places = node.graph.arange(length).broadcast(values.shape);
+      const [others, length] = [lines.sizes.slice(0, -1), lines.sizes[lines.rank - 1]];
+      if (k < 0 || !isAtMost(k, length)) refuse(`axis ${options.axis} of ${x} has no top ${k}`);
+      const values = lines.reshape([productOf(others), length]);
+      const places = node.graph.arange(length).broadcast(values.sizes);
       const best = bestOf(node.graph, { values, places }, k, options.largest ? "max" : "min");
       return [best.values, best.places].map((part) => part.reshape([...others, k]).moveAxis(-1, options.axis));
     },

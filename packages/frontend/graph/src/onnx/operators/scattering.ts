@@ -19,7 +19,7 @@ export function scattered(
   const dtype = isFloat(table.dtype) ? wide(table).dtype : table.dtype.bits < 64 ? i64 : table.dtype;
   const [sums, counts] = [
     [table.to(dtype), updates.to(dtype)],
-    [graph.full(dtype, table.shape, 1), graph.full(dtype, updates.shape, 1)],
+    [graph.full(dtype, table.sizes, 1), graph.full(dtype, updates.sizes, 1)],
   ].map(([start, terms]) => start.scatterOrSkip(rows, terms, "add"));
   return (isFloat(dtype) ? sums : sums.sub(sums.mod(counts))).div(counts).to(table.dtype);
 }

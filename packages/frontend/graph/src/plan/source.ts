@@ -1,6 +1,8 @@
 import type { DType } from "@core/ir";
+import type { Tensor } from "@core/runtime";
 import type { GraphOp } from "../dialect/ops.ts";
-import type { Elements, Shape } from "../dialect/types.ts";
+import { Elements } from "../dialect/types.ts";
+import type { Shape } from "../sizes/shape.ts";
 
 export interface InputInfo {
   readonly name: string;
@@ -20,13 +22,30 @@ export interface GivenInput {
   elements(): Elements;
 }
 
-/** A model before its shapes are known: an ONNX file, or a function that builds a graph. */
-export interface ModelSource {
+export interface GivenTensor extends GivenInput {
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+}
+
+export const givenOf = (tensor: Tensor): GivenTensor => ({
+  dtype: tensor.dtype,
+  shape: tensor.shape,
+  elements: () => new Elements(tensor.dtype, tensor.toBytes()),
+});
+
+/** What a model declares. */
+export interface ModelInfo {
   readonly name: string;
   readonly inputs: readonly InputInfo[];
   /** Left out, they are known only from a graph. */
   readonly outputs?: readonly string[];
   readonly outputInfo?: readonly OutputInfo[];
+}
+
+/** A model before its shapes are known: an ONNX file, or a function that builds a graph. */
+export interface ModelSource extends ModelInfo {
+  /** Whether every axis that it leaves open is free unless its user says otherwise. */
+  readonly takesFreeSizes?: boolean;
   /** A fresh graph, for inputs in the order of `inputs`. A weight is the same `Elements` in each. */
   specialise(given: readonly GivenInput[]): GraphOp;
 }

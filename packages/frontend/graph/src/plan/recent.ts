@@ -21,8 +21,14 @@ export class Recent<Key, Thing> {
     return thing;
   }
 
-  find(passes: (thing: Thing) => boolean): Thing | undefined {
-    return [...this.#things.values()].findLast(passes);
+  /** It does not count as a use. */
+  get(key: Key): Thing | undefined {
+    return this.#things.get(key);
+  }
+
+  /** The last used comes last. */
+  get things(): Thing[] {
+    return [...this.#things.values()];
   }
 
   drop(key: Key): void {

@@ -3,12 +3,23 @@
 import type { Operation, Value } from "@core/ir";
 import type { Configuration, TargetInfo } from "@core/runtime";
 import type { KernelLibrary } from "@frontend/tracer";
-import { fixedValues } from "../analysis/fixed.ts";
-import { Attend, Call, Check, type CheckOp, type GraphOp, Kernel, type KernelOp } from "../dialect/ops.ts";
+import { fixedValues, sizedValues } from "../analysis/fixed.ts";
+import {
+  Attend,
+  Call,
+  Check,
+  type CheckOp,
+  type GraphOp,
+  hasFreeSizes,
+  Kernel,
+  type KernelOp,
+} from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { bytesOf, checkFits } from "../lowering/kernel-argument.ts";
 import { type LoweredKernel, type Lowering, libraryProductIn, lower, loweringOf } from "../lowering/lower-kernel.ts";
 import { type GraphOptions, halfTypeOf } from "../passes/pipeline.ts";
+import { pinned } from "../sizes/decisions.ts";
+import { type Lease, offsetsIn, type Stacked, stack } from "./arena.ts";
 
 export interface Step extends Pick<Lowering, "written" | "preloads" | "asserts"> {
   readonly kernel: KernelOp;
@@ -19,31 +30,23 @@ export interface Step extends Pick<Lowering, "written" | "preloads" | "asserts">
   readonly checks: readonly CheckOp[];
   /** Those that are worth trying. */
   readonly tilings: readonly Configuration[];
-  lowered(tiling?: Configuration): LoweredKernel;
-}
-
-/** A buffer's place in the arena, in bytes, and the first and the last step that need it there. */
-interface Lease {
-  readonly buffer: Value;
-  readonly offset: number;
-  readonly born: number;
-  readonly dies: number;
+  /** For the sizes of the example. Equal kernels give one program. */
+  lower(tiling?: Configuration): LoweredKernel;
 }
 
 export interface Plan {
   readonly graph: GraphOp;
-  /** The kernels that read no input, by their result. Each is run once, to make a weight. */
-  readonly preparations: ReadonlyMap<Value, Step>;
+  /** The kernels that depend on no input and no free size. Each is run once, to make a weight. */
+  readonly preparations: readonly Step[];
+  /** Those that depend on free sizes alone, and their results. */
+  readonly prelude: readonly Step[];
+  readonly tables: Plan["arena"];
   readonly steps: readonly Step[];
   /** Inputs, outputs and weights have memory of their own. */
-  readonly arena: readonly Lease[];
-  readonly scratchBytes: number;
+  readonly arena: readonly (Lease<Value> & Stacked)[];
   /** For each array that a user's kernel updates where it lies, the last array that its memory becomes. */
   readonly aliases: ReadonlyMap<Value, Value>;
 }
-
-/** A line of the cache, and more than any copy engine asks for. */
-const bufferAlignment = 256;
 
 /** Nothing else may want the old elements, and that includes the same call by another name. */
 function findAliases(steps: readonly Step[], fixed: ReadonlySet<Value>): Map<Value, Value> {
@@ -58,76 +61,81 @@ function findAliases(steps: readonly Step[], fixed: ReadonlySet<Value>): Map<Val
   return aliases;
 }
 
-/** The largest first, each at the lowest offset that is free for as long as it lives. */
-function placeBuffers(
-  steps: readonly Step[],
-  outputs: readonly Value[],
-  aliases: Plan["aliases"],
-): Pick<Plan, "arena" | "scratchBytes"> {
+function leasesOf(steps: readonly Step[], kept: readonly Value[], aliases: Plan["aliases"]): Lease<Value>[] {
   const times = new Map<Operation | undefined, number>(steps.map(({ kernel }, time) => [kernel, time]));
   // From the last to the first, so that each buffer ends up with the time of the earliest array in it.
   const births = new Map([...aliases].map(([value, alias]) => [alias, times.get(value.producer) ?? 0]));
-  const leases = steps.flatMap(({ written }, time) =>
+  return steps.flatMap(({ written }, time) =>
     written
-      .filter((value) => !outputs.includes(value) && !aliases.has(value))
+      .filter((value) => !kept.includes(value) && !aliases.has(value))
       .map((value) => ({
         buffer: value,
+        bytes: bytesOf(arrayType(value)),
         born: births.get(value) ?? time,
-        dies: Math.max(time, ...[...value.users].map((user) => times.get(user) ?? time)),
-        bytes: Math.ceil(bytesOf(arrayType(value)) / bufferAlignment) * bufferAlignment,
-        offset: 0,
+        dies: Math.max(time, ...[...value.users].map((user) => times.get(user) ?? steps.length)),
       })),
   );
-  const placed: typeof leases = [];
-  for (const lease of leases.sort((a, b) => b.bytes - a.bytes)) {
-    const rivals = placed.filter(({ born, dies }) => born <= lease.dies && lease.born <= dies);
-    for (const { offset, bytes } of rivals.sort((a, b) => a.offset - b.offset)) {
-      if (lease.offset + lease.bytes > offset) lease.offset = Math.max(lease.offset, offset + bytes);
-    }
-    placed.push(lease);
-  }
-  return {
-    arena: placed,
-    scratchBytes: placed.reduce((end, { offset, bytes }) => Math.max(end, offset + bytes), 0),
-  };
 }
 
 /** Takes a graph that `optimiseGraph` has fused. */
 export function planGraph(graph: GraphOp, library: KernelLibrary, target: TargetInfo, options: GraphOptions): Plan {
-  const fixed = fixedValues(graph);
+  const [fixed, sized] = [fixedValues(graph), sizedValues(graph)];
   const programs = new Map<string, LoweredKernel>();
   const stepOf = (kernel: KernelOp): Step => {
-    // A weight is worth computing exactly. It is made outside the arena, and so has no scratch.
-    const isWeight = fixed.has(kernel.results[0]);
-    const lowering = loweringOf(kernel, target, isWeight ? undefined : library);
+    // A fixed value is worth computing exactly. It is made apart from a run, and so has no scratch.
+    const isFixed = fixed.has(kernel.results[0]);
+    const lowering = loweringOf(kernel, target, !isFixed);
     const fastMath = kernel.body.first?.is(Call)
       ? undefined
-      : !isWeight && (options.fastMath ?? halfTypeOf(options) !== undefined);
-    // One weight may be made from another just before.
-    const weights = kernel.buffers.map((buffer) => !isWeight && fixed.has(buffer));
-    const [key, tuningKey] = [lowering.text, lowering.work].map((text) => `${isWeight} ${weights.map(Number)} ${text}`);
+      : !isFixed && (options.fastMath ?? halfTypeOf(options) !== undefined);
+    // One weight may be made from another just before, and a table just before a run.
+    const weights = kernel.buffers.map((buffer) => !isFixed && fixed.has(buffer) && !sized.has(buffer));
+    const [key, tuningKey] = [lowering.text, lowering.work].map((text) => `${isFixed} ${weights.map(Number)} ${text}`);
+    const isFree = kernel.nested.some(hasFreeSizes);
     const lowered = (tiling: Configuration = {}): LoweredKernel => {
       const name = key + JSON.stringify(tiling);
       const made = programs.get(name) ?? lower(lowering, library.tiled(tiling), { fastMath, weights });
-      programs.set(name, made);
+      if (!isFree) programs.set(name, made);
       return made;
     };
-    const product = isWeight ? undefined : libraryProductIn(kernel);
+    const product = isFixed ? undefined : libraryProductIn(kernel);
     const tilings = product ? library.tilings[product.is(Attend) ? "attention" : "product"] : [];
     const { written, preloads, asserts } = lowering;
-    return { kernel, key, tuningKey, checks: kernel.findAll(Check), tilings, lowered, written, preloads, asserts };
+    return {
+      kernel,
+      key,
+      tuningKey,
+      checks: kernel.findAll(Check),
+      tilings,
+      lower: lowered,
+      written,
+      preloads,
+      asserts,
+    };
   };
   const kernels = graph.body.operations.filter((op) => op.is(Kernel));
   for (const { buffers, results } of kernels) for (const buffer of [...buffers, ...results]) checkFits(buffer);
-  const steps = kernels.filter(({ results }) => !fixed.has(results[0])).map(stepOf);
+  const stepsThat = (suits: (result: Value) => boolean): Step[] =>
+    kernels.filter(({ results }) => suits(results[0])).map(stepOf);
+  const [prelude, steps] = [
+    stepsThat((value) => fixed.has(value) && sized.has(value)),
+    stepsThat((value) => !fixed.has(value)),
+  ];
   const aliases = findAliases(steps, fixed);
   return {
     graph,
-    preparations: new Map(
-      kernels.filter(({ results }) => fixed.has(results[0])).map((kernel) => [kernel.result, stepOf(kernel)]),
-    ),
+    preparations: stepsThat((value) => fixed.has(value) && !sized.has(value)),
+    prelude,
+    tables: stack(leasesOf(prelude, [], new Map())),
     steps,
+    arena: stack(leasesOf(steps, graph.body.terminator.operands, aliases)),
     aliases,
-    ...placeBuffers(steps, graph.body.terminator.operands, aliases),
   };
+}
+
+/** Of a plan with no free size: the offset of each buffer in its arena, and all the memory between its kernels. */
+export function memoryOf({ arena, steps }: Plan): { offsets: number[]; scratchBytes: number } {
+  const { offsets, bytes } = offsetsIn(arena, pinned);
+  const partials = steps.flatMap((step) => step.lower().scratch.map((type) => pinned(bytesOf(type))));
+  return { offsets, scratchBytes: bytes + Math.max(0, ...partials) };
 }

@@ -1,11 +1,10 @@
 /** Finds the fastest of the library's tilings for one of a model's kernels, on made-up values, and stores it. */
-import { i64, isFloat, Refusal, type Value } from "@core/ir";
+import { i64, isFloat, Refusal, u8, Value } from "@core/ir";
 import {
   type Configuration,
   checkWords,
   compareTensors,
   type Device,
-  type Executable,
   StandIns,
   search,
   Tensor,
@@ -13,19 +12,22 @@ import {
   TuningStore,
 } from "@core/runtime";
 import { arrayType } from "../dialect/types.ts";
-import { bytesOf, tensorsFor } from "../lowering/kernel-argument.ts";
+import { bytesOf } from "../lowering/kernel-argument.ts";
+import { SizeValues } from "../sizes/scope.ts";
+import type { Build } from "./blueprint.ts";
+import { launchArguments, type Place } from "./places.ts";
 import type { Step } from "./plan.ts";
 
-const keyOf = ({ tuningKey }: Step, device: Device): TuningKey => ({
+const keyOf = ({ tuningKey }: Step, sizes: SizeValues, device: Device): TuningKey => ({
   kernel: "model",
-  source: tuningKey,
+  source: sizes.writtenOut(tuningKey),
   card: device.info?.name ?? device.name,
   bucket: {},
   facts: [],
 });
 
-export function storedTiling(step: Step, device: Device): Configuration | undefined {
-  const stored = step.tilings.length > 0 ? new TuningStore().get(keyOf(step, device)) : undefined;
+export function storedTiling(step: Step, sizes: SizeValues, device: Device): Configuration | undefined {
+  const stored = step.tilings.length > 0 ? new TuningStore().get(keyOf(step, sizes, device)) : undefined;
   return step.tilings.find((tiling) => JSON.stringify(tiling) === JSON.stringify(stored?.configuration));
 }
 
@@ -33,9 +35,9 @@ export function storedTiling(step: Step, device: Device): Configuration | undefi
 const period = 65_537;
 
 /** Floats are random, and all else is zero, which is a row of any table. */
-function madeUp(buffer: Value, device: Device): Tensor {
+function madeUp(buffer: Value, sizes: SizeValues, device: Device): Tensor {
   const { element } = arrayType(buffer);
-  const [total, width] = [bytesOf(arrayType(buffer)), element.bits / 8];
+  const [total, width] = [sizes.of(bytesOf(arrayType(buffer))), element.bits / 8];
   const tensor = Tensor.zeros(element, [total / width], device);
   if (!isFloat(element)) return tensor;
   using block = Tensor.random(element, [Math.min(period, tensor.size)], device, { seed: buffer.id, scale: 0.25 });
@@ -49,33 +51,38 @@ function madeUp(buffer: Value, device: Device): Tensor {
 const wordsFor = ({ checks }: Step, device: Device): Tensor[] =>
   checks.map(() => Tensor.zeros(i64, [checkWords.count], device));
 
+const placesOf = (tensors: readonly Tensor[]): Place[] => tensors.map(({ storage }) => ({ storage, offset: 0 }));
+
 /** The untuned kernel is the oracle, and no tiling that disagrees with it is timed. */
 export async function tune(
   step: Step,
+  sizes: SizeValues,
   device: Device,
-  load: (tiling: Configuration) => Promise<Executable>,
+  load: (tiling: Configuration) => Promise<Build>,
 ): Promise<Configuration> {
   using standIns = new StandIns();
-  const inputs = step.kernel.buffers.map((buffer) => madeUp(buffer, device));
-  const scratch = step.written.slice(1).map((buffer) => madeUp(buffer, device));
+  const inputs = step.kernel.buffers.map((buffer) => madeUp(buffer, sizes, device));
   const words = wordsFor(step, device);
-  using blank = madeUp(step.kernel.result, device);
+  const held = [...inputs, ...words];
+  using blank = madeUp(step.kernel.result, sizes, device);
   try {
     const output = standIns.blank(blank);
-    const tensors = tensorsFor(
-      step.lowered().args,
-      [...inputs, output, ...scratch, ...words].map(({ storage }) => ({ storage, offset: 0 })),
-    );
+    const launcherOf = (build: Build): (() => void) => {
+      const scratch = build.scratch === undefined ? [] : [Tensor.empty(u8, [sizes.of(build.scratch)], device)];
+      held.push(...scratch);
+      const args = launchArguments(build, placesOf([...inputs, output, ...scratch, ...words]), sizes.of);
+      return () => build.executable.launch(args);
+    };
     standIns.reset();
-    (await load({})).launch(tensors);
+    launcherOf(await load({}))();
     const [bytes, values] = [output.toBytes(), output.toArray()];
     const [best] = await search({
       device,
       standIns,
       configurations: step.tilings,
       async compile(tiling) {
-        const executable = await load(tiling);
-        return { report: executable.report, run: () => executable.launch(tensors) };
+        const build = await load(tiling);
+        return { report: build.executable.report, run: launcherOf(build) };
       },
       findFault: () =>
         Buffer.compare(output.toBytes(), bytes) === 0 ||
@@ -84,10 +91,10 @@ export async function tune(
           : "its result is not the untuned kernel's",
     });
     if (best.outcome !== "timed") throw new Refusal(`no tiling of this product could be timed: ${best.reason}`);
-    new TuningStore().put(keyOf(step, device), best);
+    new TuningStore().put(keyOf(step, sizes, device), best);
     return best.configuration;
   } finally {
-    for (const tensor of [...inputs, ...scratch, ...words]) tensor.dispose();
+    for (const tensor of held) tensor.dispose();
   }
 }
 
@@ -95,16 +102,13 @@ const launchesTimedTogether = 10;
 
 /** The milliseconds that a step takes by itself, on made-up values. A recording keeps the host's cost out of the figure. */
 export function timeStep(step: Step, device: Device): number {
-  const { kernel, written, lowered } = step;
-  const { program, variant, args } = lowered();
-  const executable = device.load(program, variant);
-  const buffers = [...kernel.buffers, ...written]
-    .map((buffer) => madeUp(buffer, device))
+  const { kernel, written, lower } = step;
+  const lowered = lower();
+  const executable = device.load(lowered.program, lowered.variant);
+  const buffers = [...kernel.buffers, ...written, ...lowered.scratch.map((type) => new Value(kernel, type))]
+    .map((buffer) => madeUp(buffer, SizeValues.none, device))
     .concat(wordsFor(step, device));
-  const tensors = tensorsFor(
-    args,
-    buffers.map(({ storage }) => ({ storage, offset: 0 })),
-  );
+  const tensors = launchArguments(lowered, placesOf(buffers), SizeValues.none.of);
   const launch = (): void => executable.launch(tensors);
   const recording = device.capture?.(() => {
     for (let count = 0; count < launchesTimedTogether; count++) launch();

@@ -1,0 +1,86 @@
+/** One blueprint on a device: the builds of its kernels so far, its weights, and the words of its checks. */
+import type { Device } from "@core/runtime";
+import type { Blueprint, Build, Compiler } from "../plan/blueprint.ts";
+import type { GivenTensor } from "../plan/source.ts";
+import type { SizeValues } from "../sizes/scope.ts";
+import { CheckLog } from "./check-log.ts";
+import type { Fitting } from "./launcher.ts";
+import type { Shares, Weights } from "./weights.ts";
+
+export type Progress = (compiled: number, total: number) => void;
+
+/** Of one kernel. Only tuning makes as many, since it builds for each shape. */
+const mostBuilds = 64;
+
+const abandoned = new FinalizationRegistry<Shares>((shares) => shares.dispose());
+let kitsMade = 0;
+
+export class Kit {
+  readonly id: number = kitsMade++;
+  /** How many requests have found it, and may yet run. A prepared run always may. */
+  borrowers = 0;
+  readonly blueprint: Blueprint;
+  readonly log: CheckLog | undefined;
+  readonly #builds: Build[][];
+  #shares: Shares | undefined;
+  /** Requests take turns, since what one builds may serve the next. */
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(blueprint: Blueprint, device: Device) {
+    this.blueprint = blueprint;
+    this.log = CheckLog.of(blueprint.checks.length, device);
+    this.#builds = Array.from({ length: blueprint.kernelCount }, () => []);
+  }
+
+  get weights(): Shares["storages"] {
+    return (this.#shares as Shares).storages;
+  }
+
+  /** The first input that has decided a shape or a branch, and now has another value. */
+  firstChanged(given: readonly GivenTensor[]): number | undefined {
+    return this.blueprint.settled.find(({ input, bytes }) => Buffer.compare(bytes, given[input].elements().bytes) !== 0)
+      ?.input;
+  }
+
+  /** Undefined unless all is ready for these sizes. */
+  fitting(sizes: SizeValues): Fitting | undefined {
+    const builds = this.#buildsFor(sizes);
+    const isReady = this.#shares && builds.every((build) => build !== undefined);
+    return isReady ? { blueprint: this.blueprint, sizes, builds } : undefined;
+  }
+
+  /** Compiles side by side each kernel that has no build for these sizes. */
+  fit(sizes: SizeValues, compiler: Compiler, weights: Weights, progress?: Progress): Promise<Fitting> {
+    const fitting = this.#turn.then(async () => {
+      const known = this.#buildsFor(sizes);
+      const total = known.filter((build) => !build).length;
+      let compiled = 0;
+      if (total > 0) progress?.(0, total);
+      const build = async (kernel: number): Promise<Build> => {
+        const made = await compiler.build(this.blueprint, kernel, sizes);
+        this.#builds[kernel] = [...this.#builds[kernel].slice(1 - mostBuilds), made];
+        progress?.(++compiled, total);
+        return made;
+      };
+      const builds = await Promise.all(known.map((each, kernel) => each ?? build(kernel)));
+      const fitted = { blueprint: this.blueprint, sizes, builds };
+      if (this.#shares) return fitted;
+      this.#shares = await weights.share(fitted);
+      abandoned.register(this, this.#shares);
+      return fitted;
+    });
+    this.#turn = fitting.catch(() => {});
+    return fitting;
+  }
+
+  /** Frees its memory now, or if it is borrowed, when it is collected. */
+  release(): void {
+    if (this.borrowers > 0) return;
+    this.#shares?.dispose();
+    this.log?.dispose();
+  }
+
+  #buildsFor(sizes: SizeValues): (Build | undefined)[] {
+    return this.#builds.map((builds) => builds.find(({ guards }) => sizes.pass(guards)));
+  }
+}

@@ -1,0 +1,50 @@
+/**
+ * Where the buffers between a model's kernels lie in one arena. They are placed once, for large sizes: the largest first, each at
+ * the lowest offset that is free for as long as it lives. Every shape then keeps that order, and has only sums left to do.
+ */
+import { magnitudeOf, type Size } from "../sizes/size.ts";
+
+/** A line of the cache, and more than any copy engine asks for. */
+const bufferAlignment = 256;
+const aligned = (bytes: number): number => Math.ceil(bytes / bufferAlignment) * bufferAlignment;
+
+/** A buffer, and the first and the last step that need it. */
+export interface Lease<Buffer> {
+  readonly buffer: Buffer;
+  readonly bytes: Size;
+  readonly born: number;
+  readonly dies: number;
+}
+
+export interface Stacked {
+  readonly bytes: Size;
+  /** The buffers that must end before this one starts, by their places in the arena's list, where they come before it. */
+  readonly above: readonly number[];
+}
+
+export function stack<Buffer>(leases: readonly Lease<Buffer>[]): (Lease<Buffer> & Stacked)[] {
+  const sized = leases.map((lease) => ({ lease, length: aligned(magnitudeOf(lease.bytes)), offset: 0 }));
+  const overlap = (a: Lease<Buffer>, b: Lease<Buffer>): boolean => a.born <= b.dies && b.born <= a.dies;
+  const placed: typeof sized = [];
+  for (const next of sized.sort((a, b) => b.length - a.length)) {
+    const rivals = placed.filter(({ lease }) => overlap(lease, next.lease));
+    for (const { offset, length } of rivals.sort((a, b) => a.offset - b.offset))
+      if (next.offset + next.length > offset) next.offset = Math.max(next.offset, offset + length);
+    placed.push(next);
+  }
+  const order = placed.sort((a, b) => a.offset - b.offset).map(({ lease }) => lease);
+  return order.map((lease, at) => ({
+    ...lease,
+    above: order.slice(0, at).flatMap((lower, place) => (overlap(lower, lease) ? place : [])),
+  }));
+}
+
+export function offsetsIn(arena: readonly Stacked[], of: (size: Size) => number): { offsets: number[]; bytes: number } {
+  const [offsets, ends]: number[][] = [[], []];
+  for (const { bytes, above } of arena) {
+    const offset = above.reduce((highest, lower) => Math.max(highest, ends[lower]), 0);
+    offsets.push(offset);
+    ends.push(offset + aligned(of(bytes)));
+  }
+  return { offsets, bytes: ends.reduce((highest, end) => Math.max(highest, end), 0) };
+}

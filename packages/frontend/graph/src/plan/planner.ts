@@ -1,0 +1,143 @@
+/** Compiles a model's source on this thread. */
+import { setImmediate } from "node:timers/promises";
+import { print, Refusal } from "@core/ir";
+import type { Configuration, Device, Executable } from "@core/runtime";
+import type { KernelLibrary } from "@frontend/tracer";
+import { bytesOf } from "../lowering/kernel-argument.ts";
+import type { LoweredKernel } from "../lowering/lower-kernel.ts";
+import { type GraphOptions, halfTypeOf, optimiseGraph } from "../passes/pipeline.ts";
+import { pinnedAll } from "../sizes/decisions.ts";
+import { type Guards, SizeScope, type SizeValues } from "../sizes/scope.ts";
+import type { Shape } from "../sizes/shape.ts";
+import type { Blueprint, Build, Compiler } from "./blueprint.ts";
+import { drawingOf } from "./drawing.ts";
+import { disagreementsIn, freeAxesOf, type SizeOptions } from "./free-sizes.ts";
+import { type Plan, planGraph, type Step } from "./plan.ts";
+import { Recent } from "./recent.ts";
+import type { GivenTensor, ModelSource } from "./source.ts";
+import { storedTiling, tune } from "./tuning.ts";
+
+export interface CompileOptions extends GraphOptions, SizeOptions {
+  /** Times each product's tilings when it is first compiled. The best is stored, and later used with or without this. */
+  readonly tune?: boolean;
+}
+
+/** How many of the latest programs a new build may find compiled. */
+const mostShared = 256;
+
+export class Planner implements Compiler {
+  readonly #source: ModelSource;
+  readonly #device: Device;
+  readonly #library: KernelLibrary;
+  readonly #options: CompileOptions;
+  readonly #kernels = new WeakMap<Blueprint, readonly Step[]>();
+  readonly #programs = new Recent<string, Promise<Executable>>(mostShared);
+  /** The event loop gets a turn between any two kernels. */
+  #turn: Promise<unknown> = Promise.resolve();
+  /** One search runs at a time, since each holds a kernel's buffers. */
+  #search: Promise<unknown> = Promise.resolve();
+  #hasWarned = false;
+
+  constructor(source: ModelSource, device: Device, library: KernelLibrary, options: CompileOptions) {
+    halfTypeOf(options);
+    this.#source = source;
+    this.#device = device;
+    this.#library = library;
+    this.#options = options;
+  }
+
+  draw(given: readonly GivenTensor[]): Blueprint {
+    const shapes = given.map(({ shape }) => shape);
+    const free = SizeScope.of(shapes, freeAxesOf(this.#source, this.#options));
+    if (free.isFixed) return this.#drawExplaining(free, given);
+    try {
+      return this.#draw(free, given);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      // With numbers, a refusal says more.
+      const blueprint = this.#drawExplaining(
+        SizeScope.of(shapes, () => undefined),
+        given,
+      );
+      if (!this.#hasWarned)
+        process.emitWarning(`${this.#source.name} is compiled for each shape, since with free sizes: ${error.reason}`);
+      this.#hasWarned = true;
+      return blueprint;
+    }
+  }
+
+  async build(blueprint: Blueprint, kernel: number, sizes: SizeValues): Promise<Build> {
+    const [{ scope }, step] = [blueprint, (this.#kernels.get(blueprint) as Step[])[kernel]];
+    const guards: Guards = new Map();
+    const lower = (tiling?: Configuration): LoweredKernel =>
+      scope.assuming(sizes, guards, () => {
+        // A tiling that was timed has been checked at these sizes alone.
+        if (tiling) pinnedAll(scope.shapes.flat());
+        return step.lower(tiling);
+      });
+    const load = async (tiling?: Configuration): Promise<Build> => {
+      this.#turn = this.#turn.then(() => setImmediate());
+      await this.#turn;
+      const lowered = lower(tiling);
+      const { args, sizes, scratch } = lowered;
+      return { guards, args, sizes, scratch: scratch[0] && bytesOf(scratch[0]), executable: await this.#load(lowered) };
+    };
+    const stored = storedTiling(step, sizes, this.#device);
+    if (stored || !this.#options.tune || step.tilings.length === 0) return load(stored);
+    const found = this.#search.then(() => tune(step, sizes, this.#device, load));
+    this.#search = found.catch(() => {});
+    return load(await found);
+  }
+
+  dispose(): void {
+    this.#programs.dispose();
+  }
+
+  #load({ program, variant }: LoweredKernel): Promise<Executable> {
+    const key = JSON.stringify(variant) + print(program);
+    const device = this.#device;
+    const loading = this.#programs.use(
+      key,
+      async () => device.loadAsync?.(program, variant) ?? device.load(program, variant),
+    );
+    // What has failed is tried again.
+    loading.catch(() => this.#programs.drop(key));
+    return loading;
+  }
+
+  #drawExplaining(scope: SizeScope, given: readonly GivenTensor[]): Blueprint {
+    try {
+      return this.#draw(scope, given);
+    } catch (error) {
+      const notes = disagreementsIn(this.#source.inputs, given);
+      if (!(error instanceof Refusal) || notes.length === 0) throw error;
+      throw new Refusal(error.reason, { location: error.location, notes: [...notes, ...error.notes] });
+    }
+  }
+
+  #draw(start: SizeScope, given: readonly GivenTensor[]): Blueprint {
+    const settled = new Map<number, Uint8Array>();
+    const specialise = (shapes: readonly Shape[]): Plan["graph"] =>
+      this.#source.specialise(
+        given.map((tensor, at) => ({
+          shape: shapes[at],
+          elements() {
+            const elements = tensor.elements();
+            settled.set(at, elements.bytes);
+            return elements;
+          },
+        })),
+      );
+    const [scope, plan] = start.settle((scope) => {
+      settled.clear();
+      const graph = specialise(scope.shapes);
+      scope.freezeBounds();
+      optimiseGraph(graph, this.#options, () => specialise(given.map(({ shape }) => shape)));
+      return planGraph(graph, this.#library, this.#device.target, this.#options);
+    });
+    const { drawing, kernels } = drawingOf(plan);
+    const blueprint = { ...drawing, scope, settled: [...settled].map(([input, bytes]) => ({ input, bytes })) };
+    this.#kernels.set(blueprint, kernels);
+    return blueprint;
+  }
+}

@@ -1,0 +1,28 @@
+/** A few shapes that between them meet every range for which a model has kernels. */
+import type { Shapes, SizeScope } from "./scope.ts";
+
+const mostSamples = 8192;
+
+/** From the top, which is what the tiles of a range are best chosen for. One less than a power of two is no whole vector. */
+function valuesUpTo(greatest: number, ratio: number): number[] {
+  const values = new Set([greatest, 1]);
+  for (let power = ratio; power <= greatest; power *= ratio) values.add(power).add(power - 1);
+  return [...values.add(Math.max(greatest - 1, 1))].sort((a, b) => b - a);
+}
+
+function* combinations([first, ...others]: readonly (readonly number[])[]): Generator<number[]> {
+  if (!first) yield [];
+  for (const value of first ?? []) for (const rest of combinations(others)) yield [value, ...rest];
+}
+
+/** Shapes whose free sizes are at most those of `largest`, which the scope admits. Sizes that must agree do. */
+export function* samplesUpTo(scope: SizeScope, largest: Shapes): Generator<Shapes> {
+  const ends = scope.symbolsAt(largest);
+  const countOf = (ratio: number): number => ends.reduce((count, end) => count * valuesUpTo(end, ratio).length, 1);
+  const ratio = [2, 4, 16].find((each) => countOf(each) <= mostSamples) ?? Infinity;
+  let count = 0;
+  for (const symbols of combinations(ends.map((end) => valuesUpTo(end, ratio)))) {
+    if (count++ === mostSamples) return;
+    yield scope.shapesAt(symbols);
+  }
+}
