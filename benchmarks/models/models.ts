@@ -13,22 +13,7 @@ import { modelTolerance, relativeError } from "../harness/relative-error.ts";
 import { Peer } from "../peers/peer.ts";
 import type { Row } from "../report/rows.ts";
 import { formatRow, heading } from "../report/table.ts";
-
-const cases = (
-  [
-    ["MiniLM", 1, 128],
-    ["MiniLM", 64, 128],
-    ["BERT-base", 1, 128],
-    ["BERT-base", 32, 384],
-    ["GPT-2", 1, 512],
-    ["Llama-135M", 1, 512],
-    ["ViT-B", 32, 224],
-    ["ResNet-50", 1, 224],
-    ["ResNet-50", 64, 224],
-  ] as const
-).map(([model, batch, size]) => ({ name: `${model} ${batch}x${size}`, model, batch, size }));
-
-const timing = { runs: 40, warmups: 5 };
+import { chosenModels, timing, wallTimes } from "./cases.ts";
 
 const device = cudaDevice();
 
@@ -51,14 +36,8 @@ async function race(name: string, peer: Peer, folder: string, compileTime: numbe
   const error = relativeError(outputs.y, readNpy(join(folder, "y.npy"), cpu));
   if (!(error <= modelTolerance)) return [{ name, failure: `wrong: the relative error is ${error.toPrecision(2)}` }];
   const queue = await model.prepare({ x }, { outputs });
-  const once = (): number => {
-    const start = performance.now();
-    queue();
-    device.synchronize();
-    return performance.now() - start;
-  };
   const way = await peer.ask("choose", {});
-  const ourSide = (): number[] => Array.from({ length: timing.warmups + timing.runs }, once).slice(timing.warmups);
+  const ourSide = (): number[] => wallTimes(queue, device);
   const [theirs, ours] = (await alternate([() => peer.ask("time", timing), ourSide], 5)).map(
     (side) => summarizeTimes(side).median,
   );
@@ -76,10 +55,11 @@ async function race(name: string, peer: Peer, folder: string, compileTime: numbe
   ];
 }
 
-const filter = new RegExp(process.argv.slice(2).join("|"));
-const entries = cases
-  .filter(({ name }) => filter.test(name))
-  .map((each) => ({ ...each, peer: new Peer("model_peer.py"), folder: mkdtempSync(join(tmpdir(), "tilewright-")) }));
+const entries = chosenModels().map((each) => ({
+  ...each,
+  peer: new Peer("model_peer.py"),
+  folder: mkdtempSync(join(tmpdir(), "tilewright-")),
+}));
 try {
   // The peers export and compile side by side. Nothing is timed against them until all have finished.
   const compileTimes = await Promise.all(

@@ -65,8 +65,9 @@ def build(model, batch, size):
     return module, x
 
 
-def export(module, x, path):
-    torch.onnx.export(module, (x,), path, input_names=["x"], output_names=["y"], opset_version=18, verbose=False)
+def export(module, x, path, free=None):
+    names = {"input_names": ["x"], "output_names": ["y"]}
+    torch.onnx.export(module, (x,), path, **names, opset_version=18, verbose=False, dynamic_shapes=free and (free,))
 
 
 def captured(run):
@@ -111,6 +112,15 @@ class Peer:
             "graph": captured(lambda: module(x)),
         }
         return first_call
+
+    def export_free(self, model, batch, size, folder):
+        """Writes the same files, with each size free that the model allows to be."""
+        module, x = build(model, batch, size)
+        free = {"ViT-B": {}, "ResNet-50": {2: "height", 3: "width"}}.get(model, {1: "length"})
+        # The exporter takes an extent of 1 for a fixed one.
+        export(module, torch.cat([x[:1], x[:1]]), f"{folder}/model.onnx", {0: "batch", **free})
+        numpy.save(f"{folder}/x.npy", x.numpy())
+        numpy.save(f"{folder}/y.npy", module.cuda()(x.cuda()).cpu().numpy())
 
     def choose(self):
         """Keeps the fastest way for `time`, and gives its name. The card must be idle."""

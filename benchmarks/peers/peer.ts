@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 
 const { PYTHON = "python3" } = process.env;
 
-/** The methods of `Peer` in `peers.py`, `model_peer.py` and `decoding_peer.py`. Times are in milliseconds. */
+/** The methods of `Peer` in `peers.py` and in each `*_peer.py`. Times are in milliseconds. */
 interface Requests {
   start(request: { flushBytes: number }): Record<string, string>;
   warm(request: { workloads: readonly Workload[] }): null;
@@ -14,6 +14,10 @@ interface Requests {
   compile(request: { size: number; bm: number; bn: number; bk: number; warps: number; stages: number }): number;
   launch(request: { launches: number }): number;
   export(request: { model: string; batch: number; size: number; folder: string }): number;
+  export_free(request: { model: string; batch: number; size: number; folder: string }): null;
+  open(request: { folder: string }): string;
+  answer(request: { batch: number; length: number; path: string }): null;
+  serve(request: { shapes: readonly (readonly number[])[] }): Record<string, number[]>;
   choose(request: object): string;
   decoder(request: {
     model: string;
