@@ -91,6 +91,7 @@ export interface Driver {
   synchronizeAsync(stream: Handle<"stream">): Promise<void>;
   createEvent(): Handle<"event">;
   createUntimedEvent(): Handle<"event">;
+  hasHappened(event: Handle<"event">): boolean;
   synchronizeEventsAsync(events: readonly Handle<"event">[]): Promise<void>;
   record(stream: Handle<"stream">, event: Handle<"event">): void;
   wait(stream: Handle<"stream">, event: Handle<"event">): void;

@@ -69,6 +69,7 @@ Napi::Value openDriver(const Napi::CallbackInfo& call) {
       .asyncMethod<PoolJob>("synchronizeAsync", &Driver::synchronizeOffThread)
       .method("createEvent", &Driver::createEvent)
       .method("createUntimedEvent", &Driver::createUntimedEvent)
+      .method("hasHappened", &Driver::hasHappened)
       .asyncMethod<PoolJob>("synchronizeEventsAsync", &Driver::synchronizeEventsOffThread)
       .method("record", &Driver::record)
       .method("wait", &Driver::wait)

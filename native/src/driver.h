@@ -134,6 +134,8 @@ class Driver {
   virtual Handle<Event> createEvent() = 0;
   // An event that only orders work. It keeps no time, which makes it cheaper.
   virtual Handle<Event> createUntimedEvent() = 0;
+  // Whether the work before the event is done, with no wait. It throws if that work has faulted.
+  virtual bool hasHappened(Handle<Event>) = 0;
   // Waits for each event, from another thread. It first lets any capture end.
   virtual void synchronizeEventsOffThread(std::vector<Handle<Event>>) = 0;
   virtual void record(Handle<Stream>, Handle<Event>) = 0;

@@ -248,6 +248,13 @@ class StreamDriver : public Driver {
 
   Handle<Event> createUntimedEvent() final { return eventWith(Api::untimedEventFlags); }
 
+  bool hasHappened(Handle<Event> event) final {
+    const int status = api()->eventQuery.unchecked(raw(event));
+    if (status == Api::notReady) return false;
+    context_->api.eventQuery.check(status);
+    return true;
+  }
+
   // HIP refuses to wait for an event while its stream is being captured, even for one that was recorded before.
   void synchronizeEventsOffThread(std::vector<Handle<Event>> events) final {
     const std::shared_lock waiting(captureOrWaits_);

@@ -64,7 +64,7 @@ ABSENT(cuMemHostAlloc) ABSENT(cuMemFreeHost)
 ABSENT(cuModuleLoadData) ABSENT(cuModuleUnload) ABSENT(cuModuleGetFunction) ABSENT(cuFuncSetAttribute)
 ABSENT(cuOccupancyMaxActiveBlocksPerMultiprocessor) ABSENT(cuOccupancyMaxActiveClusters) ABSENT(cuLaunchKernelEx)
 ABSENT(cuTensorMapEncodeTiled) ABSENT(cuStreamWaitEvent) ABSENT(cuEventCreate) ABSENT(cuEventDestroy_v2) ABSENT(cuEventRecord)
-ABSENT(cuEventSynchronize) ABSENT(cuEventElapsedTime) ABSENT(cuStreamBeginCapture_v2) ABSENT(cuStreamEndCapture)
+ABSENT(cuEventQuery) ABSENT(cuEventSynchronize) ABSENT(cuEventElapsedTime) ABSENT(cuStreamBeginCapture_v2) ABSENT(cuStreamEndCapture)
 ABSENT(cuGraphInstantiateWithFlags) ABSENT(cuGraphDestroy) ABSENT(cuGraphExecDestroy) ABSENT(cuGraphLaunch)
 
 // The two ends of a process, as another CUDA library sees them: it may make a context current, and expects to find it there.

@@ -1,5 +1,6 @@
 // Stands in for libamdhip64. It has a card for each word of STAND_IN_ARCH, and their memory is the host's. It runs no
-// kernel, and appends each call to the file that STAND_IN_LOG names.
+// kernel, and appends each call to the file that STAND_IN_LOG names. While STAND_IN_BUSY is set, an event happens only if
+// it is waited for.
 //
 // With HIP_HEADERS it is compiled against ROCm's own header, which then checks every signature, and gives every
 // constant and offset.
@@ -17,7 +18,7 @@
   __builtin_types_compatible_p(__typeof__(hipMemcpyHtoDAsync), hipError_t(hipDeviceptr_t, Source, size_t, hipStream_t))
 _Static_assert(COPIES_FROM(void*) || COPIES_FROM(const void*), "hipMemcpyHtoDAsync");
 #else
-typedef enum { hipSuccess = 0, hipErrorOutOfMemory = 2, hipErrorNotFound = 500 } hipError_t;
+typedef enum { hipSuccess = 0, hipErrorOutOfMemory = 2, hipErrorNotFound = 500, hipErrorNotReady = 600 } hipError_t;
 typedef enum { hipStreamCaptureModeRelaxed = 2 } hipStreamCaptureMode;
 enum { hipStreamNonBlocking = 1, hipEventDefault = 0, hipEventDisableTiming = 2 };
 typedef void *hipDeviceptr_t, *hipModule_t, *hipFunction_t, *hipStream_t, *hipEvent_t, *hipGraph_t, *hipGraphExec_t;
@@ -180,6 +181,7 @@ hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
 
 hipError_t hipEventDestroy(hipEvent_t event) { return free(event), hipSuccess; }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) { return RECORD("%s %s", event, stream); }
+hipError_t hipEventQuery(hipEvent_t event) { return getenv("STAND_IN_BUSY") ? hipErrorNotReady : RECORD("%s", event); }
 hipError_t hipEventSynchronize(hipEvent_t event) { return RECORD("%s", event); }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {

@@ -30,7 +30,7 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
   beforeAll(install);
   afterAll(() => void vi.unstubAllEnvs());
 
-  test("small arrays are copied on the kernels' stream, and only an event is waited for", async () => {
+  test("small arrays are copied on the kernels' stream, and only an event is polled", async () => {
     using model = echo();
     await model.run(filled(small, 1));
     const calls = await callsOf(async () =>
@@ -38,8 +38,18 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
     );
     expect(calls).toEqual([
       ...["hipMemcpyHtoDAsync 64 streamA", "hipMemcpyDtoHAsync 64 streamA"],
-      ...["hipEventRecord eventB streamA", "hipEventSynchronize eventB"],
+      ...["hipEventRecord eventB streamA", "hipEventQuery eventB"],
     ]);
+  });
+
+  test("a run that outlasts the polling is waited for", async () => {
+    using model = echo();
+    await model.run(filled(small, 1));
+    vi.stubEnv("STAND_IN_BUSY", "1");
+    const calls = await callsOf(() => model.run(filled(small, 2))).finally(() =>
+      vi.stubEnv("STAND_IN_BUSY", undefined),
+    );
+    expect(calls.slice(-2)).toEqual(["hipEventRecord eventB streamA", "hipEventSynchronize eventB"]);
   });
 
   test("large ones cross on streams of their own, and are not copied again", async () => {
@@ -62,7 +72,7 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
         `hipMemcpyDtoHAsync ${bytes} streamD`,
       ],
       ...["hipEventRecord eventE streamC", "hipEventRecord eventF streamA", "hipEventRecord eventG streamD"],
-      ...["hipEventSynchronize eventE", "hipEventSynchronize eventF", "hipEventSynchronize eventG"],
+      ...["hipEventQuery eventE", "hipEventQuery eventF", "hipEventQuery eventG"],
     ]);
   });
 

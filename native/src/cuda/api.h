@@ -21,6 +21,7 @@ using CUgraph = struct CUgraph_st*;
 using CUgraphExec = struct CUgraphExec_st*;
 
 constexpr int CUDA_ERROR_OUT_OF_MEMORY = 2;
+constexpr int CUDA_ERROR_NOT_READY = 600;
 constexpr int CUDA_ERROR_NO_DEVICE = 100;
 constexpr int CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16;
 constexpr int CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE = 38;
@@ -72,6 +73,7 @@ struct Api {
   using Current = CUcontext;
 
   static constexpr int outOfMemory = CUDA_ERROR_OUT_OF_MEMORY;
+  static constexpr int notReady = CUDA_ERROR_NOT_READY;
   static constexpr unsigned streamFlags = CU_STREAM_NON_BLOCKING;
   static constexpr unsigned mappedFlags = 0x2;  // CU_MEMHOSTALLOC_DEVICEMAP
   static constexpr unsigned eventFlags = CU_EVENT_DEFAULT;
@@ -134,6 +136,7 @@ struct Api {
   Call<CUevent*, unsigned> eventCreate{*this, "cuEventCreate"};
   Call<CUevent> eventDestroy{*this, "cuEventDestroy_v2"};
   Call<CUevent, CUstream> eventRecord{*this, "cuEventRecord"};
+  Call<CUevent> eventQuery{*this, "cuEventQuery"};
   Call<CUevent> eventSynchronize{*this, "cuEventSynchronize"};
   // From 12.8 cuda.h means the _v2 by this name, which older drivers lack.
   Call<float*, CUevent, CUevent> eventElapsedTime{*this, "cuEventElapsedTime"};

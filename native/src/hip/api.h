@@ -20,6 +20,7 @@ using hipGraphExec_t = struct hipGraphExec*;
 
 constexpr int hipErrorOutOfMemory = 2;
 constexpr int hipErrorNoDevice = 100;
+constexpr int hipErrorNotReady = 600;
 constexpr int hipStreamNonBlocking = 1;
 constexpr int hipStreamCaptureModeRelaxed = 2;
 constexpr int hipEventDefault = 0;
@@ -48,6 +49,7 @@ struct Api {
   using Current = int;
 
   static constexpr int outOfMemory = hipErrorOutOfMemory;
+  static constexpr int notReady = hipErrorNotReady;
   static constexpr unsigned streamFlags = hipStreamNonBlocking;
   static constexpr unsigned mappedFlags = 0x40000002;  // hipHostMallocCoherent | hipHostMallocMapped
   static constexpr unsigned eventFlags = hipEventDefault;
@@ -95,6 +97,7 @@ struct Api {
   Call<hipEvent_t*, unsigned> eventCreate{*this, "hipEventCreateWithFlags"};
   Call<hipEvent_t> eventDestroy{*this, "hipEventDestroy"};
   Call<hipEvent_t, hipStream_t> eventRecord{*this, "hipEventRecord"};
+  Call<hipEvent_t> eventQuery{*this, "hipEventQuery"};
   Call<hipEvent_t> eventSynchronize{*this, "hipEventSynchronize"};
   Call<float*, hipEvent_t, hipEvent_t> eventElapsedTime{*this, "hipEventElapsedTime"};
 

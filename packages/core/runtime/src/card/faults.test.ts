@@ -14,6 +14,7 @@ function scene() {
     "allocate",
     "free",
     "record",
+    "hasHappened",
   ];
   const bare = Object.fromEntries(calls.map((name) => [name, vi.fn(() => ({}))]));
   bare.synchronizeAsync = vi.fn(async () => {});
@@ -73,6 +74,21 @@ test("work before an event that has happened is no suspect, unless it was queued
   await driver.synchronizeEventsAsync([event]);
   bare.synchronizeEventsAsync.mockRejectedValueOnce(new Error(illegal));
   await expect(driver.synchronizeEventsAsync([event])).rejects.toThrow(/^again faulted/);
+});
+
+test("a poll clears the work before its event only once that has happened, and reports a fault", () => {
+  const { bare, driver, stream, launch } = scene();
+  for (const name of ["innocent", "guilty"]) {
+    const event = {};
+    launch(name);
+    driver.record(stream, event);
+    bare.hasHappened.mockReturnValueOnce(name === "innocent");
+    expect(driver.hasHappened(event)).toBe(name === "innocent");
+  }
+  bare.hasHappened.mockImplementationOnce(() => {
+    throw new Error(illegal);
+  });
+  expect(() => driver.hasHappened({})).toThrow(/^guilty faulted/);
 });
 
 test("a binary that the driver does not know is refused, with the likely cause", () => {

@@ -127,6 +127,11 @@ export function watchingForFaults(driver: Driver): Driver {
       driver.record(stream, event);
       if (!captured) marks.set(event, { stream, at: clock });
     },
+    hasHappened(event) {
+      if (!driver.hasHappened(event)) return false;
+      happened(event);
+      return true;
+    },
     async synchronizeEventsAsync(events) {
       await driver.synchronizeEventsAsync(events).catch(explain);
       for (const event of events) happened(event);

@@ -38,6 +38,8 @@ export class LazyCard {
   failure: Error | undefined;
   /** The indices of the streams that run whenever they can, in that order. Any other runs only as far as it must. */
   eager: readonly number[] = [];
+  /** How far the card gets each time that an event is polled. */
+  stepsPerPoll = 0;
   readonly #loans: Share[] = [];
   #addresses = 0;
 
@@ -105,6 +107,11 @@ export class LazyCard {
       createUntimedEvent: (): Event => ({}),
       record: (stream: Stream, event: Event) => void Object.assign(event, { position: endOf(stream) }),
       wait: (stream: Stream, { position }: Event) => stream.steps.push({ after: position }),
+      hasHappened: ({ position }: Event) => {
+        if (this.failure) throw this.failure;
+        if (position) this.#reach(position, this.stepsPerPoll);
+        return !position || isReached(position);
+      },
       synchronizeEventsAsync: async (events: readonly Event[]) => {
         await new Promise(setImmediate);
         if (this.failure) throw this.failure;
@@ -118,8 +125,8 @@ export class LazyCard {
     stream.steps.push({ run });
   }
 
-  #reach(position: Position): void {
-    while (!isReached(position)) {
+  #reach(position: Position, mostSteps = Number.POSITIVE_INFINITY): void {
+    for (let steps = 0; steps < mostSteps && !isReached(position); steps++) {
       const ready = this.eager
         .map((index) => this.streams[index])
         .find((stream) => stream && stream.done < stream.steps.length && this.#blockerOf(stream) === stream);

@@ -1,5 +1,5 @@
 import { u8 } from "@core/ir";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { MemoryDevice } from "../memory-device.fixture.ts";
 import { Tensor } from "../tensor.ts";
 import { LazyCard } from "./lazy-driver.fixture.ts";
@@ -48,19 +48,23 @@ function scene(limits?: StagingLimits) {
 describe.each([[[]], [[kernels]], [[inward]], [[outward]], [[inward, kernels]], [[outward, inward, kernels]]])(
   "when the streams %j run ahead",
   (eager) => {
-    test("runs that overlap each get their own result, and the host never waits", async () => {
-      const { card, run } = scene();
-      card.eager = eager;
-      const sizes = [large, small, large, large, small, small];
-      for (const base of [0, 100]) {
-        const first = sizes.map((size, at) => run(base + 10 * at, size));
-        // These take the slots of the first run while the others are in flight.
-        const later = first[0].then(() => Promise.all([run(base + 60), run(base + 70, small)]));
-        const results = [...(await Promise.all(first)), ...(await later)];
-        expect(results.map(valuesOf)).toEqual(results.map((_, at) => [base + 10 * at + 1]));
-      }
-      expect(card.blockingCalls).toBe(0);
-    });
+    test.each([0, 1, 100])(
+      "runs that overlap each get their own result, and the host never waits, at %i steps a poll",
+      async (steps) => {
+        const { card, run } = scene();
+        card.stepsPerPoll = steps;
+        card.eager = eager;
+        const sizes = [large, small, large, large, small, small];
+        for (const base of [0, 100]) {
+          const first = sizes.map((size, at) => run(base + 10 * at, size));
+          // These take the slots of the first run while the others are in flight.
+          const later = first[0].then(() => Promise.all([run(base + 60), run(base + 70, small)]));
+          const results = [...(await Promise.all(first)), ...(await later)];
+          expect(results.map(valuesOf)).toEqual(results.map((_, at) => [base + 10 * at + 1]));
+        }
+        expect(card.blockingCalls).toBe(0);
+      },
+    );
 
     test("an upload waits for the work that last used its mirror's memory", async () => {
       const { card, driver, queue, memory, run } = scene();
@@ -171,4 +175,13 @@ test("after a wait that failed, its slots are not reused, and later waits go on"
   await expect(run(1, small)).rejects.toThrow("the wait failed");
   card.failure = undefined;
   expect([valuesOf(await run(2, small)), card.pinnings]).toEqual([[3], 4]);
+});
+
+test("a run that is over at the first poll takes no thread, and still lets the event loop turn", async () => {
+  const { card, driver, run } = scene();
+  const [offThread, turn] = [vi.spyOn(driver, "synchronizeEventsAsync"), vi.fn()];
+  card.stepsPerPoll = 100;
+  setImmediate(turn);
+  expect(valuesOf(await run(1, small))).toEqual([2]);
+  expect([offThread.mock.calls.length, turn.mock.calls.length]).toEqual([0, 1]);
 });

@@ -15,6 +15,7 @@ import { elementBytes } from "../elements.ts";
 import { hostElements } from "../host-device.ts";
 import { Tensor } from "../tensor.ts";
 import { DownloadedStorage } from "./downloaded-storage.ts";
+import { EventWaiter } from "./event-waiter.ts";
 import type { PooledStorage } from "./pool.ts";
 import type { CardEvent, CardStream, Queue } from "./queue.ts";
 import type { Slot, StagingPool } from "./staging-pool.ts";
@@ -51,15 +52,14 @@ export class TransferEngine {
   readonly #driver: Driver;
   readonly #queue: Queue;
   readonly #pool: StagingPool;
-  readonly #spareEvents: CardEvent[] = [];
+  readonly #waiter: EventWaiter;
   #madeLanes: Lanes | undefined;
-  /** Waits take turns, so that any number of runs occupy one thread of Node's pool. */
-  #lastWait: Promise<unknown> = Promise.resolve();
 
   constructor(driver: Driver, queue: Queue, pool: StagingPool) {
     this.#driver = driver;
     this.#queue = queue;
     this.#pool = pool;
+    this.#waiter = new EventWaiter(driver);
   }
 
   begin(): Transfer {
@@ -149,27 +149,13 @@ export class TransferEngine {
   async #finish({ slots, streams, landings, spills }: Flight): Promise<void> {
     let isOver = false;
     try {
-      await this.#reached([this.#queue.stream, ...streams]);
+      await this.#waiter.reached([this.#queue.stream, ...streams]);
       isOver = true;
       for (const land of landings) land();
     } finally {
       for (const slot of slots) isOver ? this.#pool.giveBack(slot) : this.#pool.abandon(slot);
       for (const spill of spills) spill.dispose();
     }
-  }
-
-  /** Resolves once the work so far on these streams is done. */
-  async #reached(streams: readonly CardStream[]): Promise<void> {
-    const driver = this.#driver;
-    const events = streams.map((stream) => {
-      const event = this.#spareEvents.pop() ?? driver.createUntimedEvent();
-      driver.record(stream, event);
-      return event;
-    });
-    const wait = (): Promise<void> => driver.synchronizeEventsAsync(events);
-    this.#lastWait = this.#lastWait.then(wait, wait);
-    await this.#lastWait;
-    this.#spareEvents.push(...events);
   }
 
   #take({ slots }: Flight, byteLength: number): Slot | undefined {
