@@ -30,3 +30,20 @@ test("a tensor map lists its axes innermost first, and is encoded again only for
   buffer.fill([tensor.slice(2, 0, 5)]);
   expect(encodeTensorMap.mock.calls[1][3]).toEqual(Float64Array.of(40, 5, 1));
 });
+
+test("each storage keeps its tensor map while others take their turns", () => {
+  const encodeTensorMap = vi.fn((map, address, _, extents) => map.set([address, extents[0]]));
+  const descriptor = { kind: "descriptor", axes: [0], box: [8], swizzleBytes: 0 };
+  const buffer = new ParameterBuffer(
+    [descriptor],
+    { encodeTensorMap },
+    (each) => each.storage.address + each.byteOffset,
+  );
+  const [a, b] = [64, 128].map((address) => ({ ...storage, address }));
+  const mapOf = (of, extent, offset = 0) =>
+    `${buffer.fill([new Tensor(of, f16, [extent], [1], offset)]).subarray(0, 2)}`;
+  expect([mapOf(a, 8), mapOf(b, 8), mapOf(a, 8), mapOf(b, 8)]).toEqual(["64,8", "128,8", "64,8", "128,8"]);
+  expect(encodeTensorMap).toHaveBeenCalledTimes(2);
+  expect([mapOf(a, 9), mapOf(a, 9, 8), mapOf(b, 8), mapOf(a, 9, 8)]).toEqual(["64,9", "80,9", "128,8", "80,9"]);
+  expect(encodeTensorMap).toHaveBeenCalledTimes(4);
+});

@@ -4,6 +4,7 @@ import type { DType } from "@core/ir";
 import type { Driver } from "@native/addon";
 import type { Argument } from "../device.ts";
 import type { KernelParameter } from "../launch-plan.ts";
+import type { Storage } from "../storage.ts";
 import type { Tensor } from "../tensor.ts";
 
 type Descriptor = Extract<KernelParameter, { kind: "descriptor" }>;
@@ -62,6 +63,18 @@ function scalarWriter(dtype: DType, slot: DataView): Writer {
   throw new Error(`a kernel cannot take a scalar of ${dtype.name}`);
 }
 
+/** A tensor map, and what it describes. Holding the tensor itself would keep its memory from the collector. */
+interface Encoded {
+  address: number;
+  shape: readonly number[];
+  strides: readonly number[];
+  readonly bytes: Uint8Array;
+}
+
+const areEqual = (a: readonly number[], b: readonly number[]): boolean =>
+  a === b || a.every((value, axis) => value === b[axis]);
+
+/** One kernel serves each layer of a model in turn, so it keeps the last map of each storage, and a weight's is encoded once. */
 function tensorMapWriter(
   { axes, box, swizzleBytes }: Descriptor,
   map: Uint8Array,
@@ -71,14 +84,17 @@ function tensorMapWriter(
   const extents = new Float64Array(axes.length);
   const byteStrides = new Float64Array(axes.length - 1);
   const boxExtents = Float64Array.from(box);
-  // What the map in the buffer describes. Holding the tensor itself would keep its memory from the collector.
-  let encoded: (Pick<Tensor, "shape" | "strides"> & { readonly address: number }) | undefined;
+  const known = new WeakMap<Storage, Encoded>();
 
   return (value) => {
     const tensor = value as Tensor;
-    const { shape, strides } = tensor;
+    const { storage, shape, strides } = tensor;
     const address = locate(tensor);
-    if (encoded?.address === address && encoded.shape === shape && encoded.strides === strides) return;
+    const last = known.get(storage);
+    if (last?.address === address && areEqual(last.shape, shape) && areEqual(last.strides, strides)) {
+      map.set(last.bytes);
+      return;
+    }
     const width = tensor.dtype.bits / 8;
     axes.forEach((axis, position) => {
       extents[position] = shape[axis];
@@ -86,6 +102,13 @@ function tensorMapWriter(
       if (position > 0) byteStrides[position - 1] = shape[axis] > 1 ? strides[axis] * width : 16;
     });
     driver.encodeTensorMap(map, address, width, extents, byteStrides, boxExtents, swizzleBytes);
-    encoded = { address, shape, strides };
+    if (!last) {
+      known.set(storage, { address, shape, strides, bytes: map.slice() });
+      return;
+    }
+    last.address = address;
+    last.shape = shape;
+    last.strides = strides;
+    last.bytes.set(map);
   };
 }
