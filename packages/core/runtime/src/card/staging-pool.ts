@@ -21,7 +21,7 @@ export const stagingLimits: StagingLimits = { pinnedBytes: 512 * 2 ** 20, lentBy
 /** Up to here a copy is over too soon to pay for the events that would put it on another stream. */
 export const largestSmallCopy = 256 * 2 ** 10;
 
-const pageBytes = 4096;
+export const pageBytes = 4096;
 
 export interface Slot {
   readonly byteLength: number;

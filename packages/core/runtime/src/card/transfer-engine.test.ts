@@ -185,3 +185,12 @@ test("a run that is over at the first poll takes no thread, and still lets the e
   expect(valuesOf(await run(1, small))).toEqual([2]);
   expect([offThread.mock.calls.length, turn.mock.calls.length]).toEqual([0, 1]);
 });
+
+test("each array of a prefaulted result has its elements as they are then, and is the caller's own", async () => {
+  const { run } = scene();
+  const [read, written] = [await run(1, largestSmallCopy), await run(2, largestSmallCopy)];
+  const first = read.toBytes();
+  expect(valuesIn(first)).toEqual([2]);
+  first.fill(9);
+  expect([valuesOf(read), valuesIn(first), valuesOf(written.zero())]).toEqual([[2], [9], [0]]);
+});

@@ -17,8 +17,9 @@ import { Tensor } from "../tensor.ts";
 import { DownloadedStorage } from "./downloaded-storage.ts";
 import { EventWaiter } from "./event-waiter.ts";
 import type { PooledStorage } from "./pool.ts";
+import { PrefaultedStorage } from "./prefaulted-storage.ts";
 import type { CardEvent, CardStream, Queue } from "./queue.ts";
-import type { Slot, StagingPool } from "./staging-pool.ts";
+import { largestSmallCopy, pageBytes, type Slot, type StagingPool } from "./staging-pool.ts";
 
 /** What one transfer has queued. */
 interface Flight {
@@ -29,6 +30,8 @@ interface Flight {
   readonly landings: (() => void)[];
   /** Copies on the card, of the results that found no slot. */
   readonly spills: Tensor[];
+  /** How many more bytes of results may be prefaulted. It is wasted on those that nobody reads, as a decoder's cache. */
+  prefaultBudget: number;
 }
 
 interface Lanes {
@@ -64,7 +67,13 @@ export class TransferEngine {
 
   begin(): Transfer {
     this.#queue.refuseInCapture("wait for the device");
-    const flight: Flight = { slots: [], streams: new Set(), landings: [], spills: [] };
+    const flight: Flight = {
+      slots: [],
+      streams: new Set(),
+      landings: [],
+      spills: [],
+      prefaultBudget: largestSmallCopy,
+    };
     return {
       upload: (to, bytes) => this.#upload(flight, to, bytes),
       download: (from, host) => this.#download(flight, from, host),
@@ -125,7 +134,12 @@ export class TransferEngine {
       const share = this.#pool.lend(slot);
       if (share) return new Tensor(this.#lentStorage(host, byteLength, share, mirror), from.dtype, from.shape);
     } else driver.download(stream, pinned, address, byteLength);
-    return this.#landing(flight, from, host, (bytes) => driver.readPinned(pinned, bytes));
+    if (byteLength <= pageBytes || byteLength > flight.prefaultBudget)
+      return this.#landing(flight, from, host, (bytes) => driver.readPinned(pinned, bytes));
+    flight.prefaultBudget -= byteLength;
+    const storage = new PrefaultedStorage(host, byteLength);
+    flight.landings.push(() => storage.land((bytes) => driver.readPinned(pinned, bytes)));
+    return new Tensor(storage, from.dtype, from.shape);
   }
 
   #lentStorage(host: Device, byteLength: number, share: Handle<"pinned">, mirror: PooledStorage): DownloadedStorage {
