@@ -49,18 +49,25 @@ export class Tensor<D extends DType = DType> implements Disposable {
   #facts?: TensorFacts;
   #overlapsItself?: boolean;
 
-  /** @internal Any view that stays inside `storage`. Strides may be zero or negative. */
-  constructor(storage: Storage, dtype: D, shape: Shape, strides: Shape = rowMajorStrides(shape), offset = 0) {
-    checkType(dtype, shape);
+  /** @internal Any view that stays inside `storage`. Strides may be zero or negative. `like` is for `movedTo` alone. */
+  constructor(
+    storage: Storage,
+    dtype: D,
+    shape: Shape,
+    strides: Shape = rowMajorStrides(shape),
+    offset = 0,
+    like?: Tensor<D>,
+  ) {
+    if (!like) checkType(dtype, shape);
     this.storage = storage;
     this.dtype = dtype;
-    this.shape = [...shape];
-    this.strides = [...strides];
+    this.shape = like ? shape : [...shape];
+    this.strides = like ? strides : [...strides];
     this.offset = offset;
-    this.size = elementCount(shape);
+    this.size = like ? like.size : elementCount(shape);
     const { start, end } = footprint(this);
-    const isWhole = strides.length === shape.length && strides.every(Number.isInteger) && Number.isInteger(offset);
-    if (!isWhole || start < 0 || end * elementBytes(dtype) > storage.byteLength) {
+    const areStridesWhole = like || (strides.length === shape.length && strides.every(Number.isInteger));
+    if (!areStridesWhole || !Number.isInteger(offset) || start < 0 || end * elementBytes(dtype) > storage.byteLength) {
       const view = `${this} with strides ${formatShape(strides)} and offset ${offset}`;
       throw new Refusal(`${view} is not a view of ${storage.byteLength} bytes`);
     }
@@ -149,6 +156,12 @@ export class Tensor<D extends DType = DType> implements Disposable {
   get overlapsItself(): boolean {
     this.#overlapsItself ??= overlapsItself(this);
     return this.#overlapsItself;
+  }
+
+  /** @internal The same view of other memory. It shares the shape and the strides, which have been checked. */
+  movedTo(storage: Storage, offset: number): Tensor<D> {
+    if (storage === this.storage && offset === this.offset) return this;
+    return new Tensor(storage, this.dtype, this.shape, this.strides, offset, this);
   }
 
   /** A view with the last two axes swapped. */

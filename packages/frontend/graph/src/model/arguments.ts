@@ -1,7 +1,9 @@
 /** Checks what a caller passes against what a model declares. */
 import { type DType, Refusal } from "@core/ir";
-import { formatShape, overlap, Tensor } from "@core/runtime";
+import { formatShape, Tensor } from "@core/runtime";
 import type { InputInfo, ModelSource } from "../plan/source.ts";
+import { isSameShape } from "../sizes/shape.ts";
+import { overlapsAmong } from "./overlaps.ts";
 
 export type NamedTensors = Readonly<Record<string, Tensor>>;
 
@@ -19,10 +21,14 @@ function checkNames(
   if (typeof given !== "object" || given === null || given instanceof Tensor || Array.isArray(given))
     throw new Refusal(`the ${what}s of ${model} are an object of tensors${known ? `, named ${quoted(known)}` : ""}`);
   if (!known) return;
-  const strangers = Object.keys(given).filter((name) => !known.includes(name));
+  const names = new Set(known);
+  const strangers = Object.keys(given).filter((name) => !names.has(name));
   if (strangers.length > 0)
     throw new Refusal(`${model} has no ${what} ${quoted(strangers)}`, { notes: [`its ${what}s are ${quoted(known)}`] });
 }
+
+const wrongInput = (model: string, input: InputInfo, fault: string): Refusal =>
+  new Refusal(`the input ${quoted([input.name])} of ${model} is ${describeInput(input)}, ${fault}`);
 
 /** The tensors in the order of the model's inputs. */
 export function checkInputs(
@@ -37,17 +43,15 @@ export function checkInputs(
   );
   return inputs.map((input) => {
     const tensor = Object.hasOwn(given, input.name) ? given[input.name] : undefined;
-    const wanted = `the input ${quoted([input.name])} of ${model} is ${describeInput(input)}`;
+    if (tensor === undefined) throw wrongInput(model, input, "and is missing");
     if (!(tensor instanceof Tensor))
-      throw new Refusal(
-        `${wanted}, and ${tensor === undefined ? "is missing" : "must be a Tensor, an array or { shape, data }"}`,
-      );
-    if (tensor.disposed) throw new Refusal(`${wanted}, and the tensor given for it has been disposed`);
+      throw wrongInput(model, input, "and must be a Tensor, an array or { shape, data }");
+    if (tensor.disposed) throw wrongInput(model, input, "and the tensor given for it has been disposed");
     const { dtype, shape = tensor.shape } = input;
     const fits =
       shape.length === tensor.shape.length &&
       shape.every((extent, axis) => typeof extent !== "number" || extent === tensor.shape[axis]);
-    if (dtype !== tensor.dtype || !fits) throw new Refusal(`${wanted}, not ${tensor}`);
+    if (dtype !== tensor.dtype || !fits) throw wrongInput(model, input, `not ${tensor}`);
     return tensor;
   });
 }
@@ -68,6 +72,11 @@ export function checkOutputNames(
   return { ...given };
 }
 
+const wrongOutput = (model: string, { name, dtype, shape }: Port, fault: string): Refusal =>
+  new Refusal(
+    `the output ${quoted([name])} of ${model} takes a contiguous ${dtype.name}${formatShape(shape)}, ${fault}`,
+  );
+
 /** For each output in order, the tensor that is given for it, if any. */
 export function checkOutputs(model: string, declared: readonly Port[], given: NamedTensors): (Tensor | undefined)[] {
   const outputs = declared.map(({ name }) => name);
@@ -75,16 +84,23 @@ export function checkOutputs(model: string, declared: readonly Port[], given: Na
   const tensors = outputs.map((name) => (Object.hasOwn(given, name) ? given[name] : undefined));
   for (const [at, tensor] of tensors.entries()) {
     if (tensor === undefined) continue;
-    const { dtype: element, shape } = declared[at];
-    const wanted = `the output ${quoted([outputs[at]])} of ${model} takes a contiguous ${element.name}${formatShape(shape)}`;
+    const port = declared[at];
     if (
-      !(tensor instanceof Tensor && tensor.isContiguous && tensor.dtype === element && `${tensor.shape}` === `${shape}`)
+      !(
+        tensor instanceof Tensor &&
+        tensor.isContiguous &&
+        tensor.dtype === port.dtype &&
+        isSameShape(tensor.shape, port.shape)
+      )
     )
-      throw new Refusal(`${wanted}, not this ${tensor}`);
-    if (tensor.disposed) throw new Refusal(`${wanted}, and the tensor given for it has been disposed`);
-    const rival = tensors.slice(0, at).findIndex((other) => other && overlap(other, tensor));
-    if (rival >= 0)
-      throw new Refusal(`the tensors for the outputs ${quoted([outputs[rival], outputs[at]])} of ${model} overlap`);
+      throw wrongOutput(model, port, `not this ${tensor}`);
+    if (tensor.disposed) throw wrongOutput(model, port, "and the tensor given for it has been disposed");
+  }
+  const rivals = overlapsAmong(tensors);
+  const later = rivals.findIndex((others, at) => others.some((other) => other < at));
+  if (later >= 0) {
+    const names = [outputs[Math.min(...rivals[later])], outputs[later]];
+    throw new Refusal(`the tensors for the outputs ${quoted(names)} of ${model} overlap`);
   }
   return tensors;
 }

@@ -76,14 +76,16 @@ export function withTensors(
   given: Readonly<Record<string, RunInput>>,
   host: Device,
 ): Readonly<Record<string, Tensor>> {
-  let converted = given;
+  const converted: [string, Tensor][] = [];
   for (const { name, dtype } of inputs) {
     const value = given?.[name];
     if (value instanceof Tensor) continue;
     concerning(`the input ${JSON.stringify(name)} of ${model}`, () => {
       const shaped = shapedOf(value);
-      if (shaped) converted = { ...converted, [name]: tensorOf(shaped, dtype, host) };
+      if (shaped) converted.push([name, tensorOf(shaped, dtype, host)]);
     });
   }
-  return converted as Readonly<Record<string, Tensor>>;
+  return (converted.length > 0 ? { ...given, ...Object.fromEntries(converted) } : given) as Readonly<
+    Record<string, Tensor>
+  >;
 }

@@ -54,7 +54,10 @@ export class CheckLog {
   }
 
   placeOf(site: number): Place {
-    return { storage: this.words.storage, offset: this.words.slice(0, site * checkWords.count).byteOffset };
+    return {
+      storage: this.words.storage,
+      offset: this.words.byteOffset + site * checkWords.count * BigInt64Array.BYTES_PER_ELEMENT,
+    };
   }
 
   /** The verdict of the run that is queued next. Runs that nobody awaits share one. */

@@ -5,10 +5,12 @@ import { offsetsIn } from "../plan/arena.ts";
 import type { Place } from "../plan/places.ts";
 import { Recent } from "../plan/recent.ts";
 import type { Port } from "./arguments.ts";
+import { type BufferMap, bufferMapOf } from "./buffer-map.ts";
 import type { Checked, CheckLog, Verdict } from "./check-log.ts";
 import type { Kit } from "./kit.ts";
 import { type Fitting, type Places, queueOf } from "./launcher.ts";
 import type { RunKind } from "./model.ts";
+import { overlapsAmong } from "./overlaps.ts";
 import type { Transfers } from "./transfers.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -22,6 +24,12 @@ function keyOf({ storage, offset }: Place): string {
   storageNumbers.set(storage, storageNumbers.get(storage) ?? storagesSeen++);
   return `${storageNumbers.get(storage)}+${offset}`;
 }
+
+const startTogether = (a: Tensor, b: Tensor): boolean => a.storage === b.storage && a.byteOffset === b.byteOffset;
+
+/** As `overlap`, which need not search where kernels use the caller's own tensor. */
+const isShared = (own: Tensor, given: Tensor): boolean =>
+  (own.size > 0 && startTogether(own, given)) || overlap(own, given);
 
 /** A caller's tensors for one run, and those of them that kernels use where they lie, by their buffers. */
 export interface Binding {
@@ -51,9 +59,9 @@ export class Instance {
   readonly scratchBytes: number;
   readonly #device: Device;
   readonly #workspace: Workspace;
-  readonly #aliases: ReadonlyMap<number, number>;
+  readonly #buffers: BufferMap;
   readonly #needs: Readonly<Record<"arena" | "tables" | "partials", number>>;
-  readonly #offsets = new Map<number, readonly [slot: "arena" | "tables", offset: number]>();
+  readonly #offsets: Readonly<Record<"arena" | "tables", readonly number[]>>;
   readonly #routes = new Recent<string, Route>(mostRecordings, ({ recording }) => recording?.dispose());
   #areTablesSound: boolean;
 
@@ -65,15 +73,12 @@ export class Instance {
     this.#device = device;
     this.#workspace = workspace;
     this.#areTablesSound = blueprint.prelude.every(({ checks }) => checks.length === 0);
-    this.#aliases = new Map(blueprint.aliases);
-    const [arena, tables] = (["arena", "tables"] as const).map((slot) => {
-      const { offsets, bytes } = offsetsIn(blueprint[slot], sizes.of);
-      for (const [at, { buffer }] of blueprint[slot].entries()) this.#offsets.set(buffer, [slot, offsets[at]]);
-      return bytes;
-    });
+    this.#buffers = bufferMapOf(blueprint);
+    const [arena, tables] = [offsetsIn(blueprint.arena, sizes.of), offsetsIn(blueprint.tables, sizes.of)];
+    this.#offsets = { arena: arena.offsets, tables: tables.offsets };
     const partials = builds.reduce((most, { scratch = 0 }) => Math.max(most, sizes.of(scratch)), 0);
-    this.#needs = { arena, tables, partials };
-    this.scratchBytes = arena + partials;
+    this.#needs = { arena: arena.bytes, tables: tables.bytes, partials };
+    this.scratchBytes = arena.bytes + partials;
     this.outputs = blueprint.outputs.map(({ name, buffer }) => {
       const { dtype, shape } = blueprint.buffers[buffer];
       return { name, dtype, shape: shape.map(sizes.of) };
@@ -103,14 +108,14 @@ export class Instance {
     const route = isOneOff ? this.#routeFor(direct) : this.#routes.use(key, () => this.#routeFor(direct));
     if ((isKnown || kind === "prepared") && !isOneOff && this.fitting.blueprint.steps.length > 0)
       route.recording ??= this.#device.capture?.(route.queue);
-    for (const [at, own] of route.inputs.entries()) if (!overlap(own, inputs[at])) transfers.copyIn(own, inputs[at]);
+    for (const [at, own] of route.inputs.entries()) if (!isShared(own, inputs[at])) transfers.copyIn(own, inputs[at]);
     const verdict = this.kit.log?.open(kind === "prepared", this.#checked);
     // Tables last until another shape runs. One that may fail its check is made until it has passed.
     if (this.#workspace.tablesOf !== this || !this.#areTablesSound) route.makeTables();
     (route.recording?.replay ?? route.queue)();
     const results = route.outputs.map((own, at) => {
       const target = given[at];
-      return target && overlap(target, own) ? target : transfers.copyOut(own, target);
+      return target && isShared(own, target) ? target : transfers.copyOut(own, target);
     });
     return { results, verdict };
   }
@@ -155,42 +160,41 @@ export class Instance {
     const [{ blueprint, sizes }, { weights, log }] = [this.fitting, this.kit];
     const take = (slot: string, bytes: number): Place => ({ storage: this.#workspace.take(slot, bytes), offset: 0 });
     const [arena, tables, scratch] = Object.entries(this.#needs).map(([slot, bytes]) => take(slot, bytes));
+    const { owners, stacked, portSlots } = this.#buffers;
     const ports = new Map(direct);
-    for (const [at, port] of [...blueprint.inputs, ...blueprint.outputs.map(({ buffer }) => buffer)].entries()) {
-      const buffer = this.#aliases.get(port) ?? port;
-      if (ports.has(buffer) || weights.has(buffer) || this.#offsets.has(buffer)) continue;
-      ports.set(buffer, take(`port ${at}`, sizes.of(blueprint.buffers[buffer].bytes)));
-    }
+    for (const [buffer, slot] of portSlots)
+      if (!ports.has(buffer) && !weights.has(buffer))
+        ports.set(buffer, take(slot, sizes.of(blueprint.buffers[buffer].bytes)));
     const ofBuffer = (given: number): Place => {
-      const buffer = this.#aliases.get(given) ?? given;
-      const [slot, offset] = this.#offsets.get(buffer) ?? [];
-      if (offset !== undefined) return { storage: (slot === "arena" ? arena : tables).storage, offset };
-      return ports.get(buffer) ?? { storage: weights.get(buffer) as Storage, offset: 0 };
+      const buffer = owners[given];
+      const home = stacked[buffer];
+      if (!home) return ports.get(buffer) ?? { storage: weights.get(buffer) as Storage, offset: 0 };
+      return home.slot === "arena"
+        ? { storage: arena.storage, offset: this.#offsets.arena[home.at] }
+        : { storage: tables.storage, offset: this.#offsets.tables[home.at] };
     };
     return { ofBuffer, ofCheck: (check) => (log as CheckLog).placeOf(check), scratch };
   }
 
   /** The caller's tensors that kernels can use where they lie. An input that becomes an output may be that output's tensor. */
   #directPlaces(inputs: readonly Tensor[], outputs: readonly Tensor[]): Map<number, Place> {
-    const { blueprint } = this.fitting;
+    const [{ blueprint }, { owners, written }] = [this.fitting, this.#buffers];
     const direct = new Map<number, Place>();
-    const bind = (buffer: number, tensor: Tensor, others: readonly Tensor[]): void => {
-      if (this.#suits(tensor, buffer) && !others.some((other) => overlap(other, tensor)))
-        direct.set(buffer, { storage: tensor.storage, offset: tensor.byteOffset });
+    const bind = (buffer: number, tensor: Tensor): void => {
+      if (this.#suits(tensor, buffer)) direct.set(buffer, { storage: tensor.storage, offset: tensor.byteOffset });
     };
+    const rivals = overlapsAmong([...inputs, ...outputs]);
     for (const [at, buffer] of blueprint.inputs.entries())
-      if (!this.#aliases.has(buffer)) bind(buffer, inputs[at], outputs);
+      if (owners[buffer] === buffer && rivals[at].every((rival) => rival < inputs.length)) bind(buffer, inputs[at]);
     for (const [at, { buffer }] of blueprint.outputs.entries()) {
-      const isUpdatedInPlace = (input: Tensor, position: number): boolean =>
-        this.#aliases.get(blueprint.inputs[position]) === buffer &&
-        input.isContiguous &&
-        input.storage === outputs[at].storage &&
-        input.offset === outputs[at].offset;
-      const others = [
-        ...inputs.filter((input, position) => !isUpdatedInPlace(input, position)),
-        ...outputs.toSpliced(at, 1),
-      ];
-      if (blueprint.steps.some(({ writes }) => writes.includes(buffer))) bind(buffer, outputs[at], others);
+      const isAlone = rivals[inputs.length + at].every(
+        (rival) =>
+          rival < inputs.length &&
+          owners[blueprint.inputs[rival]] === buffer &&
+          inputs[rival].isContiguous &&
+          startTogether(inputs[rival], outputs[at]),
+      );
+      if (isAlone && written.has(buffer)) bind(buffer, outputs[at]);
     }
     return direct;
   }

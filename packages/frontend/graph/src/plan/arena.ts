@@ -18,7 +18,10 @@ export interface Lease<Buffer> {
 
 export interface Stacked {
   readonly bytes: Size;
-  /** The buffers that must end before this one starts, by their places in the arena's list, where they come before it. */
+  /**
+   * The buffers that must end before this one starts, by their places in the arena's list, where they come before it. Those that
+   * another of them lies above are left out.
+   */
   readonly above: readonly number[];
 }
 
@@ -33,18 +36,25 @@ export function stack<Buffer>(leases: readonly Lease<Buffer>[]): (Lease<Buffer> 
     placed.push(next);
   }
   const order = placed.sort((a, b) => a.offset - b.offset).map(({ lease }) => lease);
-  return order.map((lease, at) => ({
-    ...lease,
-    above: order.slice(0, at).flatMap((lower, place) => (overlap(lower, lease) ? place : [])),
-  }));
+  const stacked: (Lease<Buffer> & Stacked)[] = [];
+  for (const lease of order) {
+    const lower = stacked.flatMap((other, place) => (overlap(other, lease) ? place : []));
+    const implied = new Set(lower.flatMap((place) => stacked[place].above));
+    stacked.push({ ...lease, above: lower.filter((place) => !implied.has(place)) });
+  }
+  return stacked;
 }
 
 export function offsetsIn(arena: readonly Stacked[], of: (size: Size) => number): { offsets: number[]; bytes: number } {
   const [offsets, ends]: number[][] = [[], []];
+  let highest = 0;
   for (const { bytes, above } of arena) {
-    const offset = above.reduce((highest, lower) => Math.max(highest, ends[lower]), 0);
+    let offset = 0;
+    for (const lower of above) offset = Math.max(offset, ends[lower]);
+    const end = offset + aligned(of(bytes));
     offsets.push(offset);
-    ends.push(offset + aligned(of(bytes)));
+    ends.push(end);
+    highest = Math.max(highest, end);
   }
-  return { offsets, bytes: ends.reduce((highest, end) => Math.max(highest, end), 0) };
+  return { offsets, bytes: highest };
 }
