@@ -2,8 +2,9 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { cpu, f16, f32, readSafetensors, Tensor, writeSafetensors } from "tilewright";
-import { expect, test } from "vitest";
+import { Planner } from "@frontend/graph";
+import { bf16, cpu, f16, f32, readSafetensors, Tensor, writeSafetensors } from "tilewright";
+import { expect, test, vi } from "vitest";
 import { frequencies } from "../examples/generate/config.ts";
 import { decoder } from "../examples/generate/llama.ts";
 import { generate, smolLM2 } from "../examples/generate/text.ts";
@@ -53,6 +54,69 @@ test.for([f16, f32])("a folder of shards in $name, with a head of its own", asyn
   const [x, w] = [table, head].map(reader);
   const scale = 2 / Math.sqrt(sumOver(width, (k) => x(3, k) ** 2) / width);
   assertValues(model.logits, (_, n) => scale * sumOver(width, (k) => x(3, k) * w(n, k)), { rtol: 1e-5, atol: 1e-5 });
+});
+
+/** Two layers, with two heads of queries for each of keys. */
+function smallLlama(dtype, width) {
+  const shapes = { "model.embed_tokens": [80, width], "model.norm": [width] };
+  const layer = {
+    input_layernorm: [width],
+    "self_attn.q_proj": [width, width],
+    "self_attn.k_proj": [width / 2, width],
+    "self_attn.v_proj": [width / 2, width],
+    "self_attn.o_proj": [width, width],
+    post_attention_layernorm: [width],
+    "mlp.gate_proj": [96, width],
+    "mlp.up_proj": [96, width],
+    "mlp.down_proj": [width, 96],
+  };
+  for (const at of [0, 1]) for (const name in layer) shapes[`model.layers.${at}.${name}`] = layer[name];
+  const weights = Object.entries(shapes).map(([name, shape], seed) => {
+    const random = Tensor.random(f32, shape, cpu, { seed }).toArray();
+    return [`${name}.weight`, Tensor.from(dtype, shape, (at) => random[at] / 4 + Number(shape.length === 1), cpu)];
+  });
+  const sizes = { hidden_size: width, num_hidden_layers: 2, num_attention_heads: 4, num_key_value_heads: 2 };
+  const config = { model_type: "llama", hidden_act: "silu", rms_norm_eps: 1e-5, ...sizes };
+  return decoder(config, Object.fromEntries(weights), { device: cpu, length: 40, cached: dtype });
+}
+
+test.for([
+  { dtype: f32, atol: 1e-4 },
+  { dtype: bf16, atol: 0.1 },
+])("a prompt in one run gives the scores and the cache that its steps do, in $dtype.name", async ({ dtype, atol }) => {
+  using model = await smallLlama(dtype, 64);
+  const tokens = Array.from({ length: 40 }, (_, at) => (at * 17 + 3) % 50);
+  const stepped = tokens.map((token, at) => {
+    model.step(token, at);
+    return model.logits.toArray().slice();
+  });
+  const expectScores = (at) => assertValues(model.logits, (_, n) => stepped[at][n], { rtol: 0, atol });
+  for (const count of [7, 1, 39, 2, 40]) {
+    const next = await model.start(tokens.slice(0, count));
+    expectScores(count - 1);
+    expect(model.logits.toArray()[next]).toBe(Math.max(...model.logits.toArray()));
+    if (count === tokens.length) continue;
+    model.step(tokens[count], count);
+    expectScores(count);
+  }
+  await expect(model.start([...tokens, 0])).rejects.toThrow("is at most 40");
+  await expect(model.start([])).rejects.toThrow("no tokens");
+});
+
+test("prompts of several lengths are one compilation, which has no weights but the step's", async ({
+  onTestFinished,
+}) => {
+  const draw = vi.spyOn(Planner.prototype, "draw");
+  onTestFinished(() => draw.mockRestore());
+  // A matrix of up to 8,192 elements would be widened when the step is compiled.
+  using model = await smallLlama(bf16, 128);
+  for (const count of [5, 2, 9]) await model.start(Array(count).fill(1));
+  expect(draw).toHaveBeenCalledTimes(2);
+  const [step, prompt] = draw.mock.results.map(({ value: { weights, prelude, steps } }) => {
+    const read = new Set([...prelude, ...steps].flatMap(({ reads }) => reads));
+    return weights.filter(({ buffer }) => read.has(buffer)).map(({ recipe }) => recipe);
+  });
+  expect(prompt.filter((recipe) => !step.includes(recipe))).toEqual([]);
 });
 
 test("Llama 3's rotary scaling keeps the fast pairs, slows the slow ones, and blends between", () => {

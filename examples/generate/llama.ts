@@ -1,4 +1,7 @@
-/** One step of a Llama as a graph, and the decoder that runs it. Only the tensors' contents change from token to token. */
+/**
+ * A Llama as a graph, and the decoder that runs it. The graph takes a prompt of any length, or with an empty prompt one step, in
+ * which only the tensors' contents change from token to token. The two are one model, and so share its weights on the device.
+ */
 import {
   cpu,
   type Device,
@@ -8,10 +11,12 @@ import {
   type GraphValue,
   graphModel,
   i32,
+  sizes,
   Tensor,
 } from "tilewright";
 import { attendAndRemember } from "./attend.ts";
 import { type Config, checkConfig, frequencies } from "./config.ts";
+import { attendToPrompt } from "./prompt.ts";
 
 /** By their names in the `transformers` library. */
 export type Weights = Readonly<Record<string, Tensor>>;
@@ -20,13 +25,15 @@ export interface DecoderOptions {
   readonly device: Device;
   /** How many tokens the cache holds. */
   readonly length: number;
-  /** The type of the cache. The weights stay as they are stored, and all else is f32. */
+  /** The type of the cache. The weights stay as they are stored. The factors of a prompt's products are rounded to match, and all else is f32. */
   readonly cached: DType;
 }
 
 export interface Decoder extends Disposable {
-  /** The scores of the latest step. */
+  /** The scores of the latest run. */
   readonly logits: Tensor;
+  /** Takes the first tokens of a text in one run, and gives the likeliest next one. */
+  start(prompt: readonly number[]): Promise<number>;
   /** Takes the token at a position, after those before it, and gives the likeliest next one. */
   step(token: number, position: number): number;
 }
@@ -66,53 +73,69 @@ export async function decoder(
     cpu,
   );
 
-  const cacheShape = [2, G, length, D];
   const declared = Object.fromEntries([
+    ["prompt", { dtype: i32, shape: ["tokens"] }],
     ["state", { dtype: i32, shape: [2] }],
-    ...layers.map((layer) => [layer, { dtype: cached, shape: cacheShape }]),
+    ...layers.map((layer) => [layer, { dtype: cached, shape: [2, G, "room", D] }]),
   ]);
 
   const body = (inputs: Readonly<Record<string, GraphValue>>, graph: GraphBuilder): Record<string, GraphValue> => {
+    const [count] = inputs.prompt.sizes;
+    const isStep = count === 0;
     const weight = (name: string): GraphValue => {
       if (!weights[`${name}.weight`]) throw new Error(`the weights have no ${name}.weight`);
       return graph.constant(weights[`${name}.weight`]);
     };
-    const linear = (x: GraphValue, matrix: GraphValue): GraphValue => x.matmul(matrix.to(f32).transposed);
+    // One row's kernel widens the weights as it reads them. For many rows, wide weights would be a second copy.
+    const linear = (x: GraphValue, matrix: GraphValue): GraphValue =>
+      x.sizes[0] === 1
+        ? x.matmul(matrix.to(f32).transposed)
+        : x.to(matrix.dtype).matmul(matrix.transposed, { to: f32 });
     const norm = (x: GraphValue, name: string): GraphValue =>
       x.mul(x.mul(x).mean(1).add(config.rms_norm_eps).rsqrt()).mul(weight(name).to(f32));
 
     const [token, position] = [0, 1].map((at) => inputs.state.slice(0, at, at + 1).to(i32));
-    const turn = graph.constant(turns).gather(0, position).reshape([2, D]);
+    const angles = graph.constant(turns);
+    const turn = isStep ? angles.gather(0, position).reshape([2, D]) : angles.slice(0, 0, count);
     const table = weight(embedding);
     const caches: Record<string, GraphValue> = {};
-    let x: GraphValue = table.gather(0, token).to(f32);
+    let x: GraphValue = table.gather(0, isStep ? token : inputs.prompt).to(f32);
     for (const layer of layers) {
       const [queries, keys, values, merge] = ["q", "k", "v", "o"].map((name) =>
         weight(`${layer}.self_attn.${name}_proj`),
       );
       const [gate, up, down] = ["gate", "up", "down"].map((name) => weight(`${layer}.mlp.${name}_proj`));
-      const heads = linear(norm(x, `${layer}.input_layernorm`), queries.concat(0, keys, values))
-        .reshape([-1, D])
-        .to(f32);
-      const { out, cache } = graph.call(attend, { heads, turn, position, cache: inputs[layer], H });
+      const heads = linear(norm(x, `${layer}.input_layernorm`), queries.concat(0, keys, values)).to(f32);
+      const { out, cache } = isStep
+        ? graph.call(attend, { heads: heads.reshape([-1, D]), turn, position, cache: inputs[layer], H })
+        : attendToPrompt(graph, heads.reshape([count, -1, D]), turn, { H, G, D, length, cached });
       caches[layer] = cache;
-      x = x.add(linear(out.reshape([1, -1]), merge));
+      x = x.add(linear(out.reshape([-1, H * D]), merge));
       const normed = norm(x, `${layer}.post_attention_layernorm`);
       const gated = linear(normed, gate);
       x = x.add(linear(gated.div(gated.neg().exp().add(1)).mul(linear(normed, up)), down));
     }
-    const logits = linear(norm(x, "model.norm"), isTied ? table : weight("lm_head"));
+    const last = isStep ? x : x.slice(0, sizes.sub(count, 1));
+    const logits = linear(norm(last, "model.norm"), isTied ? table : weight("lm_head"));
     return { ...caches, logits, next: argMax(logits, graph) };
   };
 
-  const model = graphModel("llama", declared, body, { device, fastMath: true });
-  // Each cache is both an input and an output, so its kernel updates it where it lies.
-  const caches = Object.fromEntries(layers.map((layer) => [layer, Tensor.zeros(cached, cacheShape, device)]));
-  const [state, next] = [Tensor.zeros(i32, [4], device).slice(0, 0, 2), Tensor.zeros(i32, [4], device).slice(0, 0, 1)];
+  const model = graphModel("llama", declared, body, { device, fastMath: true, sizes: { tokens: { max: length } } });
+  const cachesOf = (room: number): Record<string, Tensor> =>
+    Object.fromEntries(layers.map((layer) => [layer, Tensor.zeros(cached, [2, G, room, D], device)]));
+  const [caches, noPast] = [cachesOf(length), cachesOf(0)];
+  const [noPrompt, next, state] = [0, 1, 2].map((count) => Tensor.zeros(i32, [4], device).slice(0, 0, count));
   const logits = Tensor.zeros(f32, [1, weights[`${embedding}.weight`].shape[0]], device);
-  const queue = await model.prepare({ state, ...caches }, { outputs: { logits, next, ...caches } });
+  const outputs = { logits, next, ...caches };
+  // Each cache is both an input and an output of a step, so its kernel updates it where it lies.
+  const queue = await model.prepare({ prompt: noPrompt, state, ...caches }, { outputs });
   return {
     logits,
+    async start(prompt: readonly number[]): Promise<number> {
+      if (prompt.length === 0) throw new Error("the prompt has no tokens");
+      await model.run({ prompt, state, ...noPast }, { outputs });
+      return next.toArray()[0];
+    },
     step(token: number, position: number): number {
       if (position >= length) throw new Error(`the cache holds ${length} tokens`);
       state.set(Tensor.from(i32, [2], [token, position], cpu));

@@ -54,7 +54,7 @@ export async function* generate(files: ModelFiles, text: string, options: Genera
 
   const tokens: number[] = [];
   let shown = 0;
-  for (let likeliest = ids.map(model.step)[ids.length - 1]; ; ) {
+  for (let likeliest = await model.start(ids); ; ) {
     const token = isGreedy(generation)
       ? likeliest
       : choose(model.logits.toArray() as Float32Array, [...ids, ...tokens], generation, Math.random());
