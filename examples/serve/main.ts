@@ -4,7 +4,7 @@
  *   tsx examples/serve/main.ts [--port N] [--device NAME] [--folder DIR]
  *   curl localhost:8080/embed --json '{ "texts": ["How do I bake bread?"] }'
  *
- * SIGINT or SIGTERM stops it, once it has answered the requests that it has taken.
+ * On a card it compiles for every size of batch before it listens. SIGINT or SIGTERM stops it, once it has answered the requests that it has taken.
  */
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
@@ -18,6 +18,8 @@ const { values } = parseArgs({
 });
 
 const encoder = await loadEncoder(values);
+// Only a card has `info`.
+if (encoder.device.info) await encoder.warmUp();
 const server = embeddingServer(encoder.tokenise, batching(encoder.embed, mostRows));
 await once(server.listen(Number(values.port), "127.0.0.1"), "listening");
 console.log(`listening on http://127.0.0.1:${(server.address() as AddressInfo).port}/embed`);

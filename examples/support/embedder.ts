@@ -46,7 +46,9 @@ export function pooled(states: ArrayLike<number>, mask: Tensor<typeof i64>): Flo
 export async function embedder(folder?: string): Promise<(sentences: readonly string[]) => Promise<Float64Array[]>> {
   const [tokenise, model] = await Promise.all([
     tokeniser(folder),
-    modelFile("onnx/model.onnx", folder).then((file) => loadModel(file, { outputTypes: { last_hidden_state: f32 } })),
+    modelFile("onnx/model.onnx", folder).then((file) =>
+      loadModel(file, { sizes: { sequence_length: { max: longestInput } }, outputTypes: { last_hidden_state: f32 } }),
+    ),
   ]);
   return async (sentences) => {
     const inputs = tokenise(sentences);
