@@ -32,12 +32,33 @@ export function rangeOf(size: Size): [least: number, greatest: number] {
   return [least, greatest];
 }
 
+/** Positions ask the same questions thousands of times. An answer lasts until a guard narrows one of its factors. */
+const verdicts = new WeakMap<Symbolic, { readonly bounds: string; readonly holds: boolean }>();
+
+/** All that a proof about a size can rest on. */
+function boundsIn({ monomials }: Symbolic): string {
+  let text = "";
+  for (const { factors } of monomials)
+    for (const factor of factors)
+      text += `${factor.least} ${factor.greatest} ${factor.kind === "quotient" ? boundsIn(factor.of) : ""}`;
+  return text;
+}
+
 /** False means only that no proof was found. */
 export function provesAtMost(left: Size, right: Size): boolean {
   if (isNumber(left) && isNumber(right)) return left <= right;
   const gap = minus(right, left);
+  if (isNumber(gap)) return gap >= 0;
+  const bounds = boundsIn(gap);
+  const earlier = verdicts.get(gap);
+  if (earlier?.bounds === bounds) return earlier.holds;
+  const holds = provesNotNegative(gap);
+  verdicts.set(gap, { bounds, holds });
+  return holds;
+}
+
+function provesNotNegative(gap: Symbolic): boolean {
   if (rangeOf(gap)[0] >= 0) return true;
-  if (isNumber(gap)) return false;
   // With each factor counted from its least, b·s − s is b′·s′ + b′, in which nothing is negative.
   const fromLeast = (factor: Factor): Size => plus(sizeOf(gap.scope, factor), rangeOfFactor(factor)[0]);
   const shifted = sumOf(

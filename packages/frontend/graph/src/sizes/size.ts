@@ -92,14 +92,23 @@ export const sizeOf = (scope: SizeScope, factor: Factor): Size =>
 /** One of the two is no number. */
 const scopeOf = (a: Size, b: Size): SizeScope => ((isNumber(a) ? b : a) as Symbolic).scope;
 
-export function plus(a: Size, b: Size): Size {
-  if (isNumber(a) && isNumber(b)) return a + b + 0;
-  return a === 0 ? b : b === 0 ? a : polynomial(scopeOf(a, b), [...monomialsOf(a), ...monomialsOf(b)]);
+type Operation = (a: Size, b: Size) => Size;
+
+/** A model has few sizes, and its positions combine the same pairs again and again. `operation` is commutative. */
+function remembered(operation: Operation): Operation {
+  const results = new WeakMap<Symbolic, Map<Size, Size>>();
+  return (a, b) => {
+    const [symbolic, other] = isNumber(a) ? [b as Symbolic, a] : [a, b];
+    const known = results.get(symbolic) ?? new Map<Size, Size>();
+    if (known.size === 0) results.set(symbolic, known);
+    if (!known.has(other)) known.set(other, operation(a, b));
+    return known.get(other) as Size;
+  };
 }
 
-export function times(a: Size, b: Size): Size {
-  if (isNumber(a) && isNumber(b)) return a * b + 0;
-  if (a === 1 || b === 1) return a === 1 ? b : a;
+const added = remembered((a, b) => polynomial(scopeOf(a, b), [...monomialsOf(a), ...monomialsOf(b)]));
+
+const multiplied = remembered((a, b) => {
   const products = monomialsOf(a).flatMap((left) =>
     monomialsOf(b).map((right) => ({
       coefficient: left.coefficient * right.coefficient,
@@ -107,6 +116,16 @@ export function times(a: Size, b: Size): Size {
     })),
   );
   return polynomial(scopeOf(a, b), products);
+});
+
+export function plus(a: Size, b: Size): Size {
+  if (isNumber(a) && isNumber(b)) return a + b + 0;
+  return a === 0 ? b : b === 0 ? a : added(a, b);
+}
+
+export function times(a: Size, b: Size): Size {
+  if (isNumber(a) && isNumber(b)) return a * b + 0;
+  return a === 1 ? b : b === 1 ? a : multiplied(a, b);
 }
 
 export const minus = (a: Size, b: Size): Size => plus(a, times(b, -1));
