@@ -1,7 +1,9 @@
-/** Nearest resizing picks the pixels that ONNX Runtime does. Each case is one node of a model that both run. */
+/** Resizing picks the pixels that ONNX Runtime does. Each case is one node of a model that both run. */
 import { f32, i64 } from "@core/ir";
+import { Planner } from "@frontend/graph";
 import * as ort from "onnxruntime-node";
-import { expect, test } from "vitest";
+import { loadModel } from "tilewright";
+import { expect, test, vi } from "vitest";
 import { input, model, node, run, sample, tensor } from "../packages/frontend/graph/src/onnx/encoder.fixture.ts";
 import { parseOnnx } from "../packages/frontend/graph/src/onnx/read.ts";
 
@@ -99,6 +101,35 @@ test.each([[[0.1, 0.7]], [[-0.2, 1.3]], [[1, 0]]])("cropped to %j", async (regio
   // On an axis that keeps its length, ONNX Runtime ignores the region, against the specification.
   const changing = (length) => bySize().filter(({ values }) => Number(values[1]) !== length);
   expect(await differences("Resize x region _ by", attributes, changing, 19, region)).toEqual([]);
+});
+
+test("one compilation shrinks and stretches free axes to a stated size", async ({ onTestFinished }) => {
+  const bytes = model(
+    {
+      inputs: [input("x", f32, [1, 1, "height", "width"])],
+      weights: [tensor("size", sample([1n, 1n, 4n, 4n], [4], i64))],
+      nodes: [node("y = Resize x _ _ size", { mode: "cubic" })],
+    },
+    19,
+  );
+  const draw = vi.spyOn(Planner.prototype, "draw");
+  onTestFinished(() => draw.mockRestore());
+  const session = await ort.InferenceSession.create(bytes, { intraOpNumThreads: 1 });
+  using loaded = await loadModel(bytes, { device: "cpu" });
+  for (const [height, width, compilations] of [
+    [3, 5, 1],
+    [7, 2, 1],
+    [1, 1, 1],
+    [9, 6, 1],
+    [4, 6, 2],
+  ]) {
+    const shape = [1, 1, height, width];
+    const data = Float32Array.from({ length: height * width }, (_, at) => Math.sin(at + 1));
+    const theirs = await session.run({ x: new ort.Tensor("float32", data, shape) });
+    const { y } = await loaded.run({ x: { shape, data } });
+    expect([...y.toArray()]).toEqual([...theirs.y.data].map((value) => expect.closeTo(value, 4)));
+    expect(draw).toHaveBeenCalledTimes(compilations);
+  }
 });
 
 test("before opset 11", async () => {

@@ -88,7 +88,18 @@ export function areEqual(a: Size, b: Size): boolean {
   return exampleOf(gap) > 0 ? isAtMost(gap, 0) : isAtMost(0, gap) && isAtMost(gap, 0);
 }
 
-/** The same, of sizes that must be equal, or else the model is refused. */
+/** A guard is evaluated in doubles, which hold the squares of such sizes exactly. */
+const largestSquared = 2 ** 24;
+
+/** As `areEqual`, where it does not matter which is the greater. One guard then serves both sides. */
+export function coincide(a: Size, b: Size): boolean {
+  const gap = minus(a, b);
+  if (provesAtMost(1, gap) || provesAtMost(gap, -1)) return false;
+  const canSquare = exampleOf(gap) !== 0 && [a, b].every((size) => isAtMost(size, largestSquared));
+  return canSquare ? isAtMost(times(gap, gap), 0) : areEqual(a, b);
+}
+
+/** As `areEqual`, of sizes that must be equal, or else the model is refused. */
 export const agree = (a: Size, b: Size): boolean => exampleOf(a) === exampleOf(b) && areEqual(a, b);
 
 /** Its value in the example, with as little pinned as will do. For h % 2, the height stays free, and is known to be odd or even. */

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { type Atom, Position } from "../dialect/position.ts";
 import { provesAtMost, quotientBounds } from "./bounds.ts";
-import { areEqual, decided, isAtMost, pinned } from "./decisions.ts";
+import { areEqual, coincide, decided, isAtMost, pinned } from "./decisions.ts";
 import { samplesUpTo } from "./samples.ts";
 import { SizeScope } from "./scope.ts";
 import { commonFactor, exactQuotient, floorDiv, minus, modulo, plus, type Size, times } from "./size.ts";
@@ -109,6 +109,14 @@ test("the windows of a pooling are proved to lie in their padded image", () => {
   expect([1, 0].map((padding) => provesAtMost(times(windows, 2), plus(image, padding)))).toEqual([true, false]);
 });
 
+test("what could not be proved is, once a guard has narrowed a symbol inside a quotient", () => {
+  const [[side]] = scopeAt(224).shapes;
+  const half = floorDiv(side, 2);
+  expect(provesAtMost(4, half)).toBe(false);
+  isAtMost(8, side);
+  expect([4, 5].map((least) => provesAtMost(least, half))).toEqual([true, false]);
+});
+
 test("a decision admits the shapes that it would be the same for", () => {
   const [scope] = scopeAt(3, 40).settle(({ shapes: [[batch, length]] }) => isAtMost(times(batch, length), 128));
   expect(
@@ -129,6 +137,8 @@ test.each([
     [9, 1, 10],
     [9, 1, 11],
   ],
+  ["sizes that differ may do so either way", ([a, b]) => coincide(a, b), [5, 2, 7], [2, 5, 7], [3, 3, 7]],
+  ["sizes too large to square differ one way", ([a, b]) => coincide(a, b), [1e9 + 1, 1e9], [2e9, 1e9], [1e9, 1e9]],
   ["a pinned size leaves the others free", ([, length]) => pinned(length), [5, 2, 7], [6, 2, 1], [5, 3, 7]],
   ["a remainder fixes no more than itself", ([side]) => decided(modulo(side, 4)), [7, 1, 1], [19, 2, 3], [8, 1, 1]],
 ])("%s", (_, work, example, admitted, refused) => {

@@ -5,7 +5,7 @@
 import { type DType, f32, f64, i32, isFloat, refuse } from "@core/ir";
 import { checkAxes, checkShape } from "../../builder/shapes.ts";
 import type { GraphValue } from "../../builder/value.ts";
-import { areEqual, isAtMost, pinned } from "../../sizes/decisions.ts";
+import { coincide, isAtMost, pinned } from "../../sizes/decisions.ts";
 import { contentOf, floorDiv, isNumber, minus, type Size, times } from "../../sizes/size.ts";
 import { gridSample } from "./grid-sample.ts";
 import { take } from "./indexing.ts";
@@ -237,13 +237,13 @@ function stretchesOf(
       to: checkShape([to])[0],
     });
     if (sizes.length === 0) return stretch(scaled(from, scales[at]), scales[at]);
-    if (policy === "stretch") return stretch(sizes[at], areEqual(sizes[at], from) ? 1 : ratioOf(sizes[at], from));
+    if (policy === "stretch") return stretch(sizes[at], coincide(sizes[at], from) ? 1 : ratioOf(sizes[at], from));
     return stretch(Math.round(Math.fround(pinned(from) * Math.fround(common))), common);
   });
 }
 
 /** ONNX Runtime and PyTorch then copy the input, even for a scale such as 1.05. */
-const keepsShape = (stretches: readonly Stretch[]): boolean => stretches.every(({ from, to }) => areEqual(from, to));
+const keepsShape = (stretches: readonly Stretch[]): boolean => stretches.every(({ from, to }) => coincide(from, to));
 
 /** As it was before opset 11, when nothing but the mode could be chosen. */
 function resizedByScales(
