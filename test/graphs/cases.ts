@@ -15,6 +15,7 @@ import {
 } from "tilewright";
 import { assertValues, type Formula, sumOver, tensorOf } from "../cases/case.ts";
 import { assertRandomGraph } from "./agreement.ts";
+import { controlCases } from "./control.ts";
 import { freeSizeCases } from "./free-sizes.ts";
 import { halfPrecisionCases } from "./half-precision.ts";
 import { indexCases } from "./indices.ts";
@@ -302,6 +303,7 @@ export const graphCases: readonly GraphCase[] = [
   },
   ...ownKernelCases,
   ...freeSizeCases,
+  ...controlCases,
   ...indexCases,
   ...halfPrecisionCases,
   ...snapshotCases,

@@ -177,7 +177,7 @@ export const graphModel = entryPoint(
 /** What the reference evaluator makes of a model, with no pass and no kernel. */
 export function evaluateModel(source: ModelSource, inputs: NamedTensors): Record<string, Tensor> {
   const given = checkInputs(source, inputs).map(givenOf);
-  const graph = source.specialise(given);
+  const graph = source.specialise(given, "host");
   const outputs = evaluateGraph(
     graph,
     given.map(({ elements }) => elements()),

@@ -77,6 +77,15 @@ const wrongOutput = (model: string, { name, dtype, shape }: Port, fault: string)
     `the output ${quoted([name])} of ${model} takes a contiguous ${dtype.name}${formatShape(shape)}, ${fault}`,
   );
 
+export function checkKept(
+  { name, outputs }: Pick<ModelSource, "name" | "outputs">,
+  kept: readonly string[] = [],
+): Set<string> {
+  if (!Array.isArray(kept)) throw new Refusal(`onDevice is a list of the names of outputs, not ${kept}`);
+  if (kept.length > 0) checkNames(Object.fromEntries(kept.map((output) => [output, true])), outputs, "output", name);
+  return new Set(kept);
+}
+
 /** For each output in order, the tensor that is given for it, if any. */
 export function checkOutputs(model: string, declared: readonly Port[], given: NamedTensors): (Tensor | undefined)[] {
   const outputs = declared.map(({ name }) => name);

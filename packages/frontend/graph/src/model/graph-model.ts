@@ -1,19 +1,28 @@
-import { setImmediate } from "node:timers/promises";
-import { Refusal, refuse } from "@core/ir";
-import type { Device, Report, Tensor } from "@core/runtime";
-import type { Blueprint, Compiler } from "../plan/blueprint.ts";
+import { Refusal } from "@core/ir";
+import { type Device, elementCount, formatShape, type Report, type Tensor } from "@core/runtime";
+import type { Blueprint, Compiler, Part } from "../plan/blueprint.ts";
 import { checkRanges, checkSizeNames, rangesOf, type SizeRange } from "../plan/free-sizes.ts";
 import type { CompileOptions } from "../plan/planner.ts";
 import { Recent } from "../plan/recent.ts";
-import { type GivenTensor, givenOf, type InputInfo, type ModelInfo, type OutputInfo } from "../plan/source.ts";
-import { samplesUpTo } from "../sizes/samples.ts";
-import type { Shapes, SizeValues } from "../sizes/scope.ts";
-import { isSameShape } from "../sizes/shape.ts";
+import { admitted, firstChanged } from "../plan/request.ts";
+import {
+  type GivenTensor,
+  givenOf,
+  type InputInfo,
+  type ModelInfo,
+  type OutputInfo,
+  type Stage,
+} from "../plan/source.ts";
+import type { SizeValues } from "../sizes/scope.ts";
+import { isNumber } from "../sizes/size.ts";
 import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors } from "./arguments.ts";
 import { Instance } from "./instance.ts";
 import { Kit, type Progress } from "./kit.ts";
 import type { Fitting } from "./launcher.ts";
-import { type Compiled, type Launcher, Model } from "./model.ts";
+import { type Compiled, finish, type InStages, type Launcher, Model } from "./model.ts";
+import { Held, runUpToLast } from "./stages.ts";
+import { RunTransfers } from "./transfers.ts";
+import { compileUpTo } from "./warm-up.ts";
 import { Weights } from "./weights.ts";
 import { Workspace } from "./workspace.ts";
 
@@ -26,18 +35,13 @@ export interface ModelOptions extends CompileOptions {
 const mostInstances = 64;
 /** How many blueprints keep their kernels. Another is drawn again, and finds its binaries on disk. */
 const mostKits = 64;
+/** The same, of the stages after the first, of which one run may need many. */
+const mostLaterKits = 1024;
 
-/** An input at another shape. It has no elements, unless that is its own. */
-const resized = (given: GivenTensor, shape: readonly number[]): GivenTensor =>
-  isSameShape(given.shape, shape)
-    ? given
-    : {
-        dtype: given.dtype,
-        shape,
-        elements: () => refuse("the value of an input whose shape is free decides a shape"),
-      };
+/** A computed size could otherwise ask for all the memory there is. */
+const mostComputedElements = 2 ** 28;
 
-/** A model that is one graph, with the blueprints that its requests have needed. */
+/** A model that is compiled from graphs, with the blueprints that its requests have needed. */
 export class GraphModel extends Model {
   readonly name: string;
   readonly device: Device;
@@ -50,10 +54,8 @@ export class GraphModel extends Model {
   readonly #progress: Progress | undefined;
   readonly #weights: Weights;
   readonly #workspace: Workspace;
-  readonly #kits = new Recent<Blueprint, Kit>(mostKits, (kit) => {
-    for (const instance of this.#instances.things) if (instance.kit === kit) this.#instances.drop(instance.key);
-    kit.release();
-  });
+  readonly #kits = new Recent<Blueprint, Kit>(mostKits, (kit) => this.#release(kit));
+  readonly #laterKits = new Recent<Blueprint, Kit>(mostLaterKits, (kit) => this.#release(kit));
   readonly #instances = new Recent<string, Instance>(mostInstances, (instance) => instance.forget());
   #disposed = false;
 
@@ -75,77 +77,86 @@ export class GraphModel extends Model {
     });
   }
 
+  /** A model in stages is run, since each stage decides the next. */
   async report(inputs: NamedTensors): Promise<Report> {
-    const { fitting, scratchBytes } = await this.instanceFor(inputs);
-    const kernels = fitting.blueprint.steps.flatMap(({ kernel }) => fitting.builds[kernel].executable.report.kernels);
+    const instances = new Set<Instance>();
+    await this.#visitStages(inputs, (instance) => instances.add(instance));
+    const kernels = [...instances].flatMap(({ fitting: { blueprint, builds } }) =>
+      blueprint.steps.flatMap(({ kernel }) => builds[kernel].executable.report.kernels),
+    );
+    const scratchBytes = [...instances].reduce((most, instance) => Math.max(most, instance.scratchBytes), 0);
     return { target: this.device.target.name, scratchBytes, kernels };
   }
 
-  instanceFor(inputs: NamedTensors): Instance | Promise<Instance> {
-    return this.#instanceFor(checkInputs(this, inputs).map(givenOf));
-  }
-
-  protected async compileUpTo(inputs: NamedTensors): Promise<void> {
-    const largest = checkInputs(this, inputs).map(givenOf);
-    const { kit } = await this.#instanceFor(largest);
-    const refused: number[][] = [];
-    for (const shapes of samplesUpTo(
-      kit.blueprint.scope,
-      largest.map(({ shape }) => shape),
-    )) {
-      // What is too small for a model, as an image may be for its filters, stays so as it gets smaller.
-      if (refused.some((extents) => shapes.flat().every((extent, at) => extent <= extents[at]))) continue;
-      try {
-        await this.#instanceFor(largest.map((given, at) => resized(given, shapes[at])));
-      } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
-        this.#checkAlive();
-        refused.push(shapes.flat());
-      }
-      await setImmediate();
-    }
+  /** A promise only where there is something to compile. */
+  instanceFor(inputs: NamedTensors, part: "first" | "whole" = "first"): Instance | Promise<Instance> {
+    return this.#instanceFor(part, checkInputs(this, inputs).map(givenOf));
   }
 
   dispose(): void {
     this.#disposed = true;
-    for (const kit of this.#kits.things) kit.borrowers = 0;
-    for (const held of [this.#instances, this.#kits, this.#weights, this.#workspace, this.#compiler]) held.dispose();
+    for (const kit of [...this.#kits.things, ...this.#laterKits.things]) kit.borrowers = 0;
+    for (const held of [this.#instances, this.#kits, this.#laterKits, this.#weights, this.#workspace, this.#compiler])
+      held.dispose();
     this.device.releaseStaging?.();
   }
 
-  protected compile(inputs: NamedTensors): Compiled | Promise<Compiled> {
+  protected compile(inputs: NamedTensors): Compiled | Promise<Compiled | InStages> {
     const instance = this.instanceFor(inputs);
-    const compiled =
-      (ready: Instance): Compiled =>
-      (tensors, outputs) =>
-        this.#launcher(ready, tensors, outputs);
-    return instance instanceof Promise ? instance.then(compiled) : compiled(instance);
+    const inStages: InStages = { upToLast: (taken) => this.#upToLast(taken) };
+    const compiled = (ready: Instance): Compiled | Promise<InStages> =>
+      ready.kit.blueprint.sequel ? Promise.resolve(inStages) : this.#compiledOf(ready);
+    return instance instanceof Promise ? instance.then<Compiled | InStages>(compiled) : compiled(instance);
+  }
+
+  protected async compileWhole(inputs: NamedTensors): Promise<Compiled> {
+    const instance = await this.instanceFor(inputs);
+    const { sequel, lifted } = instance.kit.blueprint;
+    return this.#compiledOf(sequel || lifted.length > 0 ? await this.instanceFor(inputs, "whole") : instance);
+  }
+
+  protected async compileUpTo(inputs: NamedTensors): Promise<void> {
+    const warmed = new Set<Kit>();
+    await this.#visitStages(inputs, async ({ kit }, given) => {
+      if (warmed.has(kit)) return;
+      warmed.add(kit);
+      await compileUpTo(kit.blueprint, given, (smaller) => this.#instanceFor(kit.part, smaller));
+    });
+    this.#checkAlive();
   }
 
   #checkAlive(): void {
     if (this.#disposed) throw new Refusal(`${this.name} has been disposed`);
   }
 
-  /** A promise only where there is something to compile. */
-  #instanceFor(given: readonly GivenTensor[]): Instance | Promise<Instance> {
+  #kitsOf(part: Part): Recent<Blueprint, Kit> {
+    return typeof part === "string" ? this.#kits : this.#laterKits;
+  }
+
+  #release(kit: Kit): void {
+    for (const instance of this.#instances.things) if (instance.kit === kit) this.#instances.drop(instance.key);
+    kit.release();
+  }
+
+  #instanceFor(part: Part, given: readonly GivenTensor[]): Instance | Promise<Instance> {
     this.#checkAlive();
-    checkRanges(this, this.#ranges, given);
-    const shapes = given.map(({ shape }) => shape);
-    for (const kit of this.#kits.things.reverse()) {
-      const sizes = kit.blueprint.scope.admit(shapes);
-      if (sizes && kit.firstChanged(given) === undefined) return this.#instanceAt(kit.blueprint, sizes, shapes);
+    if (typeof part === "string") checkRanges(this, this.#ranges, given);
+    for (const kit of this.#kitsOf(part).things.reverse()) {
+      const sizes = kit.part === part && admitted(kit.blueprint, given);
+      if (sizes) return this.#instanceAt(part, kit.blueprint, sizes);
     }
-    const drawn = this.#compiler.draw(given);
+    const drawn = this.#compiler.draw(given, part);
     const fit = (blueprint: Blueprint): Instance | Promise<Instance> =>
-      this.#instanceAt(blueprint, blueprint.scope.admit(shapes) as SizeValues, shapes);
+      this.#instanceAt(part, blueprint, admitted(blueprint, given, "required") as SizeValues);
     return drawn instanceof Promise ? drawn.then(fit) : fit(drawn);
   }
 
-  #instanceAt(blueprint: Blueprint, sizes: SizeValues, shapes: Shapes): Instance | Promise<Instance> {
+  #instanceAt(part: Part, blueprint: Blueprint, sizes: SizeValues): Instance | Promise<Instance> {
     this.#checkAlive();
-    const kit = this.#kits.use(blueprint, () => new Kit(blueprint, this.device));
+    if (typeof part === "object" || blueprint.lifted.length > 0) this.#checkComputed(blueprint, sizes);
+    const kit = this.#kitsOf(part).use(blueprint, () => new Kit(part, blueprint, this.device));
     kit.borrowers++;
-    const key = `${kit.id} ${shapes.join(";")}`;
+    const key = `${kit.id} ${sizes.key}`;
     const instanceOf = (fitting: Fitting): Instance =>
       this.#instances.use(key, () => new Instance(key, kit, fitting, this.device, this.#workspace));
     const fitting = this.#instances.get(key)?.fitting ?? kit.fitting(sizes);
@@ -154,8 +165,71 @@ export class GraphModel extends Model {
       : kit.fit(sizes, this.#compiler, this.#weights, this.#progress).then(instanceOf);
   }
 
-  #launcher(given: Instance, inputs: NamedTensors, outputs: NamedTensors): Launcher {
-    const tensors = this.inputs.map(({ name }) => inputs[name]);
+  #checkComputed({ buffers }: Blueprint, sizes: SizeValues): void {
+    const shape = buffers
+      .flatMap((buffer) => (buffer.shape.every(isNumber) ? [] : [buffer.shape.map(sizes.of)]))
+      .find((extents) => elementCount(extents) > mostComputedElements);
+    if (shape)
+      throw new Refusal(
+        `${this.name} computes the shape ${formatShape(shape)}, and such an array has at most 2²⁸ elements`,
+      );
+  }
+
+  #compiledOf(instance: Instance): Compiled {
+    return (inputs, outputs) =>
+      this.#launcher(
+        instance,
+        this.inputs.map(({ name }) => inputs[name]),
+        outputs,
+      );
+  }
+
+  /** Runs all stages but the last. `visit` sees each before it runs. */
+  async #lastStep(
+    inputs: NamedTensors,
+    held: Held,
+    visit?: (instance: Instance, given: readonly GivenTensor[]) => unknown,
+  ) {
+    const stepFor = async (stage: Stage, named: NamedTensors) => {
+      const tensors = stage.inputs.map(({ name }) => named[name]);
+      const given = tensors.map(givenOf);
+      const instance = await this.#instanceFor(stage === this ? "first" : stage, given);
+      await visit?.(instance, given);
+      const launcherFor = (outputs: NamedTensors): Launcher => this.#launcher(instance, tensors, outputs);
+      return { sequel: instance.kit.blueprint.sequel, launcherFor, run: () => this.#runStage(launcherFor({})) };
+    };
+    return await runUpToLast({ device: this.device, host: this.host, stepFor }, this, inputs, held);
+  }
+
+  async #runStage(launch: Launcher): Promise<NamedTensors> {
+    const transfers = new RunTransfers(this.device, this.device);
+    const queued = transfers.around(() => launch("belated", transfers));
+    await finish(queued, Object.values(queued.results), transfers, this.device);
+    return queued.results;
+  }
+
+  async #visitStages(
+    inputs: NamedTensors,
+    visit: (instance: Instance, given: readonly GivenTensor[]) => unknown,
+  ): Promise<void> {
+    checkInputs(this, inputs);
+    using held = new Held();
+    await this.#lastStep(inputs, held, visit);
+  }
+
+  async #upToLast(inputs: NamedTensors): Promise<Compiled> {
+    const held = new Held();
+    const last = await this.#lastStep(inputs, held).catch((error) => {
+      held.keepOnly([]);
+      throw error;
+    });
+    return (_, outputs) => (kind, transfers) => {
+      using _freed = held;
+      return last.launcherFor(outputs)(kind, transfers);
+    };
+  }
+
+  #launcher(given: Instance, tensors: readonly Tensor[], outputs: NamedTensors): Launcher {
     const targets = checkOutputs(this.name, given.outputs, outputs);
     const binding = given.bind(tensors, targets);
     return (kind, transfers) => {
@@ -172,7 +246,8 @@ export class GraphModel extends Model {
   }
 
   #checkSettled(kit: Kit, tensors: readonly Tensor[]): void {
-    const changed = kit.firstChanged(tensors.map(givenOf));
+    if (kit.blueprint.settled.length === 0) return;
+    const changed = firstChanged(kit.blueprint.settled, tensors.map(givenOf));
     if (changed === undefined) return;
     const input = JSON.stringify(this.inputs[changed].name);
     throw new Refusal(

@@ -64,6 +64,7 @@ export class Instance {
   readonly #offsets: Readonly<Record<"arena" | "tables", readonly number[]>>;
   readonly #routes = new Recent<string, Route>(mostRecordings, ({ recording }) => recording?.dispose());
   #areTablesSound: boolean;
+  #hasRun = false;
 
   constructor(key: string, kit: Kit, fitting: Fitting, device: Device, workspace: Workspace) {
     const { blueprint, sizes, builds } = fitting;
@@ -97,17 +98,16 @@ export class Instance {
   }
 
   /** Queues one run, all of it before it returns, so runs cannot mix. */
-  run(
-    { inputs, given, direct, key }: Binding,
-    kind: RunKind,
-    transfers: Transfers,
-  ): { results: Tensor[]; verdict?: Verdict } {
-    const isKnown = this.#routes.get(key) !== undefined;
-    // No later run has a belated one's copies, which a route would keep alive.
-    const isOneOff = kind === "belated" && direct.size > 0;
+  run(binding: Binding, kind: RunKind, transfers: Transfers): { results: Tensor[]; verdict?: Verdict } {
+    const isFirst = !this.#hasRun && kind !== "prepared" && binding.direct.size === 0;
+    const { inputs, given, direct, key } = isFirst ? this.#inPlace(binding, transfers) : binding;
+    const isKnown = direct.size === 0 ? this.#hasRun : this.#routes.get(key) !== undefined;
+    // No later run has a belated one's copies, or a first one's new outputs, which a route would keep alive.
+    const isOneOff = (kind === "belated" || isFirst) && direct.size > 0;
     const route = isOneOff ? this.#routeFor(direct) : this.#routes.use(key, () => this.#routeFor(direct));
     if ((isKnown || kind === "prepared") && !isOneOff && this.fitting.blueprint.steps.length > 0)
       route.recording ??= this.#device.capture?.(route.queue);
+    this.#hasRun = true;
     for (const [at, own] of route.inputs.entries()) if (!isShared(own, inputs[at])) transfers.copyIn(own, inputs[at]);
     const verdict = this.kit.log?.open(kind === "prepared", this.#checked);
     // Tables last until another shape runs. One that may fail its check is made until it has passed.
@@ -115,7 +115,7 @@ export class Instance {
     (route.recording?.replay ?? route.queue)();
     const results = route.outputs.map((own, at) => {
       const target = given[at];
-      return target && isShared(own, target) ? target : transfers.copyOut(own, target);
+      return target && isShared(own, target) ? target : transfers.copyOut(own, target, this.outputs[at].name);
     });
     return { results, verdict };
   }
@@ -131,6 +131,23 @@ export class Instance {
       this.#areTablesSound = true;
     },
   };
+
+  /**
+   * A shape's first run is not recorded, so its kernels may as well read the tensors that are on the device where those lie, and
+   * write those that stay there. A decoder's cache, whose shape is always new, is then never copied in or out.
+   */
+  #inPlace({ inputs, given }: Binding, transfers: Transfers): Binding {
+    const { blueprint, sizes } = this.fitting;
+    const made = this.outputs.map(({ name, dtype, shape }, at) => {
+      if (given[at] || !transfers.keeps(name)) return given[at];
+      return new Tensor(
+        this.#device.allocate(sizes.of(blueprint.buffers[blueprint.outputs[at].buffer].bytes)),
+        dtype,
+        shape,
+      );
+    });
+    return { inputs, given: made, direct: this.#directPlaces(inputs, made), key: "" };
+  }
 
   #routeFor(direct: ReadonlyMap<number, Place>): Route {
     const [{ blueprint, sizes }, places] = [this.fitting, this.#placesWith(direct)];
@@ -177,16 +194,18 @@ export class Instance {
   }
 
   /** The caller's tensors that kernels can use where they lie. An input that becomes an output may be that output's tensor. */
-  #directPlaces(inputs: readonly Tensor[], outputs: readonly Tensor[]): Map<number, Place> {
+  #directPlaces(inputs: readonly Tensor[], given: Binding["given"]): Map<number, Place> {
     const [{ blueprint }, { owners, written }] = [this.fitting, this.#buffers];
     const direct = new Map<number, Place>();
     const bind = (buffer: number, tensor: Tensor): void => {
       if (this.#suits(tensor, buffer)) direct.set(buffer, { storage: tensor.storage, offset: tensor.byteOffset });
     };
+    const outputs = given.filter((tensor) => tensor !== undefined);
+    const buffers = blueprint.outputs.filter((_, at) => given[at]);
     const rivals = overlapsAmong([...inputs, ...outputs]);
     for (const [at, buffer] of blueprint.inputs.entries())
       if (owners[buffer] === buffer && rivals[at].every((rival) => rival < inputs.length)) bind(buffer, inputs[at]);
-    for (const [at, { buffer }] of blueprint.outputs.entries()) {
+    for (const [at, { buffer }] of buffers.entries()) {
       const isAlone = rivals[inputs.length + at].every(
         (rival) =>
           rival < inputs.length &&

@@ -1,7 +1,6 @@
 /** One blueprint on a device: the builds of its kernels so far, its weights, and the words of its checks. */
 import type { Device } from "@core/runtime";
-import type { Blueprint, Build, Compiler } from "../plan/blueprint.ts";
-import type { GivenTensor } from "../plan/source.ts";
+import type { Blueprint, Build, Compiler, Part } from "../plan/blueprint.ts";
 import type { SizeValues } from "../sizes/scope.ts";
 import { CheckLog } from "./check-log.ts";
 import type { Fitting } from "./launcher.ts";
@@ -19,6 +18,7 @@ export class Kit {
   readonly id: number = kitsMade++;
   /** How many requests have found it, and may yet run. A prepared run always may. */
   borrowers = 0;
+  readonly part: Part;
   readonly blueprint: Blueprint;
   readonly log: CheckLog | undefined;
   readonly #builds: Build[][];
@@ -26,7 +26,8 @@ export class Kit {
   /** Requests take turns, since what one builds may serve the next. */
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(blueprint: Blueprint, device: Device) {
+  constructor(part: Part, blueprint: Blueprint, device: Device) {
+    this.part = part;
     this.blueprint = blueprint;
     this.log = CheckLog.of(blueprint.checks.length, device);
     this.#builds = Array.from({ length: blueprint.kernelCount }, () => []);
@@ -34,12 +35,6 @@ export class Kit {
 
   get weights(): Shares["storages"] {
     return (this.#shares as Shares).storages;
-  }
-
-  /** The first input that has decided a shape or a branch, and now has another value. */
-  firstChanged(given: readonly GivenTensor[]): number | undefined {
-    return this.blueprint.settled.find(({ input, bytes }) => Buffer.compare(bytes, given[input].elements().bytes) !== 0)
-      ?.input;
   }
 
   /** Undefined unless all is ready for these sizes. */

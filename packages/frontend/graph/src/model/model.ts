@@ -1,7 +1,7 @@
 import type { DType } from "@core/ir";
 import { checkUnclaimed, type Device, isClaimed, queueInTurn, type Report, Tensor } from "@core/runtime";
 import type { InputInfo, OutputInfo } from "../plan/source.ts";
-import { checkInputs, checkOutputNames, type NamedTensors } from "./arguments.ts";
+import { checkInputs, checkKept, checkOutputNames, type NamedTensors } from "./arguments.ts";
 import { type RunInput, withTensors } from "./arrays.ts";
 import type { Verdict } from "./check-log.ts";
 import { directTransfers, RunTransfers, type Transfers } from "./transfers.ts";
@@ -10,6 +10,8 @@ import { directTransfers, RunTransfers, type Transfers } from "./transfers.ts";
 export interface RunOptions {
   /** Contiguous tensors to write some outputs to. One may also be an input. With all given, nothing is copied that need not be. */
   readonly outputs?: NamedTensors;
+  /** The outputs that stay on the model's device, such as a decoder's present keys and values, which feed its next run. */
+  readonly onDevice?: readonly string[];
 }
 
 /** A run that the device has been given. A model with no check has no verdict. */
@@ -26,6 +28,29 @@ export type Launcher = (kind: RunKind, transfers: Transfers) => Queued;
 
 /** A model that is compiled for some inputs. It takes those, or their copies, and the outputs that are given. */
 export type Compiled = (inputs: NamedTensors, outputs: NamedTensors) => Launcher;
+
+/** A model in stages reads its inputs long after the call. So it takes copies, runs all but its last stage, and gives that. */
+export interface InStages {
+  upToLast(inputs: NamedTensors): Promise<Compiled>;
+}
+
+/** Resolves once a run has finished, and has passed its checks. If it fails, the tensors that were `made` for it are freed. */
+export async function finish(
+  { verdict }: Queued,
+  made: readonly Tensor[],
+  transfers: RunTransfers,
+  device: Device,
+): Promise<void> {
+  try {
+    await transfers.finished;
+    device.drainWatched?.();
+    if (verdict?.isSetAside) await verdict.copied;
+    verdict?.drain();
+  } catch (error) {
+    for (const tensor of made) tensor.dispose();
+    throw error;
+  }
+}
 
 /** The element type of each output. */
 export type OutputTypes = Readonly<Record<string, DType>>;
@@ -55,21 +80,20 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
     const inputs = withTensors(this, given, this.host);
     checkInputs(this, inputs);
     const outputs = checkOutputNames(this, options.outputs);
+    const kept = checkKept(this, options.onDevice);
     const home = Object.values(inputs)[0]?.device ?? this.device;
-    const transfers = new RunTransfers(this.device, home);
+    const transfers = new RunTransfers(this.device, home, kept);
     const started = this.#start(inputs, outputs, transfers);
-    const { results, verdict } = started instanceof Promise ? await started : started;
+    const queued = started instanceof Promise ? await started : started;
+    const { results } = queued;
     const made = Object.entries(results).filter(([name, tensor]) => tensor !== outputs[name]);
-    try {
-      await transfers.finished;
-      this.device.drainWatched?.();
-      if (verdict?.isSetAside) await verdict.copied;
-      verdict?.drain();
-    } catch (error) {
-      for (const [, tensor] of made) tensor.dispose();
-      throw error;
-    }
-    for (const [name, tensor] of made.filter(([, tensor]) => tensor.device !== home)) {
+    await finish(
+      queued,
+      made.map(([, tensor]) => tensor),
+      transfers,
+      this.device,
+    );
+    for (const [name, tensor] of made.filter(([name, tensor]) => tensor.device !== home && !kept.has(name))) {
       Object.defineProperty(results, name, { value: tensor.to(home) });
       tensor.dispose();
     }
@@ -83,7 +107,7 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
   async prepare(inputs: NamedTensors, options: RunOptions = {}): Promise<() => Results<Types>> {
     checkInputs(this, inputs);
     const [own, outputs] = [{ ...inputs }, checkOutputNames(this, options.outputs)];
-    const launch = (await this.compile(own))(own, outputs);
+    const launch = (await this.compileWhole(own))(own, outputs);
     const tensors = [...Object.values(own), ...Object.values(outputs)];
     return () => {
       for (const tensor of tensors) checkUnclaimed(tensor);
@@ -112,7 +136,10 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
   }
 
   /** @internal A promise only where there is something to wait for. */
-  protected abstract compile(inputs: NamedTensors): Compiled | Promise<Compiled>;
+  protected abstract compile(inputs: NamedTensors): Compiled | Promise<Compiled | InStages>;
+
+  /** @internal As one graph, which the host need not attend to. */
+  protected abstract compileWhole(inputs: NamedTensors): Compiled | Promise<Compiled>;
 
   /** @internal */
   protected abstract compileUpTo(inputs: NamedTensors): Promise<void>;
@@ -124,7 +151,8 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
     // Should the copies fail, nothing else would hear of a failed compile.
     compiled?.catch(() => {});
     return queueInTurn(inputs, given, async (taken) => {
-      const bind = await (compiled ?? this.compile(taken));
+      const found = await (compiled ?? this.compile(taken));
+      const bind = typeof found === "function" ? found : await found.upToLast(taken);
       return () => transfers.around(() => bind(taken, outputs)("belated", transfers));
     });
   }

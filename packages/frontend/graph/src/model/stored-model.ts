@@ -115,6 +115,10 @@ export class StoredModel extends Model {
     // It has all the kernels that it ever will.
   }
 
+  protected compileWhole(): Compiled {
+    return this.compile();
+  }
+
   protected compile(): Compiled {
     return (inputs, outputs) => this.#launcher(inputs, outputs);
   }
@@ -132,7 +136,7 @@ export class StoredModel extends Model {
       player.run();
       const results = script.outputs.map(({ name, view }, at) => [
         name,
-        transfers.copyOut(player.tensorOf(view), targets[at]),
+        transfers.copyOut(player.tensorOf(view), targets[at], name),
       ]);
       return { results: Object.fromEntries(results), verdict };
     };

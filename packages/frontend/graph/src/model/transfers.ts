@@ -8,13 +8,16 @@ import { checkUnclaimed, type Device, HostDevice, HostStorage, Tensor, type Tran
 export interface Transfers {
   /** Takes the input's elements as they are now. */
   copyIn(own: Tensor, input: Tensor): void;
+  /** Whether a new tensor for that output is wanted on the device. */
+  keeps(output: string): boolean;
   /** Gives `target`, or with none a new tensor, which must not be read until the run has finished. */
-  copyOut(own: Tensor, target: Tensor | undefined): Tensor;
+  copyOut(own: Tensor, target: Tensor | undefined, output: string): Tensor;
 }
 
 /** For a run that nobody awaits. New outputs stay on the device, and the host waits for any copy to or from itself. */
 export const directTransfers: Transfers = {
   copyIn: (own, input) => void own.set(input),
+  keeps: () => true,
   copyOut: (own, target) => (target ?? Tensor.empty(own.dtype, own.shape, own.device)).set(own),
 };
 
@@ -30,11 +33,13 @@ function bytesOf(tensor: Tensor): Uint8Array {
 export class RunTransfers implements Transfers {
   readonly #device: Device;
   readonly #home: Device;
+  readonly #kept: ReadonlySet<string>;
   #transfer: Transfer | undefined;
   #finished: Promise<void> | undefined;
 
-  /** New outputs are wanted on `home`. They stay on the device unless that is the host. */
-  constructor(device: Device, home: Device) {
+  /** New outputs are wanted on `home`, but for those that are `kept`. They stay on the device unless that is the host. */
+  constructor(device: Device, home: Device, kept: ReadonlySet<string> = new Set()) {
+    this.#kept = kept;
     this.#device = device;
     this.#home = home;
   }
@@ -61,9 +66,14 @@ export class RunTransfers implements Transfers {
     else directTransfers.copyIn(own, input);
   }
 
+  keeps(output: string): boolean {
+    return this.#home === this.#device || this.#kept.has(output);
+  }
+
   /** A target on the host is written at once, since a run that is called next may read it. */
-  copyOut(own: Tensor, target: Tensor | undefined): Tensor {
-    if (this.#transfer && !target && this.#home instanceof HostDevice) return this.#transfer.download(own, this.#home);
-    return directTransfers.copyOut(own, target);
+  copyOut(own: Tensor, target: Tensor | undefined, output: string): Tensor {
+    if (this.#transfer && !target && !this.keeps(output) && this.#home instanceof HostDevice)
+      return this.#transfer.download(own, this.#home);
+    return directTransfers.copyOut(own, target, output);
   }
 }

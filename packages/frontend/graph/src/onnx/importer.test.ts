@@ -32,7 +32,7 @@ test("only an input that decides a shape is asked for", () => {
   expect(asked).toEqual(["shape"]);
 });
 
-test("a shape that the model's layers decide is refused", () => {
+test("a shape that the model's layers decide is refused in a model that must be one graph", () => {
   const source = parseOnnx(model({ nodes: [node("p = MatMul x x"), node("y = NonZero p")], inputs: [x] }));
   expect(() => run(source, [sample([1])])).toThrow(
     /node "the y" \(NonZero\): a shape .* depends on what the model's layers compute/,
@@ -49,7 +49,7 @@ test("If takes one branch, which sees the names around it, and the other need no
   expect(run(source, [sample([7]), sample([0], [], bool)])).toEqual([sample([7], [])]);
 });
 
-test("a loop is unrolled, up to a limit", () => {
+test("in one graph, a loop is written out, up to a limit", () => {
   const body = graph({
     nodes: [node("next = Add sum sum")],
     inputs: [input("turn", i64, []), input("more", bool, []), input("sum", f32, [1])],

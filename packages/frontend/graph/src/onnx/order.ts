@@ -7,9 +7,9 @@ const subgraphsOf = ({ attributes }: OnnxNode): OnnxGraph[] =>
   [...attributes.values()].flatMap((value) => (value.kind === "graph" ? [value.graph] : []));
 
 /** The names that a node reads, itself or from within its subgraphs. */
-const namesRead = (node: OnnxNode): string[] => [...node.inputs, ...subgraphsOf(node).flatMap(namesCaptured)];
+export const namesRead = (node: OnnxNode): string[] => [...node.inputs, ...subgraphsOf(node).flatMap(namesCaptured)];
 
-function namesCaptured(graph: OnnxGraph): string[] {
+export function namesCaptured(graph: OnnxGraph): string[] {
   const own = new Set([...namesGiven(graph), ...graph.nodes.flatMap((node) => node.outputs)]);
   return [...new Set([...graph.nodes.flatMap(namesRead), ...graph.outputs])].filter((name) => !own.has(name));
 }

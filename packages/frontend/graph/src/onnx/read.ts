@@ -6,7 +6,7 @@ import type { InputInfo, ModelSource } from "../plan/source.ts";
 import { decoding, externalReader, modelIn } from "./format/files.ts";
 import type { OnnxGraph } from "./format/model.ts";
 import { dtypeOf, type ExternalReader, knownDtype } from "./format/tensor.ts";
-import { importGraph } from "./importer.ts";
+import { sourceAt } from "./importer.ts";
 import { inTopologicalOrder } from "./order.ts";
 import { operatorsWith, type RegisteredOperators } from "./registered.ts";
 import { checkSupport } from "./support.ts";
@@ -37,6 +37,9 @@ function sourceOf(
   const inputs = inputsOf(model.graph);
   // Whatever is wrong with a weight is said now, and no file is read later.
   decoding("model", () => model.tensors.map((tensor) => tensor.elements));
+  const start = { at: 0, names: new Map(inputs.map((input) => [input.name, input.name])), answers: new Map() };
+  const { graph, opset = 0 } = model;
+  const { stage } = sourceAt({ name, model, operators, graph, opset, attributes: new Map(), inputs, frames: [start] });
   return {
     name,
     inputs,
@@ -47,7 +50,8 @@ function sourceOf(
       shape,
     })),
     takesFreeSizes: true,
-    specialise: (given) => concerning(name, () => importGraph(name, model, operators, inputs, given)),
+    specialise: (given, control = "whole") => stage(given, control).graph,
+    stage,
   };
 }
 

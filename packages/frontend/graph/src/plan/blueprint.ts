@@ -11,7 +11,7 @@ import type { Guards, SizeScope, SizeValues } from "../sizes/scope.ts";
 import type { Shape } from "../sizes/shape.ts";
 import type { Size } from "../sizes/size.ts";
 import type { Stacked } from "./arena.ts";
-import type { GivenTensor } from "./source.ts";
+import type { GivenTensor, Sequel, Stage } from "./source.ts";
 
 export interface BufferType {
   readonly dtype: DType;
@@ -45,6 +45,9 @@ export interface Blueprint {
   readonly scope: SizeScope;
   /** The inputs whose values decided a shape or a branch. It serves no others. */
   readonly settled: readonly { readonly input: number; readonly bytes: Uint8Array }[];
+  /** The inputs whose elements its scope takes as sizes. */
+  readonly lifted: readonly number[];
+  readonly sequel?: Sequel<Stage>;
   readonly buffers: readonly BufferType[];
   readonly inputs: readonly number[];
   readonly outputs: readonly { readonly name: string; readonly buffer: number }[];
@@ -75,10 +78,13 @@ export interface Build {
   readonly executable: Executable;
 }
 
+/** A model's first stage, a later one, or all of it as one graph. */
+export type Part = "first" | "whole" | Stage;
+
 /** Where a model gets its blueprints and builds. */
 export interface Compiler {
   /** It reads no input after it has returned. */
-  draw(given: readonly GivenTensor[]): Blueprint | Promise<Blueprint>;
+  draw(given: readonly GivenTensor[], part: Part): Blueprint | Promise<Blueprint>;
   build(blueprint: Blueprint, kernel: number, sizes: SizeValues): Promise<Build>;
   dispose(): void;
 }

@@ -23,7 +23,7 @@ class Numbering<Thing> {
 }
 
 /** `kernels` has one step for each kernel's number. */
-export function drawingOf(plan: Plan): { drawing: Omit<Blueprint, "scope" | "settled">; kernels: Step[] } {
+export function drawingOf(plan: Plan): { drawing: Omit<Blueprint, "scope" | "settled" | "lifted">; kernels: Step[] } {
   const { graph, preparations, prelude, steps } = plan;
   const all = [...preparations, ...prelude, ...steps];
   const [buffers, keys, checks] = [

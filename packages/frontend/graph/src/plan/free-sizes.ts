@@ -1,6 +1,6 @@
 /** Which axes of a model's inputs are free, and what a caller has said of their sizes. */
 import { Refusal } from "@core/ir";
-import type { InputInfo, ModelSource } from "./source.ts";
+import type { InputInfo, ModelSource, Stage } from "./source.ts";
 
 /** Both ends count. */
 export interface SizeRange {
@@ -29,11 +29,11 @@ export const sizeNamesIn = (inputs: readonly InputInfo[]): string[] => [
 export const rangesOf = ({ sizes }: SizeOptions): ReadonlyMap<string, SizeRange> =>
   new Map(typeof sizes === "object" ? Object.entries(sizes) : []);
 
-/** For `SizeScope.of`. Axes that have no name are guessed to go together by their number. */
-export function freeAxesOf(
-  source: ModelSource,
-  options: SizeOptions,
-): (input: number, axis: number) => string | undefined {
+/** Names the axes that are free. */
+export type FreeAxes = (input: number, axis: number) => string | undefined;
+
+/** Axes that have no name are guessed to go together by their number. */
+export function freeAxesOf(source: ModelSource, options: SizeOptions): FreeAxes {
   const ranges = rangesOf(options);
   return (input, axis) => {
     const extent = source.inputs[input].shape?.[axis];
@@ -44,6 +44,14 @@ export function freeAxesOf(
     return source.takesFreeSizes || ranges.has(extent) ? extent : undefined;
   };
 }
+
+/** The same for a later stage, in which an axis is fixed if it has the extent that the stage before gave it. */
+export const freeAxesIn =
+  ({ inputs }: Stage, given: readonly Shaped[]): FreeAxes =>
+  (input, axis) => {
+    const extent = inputs[input].shape?.[axis];
+    return extent === given[input].shape[axis] ? undefined : typeof extent === "string" ? extent : `:${axis}`;
+  };
 
 export function checkSizeNames({ name, inputs }: Pick<ModelSource, "name" | "inputs">, given: Iterable<string>): void {
   const known = sizeNamesIn(inputs);

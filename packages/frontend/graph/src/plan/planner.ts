@@ -7,14 +7,14 @@ import { bytesOf } from "../lowering/kernel-argument.ts";
 import type { LoweredKernel } from "../lowering/lower-kernel.ts";
 import { type GraphOptions, halfTypeOf, optimiseGraph } from "../passes/pipeline.ts";
 import { pinnedAll } from "../sizes/decisions.ts";
-import { type Guards, SizeScope, type SizeValues } from "../sizes/scope.ts";
-import type { Shape } from "../sizes/shape.ts";
-import type { Blueprint, Build, Compiler } from "./blueprint.ts";
+import type { Guards, SizeValues } from "../sizes/scope.ts";
+import type { Blueprint, Build, Compiler, Part } from "./blueprint.ts";
 import { drawingOf } from "./drawing.ts";
-import { disagreementsIn, freeAxesOf, type SizeOptions } from "./free-sizes.ts";
-import { type Plan, planGraph, type Step } from "./plan.ts";
+import { disagreementsIn, type FreeAxes, freeAxesIn, freeAxesOf, type SizeOptions } from "./free-sizes.ts";
+import { planGraph, type Step } from "./plan.ts";
 import { Recent } from "./recent.ts";
-import type { GivenTensor, ModelSource } from "./source.ts";
+import { specialised } from "./request.ts";
+import type { GivenInput, GivenTensor, ModelSource, Staged, StageSource } from "./source.ts";
 import { storedTiling, tune } from "./tuning.ts";
 
 export interface CompileOptions extends GraphOptions, SizeOptions {
@@ -46,24 +46,22 @@ export class Planner implements Compiler {
     this.#options = options;
   }
 
-  draw(given: readonly GivenTensor[]): Blueprint {
-    const shapes = given.map(({ shape }) => shape);
-    const free = SizeScope.of(shapes, freeAxesOf(this.#source, this.#options));
-    if (free.isFixed) return this.#drawExplaining(free, given);
+  draw(given: readonly GivenTensor[], part: Part = "first"): Blueprint {
+    const isFixed = this.#options.sizes === "fixed";
+    const freeAxes = typeof part === "string" ? freeAxesOf(this.#source, this.#options) : freeAxesIn(part, given);
+    const mayBeFree = !isFixed && (this.#source.takesFreeSizes || this.#options.sizes !== undefined);
     try {
-      return this.#draw(free, given);
+      if (mayBeFree) return this.#draw(given, part, freeAxes);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       // With numbers, a refusal says more.
-      const blueprint = this.#drawExplaining(
-        SizeScope.of(shapes, () => undefined),
-        given,
-      );
+      const blueprint = this.#drawFixed(given, part);
       if (!this.#hasWarned)
         process.emitWarning(`${this.#source.name} is compiled for each shape, since with free sizes: ${error.reason}`);
       this.#hasWarned = true;
       return blueprint;
     }
+    return this.#drawFixed(given, part);
   }
 
   async build(blueprint: Blueprint, kernel: number, sizes: SizeValues): Promise<Build> {
@@ -105,38 +103,30 @@ export class Planner implements Compiler {
     return loading;
   }
 
-  #drawExplaining(scope: SizeScope, given: readonly GivenTensor[]): Blueprint {
+  #drawFixed(given: readonly GivenTensor[], part: Part): Blueprint {
     try {
-      return this.#draw(scope, given);
+      return this.#draw(given, part);
     } catch (error) {
-      const notes = disagreementsIn(this.#source.inputs, given);
+      const notes = typeof part === "string" ? disagreementsIn(this.#source.inputs, given) : [];
       if (!(error instanceof Refusal) || notes.length === 0) throw error;
       throw new Refusal(error.reason, { location: error.location, notes: [...notes, ...error.notes] });
     }
   }
 
-  #draw(start: SizeScope, given: readonly GivenTensor[]): Blueprint {
-    const settled = new Map<number, Uint8Array>();
-    const specialise = (shapes: readonly Shape[]): Plan["graph"] =>
-      this.#source.specialise(
-        given.map((tensor, at) => ({
-          shape: shapes[at],
-          elements() {
-            const elements = tensor.elements();
-            settled.set(at, elements.bytes);
-            return elements;
-          },
-        })),
-      );
-    const [scope, plan] = start.settle((scope) => {
-      settled.clear();
-      const graph = specialise(scope.shapes);
+  #draw(given: readonly GivenTensor[], part: Part, freeAxes?: FreeAxes): Blueprint {
+    const source = this.#source;
+    const stageOf = (inputs: readonly GivenInput[]): Staged => {
+      if (typeof part === "object") return (part as StageSource).stage(inputs, "staged");
+      return (part === "first" && source.stage?.(inputs, "staged")) || { graph: source.specialise(inputs) };
+    };
+    const { result, ...found } = specialised(given, freeAxes, part !== "whole", (inputs, scope) => {
+      const { graph, sequel } = stageOf(inputs);
       scope.freezeBounds();
-      optimiseGraph(graph, this.#options, () => specialise(given.map(({ shape }) => shape)));
-      return planGraph(graph, this.#library, this.#device.target, this.#options);
+      optimiseGraph(graph, this.#options, () => stageOf(given).graph);
+      return { sequel, plan: planGraph(graph, this.#library, this.#device.target, this.#options) };
     });
-    const { drawing, kernels } = drawingOf(plan);
-    const blueprint = { ...drawing, scope, settled: [...settled].map(([input, bytes]) => ({ input, bytes })) };
+    const { drawing, kernels } = drawingOf(result.plan);
+    const blueprint = { ...drawing, ...found, sequel: result.sequel };
     this.#kernels.set(blueprint, kernels);
     return blueprint;
   }

@@ -39,10 +39,22 @@ export class SizeValues {
     if (isNumber(size)) return size;
     const known = this.#known.get(size);
     if (known !== undefined) return known;
-    const value = substituted(size, (symbol) => this.#symbols.get(symbol) as number) as number;
+    let value = 0;
+    for (const { coefficient, factors } of size.monomials) {
+      let product = coefficient;
+      for (const factor of factors)
+        product *=
+          factor.kind === "symbol" ? (this.#symbols.get(factor) as number) : Math.floor(this.of(factor.of) / factor.by);
+      value += product;
+    }
     this.#known.set(size, value);
     return value;
   };
+
+  /** Equal for equal values in one scope. */
+  get key(): string {
+    return [...this.#symbols.values()].join();
+  }
 
   pass(guards: Guards, which: "all" | "required" = "all"): boolean {
     for (const [guard, need] of guards) if ((which === "all" || need === which) && this.of(guard) < 0) return false;
@@ -99,7 +111,7 @@ export class SizeScope {
     return new SizeScope(given, (symbolFor) =>
       given.map((shape, input) =>
         shape.map((extent, axis) => {
-          const name = extent === 0 ? undefined : nameOf(input, axis);
+          const name = extent <= 0 ? undefined : nameOf(input, axis);
           if (name === undefined) return extent;
           const size = named.get(`${extent} ${name}`) ?? symbolFor({ input, axis, offset: 0, step: 1 });
           named.set(`${extent} ${name}`, size);

@@ -1,7 +1,7 @@
-/** Branches, loops and sequences are all resolved while importing, so a graph has none. */
-import { bool, checkAxis, i64, refuse } from "@core/ir";
+/** A graph has no branch, loop or sequence. The importer resolves them, or cuts the model into stages. */
+import { checkAxis, i64, refuse } from "@core/ir";
 import { GraphValue } from "../../builder/value.ts";
-import { isBelow } from "../../sizes/decisions.ts";
+import { agree, isBelow } from "../../sizes/decisions.ts";
 import {
   asTensor,
   type Datum,
@@ -10,14 +10,16 @@ import {
   generalOperator,
   ignored,
   integer,
+  integers,
+  joined,
   type NodeContext,
   needed,
   type OperatorTable,
+  operator,
+  type Read,
   subgraph,
 } from "./operator.ts";
 import { partsOf, split } from "./shapes.ts";
-
-const mostIterations = 1024;
 
 const asSequence = (datum: Datum): readonly GraphValue[] =>
   datum instanceof GraphValue ? refuse(`expected a sequence, not ${datum}`) : datum;
@@ -30,9 +32,36 @@ function positionIn({ length }: readonly GraphValue[], position: number, spare =
   return position < 0 ? position + length : position;
 }
 
-function joined(parts: readonly GraphValue[], axis: number, stacks: boolean): GraphValue {
-  const [first, ...others] = parts.map((part) => (stacks ? part.expand(axis) : part));
-  return first?.concat(axis, ...others) ?? refuse("there is nothing to join, so the result has no shape");
+const scanning = {
+  body: needed(subgraph()),
+  num_scan_inputs: needed(integer()),
+  scan_input_axes: integers([]),
+  scan_input_directions: integers([]),
+  scan_output_axes: integers([]),
+  scan_output_directions: integers([]),
+};
+
+function scan(inputs: readonly GraphValue[], options: Read<typeof scanning>, node: NodeContext): GraphValue[] {
+  if (node.opset < 9)
+    refuse("before opset 9 it has a batch axis, which is not supported", "export the model with a later opset");
+  const count = inputs.length - options.num_scan_inputs;
+  if (count < 0 || count === inputs.length)
+    refuse(`it cannot scan ${options.num_scan_inputs} of its ${inputs.length} inputs`);
+  const turned = (x: GraphValue, direction: number | undefined): GraphValue => (direction ? x.flip(0) : x);
+  const scanned = inputs
+    .slice(count)
+    .map((x, at) => turned(x.moveAxis(options.scan_input_axes[at] ?? 0, 0), options.scan_input_directions[at]));
+  const [length] = scanned[0].sizes;
+  if (!scanned.every(({ sizes }) => agree(sizes[0], length)))
+    refuse(`it scans ${scanned.join(" and ")}, whose lengths differ`);
+  const limit = node.graph.full(i64, [], length);
+  const results = node
+    .repeat({ body: options.body, counts: false, limit, carried: inputs.slice(0, count), scanned })
+    .map(asTensor);
+  const stacks = results
+    .slice(count)
+    .map((x, at) => turned(x, options.scan_output_directions[at]).moveAxis(0, options.scan_output_axes[at] ?? 0));
+  return [...results.slice(0, count), ...stacks];
 }
 
 export const control: OperatorTable = {
@@ -42,28 +71,17 @@ export const control: OperatorTable = {
     ([condition], branches, node) =>
       node.inline(decided(node, condition) ? branches.then_branch : branches.else_branch, []),
   ),
-  Loop: generalOperator(0, { body: needed(subgraph()) }, ([limit, condition, ...initial], { body }, node) => {
-    const count = limit ? decided(node, limit) : Infinity;
-    let goesOn: Datum = condition ?? node.graph.full(bool, [], true);
-    let carried = initial.map((datum) => datum ?? refuse("a value that it carries is missing"));
-    const scans = body.outputs.slice(1 + carried.length).map((): GraphValue[] => []);
-    const iterate = (turn: number): Datum[] => {
-      const results = node.inline(body, [node.graph.full(i64, [], turn), goesOn, ...carried]);
-      return results.length > carried.length ? results : refuse("its body gives fewer values than it carries");
-    };
-    for (let turn = 0; turn < count && (!condition || decided(node, goesOn)); turn++) {
-      if (turn === mostIterations) refuse(`a loop is unrolled, and this one runs more than ${mostIterations} times`);
-      const results = iterate(turn);
-      [goesOn, ...carried] = results.splice(0, 1 + carried.length);
-      for (const [at, scan] of scans.entries()) scan.push(asTensor(results[at]));
-    }
-    if (scans[0]?.length !== 0) return [...carried, ...scans.map((scan) => joined(scan, 0, true))];
-    // With no iteration, the body is read only for the types and the shapes of what it would stack.
-    const items = iterate(0)
-      .slice(1 + carried.length)
-      .map(asTensor);
-    return [...carried, ...items.map(({ dtype, sizes }) => node.graph.full(dtype, [0, ...sizes], 0))];
-  }),
+  Loop: generalOperator(0, { body: needed(subgraph()) }, ([limit, condition, ...initial], { body }, node) =>
+    node.repeat({
+      body,
+      counts: true,
+      limit: limit && asTensor(limit),
+      condition: condition && asTensor(condition),
+      carried: initial.map((datum) => datum ?? refuse("a value that it carries is missing")),
+      scanned: [],
+    }),
+  ),
+  Scan: operator(1, scanning, (inputs, options, node) => scan(inputs.map(asTensor), options, node)),
   SequenceEmpty: generalOperator(0, { dtype: ignored }, () => [[]]),
   SequenceConstruct: generalOperator(1, {}, (items) => [items.map(asTensor)]),
   SequenceLength: generalOperator(1, {}, ([items], _, { graph }) => [graph.full(i64, [], asSequence(items).length)]),

@@ -1,11 +1,21 @@
-import { bool, checkAxis, i32, i64, refuse } from "@core/ir";
-import { rowMajorStrides } from "@core/runtime";
+import { bool, checkAxis, constantOf, i32, i64, refuse } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
 import type { GraphValue } from "../../builder/value.ts";
-import { agree, exampleOf, isAtMost, pinned } from "../../sizes/decisions.ts";
+import { agree, exampleOf, isAtMost, lesser, pinned } from "../../sizes/decisions.ts";
 import { stridesOf } from "../../sizes/shape.ts";
 import { isNumber, minus, productOf, times } from "../../sizes/size.ts";
-import { along, expectRank, flag, integer, type OperatorTable, oneOf, oneSize, operator } from "./operator.ts";
+import {
+  along,
+  expectRank,
+  flag,
+  integer,
+  joined,
+  type NodeContext,
+  type OperatorTable,
+  oneOf,
+  oneSize,
+  operator,
+} from "./operator.ts";
 import { reduction, scattered } from "./scattering.ts";
 
 /** Those positions of an axis. It is a view where they step evenly, each perhaps repeated. */
@@ -74,7 +84,15 @@ const scatterElements = operator(
   },
 );
 
-const truePlaces = (elements: readonly number[]): number[] => [...elements.keys()].filter((at) => elements[at] !== 0);
+/** The positions at which a list is true. Their count is a size that the model computes. */
+function truePlaces(node: NodeContext, list: GraphValue): GraphValue {
+  const places = node.graph.arange(list.count);
+  if (constantOf(list.toValue()) === 1) return places;
+  const ones = list.to(i32);
+  const count = oneSize(node, ones.sum());
+  const slots = list.select(ones.cumsum(0).sub(1), count);
+  return node.graph.full(i64, [count], 0).scatterOrSkip(slots, places);
+}
 
 export const indexing: OperatorTable = {
   Gather: operator(2, { axis: integer(0) }, ([x, indices], options, node) => {
@@ -147,15 +165,14 @@ export const indexing: OperatorTable = {
     return (upper ? columns.ge(diagonal) : columns.le(diagonal)).select(x, 0);
   }),
   NonZero: operator(1, {}, ([x], _, node) => {
-    const places = truePlaces(node.decide(x.to(bool)));
-    const coordinates = rowMajorStrides(x.shape).flatMap((stride, axis) =>
-      places.map((at) => Math.floor(at / stride) % x.shape[axis]),
-    );
-    return node.graph.from(i64, [x.rank, places.length], coordinates);
+    const places = truePlaces(node, x.to(bool).reshape([x.count]));
+    const coordinates = stridesOf(x.sizes).map((stride, axis) => places.div(stride).rem(x.sizes[axis]));
+    return x.rank === 0 ? node.graph.full(i64, [0, places.count], 0) : joined(coordinates, 0, true);
   }),
   Compress: operator(2, { axis: integer() }, ([given, condition], options, node) => {
     const x = options.axis === undefined ? given.reshape([given.count]) : given;
     const axis = checkAxis(options.axis ?? 0, x.rank);
-    return take(node.graph, x, axis, truePlaces(node.decide(condition).slice(0, x.shape[axis])));
+    const list = condition.reshape([condition.count]).slice(0, 0, lesser(condition.count, x.sizes[axis]));
+    return x.gatherOrZero(axis, truePlaces(node, list.to(bool)));
   }),
 };

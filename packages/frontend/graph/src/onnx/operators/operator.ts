@@ -16,13 +16,25 @@ import { dtypeOf, type StoredTensor } from "../format/tensor.ts";
 /** What a name in a model stands for. A sequence exists only while the model is imported. */
 export type Datum = GraphValue | readonly GraphValue[];
 
+/** A `Loop`, or a `Scan`. */
+export interface Repetition {
+  readonly body: OnnxGraph;
+  /** Whether the body first takes the iteration's number and a condition, and first gives a condition. */
+  readonly counts: boolean;
+  readonly limit?: GraphValue;
+  readonly condition?: GraphValue;
+  readonly carried: readonly Datum[];
+  /** After the carried values, the body takes one position of the first axis of each. */
+  readonly scanned: readonly GraphValue[];
+}
+
 /** What an operator may ask about the node that uses it. */
 export interface NodeContext {
   readonly opset: number;
   readonly outputCount: number;
   readonly graph: GraphBuilder;
   constant(tensor: StoredTensor): GraphValue;
-  /** The elements of a value that decides a shape. The graph is specialised to any input that it depends on. */
+  /** The elements of a value that decides a shape. The graph is specialised to them. */
   decide(value: GraphValue): number[];
   /** The same, but free sizes stay free. */
   sizesOf(value: GraphValue): Size[];
@@ -30,6 +42,8 @@ export interface NodeContext {
   known(value: GraphValue): number[] | undefined;
   /** Imports a subgraph in place, and returns its outputs. */
   inline(subgraph: OnnxGraph, inputs: readonly Datum[]): Datum[];
+  /** Gives the last carried values, and then each further output of the body, stacked along a new first axis. */
+  repeat(loop: Repetition): readonly Datum[];
 }
 
 export interface Operator {
@@ -138,6 +152,11 @@ export const operator = <Count extends number, Declared extends Readers>(
 export const decideOne = (node: NodeContext, value: GraphValue): number => node.decide(value.reshape([]))[0];
 
 export const oneSize = (node: NodeContext, value: GraphValue): Size => node.sizesOf(value.reshape([]))[0];
+
+export function joined(parts: readonly GraphValue[], axis: number, stacks: boolean): GraphValue {
+  const [first, ...others] = parts.map((part) => (stacks ? part.expand(axis) : part));
+  return first?.concat(axis, ...others) ?? refuse("there is nothing to join, so the result has no shape");
+}
 
 /** A narrow float as f32, in which anything of several steps is computed. */
 export const wide = (x: GraphValue): GraphValue => (isFloat(x.dtype) ? x.to(widened(x.dtype)) : x);
