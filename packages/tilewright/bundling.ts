@@ -56,7 +56,8 @@ function bundleParser(): Promise<BuildResult<{ write: false; metafile: true }>> 
 export async function bundle(entryPoints: Record<string, string>, outdir: string, splitting = false): Promise<void> {
   // Dependencies written as CommonJS `require` Node's own modules.
   const js = 'import { createRequire as requireAt } from "node:module"; var require = requireAt(import.meta.url);';
-  const options = { ...forNode, entryPoints, outdir, splitting, banner: { js }, external: ["esbuild"] };
+  const all = { ...entryPoints, "compiler-thread": source("compiler-thread") };
+  const options = { ...forNode, entryPoints: all, outdir, splitting, banner: { js }, external: ["esbuild"] };
   const parser = await bundleParser();
   // The disk cache knows the compiler by this hash.
   const { outputFiles } = await build({ ...options, sourcemap: false, write: false });

@@ -4,17 +4,10 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { CpuDevice } from "@backend/cpu";
 import { whyNoNvrtc } from "@backend/cuda";
 import { whyNoHiprtc } from "@backend/hip";
-import { print } from "@core/ir";
-import {
-  type BuiltProgram,
-  type Executable,
-  type LaunchPlan,
-  Recorder,
-  type Toolchain,
-  writeScript,
-} from "@core/runtime";
+import { Builder, constant, index, print } from "@core/ir";
+import { type BuiltProgram, type Executable, type LaunchPlan, writeStored } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import { GraphModel, type ModelSource, Planner, recordModel } from "@frontend/graph";
+import { catalogueOf, type ModelSource } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { cpu, f32, i64, loadModel, Tensor } from "tilewright";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -24,21 +17,30 @@ import { inProject, Workspace } from "../command/workspace.ts";
 /** `tilewright compile examples/classifier.onnx --dim batch=2 --fp16 --target gfx942`, as format 1 has it. Never write it again. */
 const fixture = readFileSync(inProject("test/ahead-of-time/version-1.tw"));
 
+/** `version-2.tw` is the same with `--range batch=1..8`, as format 2 has it. Never write that again either. */
 const workspace = new Workspace({
   "old.tw": fixture,
+  "ranged.tw": readFileSync(inProject("test/ahead-of-time/version-2.tw")),
   "model.onnx": readFileSync(inProject("examples/classifier.onnx")),
 });
 
 describe("on a card whose machine code is block text, and whose processor is the cpu", () => {
-  const toolchain: Toolchain<typeof cpu.target> = {
-    generate(program) {
-      const { symbol: name, parameters } = program as block.ProgramOp;
+  const foundry = {
+    name: "text",
+    target: cpu.target,
+    load(program) {
       const shape = { threads: 1, sharedBytes: 0, clusterSize: 1, persistent: false, notes: [] };
-      const kernel = { name, ...shape, parameters: parameters.map(() => ({ kind: "pointer" as const })) };
-      return { source: print(program), plan: { kernels: [kernel], run: (args, launch) => launch(0, 1, args) } };
+      const host = block.createProgram(block.signatureOf(program));
+      const values = [...host.body.arguments.keys()];
+      constant(Builder.atEnd(host.body), 1, index);
+      return {
+        binary: Buffer.from(print(program)),
+        report: { target: "cpu", scratchBytes: 0, kernels: [] },
+        kernels: [{ name: program.symbol, ...shape, parameters: [] }],
+        host: print(host),
+        launches: [{ blocks: values.length, values }],
+      };
     },
-    build: ({ source }) => ({ binary: Buffer.from(source), report: { target: "cpu", scratchBytes: 0, kernels: [] } }),
-    buildAsync: async (generated, target) => toolchain.build(generated, target),
   };
 
   class TextCard extends CpuDevice {
@@ -48,18 +50,38 @@ describe("on a card whose machine code is block text, and whose processor is the
     }
   }
 
-  async function stored(source: ModelSource): Promise<Uint8Array> {
-    const recorder = new Recorder(cpu.target, toolchain);
-    const ports = source.inputs.map(({ name, dtype, shape }) => ({ name, dtype, shape: shape as number[] }));
-    const script = await recordModel(
-      source.name,
-      new GraphModel(source, new Planner(source, recorder, graphKernels, { sizes: "fixed" }), recorder),
-      recorder,
-      ports,
-    );
-    writeScript(workspace.path("text.tw"), script, recorder.blobs);
+  async function stored(source: ModelSource, shapes = source.inputs.map(({ shape }) => shape), sizes = undefined) {
+    const { catalogue, blobs } = await catalogueOf(source, shapes, foundry, graphKernels, { sizes });
+    writeStored(workspace.path("text.tw"), catalogue, blobs);
     return readFileSync(workspace.path("text.tw"));
   }
+
+  test("one file serves every size in its ranges, 0 too, and holds its weights once", async () => {
+    const weights = Tensor.from(f32, [64, 64], (at) => (at % 65 === 0 ? 2 : 0), cpu);
+    const declared = { past: { dtype: f32, shape: ["B", "P", 64] }, x: { dtype: f32, shape: ["B", "S", 64] } };
+    const source = graphSource("ranged", declared, ({ past, x }, graph) => ({
+      y: past.concat(1, x).matmul(graph.constant(weights)).sum(1),
+    }));
+    const ranges = { B: { min: 1, max: 3 }, P: { min: 0, max: 200 }, S: { min: 1, max: 40 } };
+    const bytes = await stored(
+      source,
+      [
+        [3, 200, 64],
+        [3, 40, 64],
+      ],
+      ranges,
+    );
+    const weightsAt = bytes.indexOf(weights.toBytes());
+    expect([weightsAt > 0, bytes.lastIndexOf(weights.toBytes())]).toEqual([true, weightsAt]);
+    using model = await loadModel(bytes, { device: new TextCard() });
+    const run = (B, P, S) =>
+      model.run({ past: Tensor.full(f32, [B, P, 64], 1, cpu), x: Tensor.full(f32, [B, S, 64], 3, cpu) });
+    for (let at = 0; at < 60; at++) {
+      const [B, P, S] = [1 + (at % 3), (at * 67) % 201, 1 + ((at * 13) % 40)];
+      expect([...(await run(B, P, S)).y.toArray()]).toEqual(Array(64 * B).fill(2 * P + 6 * S));
+    }
+    await expect(run(1, 201, 1)).rejects.toThrow('the size "P" of ranged is at most 200');
+  });
 
   // Its weights are computed on the device, two of its outputs are one value, and two need no kernel.
   const dense = graphSource("dense", { x: { dtype: f32, shape: [1, 3] } }, ({ x }, graph) => {
@@ -183,8 +205,17 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime, and no hipR
       kernels.map(({ name }: { name: string }) => name),
     );
     expect(new Set(calls.match(/(?<=hipModuleLoadData ).*/g))).toEqual(new Set(["code-object"]));
-    // One run for the outputs, five to warm up, and one that is timed.
-    expect(calls.match(/hipGraphLaunch/g)).toHaveLength(7);
+    // One run for the outputs, which version 2 launches kernel by kernel, five to warm up, and one that is timed.
+    expect(calls.match(/hipGraphLaunch/g)).toHaveLength(file === "old.tw" ? 7 : 6);
+  });
+
+  test("a file with a range launches more blocks for a larger batch", () => {
+    const blocksAt = (batch: number) => {
+      const { stdout, calls } = bench(`ranged.tw --dim batch=${batch}`);
+      expect(stdout).toContain(`f32[${batch}, 3, 16, 16] on hip`);
+      return /BeginCapture.*?hipModuleLaunchKernel (.*?)\n/s.exec(calls)?.[1];
+    };
+    expect(blocksAt(3)).not.toBe(blocksAt(7));
   });
 
   test("a card of another target is refused before anything is loaded", () => {

@@ -18,6 +18,7 @@ const graphMatmul = kernel(
     graphKernels.matmul({
       batches: 1,
       sizes: [M, N, K],
+      estimate: Number,
       a: () => a,
       bs: [() => b],
       out: () => c,
@@ -32,7 +33,7 @@ const graphAttention = kernel(
   ({ q, k, v, out }, { H, L, D }) =>
     graphKernels.attention({
       finish: (tile) => tile,
-      ...{ batches: H, sizes: [L, L, D, D], causal: true, guarded: false, scale: D ** -0.5 },
+      ...{ batches: H, sizes: [L, L, D, D], estimate: Number, causal: true, guarded: false, scale: D ** -0.5 },
       queries: (head) => q.at(head),
       keys: (head) => k.at(head).transposed,
       values: (head) => v.at(head),

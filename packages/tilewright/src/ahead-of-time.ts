@@ -5,57 +5,71 @@ import {
   attempt,
   type Device,
   fileInMemory,
-  Recorder,
   type Report,
-  readScript,
+  readStored,
   readTensorFile,
-  type StoredScript,
-  startsAsScript,
-  writeScript,
+  type StoredFile,
+  scriptSchema,
+  startsAsStored,
+  writeStored,
 } from "@core/runtime";
+import { hostProgramOf, lower } from "@dialect/gpu-layout";
 import {
+  catalogueOf,
+  catalogueSchema,
+  type Foundry,
   GraphModel,
+  infoOf,
   type Model,
+  type ModelInfo,
   type ModelOptions,
   type ModelSource,
-  Planner,
   portsOf,
-  recordModel,
-  StoredModel,
+  ScriptModel,
+  StoredCompiler,
+  type StoredProgram,
 } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { backendFor } from "./backends.ts";
 import { cardsOf, device as deviceNamed } from "./devices.ts";
 
 export const isStored = (file: string | Uint8Array): boolean =>
-  typeof file === "string" ? /\.tw$/i.test(file) : startsAsScript(file);
+  typeof file === "string" ? /\.tw$/i.test(file) : startsAsStored(file);
 
-function withScript<Result>(file: string | Uint8Array, use: (stored: StoredScript) => Result): Result {
+function withStored<Result>(file: string | Uint8Array, use: (stored: StoredFile) => Result): Result {
   return typeof file === "string"
-    ? readTensorFile(file, (opened) => use(readScript(opened)))
-    : use(readScript(fileInMemory(file)));
+    ? readTensorFile(file, (opened) => use(readStored(opened)))
+    : use(readStored(fileInMemory(new Uint8Array(file))));
 }
 
 export interface StoringOptions extends ModelOptions {
   readonly target: string;
-  /** Of each input, in order. */
+  /** Of each input, in order, with each free size at its greatest. */
   readonly shapes: readonly (readonly number[])[];
+}
+
+function foundryFor(name: string): Foundry<StoredProgram> {
+  const backend = backendFor(name);
+  const target = backend.target(name);
+  return {
+    name,
+    target,
+    async load(program, variant) {
+      const generated = backend.generate(program, variant, target);
+      const { kernels, journal } = generated.plan;
+      if (journal) throw new Refusal(`${kernels[0].name} prints or asserts, which a compiled model cannot`);
+      const host = hostProgramOf(lower(program, variant, target).program);
+      const { binary, report } = await backend.buildAsync(generated, target);
+      return { binary, report, kernels, ...host };
+    },
+  };
 }
 
 export async function storeModel(source: ModelSource, path: string, given: StoringOptions): Promise<Report> {
   const { target, shapes, ...options } = given;
-  const backend = backendFor(target);
-  const recorder = new Recorder(backend.target(target), backend);
-  using model = new GraphModel(
-    source,
-    new Planner(source, recorder, graphKernels, { ...options, sizes: "fixed" }),
-    recorder,
-    options,
-  );
-  const ports = source.inputs.map(({ name, dtype }, at) => ({ name, dtype, shape: shapes[at] }));
-  const script = await recordModel(source.name, model, recorder, ports);
-  writeScript(path, script, recorder.blobs);
-  return script.report;
+  const { catalogue, blobs } = await catalogueOf(source, shapes, foundryFor(target), graphKernels, options);
+  writeStored(path, catalogue, blobs);
+  return catalogue.report;
 }
 
 /** The first card of that target. Such a file cannot fall back to the cpu, and a card serves it even where it has no compiler. */
@@ -78,24 +92,39 @@ export function loadStored(
   device: Device | string = "auto",
   options: ModelOptions = {},
 ): Model {
-  const fixed = (["fp16", "bf16", "fastMath", "tune"] as const).find((option) => options[option] !== undefined);
+  const fixed = (["fp16", "bf16", "fastMath", "tune", "sizes"] as const).find(
+    (option) => options[option] !== undefined,
+  );
   if (fixed) throw new Refusal(`a model that is compiled already cannot take the option ${fixed}`);
-  return withScript(file, (stored) => {
-    if (typeof device === "object") return new StoredModel(stored, device, cpu);
-    return new StoredModel(stored, device === "auto" ? cardFor(stored.script.report.target) : deviceNamed(device), cpu);
+  const cardOf = ({ target }: Report): Device =>
+    typeof device === "object" ? device : device === "auto" ? cardFor(target) : deviceNamed(device);
+  return withStored(file, ({ version, model, blob }) => {
+    if (version === 1) {
+      const script = model(scriptSchema);
+      return new ScriptModel(script, blob, cardOf(script.report), cpu);
+    }
+    const catalogue = model(catalogueSchema);
+    const [card, info] = [cardOf(catalogue.report), infoOf(catalogue)];
+    return new GraphModel(info, new StoredCompiler(catalogue, blob, card), card, { sizes: info.sizes }, cpu);
   });
+}
+
+function describe({ version, model }: StoredFile): ModelInfo & { readonly report: Report } {
+  if (version > 1) {
+    const catalogue = model(catalogueSchema);
+    return { ...infoOf(catalogue), report: catalogue.report };
+  }
+  const { name, inputs, outputs, report } = model(scriptSchema);
+  return { name, inputs: portsOf(inputs), outputs: outputs.map((output) => output.name), report };
 }
 
 /** What a file says of itself. It needs no card. */
 export function describeStored(path: string): { source: ModelSource; report: Report } {
-  const { name, inputs, outputs, report } = withScript(path, ({ script }) => script);
+  const { report, ...info } = withStored(path, describe);
   function specialise(): never {
     throw new Refusal(`${path} is compiled already, and holds no graph`, {
       notes: ["give the model that it was made from"],
     });
   }
-  return {
-    source: { name, inputs: portsOf(inputs), outputs: outputs.map((output) => output.name), specialise },
-    report,
-  };
+  return { source: { ...info, specialise }, report };
 }

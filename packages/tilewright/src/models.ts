@@ -1,4 +1,5 @@
 /** Models as users load them: a source of graphs, with a device and the library's kernels. */
+import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { cpu } from "@backend/cpu";
 import { callerLocation, type DType, isType, onBehalfOf, Refusal, refuse } from "@core/ir";
@@ -6,6 +7,7 @@ import { type Device, Tensor } from "@core/runtime";
 import {
   arrayType,
   buildGraph,
+  CompilerThread,
   checkInputs,
   evaluateGraph,
   type GraphBuilder,
@@ -23,6 +25,8 @@ import {
   type RegisteredOperators,
   readOnnx,
   TakenTensors,
+  ThreadCompiler,
+  tunerOn,
 } from "@frontend/graph";
 import { checkOptions, entryPoint } from "@frontend/tracer";
 import { graphKernels } from "@library/kernels";
@@ -78,10 +82,24 @@ const fileOptions = loadOptions.extend({
     .optional(),
 });
 
+const deviceOf = ({ device }: LoadOptions): Device => (typeof device === "object" ? device : deviceNamed(device));
+
 export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
-  const { device, ...options } = checkOptions(loadOptions, given, "a model");
-  const chosen = typeof device === "object" ? device : deviceNamed(device);
-  return new GraphModel(source, new Planner(source, chosen, graphKernels, options), chosen, options, cpu);
+  const options = checkOptions(loadOptions, given, "a model");
+  const device = deviceOf(options);
+  const planner = new Planner(source, device, graphKernels, options, options.tune ? tunerOn(device) : undefined);
+  return new GraphModel(source, planner, device, options, cpu);
+}
+
+/** It is there in the built package, and not in the source. */
+const threadEntry = new URL("compiler-thread.mjs", import.meta.url);
+let thread: CompilerThread | undefined;
+
+async function compiledApart(file: string | Uint8Array, card: Device, options: LoadOptions): Promise<Model> {
+  if (!thread || thread.hasFailed) thread = new CompilerThread(threadEntry);
+  const { fp16, bf16, fastMath, sizes } = options;
+  const [info, compiler] = await ThreadCompiler.open(thread, file, card, { fp16, bf16, fastMath, sizes });
+  return new GraphModel(info, compiler, card, options, cpu);
 }
 
 /**
@@ -115,13 +133,19 @@ function fileOf(from: unknown): string | Uint8Array {
   throw new Refusal(`loadModel takes a path, a file: URL, a Uint8Array or an ArrayBuffer, not ${from}`);
 }
 
+/** One that is as its back end opened it. */
+const isCard = ({ name, loadBuilt }: Device): boolean => loadBuilt !== undefined && /^(cuda|hip)(:\d+)?$/.test(name);
+
 async function open(file: string | Uint8Array, options: LoadOptions, operators?: RegisteredOperators): Promise<Model> {
   const { device, ...compiling } = options;
   if (isStored(file)) return loadStored(file, device, compiling);
-  return modelOf(
-    typeof file === "string" ? await readOnnx(file, operators) : parseOnnx(new Uint8Array(file), { operators }),
-    options,
-  );
+  const chosen = deviceOf(options);
+  // Functions cannot go to another thread, and tuning needs the card.
+  if (isCard(chosen) && !operators && !options.tune && existsSync(threadEntry))
+    return compiledApart(file, chosen, options);
+  const source =
+    typeof file === "string" ? await readOnnx(file, operators) : parseOnnx(new Uint8Array(file), { operators });
+  return modelOf(source, { ...options, device: chosen });
 }
 
 /** An extent that is a name may be anything. */

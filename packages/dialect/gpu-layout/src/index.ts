@@ -2,6 +2,7 @@ export { backwardSlice, controlAround } from "./analysis/dependence.ts";
 export { planSharedMemory } from "./analysis/shared-memory.ts";
 export { floatFunctions } from "./codegen/arithmetic.ts";
 export type { SourceLanguage } from "./codegen/emit.ts";
+export * from "./codegen/host-program.ts";
 export * from "./codegen/launch-plan.ts";
 export { pairedArithmetic } from "./codegen/packed.ts";
 export { f8Pairs, type Prelude } from "./codegen/prelude.ts";

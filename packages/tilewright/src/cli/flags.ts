@@ -59,6 +59,16 @@ export const dimensionOption = (): Option =>
   new Option("--dim <NAME=N>", "the value of a named size, or of INPUT:AXIS; may be repeated").argParser(
     collector(/^(.+)=(.+)$/s, wholeNumber),
   );
+function range(text: string): { min: number; max: number } {
+  const [min, max] = /^(\d+)\.\.(\d+)$/.exec(text)?.slice(1).map(Number) ?? [];
+  if (!(min <= max)) throw new InvalidArgumentError("Write the least and the greatest, as in 1..64.");
+  return { min, max };
+}
+
+export const rangeOption = (): Option =>
+  new Option("--range <NAME=MIN..MAX>", "leave a size of a .tw file free; may be repeated").argParser(
+    collector(/^(.+)=(.+)$/s, range),
+  );
 export const fastMathOption = (): Option => new Option("--fast-math", "allow approximate arithmetic");
 export const halfOption = (): Option => new Option("--fp16", "round an f32 model's weights and activations to f16");
 export const bfloatOption = (): Option =>

@@ -13,7 +13,9 @@ import {
   type GivenInput,
   type graph,
   type InputInfo,
+  type ModelSource,
   type NamedTensors,
+  pinnedAll,
   readOnnxDataSets,
   sizeNamesIn,
 } from "@frontend/graph";
@@ -101,7 +103,12 @@ function refuseForValue(input: InputInfo): never {
  * The model's graph, for compiling with no tensors. It would be wrong for any other value of an input that has decided a shape or
  * a branch, so such an input becomes a constant. So does one whose value is written out.
  */
-export function graphOf(file: ModelFile, flags: KernelFlags): graph.GraphOp {
+export const graphOf = (file: ModelFile, flags: KernelFlags): graph.GraphOp => specialisedOf(file, flags).graph;
+
+function specialisedOf(
+  file: ModelFile,
+  flags: KernelFlags,
+): { graph: graph.GraphOp; given: GivenInput[]; fixed: Map<string, Elements> } {
   const { source } = file;
   const fixed = new Map<string, Elements>();
   const given = inputsOf(file, flags, cpu).map((each, at): GivenInput => {
@@ -117,7 +124,29 @@ export function graphOf(file: ModelFile, flags: KernelFlags): graph.GraphOp {
   });
   const specialised = source.specialise(given);
   fixInputs(specialised, fixed);
-  return specialised;
+  return { graph: specialised, given, fixed };
+}
+
+/** The same as a model of its own, in which the sizes that are named stay free, and the shapes of its inputs. */
+export function settledSource(
+  file: ModelFile,
+  flags: KernelFlags,
+  free: readonly string[],
+): [ModelSource, (readonly number[])[]] {
+  const [{ source }, { graph, given, fixed }] = [file, specialisedOf(file, flags)];
+  const taken = [...source.inputs.keys()].filter((at) => !fixed.has(source.inputs[at].name));
+  const shapes = taken.map((at) => pinnedAll(given[at].shape));
+  const inputs = taken.map((at, place) => {
+    const names = extentsOf(source.inputs[at]);
+    const shape = shapes[place].map((extent, axis) => free.find((name) => name === names?.[axis]) ?? extent);
+    return { ...source.inputs[at], shape };
+  });
+  function specialise(own: readonly GivenInput[]): graph.GraphOp {
+    const made = source.specialise(given.map((each, at) => own[taken.indexOf(at)] ?? each));
+    fixInputs(made, fixed);
+    return made;
+  }
+  return [{ name: source.name, inputs, outputs: graph.outputs, outputInfo: source.outputInfo, specialise }, shapes];
 }
 
 /** Floats are random. Integers are 1, which is a token, a position and a mask alike. */

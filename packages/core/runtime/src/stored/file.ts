@@ -5,28 +5,30 @@
  *   bytes 8–11   the format's version
  *   bytes 12–15  the header's length
  *   bytes 16–47  the header's SHA-256
- *   the header   JSON: the script, and each blob's length and SHA-256
+ *   the header   JSON: the model, and each blob's length and SHA-256
  *   the blobs    machine code and weights, one after another
  *
- * The first twelve bytes mean the same in every version. Version 1 is version 2 with no checks and no mapped memory.
+ * The first twelve bytes mean the same in every version. The model is a `script` in version 1, and a `catalogue` in version 2.
  */
 import { createHash } from "node:crypto";
 import { Refusal } from "@core/ir";
 import { z } from "zod";
 import { type TensorFile, writeTensorFile } from "../files/tensor-file.ts";
-import { type Script, scriptSchema } from "./script.ts";
 
 const magic = Buffer.from("TILEWRT\n");
 const formatVersion = 2;
 const [versionAt, lengthAt, digestAt, headerAt] = [8, 12, 16, 48];
 
-const headerSchema = z.strictObject({
-  script: scriptSchema,
-  blobs: z.array(z.strictObject({ bytes: z.int().nonnegative(), sha256: z.string() })),
-});
+const blobsSchema = z.array(z.strictObject({ bytes: z.int().nonnegative(), sha256: z.string() }));
 
-export interface StoredScript {
-  readonly script: Script;
+/** What a header calls its model, by the version. */
+const modelKeys = ["", "script", "catalogue"];
+
+export interface StoredFile {
+  readonly version: number;
+  /** Refuses a model that does not fit the schema of its version. */
+  model<Model>(schema: z.ZodType<Model>): Model;
+  /** Each is read, and checked, when it is asked for. */
   blob(number: number): Uint8Array;
 }
 
@@ -37,23 +39,23 @@ function digestOf(bytes: Uint8Array): Buffer {
   return hash.digest();
 }
 
-export function writeScript(path: string, script: Script, blobs: readonly Uint8Array[]): void {
+export function writeStored(path: string, catalogue: object, blobs: readonly Uint8Array[]): void {
   const table = blobs.map((blob) => ({ bytes: blob.length, sha256: digestOf(blob).toString("hex") }));
-  const header = Buffer.from(JSON.stringify(headerSchema.encode({ script, blobs: table })));
+  const header = Buffer.from(JSON.stringify({ catalogue, blobs: table }));
   const start = Buffer.concat([magic], digestAt);
   start.writeUInt32LE(formatVersion, versionAt);
   start.writeUInt32LE(header.length, lengthAt);
   writeTensorFile(path, [start, digestOf(header), header, ...blobs]);
 }
 
-export const startsAsScript = (bytes: Uint8Array): boolean => magic.equals(bytes.subarray(0, magic.length));
+export const startsAsStored = (bytes: Uint8Array): boolean => magic.equals(bytes.subarray(0, magic.length));
 
 export const damaged = (cause: string): Refusal =>
   new Refusal(`the file is damaged: ${cause}`, { notes: ["copy it again, or compile the model again"] });
 
-function parseHeader(text: string): z.output<typeof headerSchema> {
+function parseHeader<Part>(text: string, key: string, schema: z.ZodType<Part>): Part {
   try {
-    return headerSchema.parse(JSON.parse(text));
+    return z.object({ [key]: schema }).parse(JSON.parse(text))[key];
   } catch (error) {
     throw damaged(
       `its header is malformed${error instanceof z.ZodError ? ` at ${error.issues[0].path.join(".")}` : ""}`,
@@ -61,9 +63,8 @@ function parseHeader(text: string): z.output<typeof headerSchema> {
   }
 }
 
-/** Each blob is read, and checked, when it is asked for. */
-export function readScript(file: TensorFile): StoredScript {
-  if (!startsAsScript(file.read(0, magic.length, "its signature")))
+export function readStored(file: TensorFile): StoredFile {
+  if (!startsAsStored(file.read(0, magic.length, "its signature")))
     throw new Refusal("this is not a compiled model", {
       notes: ["tilewright compile MODEL --output FILE.tw writes one"],
     });
@@ -76,7 +77,7 @@ export function readScript(file: TensorFile): StoredScript {
   const header = file.read(headerAt, file.read(lengthAt, 4, "its header").readUInt32LE(), "its header");
   if (!digestOf(header).equals(file.read(digestAt, headerAt - digestAt, "its header")))
     throw damaged("its header does not match its checksum");
-  const { script, blobs } = parseHeader(header.toString());
+  const blobs = parseHeader(header.toString(), "blobs", blobsSchema);
 
   let end = headerAt + header.length;
   const placed = blobs.map((blob) => {
@@ -93,5 +94,5 @@ export function readScript(file: TensorFile): StoredScript {
     if (digestOf(contents).toString("hex") === sha256) return contents;
     throw damaged(`the ${bytes} bytes from ${offset} do not match their checksum`);
   }
-  return { script, blob };
+  return { version, model: (schema) => parseHeader(header.toString(), modelKeys[version], schema), blob };
 }

@@ -1,14 +1,23 @@
 import { Refusal } from "@core/ir";
 import type { Device, Executable, Recording } from "../device.ts";
-import type { LaunchPlan } from "../launch-plan.ts";
+import type { BuiltProgram, LaunchPlan } from "../launch-plan.ts";
 import type { Storage } from "../storage.ts";
 import { Tensor } from "../tensor.ts";
-import { damaged, type StoredScript } from "./file.ts";
+import { damaged, type StoredFile } from "./file.ts";
 import type { Command, Script, StoredView } from "./script.ts";
 
 /** A stored launch has chosen its kernel and its grid already. They come before its values. */
 const runAsStored: LaunchPlan["run"] = ([kernel, blocks, ...values], launch) =>
   launch(Number(kernel), Number(blocks), values);
+
+/** What loads machine code for that target on the device, which must be such a card. */
+export function loaderFor(target: string, device: Device): (plan: LaunchPlan, built: BuiltProgram) => Executable {
+  if (device.loadBuilt && device.target.name === target) return device.loadBuilt.bind(device);
+  const actual = device.loadBuilt ? `is a card of ${device.target.name}` : "is no card";
+  throw new Refusal(`the file holds machine code for ${target}, and ${device.name} ${actual}`, {
+    notes: [device.loadBuilt ? `compile it with --target ${device.target.name}` : "the original model runs anywhere"],
+  });
+}
 
 /** A script on a card of its target: its code and weights are loaded, and a run is recorded. No compiler is needed. */
 export class Player {
@@ -18,17 +27,9 @@ export class Player {
   readonly #buffers = new Map<number, Storage>();
   readonly #recording: Recording;
 
-  constructor({ script, blob }: StoredScript, device: Device) {
+  constructor(script: Script, blob: StoredFile["blob"], device: Device) {
     const { report } = script;
-    const load = device.target.name === report.target ? device.loadBuilt?.bind(device) : undefined;
-    if (!load) {
-      const actual = device.loadBuilt ? `is a card of ${device.target.name}` : "is no card";
-      throw new Refusal(`the file holds machine code for ${report.target}, and ${device.name} ${actual}`, {
-        notes: [
-          device.loadBuilt ? `compile it with --target ${device.target.name}` : "the original model runs anywhere",
-        ],
-      });
-    }
+    const load = loaderFor(report.target, device);
     this.#device = device;
     this.#script = script;
     // A copy, since a loader may need the binary to start at an aligned address.
@@ -66,11 +67,11 @@ export class Player {
     throw damaged(storage ? `it reaches past the end of buffer ${buffer}` : `it has no buffer ${buffer}`);
   }
 
-  #play(command: Command, blob: StoredScript["blob"]): unknown {
+  #play(command: Command, blob: StoredFile["blob"]): unknown {
     const device = this.#device;
     switch (command.do) {
       case "allocate":
-        return this.#buffers.set(command.buffer, ((command.mapped && device.mapped) || device).allocate(command.bytes));
+        return this.#buffers.set(command.buffer, device.allocate(command.bytes));
       case "free":
         this.#storage(command.buffer).dispose();
         return this.#buffers.delete(command.buffer);

@@ -1,12 +1,11 @@
 /**
- * All that a model asks of a card, as data: the machine code, what to do once, and what to do for each run. Shapes are fixed, so
+ * What a `.tw` file of version 1 holds: the machine code, what to do once, and what to do for each run. Shapes are fixed, so
  * grids and arguments are numbers, and nothing is left to compile or to evaluate.
  *
- * This is a format that users keep. A change that an older reader would misread needs a new `formatVersion`.
+ * This is a format that users keep, and version 2 shares its plans of kernels and its reports.
  */
 import { type DType, type DTypeName, dtypes } from "@core/ir";
 import { z } from "zod";
-import { checkWords } from "../logs/check-words.ts";
 
 const count = z.int().nonnegative();
 const texts = z.array(z.string()).readonly();
@@ -37,7 +36,7 @@ const view = z.strictObject({
 });
 
 const command = z.discriminatedUnion("do", [
-  z.strictObject({ do: z.literal("allocate"), buffer: count, bytes: count, mapped: z.literal(true).optional() }),
+  z.strictObject({ do: z.literal("allocate"), buffer: count, bytes: count }),
   z.strictObject({ do: z.literal("free"), buffer: count }),
   z.strictObject({ do: z.literal("write"), buffer: count, offset: count, blob: count }),
   z.strictObject({ do: z.literal("fill"), buffer: count, offset: count, bytes: count, byte: count }),
@@ -51,28 +50,31 @@ const command = z.discriminatedUnion("do", [
   }),
 ]);
 
-const parameter = z.discriminatedUnion("kind", [
-  z.strictObject({ kind: z.literal("pointer") }),
-  z.strictObject({ kind: z.literal("scalar"), dtype }),
-  z.strictObject({
-    kind: z.literal("descriptor"),
-    axes: counts,
-    box: counts,
-    swizzleBytes: z.literal([0, 32, 64, 128]),
-  }),
-]);
+const parameterShape = <Type extends z.ZodType>(dtype: Type) =>
+  z.discriminatedUnion("kind", [
+    z.strictObject({ kind: z.literal("pointer") }),
+    z.strictObject({ kind: z.literal("scalar"), dtype }),
+    z.strictObject({
+      kind: z.literal("descriptor"),
+      axes: counts,
+      box: counts,
+      swizzleBytes: z.literal([0, 32, 64, 128]),
+    }),
+  ]);
 
-const kernelPlan = z.strictObject({
-  name: z.string(),
-  threads: count,
-  sharedBytes: count,
-  clusterSize: count,
-  persistent: z.boolean(),
-  early: z.boolean().optional(),
-  registerLimit: count.optional(),
-  notes: texts,
-  parameters: z.array(parameter).readonly(),
-});
+/** `dtype` is how a file writes an element type. */
+export const kernelPlanShape = <Type extends z.ZodType>(dtype: Type) =>
+  z.strictObject({
+    name: z.string(),
+    threads: count,
+    sharedBytes: count,
+    clusterSize: count,
+    persistent: z.boolean(),
+    early: z.boolean().optional(),
+    registerLimit: count.optional(),
+    notes: texts,
+    parameters: z.array(parameterShape(dtype)).readonly(),
+  });
 
 const figure = count.nullable();
 const kernelReport = z.object({
@@ -88,30 +90,22 @@ const kernelReport = z.object({
   notes: texts,
 });
 
-const port = z.strictObject({ name: z.string(), view });
-
-const checkSite = z.strictObject({
-  subject: z.string().optional(),
-  location: z.strictObject({ file: z.string(), line: count, column: count }).optional(),
-  extent: count.optional(),
+export const reportSchema = z.object({
+  target: z.string(),
+  scratchBytes: count,
+  kernels: z.array(kernelReport).readonly(),
 });
+
+const port = z.strictObject({ name: z.string(), view });
 
 export const scriptSchema = z.strictObject({
   name: z.string(),
-  report: z.object({ target: z.string(), scratchBytes: count, kernels: z.array(kernelReport).readonly() }),
-  modules: z.array(z.strictObject({ blob: count, kernels: z.array(kernelPlan).readonly() })),
+  report: reportSchema,
+  modules: z.array(z.strictObject({ blob: count, kernels: z.array(kernelPlanShape(dtype)).readonly() })),
   inputs: z.array(port),
   outputs: z.array(port),
   setUp: z.array(command),
   run: z.array(command),
-  /** The words that a failed check writes to, and what each stands for. */
-  checks: z
-    .strictObject({ view, sites: z.array(checkSite).readonly() })
-    .refine(
-      ({ view, sites }) =>
-        `${view.dtype.name} ${view.shape} ${view.offset}` === `i64 ${sites.length * checkWords.count} 0`,
-    )
-    .optional(),
 });
 
 export type Script = z.output<typeof scriptSchema>;

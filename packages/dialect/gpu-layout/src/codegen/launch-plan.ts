@@ -37,8 +37,16 @@ export interface WrittenPlan extends Omit<LaunchPlan, "run"> {
   readonly requirements: readonly { readonly message: string; readonly location?: Location }[];
 }
 
-export function writePlan(program: ProgramOp, waveSize: number): WrittenPlan {
-  const launches = launchesOf(program);
+/** One launch, by values of the host. */
+interface Call {
+  readonly blocks: Value;
+  readonly values: readonly Value[];
+}
+
+export function writeHost(
+  program: ProgramOp,
+  calls: readonly Call[],
+): Pick<WrittenPlan, "statements" | "requirements"> {
   const name = (value: Value): string => `v${value.id}`;
   const { operations } = program.body;
   const stated = operations
@@ -61,13 +69,20 @@ export function writePlan(program: ProgramOp, waveSize: number): WrittenPlan {
     ...operations.filter((op) => op.results.length > 0).map((op) => `const ${name(op.result)} = ${expression(op)};`),
     ...requirements.map(({ isBroken }, at) => `if (${isBroken}) refuse(${at});`),
     "onAccepted?.();",
-    ...launches.map(
-      (op, at) => `if (${name(op.blocks)} > 0) launch(${at}, ${name(op.blocks)}, [${parametersOf(op).map(name)}]);`,
+    ...calls.map(
+      ({ blocks, values }, at) => `if (${name(blocks)} > 0) launch(${at}, ${name(blocks)}, [${values.map(name)}]);`,
     ),
   ];
+  return { statements, requirements: requirements.map(({ message, location }) => ({ message, location })) };
+}
+
+export function writePlan(program: ProgramOp, waveSize: number): WrittenPlan {
+  const launches = launchesOf(program);
   return {
-    statements,
-    requirements: requirements.map(({ message, location }) => ({ message, location })),
+    ...writeHost(
+      program,
+      launches.map((launch) => ({ blocks: launch.blocks, values: parametersOf(launch) })),
+    ),
     journal: program.messages && { position: program.parameters.length - 1, messages: program.messages },
     kernels: launches.map((launch) => ({
       name: launch.symbol,
@@ -83,12 +98,13 @@ export function writePlan(program: ProgramOp, waveSize: number): WrittenPlan {
   };
 }
 
-export function runnablePlan({ statements, requirements, ...described }: WrittenPlan): LaunchPlan {
+export function runnablePlan(written: WrittenPlan): LaunchPlan & WrittenPlan {
+  const { statements, requirements } = written;
   const refuse = (at: number): never => {
     throw new Refusal(requirements[at].message, { location: requirements[at].location });
   };
   const make = new Function("$", "refuse", `return (args, launch, onAccepted) => {\n${statements.join("\n")}\n};`);
-  return { ...described, run: make(scalarRuntime, refuse) };
+  return { ...written, run: make(scalarRuntime, refuse) };
 }
 
 export const planLaunches = (program: ProgramOp, waveSize: number): LaunchPlan =>

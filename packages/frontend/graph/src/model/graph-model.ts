@@ -13,6 +13,7 @@ import {
   type OutputInfo,
   type Stage,
 } from "../plan/source.ts";
+import { compileUpTo } from "../plan/warm-up.ts";
 import type { SizeValues } from "../sizes/scope.ts";
 import { isNumber } from "../sizes/size.ts";
 import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors } from "./arguments.ts";
@@ -22,11 +23,12 @@ import type { Fitting } from "./launcher.ts";
 import { type Compiled, finish, type InStages, type Launcher, Model } from "./model.ts";
 import { Held, runUpToLast } from "./stages.ts";
 import { RunTransfers } from "./transfers.ts";
-import { compileUpTo } from "./warm-up.ts";
 import { Weights } from "./weights.ts";
 import { Workspace } from "./workspace.ts";
 
 export interface ModelOptions extends CompileOptions {
+  /** Times each product's tilings when it is first compiled. The best is stored, and later used with or without this. */
+  readonly tune?: boolean;
   /** Is told how many of the kernels that a request waits for have been compiled. */
   readonly onProgress?: Progress;
 }
@@ -57,6 +59,7 @@ export class GraphModel extends Model {
   readonly #kits = new Recent<Blueprint, Kit>(mostKits, (kit) => this.#release(kit));
   readonly #laterKits = new Recent<Blueprint, Kit>(mostLaterKits, (kit) => this.#release(kit));
   readonly #instances = new Recent<string, Instance>(mostInstances, (instance) => instance.forget());
+  #drawing: Promise<unknown> = Promise.resolve();
   #disposed = false;
 
   constructor(info: ModelInfo, compiler: Compiler, device: Device, options: ModelOptions = {}, host: Device = device) {
@@ -102,8 +105,10 @@ export class GraphModel extends Model {
   }
 
   protected compile(inputs: NamedTensors): Compiled | Promise<Compiled | InStages> {
-    const instance = this.instanceFor(inputs);
+    const given = this.inputs.map(({ name }) => givenOf(inputs[name]));
     const inStages: InStages = { upToLast: (taken) => this.#upToLast(taken) };
+    const instance = this.#compiler.isImmediate ? this.#instanceFor("first", given) : this.#known("first", given);
+    if (!instance) return Promise.resolve(inStages);
     const compiled = (ready: Instance): Compiled | Promise<InStages> =>
       ready.kit.blueprint.sequel ? Promise.resolve(inStages) : this.#compiledOf(ready);
     return instance instanceof Promise ? instance.then<Compiled | InStages>(compiled) : compiled(instance);
@@ -138,17 +143,27 @@ export class GraphModel extends Model {
     kit.release();
   }
 
-  #instanceFor(part: Part, given: readonly GivenTensor[]): Instance | Promise<Instance> {
+  #known(part: Part, given: readonly GivenTensor[]): Instance | Promise<Instance> | undefined {
     this.#checkAlive();
     if (typeof part === "string") checkRanges(this, this.#ranges, given);
     for (const kit of this.#kitsOf(part).things.reverse()) {
       const sizes = kit.part === part && admitted(kit.blueprint, given);
       if (sizes) return this.#instanceAt(part, kit.blueprint, sizes);
     }
-    const drawn = this.#compiler.draw(given, part);
+    return undefined;
+  }
+
+  #instanceFor(part: Part, given: readonly GivenTensor[]): Instance | Promise<Instance> {
     const fit = (blueprint: Blueprint): Instance | Promise<Instance> =>
       this.#instanceAt(part, blueprint, admitted(blueprint, given, "required") as SizeValues);
-    return drawn instanceof Promise ? drawn.then(fit) : fit(drawn);
+    const known = this.#known(part, given);
+    if (known || this.#compiler.isImmediate) return known ?? fit(this.#compiler.draw(given, part) as Blueprint);
+    // Requests take turns, since what is drawn for one may serve the next. None waits for another's kernels.
+    const found = this.#drawing.then(async () => [
+      this.#known(part, given) ?? fit(await this.#compiler.draw(given, part)),
+    ]);
+    this.#drawing = found.catch(() => {});
+    return found.then(([instance]) => instance);
   }
 
   #instanceAt(part: Part, blueprint: Blueprint, sizes: SizeValues): Instance | Promise<Instance> {
@@ -156,7 +171,7 @@ export class GraphModel extends Model {
     if (typeof part === "object" || blueprint.lifted.length > 0) this.#checkComputed(blueprint, sizes);
     const kit = this.#kitsOf(part).use(blueprint, () => new Kit(part, blueprint, this.device));
     kit.borrowers++;
-    const key = `${kit.id} ${sizes.key}`;
+    const key = `${kit.id} ${sizes.symbols}`;
     const instanceOf = (fitting: Fitting): Instance =>
       this.#instances.use(key, () => new Instance(key, kit, fitting, this.device, this.#workspace));
     const fitting = this.#instances.get(key)?.fitting ?? kit.fitting(sizes);

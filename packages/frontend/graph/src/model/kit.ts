@@ -60,7 +60,7 @@ export class Kit {
       const builds = await Promise.all(known.map((each, kernel) => each ?? build(kernel)));
       const fitted = { blueprint: this.blueprint, sizes, builds };
       if (this.#shares) return fitted;
-      this.#shares = await weights.share(fitted);
+      this.#shares = await weights.share(fitted, compiler);
       abandoned.register(this, this.#shares);
       return fitted;
     });

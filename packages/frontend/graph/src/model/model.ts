@@ -29,7 +29,7 @@ export type Launcher = (kind: RunKind, transfers: Transfers) => Queued;
 /** A model that is compiled for some inputs. It takes those, or their copies, and the outputs that are given. */
 export type Compiled = (inputs: NamedTensors, outputs: NamedTensors) => Launcher;
 
-/** A model in stages reads its inputs long after the call. So it takes copies, runs all but its last stage, and gives that. */
+/** A model in stages, or one that is drawn on another thread, reads its inputs long after the call. So it takes copies, runs all but its last stage, and gives that. */
 export interface InStages {
   upToLast(inputs: NamedTensors): Promise<Compiled>;
 }

@@ -2,7 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Device, Storage } from "@core/runtime";
 import { evaluatedSite } from "../dialect/checks.ts";
-import type { Weight } from "../plan/blueprint.ts";
+import type { Compiler, Weight } from "../plan/blueprint.ts";
 import { CheckLog } from "./check-log.ts";
 import { type Fitting, queueOf } from "./launcher.ts";
 
@@ -30,8 +30,8 @@ export class Weights {
   }
 
   /** Puts them on the device, unless they are there. What they are made from is not kept. */
-  share(fitting: Fitting): Promise<Shares> {
-    const shares = this.#turn.then(() => this.#share(fitting));
+  share(fitting: Fitting, compiler: Compiler): Promise<Shares> {
+    const shares = this.#turn.then(() => this.#share(fitting, compiler));
     this.#turn = shares.catch(() => {});
     return shares;
   }
@@ -41,7 +41,7 @@ export class Weights {
     this.#kept.clear();
   }
 
-  async #share(fitting: Fitting): Promise<Shares> {
+  async #share(fitting: Fitting, compiler: Compiler): Promise<Shares> {
     this.#checkAlive();
     const { blueprint, sizes } = fitting;
     const { weights, prelude, steps, outputs } = blueprint;
@@ -70,7 +70,9 @@ export class Weights {
     try {
       for (const weight of needed) {
         if (hold(weight)) continue;
-        const { buffer, recipe, elements, launch } = weight;
+        const { buffer, recipe, isConstant, launch } = weight;
+        const elements = isConstant && (await compiler.elementsOf(blueprint, weight));
+        this.#checkAlive();
         this.#kept.set(recipe, {
           storage: this.#device.allocate(sizes.of(blueprint.buffers[buffer].bytes)),
           shares: 0,

@@ -34,8 +34,8 @@ export interface Weight {
   readonly buffer: number;
   /** Equal only for equal values, in any blueprint of one model. */
   readonly recipe: string;
-  /** With neither of these, it is empty. */
-  readonly elements?: Uint8Array;
+  /** Whether the compiler has its elements. Any other is made by a launch, or is empty. */
+  readonly isConstant: boolean;
   readonly launch?: Launch;
 }
 
@@ -68,14 +68,14 @@ export interface Blueprint {
 }
 
 /** One kernel, compiled for the sizes that pass its guards. */
-export interface Build {
+export interface Build<Made = Executable> {
   readonly guards: Guards;
   /** Their slots count what a launch reads, what it writes, the scratch, and its checks. */
   readonly args: readonly KernelArgument[];
   readonly sizes: readonly Size[];
   /** In bytes, if it needs any. */
   readonly scratch?: Size;
-  readonly executable: Executable;
+  readonly executable: Made;
 }
 
 /** A model's first stage, a later one, or all of it as one graph. */
@@ -83,8 +83,10 @@ export type Part = "first" | "whole" | Stage;
 
 /** Where a model gets its blueprints and builds. */
 export interface Compiler {
-  /** It reads no input after it has returned. */
+  /** Whether `draw` gives no promise. One that does may read its inputs later. */
+  readonly isImmediate: boolean;
   draw(given: readonly GivenTensor[], part: Part): Blueprint | Promise<Blueprint>;
   build(blueprint: Blueprint, kernel: number, sizes: SizeValues): Promise<Build>;
+  elementsOf(blueprint: Blueprint, weight: Weight): Uint8Array | Promise<Uint8Array>;
   dispose(): void;
 }

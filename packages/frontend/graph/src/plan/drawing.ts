@@ -22,8 +22,15 @@ class Numbering<Thing> {
   }
 }
 
-/** `kernels` has one step for each kernel's number. */
-export function drawingOf(plan: Plan): { drawing: Omit<Blueprint, "scope" | "settled" | "lifted">; kernels: Step[] } {
+/** What a blueprint leaves with its compiler. */
+export interface Remainder {
+  /** One step for each kernel's number. */
+  readonly kernels: readonly Step[];
+  /** By their buffers. */
+  readonly constants: ReadonlyMap<number, Uint8Array>;
+}
+
+export function drawingOf(plan: Plan): Remainder & { drawing: Omit<Blueprint, "scope" | "settled" | "lifted"> } {
   const { graph, preparations, prelude, steps } = plan;
   const all = [...preparations, ...prelude, ...steps];
   const [buffers, keys, checks] = [
@@ -52,21 +59,23 @@ export function drawingOf(plan: Plan): { drawing: Omit<Blueprint, "scope" | "set
 
   // A recipe is a hash, and so stays short however deep the ingredients go.
   const weights = new Map<Value, Weight>();
-  const addWeight = (value: Value, text: string, source: Pick<Weight, "elements" | "launch">): unknown =>
+  const addWeight = (value: Value, text: string, source: Pick<Weight, "isConstant" | "launch">): unknown =>
     weights.set(value, {
       buffer: buffers.of(value),
       recipe: createHash("sha256").update(text).digest("base64"),
       ...source,
     });
+  const constants = new Map<number, Uint8Array>();
   const written = new Set(all.flatMap((step) => step.written));
   for (const value of buffers.things.filter((each) => each.producer && !written.has(each))) {
     const elements = value.definedBy(Constant)?.elements;
-    addWeight(value, elements?.key ?? "empty", { elements: elements?.bytes });
+    addWeight(value, elements?.key ?? "empty", { isConstant: elements !== undefined });
+    if (elements) constants.set(buffers.of(value), elements.bytes);
   }
   for (const step of preparations) {
     const ingredients = step.kernel.buffers.map((buffer) => weights.get(buffer)?.recipe);
     for (const [at, result] of step.written.entries())
-      addWeight(result, `${at} ${step.key}(${ingredients})`, { launch: launchOf(step) });
+      addWeight(result, `${at} ${step.key}(${ingredients})`, { isConstant: false, launch: launchOf(step) });
   }
 
   const numbered = (arena: Plan["arena"]): Arena =>
@@ -88,5 +97,5 @@ export function drawingOf(plan: Plan): { drawing: Omit<Blueprint, "scope" | "set
     checks: checks.things.map(siteOf),
     asserts: steps.some((step) => step.asserts),
   };
-  return { drawing, kernels: [...byKey.values()] };
+  return { drawing, kernels: [...byKey.values()], constants };
 }

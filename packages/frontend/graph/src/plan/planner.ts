@@ -1,44 +1,62 @@
 /** Compiles a model's source on this thread. */
 import { setImmediate } from "node:timers/promises";
-import { print, Refusal } from "@core/ir";
-import type { Configuration, Device, Executable } from "@core/runtime";
+import { type Operation, print, Refusal } from "@core/ir";
+import type { Configuration, Device, Executable, Variant } from "@core/runtime";
 import type { KernelLibrary } from "@frontend/tracer";
 import { bytesOf } from "../lowering/kernel-argument.ts";
 import type { LoweredKernel } from "../lowering/lower-kernel.ts";
 import { type GraphOptions, halfTypeOf, optimiseGraph } from "../passes/pipeline.ts";
 import { pinnedAll } from "../sizes/decisions.ts";
 import type { Guards, SizeValues } from "../sizes/scope.ts";
-import type { Blueprint, Build, Compiler, Part } from "./blueprint.ts";
-import { drawingOf } from "./drawing.ts";
+import type { Blueprint, Build, Part, Weight } from "./blueprint.ts";
+import { drawingOf, type Remainder } from "./drawing.ts";
 import { disagreementsIn, type FreeAxes, freeAxesIn, freeAxesOf, type SizeOptions } from "./free-sizes.ts";
 import { planGraph, type Step } from "./plan.ts";
 import { Recent } from "./recent.ts";
 import { specialised } from "./request.ts";
 import type { GivenInput, GivenTensor, ModelSource, Staged, StageSource } from "./source.ts";
-import { storedTiling, tune } from "./tuning.ts";
+import { storedTiling } from "./tuning.ts";
 
-export interface CompileOptions extends GraphOptions, SizeOptions {
-  /** Times each product's tilings when it is first compiled. The best is stored, and later used with or without this. */
-  readonly tune?: boolean;
-}
+export interface CompileOptions extends GraphOptions, SizeOptions {}
 
 /** How many of the latest programs a new build may find compiled. */
 const mostShared = 256;
 
-export class Planner implements Compiler {
+/** What makes something of a block program. A device is one, and makes executables. */
+export interface Foundry<Made> extends Pick<Device, "name" | "info" | "target"> {
+  load(program: Operation, variant: Variant): Made | Promise<Made>;
+  loadAsync?(program: Operation, variant: Variant): Promise<Made>;
+}
+
+/** Gives the best of a step's tilings. */
+export type Tuner<Made> = (
+  step: Step,
+  sizes: SizeValues,
+  build: (tiling: Configuration) => Promise<Build<Made>>,
+) => Promise<Configuration>;
+
+/** With a device as its foundry, it is a `Compiler`. */
+export class Planner<Made = Executable> {
+  readonly isImmediate = true;
+  readonly #tuner: Tuner<Made> | undefined;
   readonly #source: ModelSource;
-  readonly #device: Device;
+  readonly #device: Foundry<Made>;
   readonly #library: KernelLibrary;
   readonly #options: CompileOptions;
-  readonly #kernels = new WeakMap<Blueprint, readonly Step[]>();
-  readonly #programs = new Recent<string, Promise<Executable>>(mostShared);
+  readonly #remainders = new WeakMap<Blueprint, Remainder>();
+  readonly #programs = new Recent<string, Promise<Made>>(mostShared);
   /** The event loop gets a turn between any two kernels. */
   #turn: Promise<unknown> = Promise.resolve();
-  /** One search runs at a time, since each holds a kernel's buffers. */
-  #search: Promise<unknown> = Promise.resolve();
   #hasWarned = false;
 
-  constructor(source: ModelSource, device: Device, library: KernelLibrary, options: CompileOptions) {
+  constructor(
+    source: ModelSource,
+    device: Foundry<Made>,
+    library: KernelLibrary,
+    options: CompileOptions,
+    tuner?: Tuner<Made>,
+  ) {
+    this.#tuner = tuner;
     halfTypeOf(options);
     this.#source = source;
     this.#device = device;
@@ -64,8 +82,8 @@ export class Planner implements Compiler {
     return this.#drawFixed(given, part);
   }
 
-  async build(blueprint: Blueprint, kernel: number, sizes: SizeValues): Promise<Build> {
-    const [{ scope }, step] = [blueprint, (this.#kernels.get(blueprint) as Step[])[kernel]];
+  async build(blueprint: Blueprint, kernel: number, sizes: SizeValues): Promise<Build<Made>> {
+    const [{ scope }, step] = [blueprint, (this.#remainders.get(blueprint) as Remainder).kernels[kernel]];
     const guards: Guards = new Map();
     const lower = (tiling?: Configuration): LoweredKernel =>
       scope.assuming(sizes, guards, () => {
@@ -73,7 +91,7 @@ export class Planner implements Compiler {
         if (tiling) pinnedAll(scope.shapes.flat());
         return step.lower(tiling);
       });
-    const load = async (tiling?: Configuration): Promise<Build> => {
+    const load = async (tiling?: Configuration): Promise<Build<Made>> => {
       this.#turn = this.#turn.then(() => setImmediate());
       await this.#turn;
       const lowered = lower(tiling);
@@ -81,17 +99,18 @@ export class Planner implements Compiler {
       return { guards, args, sizes, scratch: scratch[0] && bytesOf(scratch[0]), executable: await this.#load(lowered) };
     };
     const stored = storedTiling(step, sizes, this.#device);
-    if (stored || !this.#options.tune || step.tilings.length === 0) return load(stored);
-    const found = this.#search.then(() => tune(step, sizes, this.#device, load));
-    this.#search = found.catch(() => {});
-    return load(await found);
+    return load(stored || step.tilings.length === 0 ? stored : await this.#tuner?.(step, sizes, load));
+  }
+
+  elementsOf(blueprint: Blueprint, { buffer }: Weight): Uint8Array {
+    return this.#remainders.get(blueprint)?.constants.get(buffer) as Uint8Array;
   }
 
   dispose(): void {
     this.#programs.dispose();
   }
 
-  #load({ program, variant }: LoweredKernel): Promise<Executable> {
+  #load({ program, variant }: LoweredKernel): Promise<Made> {
     const key = JSON.stringify(variant) + print(program);
     const device = this.#device;
     const loading = this.#programs.use(
@@ -125,9 +144,9 @@ export class Planner implements Compiler {
       optimiseGraph(graph, this.#options, () => stageOf(given).graph);
       return { sequel, plan: planGraph(graph, this.#library, this.#device.target, this.#options) };
     });
-    const { drawing, kernels } = drawingOf(result.plan);
+    const { drawing, ...remainder } = drawingOf(result.plan);
     const blueprint = { ...drawing, ...found, sequel: result.sequel };
-    this.#kernels.set(blueprint, kernels);
+    this.#remainders.set(blueprint, remainder);
     return blueprint;
   }
 }

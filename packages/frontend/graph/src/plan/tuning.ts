@@ -18,7 +18,9 @@ import type { Build } from "./blueprint.ts";
 import { launchArguments, type Place } from "./places.ts";
 import type { Step } from "./plan.ts";
 
-const keyOf = ({ tuningKey }: Step, sizes: SizeValues, device: Device): TuningKey => ({
+type Card = Pick<Device, "name" | "info">;
+
+const keyOf = ({ tuningKey }: Step, sizes: SizeValues, device: Card): TuningKey => ({
   kernel: "model",
   source: sizes.writtenOut(tuningKey),
   card: device.info?.name ?? device.name,
@@ -26,7 +28,7 @@ const keyOf = ({ tuningKey }: Step, sizes: SizeValues, device: Device): TuningKe
   facts: [],
 });
 
-export function storedTiling(step: Step, sizes: SizeValues, device: Device): Configuration | undefined {
+export function storedTiling(step: Step, sizes: SizeValues, device: Card): Configuration | undefined {
   const stored = step.tilings.length > 0 ? new TuningStore().get(keyOf(step, sizes, device)) : undefined;
   return step.tilings.find((tiling) => JSON.stringify(tiling) === JSON.stringify(stored?.configuration));
 }
@@ -54,7 +56,7 @@ const wordsFor = ({ checks }: Step, device: Device): Tensor[] =>
 const placesOf = (tensors: readonly Tensor[]): Place[] => tensors.map(({ storage }) => ({ storage, offset: 0 }));
 
 /** The untuned kernel is the oracle, and no tiling that disagrees with it is timed. */
-export async function tune(
+async function tune(
   step: Step,
   sizes: SizeValues,
   device: Device,
@@ -96,6 +98,18 @@ export async function tune(
   } finally {
     for (const tensor of held) tensor.dispose();
   }
+}
+
+/** One search runs at a time, since each holds a kernel's buffers. */
+export function tunerOn(
+  device: Device,
+): (step: Step, sizes: SizeValues, build: Parameters<typeof tune>[3]) => Promise<Configuration> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (step, sizes, build) => {
+    const found = last.then(() => tune(step, sizes, device, build));
+    last = found.catch(() => {});
+    return found;
+  };
 }
 
 const launchesTimedTogether = 10;

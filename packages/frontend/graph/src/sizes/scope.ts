@@ -12,7 +12,7 @@ import { type Factor, isNumber, type Size, type Symbolic, sizeOf, substituted } 
 export type Shapes = readonly (readonly number[])[];
 
 /** A symbol is `(extent + offset) / step`, for the extent of one input's axis. */
-interface Source {
+export interface Source {
   readonly input: number;
   readonly axis: number;
   readonly offset: number;
@@ -51,9 +51,9 @@ export class SizeValues {
     return value;
   };
 
-  /** Equal for equal values in one scope. */
-  get key(): string {
-    return [...this.#symbols.values()].join();
+  /** The value of each symbol, in order. */
+  get symbols(): number[] {
+    return [...this.#symbols.values()];
   }
 
   pass(guards: Guards, which: "all" | "required" = "all"): boolean {
@@ -84,22 +84,25 @@ export class SizeScope {
   readonly shapes: readonly (readonly Size[])[];
   readonly #given: Shapes;
   readonly #sources = new Map<Factor, Source>();
-  readonly #guards: Guards = new Map();
+  readonly guards: Guards = new Map();
   /** What decisions now read, and where their guards go. */
   #example: SizeValues;
-  #recorded = this.#guards;
+  #recorded = this.guards;
   #narrows = true;
   #need: "required" | "preferred" = "required";
   #revised: SizeScope | undefined;
 
-  private constructor(given: Shapes, shapesOf: (symbolFor: (source: Source) => Size) => (readonly Size[])[]) {
-    this.#given = given;
+  private constructor(
+    given: Shapes | undefined,
+    shapesOf: (symbolFor: (source: Source) => Size) => SizeScope["shapes"],
+  ) {
+    this.#given = given ?? [];
     this.shapes = shapesOf((source) => {
       const symbol: Factor = { kind: "symbol", key: `s${this.#sources.size}`, least: 1, greatest: sizeLimit };
       this.#sources.set(symbol, source);
       return sizeOf(this, symbol);
     });
-    this.#example = this.#read(given);
+    this.#example = given ? this.#read(given) : SizeValues.none;
   }
 
   /**
@@ -121,6 +124,33 @@ export class SizeScope {
     );
   }
 
+  /** A scope that was settled elsewhere. It admits requests, and is asked nothing else. */
+  static restored(
+    sources: readonly Source[],
+    rest: (symbols: readonly Size[]) => Pick<SizeScope, "shapes" | "guards">,
+  ): SizeScope {
+    let guards: Guards = new Map();
+    const scope = new SizeScope(undefined, (symbolFor) => {
+      const stated = rest(sources.map(symbolFor));
+      guards = stated.guards;
+      return stated.shapes;
+    });
+    for (const [guard, need] of guards) scope.guards.set(guard, need);
+    return scope;
+  }
+
+  get sources(): Source[] {
+    return [...this.#sources.values()];
+  }
+
+  get symbols(): Size[] {
+    return [...this.#sources.keys()].map((symbol) => sizeOf(this, symbol));
+  }
+
+  numberOf(symbol: Factor): number {
+    return [...this.#sources.keys()].indexOf(symbol);
+  }
+
   get example(): SizeValues {
     return this.#example;
   }
@@ -131,7 +161,7 @@ export class SizeScope {
 
   /** Whether types may still change. Once they are settled, a size that must be a number is only guarded. */
   get isRevisable(): boolean {
-    return this.#recorded === this.#guards;
+    return this.#recorded === this.guards;
   }
 
   /** Runs `work` in this scope, and then in each revision of it, until one needs none. */
@@ -210,7 +240,7 @@ export class SizeScope {
     const fits = this.shapes.every((shape, input) =>
       shape.every((size, axis) => values.of(size) === given[input][axis]),
     );
-    return fits && [...this.#sources.values()].every(isPositive) && values.pass(this.#guards, which)
+    return fits && [...this.#sources.values()].every(isPositive) && values.pass(this.guards, which)
       ? values
       : undefined;
   }
@@ -223,15 +253,15 @@ export class SizeScope {
   }
 
   shapesAt(symbols: readonly number[]): Shapes {
-    const { of } = this.#valuesOf(symbols);
+    const { of } = this.valuesOf(symbols);
     return this.shapes.map((shape) => shape.map(of));
   }
 
   #read(given: Shapes): SizeValues {
-    return this.#valuesOf(this.symbolsAt(given));
+    return this.valuesOf(this.symbolsAt(given));
   }
 
-  #valuesOf(symbols: readonly number[]): SizeValues {
+  valuesOf(symbols: readonly number[]): SizeValues {
     return new SizeValues(
       new Map([...this.#sources.keys()].map((symbol, at) => [symbol, symbols[at]])),
       this.polynomials,

@@ -7,6 +7,7 @@ import {
   halfOption,
   inputOption,
   positiveInteger,
+  rangeOption,
   stages,
 } from "../flags.ts";
 import { createProgram, failed, runToExit } from "./program.ts";
@@ -63,6 +64,7 @@ modelCommand("run", "run a kernel or a model on tensors from files")
 
 modelCommand("compile", "compile for a target, and print the report or a stage")
   .addOption(inputOption())
+  .addOption(rangeOption())
   .addOption(targetOption())
   .addOption(new Option("--emit <stage>", "print this stage").choices(stages))
   .addOption(new Option("--json", "print the report as JSON").conflicts("emit"))

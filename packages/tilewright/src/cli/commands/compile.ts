@@ -1,14 +1,13 @@
 import { print, Refusal } from "@core/ir";
 import { formatReport, type GeneratedProgram, type Report } from "@core/runtime";
 import { lower } from "@dialect/gpu-layout";
-import { sourceOfGraph } from "@frontend/graph";
 import { isStored, storeModel } from "../../ahead-of-time.ts";
 import { backendFor, targetNamed } from "../../backends.ts";
 import type { Stage, TargetFlags } from "../flags.ts";
 import { refuseToReplaceInput } from "../inputs-read.ts";
 import { loadKernels, loadOneKernel } from "../kernel-file.ts";
 import { type ModelFile, openModel } from "../model-file.ts";
-import { graphOf } from "../model-inputs.ts";
+import { settledSource } from "../model-inputs.ts";
 import { withCompilingBar } from "../progress.ts";
 import { divertConsole, printResult, writeResult } from "../results.ts";
 import { blockText, noteMissingCompiler, type Subject, subjectOf, tileText, type Unit, unitOf } from "../units.ts";
@@ -17,6 +16,7 @@ interface CompileFlags extends TargetFlags {
   readonly emit?: Stage;
   readonly json?: boolean;
   readonly output?: string;
+  readonly range?: ReadonlyMap<string, { readonly min: number; readonly max: number }>;
 }
 
 async function kernelsIn(file: string, flags: CompileFlags): Promise<Subject> {
@@ -65,15 +65,21 @@ function printReport(report: Report, { json }: CompileFlags): void {
 
 function store(model: ModelFile, output: string, flags: CompileFlags): Promise<Report> {
   if (!isStored(output)) throw new Refusal(`a model is written to a .tw file, not to ${output}`);
-  const { target, fp16, bf16, fastMath } = flags;
-  const source = sourceOfGraph(graphOf(model, flags));
+  const { target, fp16, bf16, fastMath, range = new Map() } = flags;
+  const twice = [...range.keys()].find((name) => flags.dim?.has(name));
+  if (twice !== undefined) throw new Refusal(`${twice} has both a --dim and a --range`);
+  const dim =
+    range.size > 0
+      ? new Map([...(flags.dim ?? []), ...[...range].map(([name, { max }]) => [name, max] as const)])
+      : flags.dim;
+  const [source, shapes] = settledSource(model, { ...flags, dim }, [...range.keys()]);
+  const sizes = range.size > 0 ? Object.fromEntries(range) : undefined;
   refuseToReplaceInput(output);
   const fixed = model.source.inputs.filter(({ name }) => !source.inputs.some((input) => input.name === name));
   for (const { name } of fixed)
     console.error(`note: the value of ${name} is built in, so ${output} does not take that input`);
-  const shapes = source.inputs.map(({ shape }) => shape);
   return withCompilingBar((onProgress) =>
-    storeModel(source, output, { target, shapes, fp16, bf16, fastMath, onProgress }),
+    storeModel(source, output, { target, shapes, sizes, fp16, bf16, fastMath, onProgress }),
   );
 }
 
@@ -89,6 +95,7 @@ export async function compile(file: string, flags: CompileFlags): Promise<boolea
   const { emit, output, target } = flags;
   const known = targetNamed(target);
   const model = await openModel(file);
+  if (flags.range && !(model && output)) throw new Refusal("--range is for a model that --output writes");
   if (model?.report?.target === target && !emit && !output) printReport(model.report, flags);
   else if (model && output) printReport(await store(model, output, flags), flags);
   else {

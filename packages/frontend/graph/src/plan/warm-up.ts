@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { Refusal, refuse } from "@core/ir";
 import { Elements } from "../dialect/types.ts";
-import type { Blueprint } from "../plan/blueprint.ts";
-import { rowsOf } from "../plan/request.ts";
-import type { GivenTensor } from "../plan/source.ts";
 import { samplesUpTo } from "../sizes/samples.ts";
 import { isSameShape } from "../sizes/shape.ts";
+import type { Blueprint } from "./blueprint.ts";
+import { rowsOf } from "./request.ts";
+import type { GivenTensor } from "./source.ts";
 
 /** Has `compile` meet every range of sizes below those of a request that the blueprint admits. */
 export async function compileUpTo(

@@ -1,0 +1,166 @@
+/** The compiler's own thread. It reads ONNX files, and draws and builds for them what `ThreadCompiler` asks. */
+import type { MessagePort } from "node:worker_threads";
+import { type Location, Refusal } from "@core/ir";
+import type { BuiltProgram } from "@core/runtime";
+import type { WrittenPlan } from "@dialect/gpu-layout";
+import type { KernelLibrary } from "@frontend/tracer";
+import { Elements } from "../dialect/types.ts";
+import { parseOnnx, readOnnx } from "../onnx/read.ts";
+import type { Blueprint, Part } from "../plan/blueprint.ts";
+import { type CompileOptions, type Foundry, Planner } from "../plan/planner.ts";
+import type { GivenTensor, ModelSource, Sequel, Stage } from "../plan/source.ts";
+import { plainBlueprint, plainOf } from "./plain.ts";
+
+export interface SentProgram extends BuiltProgram {
+  readonly plan: WrittenPlan;
+}
+
+/** All that the thread must know of a card. Of its target it gets the numbers, which may differ from those of its architecture. */
+export interface CardDescription {
+  readonly name: string;
+  readonly info: { readonly name: string } | undefined;
+  readonly target: { readonly name: string };
+}
+
+/** Either side's objects are known to the other by a number. */
+export type Numbered<Thing> = Thing & { readonly id: number };
+
+export interface SentInput {
+  readonly shape: readonly number[];
+  readonly bytes?: Uint8Array;
+}
+
+/** It is thrown through an import that asks for elements which were not sent. */
+class Unsent {
+  readonly input: number;
+
+  constructor(input: number) {
+    this.input = input;
+  }
+}
+
+interface Opened {
+  readonly source: ModelSource;
+  readonly planner: Planner<SentProgram>;
+  readonly blueprints: Map<number, Blueprint>;
+  readonly stages: Map<number, Stage>;
+}
+
+export class CompilerService {
+  readonly #foundryFor: (card: CardDescription) => Foundry<SentProgram>;
+  readonly #library: KernelLibrary;
+  readonly #models = new Map<number, Opened>();
+  readonly #programs = new WeakMap<SentProgram, number>();
+  #numbered = 0;
+
+  constructor(foundryFor: (card: CardDescription) => Foundry<SentProgram>, library: KernelLibrary) {
+    this.#foundryFor = foundryFor;
+    this.#library = library;
+  }
+
+  async open(
+    file: string | Uint8Array,
+    card: CardDescription,
+    options: CompileOptions,
+  ): Promise<Numbered<{ info: unknown }>> {
+    const source = typeof file === "string" ? await readOnnx(file) : parseOnnx(file);
+    const [id, planner] = [this.#numbered++, new Planner(source, this.#foundryFor(card), this.#library, options)];
+    this.#models.set(id, { source, planner, blueprints: new Map(), stages: new Map() });
+    const { name, inputs, outputs, outputInfo } = source;
+    return { id, info: plainOf({ name, inputs, outputs, outputInfo }) };
+  }
+
+  /** A stage goes by its number. */
+  draw(
+    model: number,
+    sent: readonly SentInput[],
+    which: "first" | "whole" | number,
+  ): { unsent: number } | Numbered<{ blueprint: unknown; sequel: unknown }> {
+    const { source, planner, blueprints, stages } = this.#opened(model);
+    const part: Part = typeof which === "number" ? (stages.get(which) as Stage) : which;
+    const given = sent.map(({ shape, bytes }, at): GivenTensor => {
+      const { dtype } = (typeof part === "object" ? part : source).inputs[at];
+      const elements = (): Elements => {
+        if (!bytes) throw new Unsent(at);
+        return new Elements(dtype, bytes);
+      };
+      return { dtype, shape, elements };
+    });
+    const numbered = (stage: Stage): Numbered<Stage> => {
+      stages.set(this.#numbered, stage);
+      return { id: this.#numbered++, name: stage.name, inputs: stage.inputs };
+    };
+    const sendable = ({ loop, next }: Sequel<Stage>): Sequel<Stage> => ({
+      loop: loop && { ...loop, body: numbered(loop.body) },
+      next: numbered(next),
+    });
+    try {
+      const [blueprint, id] = [planner.draw(given, part), this.#numbered++];
+      blueprints.set(id, blueprint);
+      return {
+        id,
+        blueprint: plainBlueprint(blueprint),
+        sequel: plainOf(blueprint.sequel && sendable(blueprint.sequel)),
+      };
+    } catch (error) {
+      if (error instanceof Unsent) return { unsent: error.input };
+      throw error;
+    }
+  }
+
+  async build(
+    model: number,
+    id: number,
+    kernel: number,
+    symbols: readonly number[],
+  ): Promise<Numbered<{ build: unknown; program: unknown }>> {
+    const { planner, blueprints } = this.#opened(model);
+    const blueprint = blueprints.get(id) as Blueprint;
+    const { executable, ...build } = await planner.build(blueprint, kernel, blueprint.scope.valuesOf(symbols));
+    if (!this.#programs.has(executable)) this.#programs.set(executable, this.#numbered++);
+    // A view would take all of its buffer along.
+    const program = plainOf({ ...executable, binary: new Uint8Array(executable.binary) });
+    return { id: this.#programs.get(executable) as number, build: plainOf(build), program };
+  }
+
+  /** A copy, which is then moved to the other thread. */
+  elementsOf(model: number, id: number, weight: number): Uint8Array<ArrayBuffer> {
+    const { planner, blueprints } = this.#opened(model);
+    const blueprint = blueprints.get(id) as Blueprint;
+    return new Uint8Array(planner.elementsOf(blueprint, blueprint.weights[weight]));
+  }
+
+  /** Lets go of a blueprint or a stage, or with neither of the model. */
+  forget(model: number, id?: number): void {
+    if (id === undefined) this.#models.delete(model);
+    else for (const things of ["blueprints", "stages"] as const) this.#models.get(model)?.[things].delete(id);
+  }
+
+  #opened(model: number): Opened {
+    const opened = this.#models.get(model);
+    if (!opened) throw new Refusal("the model has been disposed");
+    return opened;
+  }
+}
+
+export type Request = Numbered<{ readonly method: keyof CompilerService; readonly args: readonly unknown[] }>;
+
+export type Reply = Numbered<{
+  readonly value?: unknown;
+  readonly refusal?: { readonly reason: string; readonly notes: readonly string[]; readonly location?: Location };
+  readonly error?: unknown;
+}>;
+
+export function serve(port: MessagePort, service: CompilerService): void {
+  port.on("message", async ({ id, method, args }: Request) => {
+    try {
+      const value: unknown = await Reflect.apply(service[method], service, args);
+      port.postMessage({ id, value } satisfies Reply, value instanceof Uint8Array ? [value.buffer as ArrayBuffer] : []);
+    } catch (error) {
+      if (!(error instanceof Refusal)) return port.postMessage({ id, error } satisfies Reply);
+      const { reason, notes, location: at } = error;
+      const location = at && { file: at.file, line: at.line, column: at.column };
+      port.postMessage({ id, refusal: { reason, notes, location } } satisfies Reply);
+    }
+  });
+}
