@@ -7,7 +7,7 @@ export type { RunInput } from "./model/arrays.ts";
 export { GraphModel, type ModelOptions } from "./model/graph-model.ts";
 export type { Model, OutputTypes, RunOptions } from "./model/model.ts";
 export { portsOf, ScriptModel } from "./model/script-model.ts";
-export { fixInputs, sourceOfGraph } from "./model/specialised.ts";
+export { fixInputs } from "./model/specialised.ts";
 export { graphText, sourceFromText } from "./model/text.ts";
 export { type OnnxOptions, parseOnnx, readOnnx } from "./onnx/read.ts";
 export type { RegisteredOperators } from "./onnx/registered.ts";
