@@ -77,11 +77,14 @@ export const factorsIn = (product: Operation, source?: Value): Factor[] =>
     factorIn(product, at === 0 && source ? source : factor, arrayType(factor).shape),
   );
 
-/** Whether the right factor is floats, of a fixed shape, and has its columns in memory as rows. */
+/** Whether the right factor is floats, of a fixed shape. */
 export function suitsGemv(product: MatmulOp): boolean {
   const { element, size } = arrayType(product.b);
-  return isFloat(element) && isNumber(size) && factorsIn(product)[1].strides[0] === 1;
+  return isFloat(element) && isNumber(size);
 }
+
+/** Whether the right factor's columns lie in memory as rows, as those of a linear layer's own weights do. */
+export const hasTransposedRight = (product: MatmulOp): boolean => factorsIn(product)[1].strides[0] === 1;
 
 /** One row by such a matrix. It waits for memory, and a tensor core would not help. */
 export function isGemv(op: Operation | undefined): boolean {

@@ -4,12 +4,12 @@
  * their way while that still runs.
  */
 import { arithmetic, buildFor, constant, elementOf, type Operand, type Value, widened } from "@core/ir";
-import { binaryPart, block, blockedLayout, roundUp } from "@dialect/gpu-layout";
+import { type Blocking, binaryPart, block, blockedLayout, roundUp } from "@dialect/gpu-layout";
 import { type KernelOp, Matmul, type MatmulOp, Reduce } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { throughMap } from "../dialect/views.ts";
-import { destinationOf, factorsIn } from "../fusion/memory-views.ts";
+import { destinationOf, factorsIn, hasTransposedRight } from "../fusion/memory-views.ts";
 import { beforeWidening } from "../fusion/reads.ts";
 import { pinnedAll } from "../sizes/decisions.ts";
 import type { TileElements } from "./elements.ts";
@@ -31,22 +31,61 @@ export function weightsOf(product: MatmulOp): KernelArgument {
 /** A chunk of the row, and of each row of weights. Past the row's end its terms are the identity. */
 type Terms = (elements: TileElements, column: Position, turn: Operand) => Value;
 
+/** A block's tile of the weights: `height` elements of the result, by `width` terms of each. */
+interface Tiling {
+  readonly height: number;
+  readonly width: number;
+  readonly blocking: Blocking;
+}
+
+interface Problem {
+  readonly rows: number;
+  readonly length: number;
+  /** Of one element of every product's weights. */
+  readonly bytes: number;
+  /** The elements of one vector. */
+  readonly run: number;
+  readonly waveSize: number;
+}
+
+const widthFor = (length: number): number =>
+  length < warpStep ? powerOfTwoFrom(length) : roundUp(length, Math.max(warpStep, powerOfTwoFrom(length) / 4));
+
+const heightFor = (rows: number): number => powerOfTwoFrom(rows / fewestBlocks / 2);
+
+/** A sum's terms are neighbours. Warps divide a row before they divide the rows, since each must hold all that it needs of the left factor. */
+function alongTerms({ rows, length, bytes, run, waveSize }: Problem): Tiling {
+  const width = Math.min(widthFor(length), widestChunk);
+  const height = Math.max(1, Math.min(blockBytes / (bytes * powerOfTwoFrom(width)), heightFor(rows)));
+  const own = Math.min(run, width);
+  const across = clamp(binaryPart(width) / own / waveSize, 1, 8);
+  const warps = [clamp(4 / across, 1, height), across];
+  return { height, width, blocking: { perThread: [1, own], lanes: [1, waveSize], warps, order: [1, 0] } };
+}
+
+/** The terms of different sums are neighbours. A block takes a strip of one vector, or up to a cache line where that leaves enough blocks. */
+function acrossTerms({ rows, length, bytes, run, waveSize }: Problem): Tiling {
+  const height = Math.min(clamp(heightFor(rows), run, 8 * run), powerOfTwoFrom(rows));
+  const width = Math.min(widthFor(length), blockBytes / (bytes * height));
+  const own = Math.min(run, height);
+  const lanes = [height / own, (waveSize * own) / height];
+  const warps = [1, clamp(binaryPart(width) / lanes[1], 1, 8)];
+  return { height, width, blocking: { perThread: [own, 1], lanes, warps, order: [0, 1] } };
+}
+
 export function gemv(site: Site, kernel: KernelOp): void {
   const products = kernel.findAll(Matmul);
   const { dtype, shape } = weightsOf(products[0]);
   const [rows, length] = pinnedAll(shape);
-  const width = Math.min(
-    length < warpStep ? powerOfTwoFrom(length) : roundUp(length, Math.max(warpStep, powerOfTwoFrom(length) / 4)),
-    widestChunk,
-  );
-  const rowBytes = (products.length * powerOfTwoFrom(width) * dtype.bits) / 8;
-  const height = Math.max(1, Math.min(blockBytes / rowBytes, powerOfTwoFrom(rows / fewestBlocks / 2)));
-  // Warps divide a row before they divide the rows, since each must hold all that it needs of the left factor.
-  const [run, { waveSize }] = [Math.min(128 / dtype.bits, width), site.target];
-  const across = clamp(binaryPart(width) / run / waveSize, 1, 8);
-  const warps = [clamp(4 / across, 1, height), across];
-  const layout = blockedLayout([height, width], { perThread: [1, run], lanes: [1, waveSize], warps, order: [1, 0] });
-  const [top, number] = launch(site, Math.ceil(rows / height), warps[0] * across);
+  const { height, width, blocking } = (hasTransposedRight(products[0]) ? alongTerms : acrossTerms)({
+    rows,
+    length,
+    bytes: (products.length * dtype.bits) / 8,
+    run: 128 / dtype.bits,
+    waveSize: site.target.waveSize,
+  });
+  const layout = blockedLayout([height, width], blocking);
+  const [top, number] = launch(site, Math.ceil(rows / height), blocking.warps[0] * blocking.warps[1]);
   const row = top.variable("row", rows, counting(top.builder, number, height, 0));
   const columnIn = (elements: TileElements, turn: Value | number): Position =>
     elements.variable("column", length, counting(elements.builder, turn, width, 1));

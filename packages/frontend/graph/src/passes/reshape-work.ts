@@ -6,7 +6,7 @@ import { fixedValues } from "../analysis/fixed.ts";
 import { Concat, Convolution, type GraphOp, Matmul, Reduce } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { permuted, reshaped, sliced, viewOf } from "../dialect/views.ts";
-import { factorsIn, isGemv, suitsGemv } from "../fusion/memory-views.ts";
+import { factorsIn, hasTransposedRight, isGemv, suitsGemv } from "../fusion/memory-views.ts";
 import { rowLength } from "../fusion/reads.ts";
 import { isUsuallyAtMost, pinned, pinnedAll } from "../sizes/decisions.ts";
 import { stridesOf } from "../sizes/shape.ts";
@@ -60,8 +60,8 @@ const alignWeights = (fixed: ReadonlySet<Value>): Pattern =>
     const isAligned = factorsIn(op)[1].strides.every(
       (stride) => stride === 1 || (contentOf(stride) * element.bits) % rowBits === 0,
     );
-    if (isAligned || isGemv(op) || !fixed.has(op.b) || shape.length > 2 || element.bits > 16) return;
-    if (!isNumber(shape[1])) return;
+    if (isAligned || !fixed.has(op.b) || shape.length > 2 || element.bits > 16) return;
+    if (!isNumber(shape[1]) || (isGemv(op) && hasTransposedRight(op))) return;
     op.replaceOperand(op.b, sliced(rewrite, paddedTo(rowBits, rewrite, op.b), 1, 0, shape[1]));
   });
 

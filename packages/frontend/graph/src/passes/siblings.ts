@@ -8,7 +8,7 @@ import { Concat, type GraphOp, Matmul, type MatmulOp } from "../dialect/ops.ts";
 import { jointLocation } from "../dialect/origin.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { broadcast, commonRow, isReshape, permuted, reshaped, sliced } from "../dialect/views.ts";
-import { isGemv } from "../fusion/memory-views.ts";
+import { hasTransposedRight, isGemv } from "../fusion/memory-views.ts";
 import { plus, type Size } from "../sizes/size.ts";
 import { hoistFixedValues } from "./fixed-values.ts";
 
@@ -35,8 +35,8 @@ function merge(products: readonly MatmulOp[], fixed: ReadonlySet<Value>): void {
   builder.location = jointLocation(products);
   const { add, cast, number } = arithmetic(builder);
   const widths = products.map(({ b }) => arrayType(b).shape[1]);
-  // GEMVs stay what they are if their weights keep their order in memory.
-  const order = products.every(isGemv) ? [1, 0] : [0, 1];
+  // A GEMV reads such weights fastest.
+  const order = products.every((product) => isGemv(product) && hasTransposedRight(product)) ? [1, 0] : [0, 1];
   const sources = products.map(({ b }) => permuted(builder, b, order));
   const weights = builder.value(Concat, { sources, axis: order[1] });
   let whole = builder.value(Matmul, { a: products[0].a, b: permuted(builder, weights, order) });
