@@ -68,13 +68,28 @@ function chunkFor(kernel: KernelOp, size: Size): number {
   return Math.min((128 * 128) / bits, longestTileFor(size));
 }
 
-/** Each result has blocks of its own, and each of their threads computes a few neighbours. */
+/** The results by their numbers, with each that is only arithmetic on an earlier one in that one's family. */
+function familiesOf(results: readonly Value[]): number[][] {
+  const families: number[][] = [];
+  for (const [at, result] of results.entries()) {
+    const cone = new Set([result]);
+    for (const { producer } of cone)
+      if (producer?.definition.elementwise) for (const operand of producer.operands) cone.add(operand);
+    const family = families.find((members) => members.some((member) => cone.has(results[member])));
+    if (family) family.push(at);
+    else families.push([at]);
+  }
+  return families;
+}
+
+/** Each family of results has blocks of its own, and each of their threads computes a few neighbours. */
 export function pointwise(
   site: Site,
   kernel: KernelOp,
   results: readonly Value[] = kernel.body.terminator.operands,
 ): void {
-  const sizes = results.map((result) => arrayType(result).size);
+  const families = familiesOf(results);
+  const sizes = families.map(([first]) => arrayType(results[first]).size);
   const chunks = sizes.map((size) => chunkFor(kernel, size));
   const counts = sizes.map((size, at) => site.sizes.stepsOver(size, chunks[at]));
   const host = arithmetic(Builder.atEnd(site.program.body));
@@ -88,10 +103,11 @@ export function pointwise(
     const { less, max, sub } = arithmetic(elements.builder);
     const own = (inner: TileElements): void => {
       const position = inner.variable("i", sizes[at], counting(inner.builder, turn, chunks[at], 1));
-      inner.store(site.outputs[at], position, inner.at(results[at], position), inner.below({ i: sizes[at] }));
+      for (const each of families[at])
+        inner.store(site.outputs[each], position, inner.at(results[each], position), inner.below({ i: sizes[at] }));
     };
     const turn = max(sub(number, firsts[at]), 0);
-    if (at === results.length - 1) own(elements);
+    if (at === families.length - 1) own(elements);
     else
       buildIf(
         elements.builder,
