@@ -100,6 +100,10 @@ export interface Driver {
   beginCapture(stream: Handle<"stream">): void;
   endCapture(stream: Handle<"stream">): Handle<"graph">;
   replay(stream: Handle<"stream">, graph: Handle<"graph">): void;
+
+  revisesGraphs(): boolean;
+  beginRevisableCapture(stream: Handle<"stream">): void;
+  revise(graph: Handle<"graph">, launch: number, blocks: number, parameters: Uint8Array): void;
 }
 
 /** `libraries` are the paths or names to try, in order. Each call throws a one-line reason if it cannot open. */

@@ -77,6 +77,9 @@ Napi::Value openDriver(const Napi::CallbackInfo& call) {
       .method("beginCapture", &Driver::beginCapture)
       .method("endCapture", &Driver::endCapture)
       .method("replay", &Driver::replay)
+      .method("revisesGraphs", &Driver::revisesGraphs)
+      .method("beginRevisableCapture", &Driver::beginRevisableCapture)
+      .method("revise", &Driver::revise)
       .object();
 }
 

@@ -149,6 +149,13 @@ class Driver {
   virtual void beginCapture(Handle<Stream>) = 0;
   virtual Handle<Graph> endCapture(Handle<Stream>) = 0;
   virtual void replay(Handle<Stream>, Handle<Graph>) = 0;
+
+  // Whether the next two may be called.
+  virtual bool revisesGraphs() = 0;
+  // As `beginCapture`, for a graph of launches on that stream alone.
+  virtual void beginRevisableCapture(Handle<Stream>) = 0;
+  // Gives one of such a graph's launches, by its number, another grid and other parameters. Replays that are queued keep the old.
+  virtual void revise(Handle<Graph>, std::uint32_t launch, std::uint32_t blocks, Bytes parameters) = 0;
 };
 
 // `libraries` are the paths or names to try, in order.

@@ -16,6 +16,8 @@ Library::Library(std::string title, const std::vector<std::string>& candidates) 
   throw std::runtime_error(title_ + " was not found (" + firstFailure + ")");
 }
 
+bool Library::has(const char* name) const { return dlsym(handle_, name) != nullptr; }
+
 void* Library::symbol(const char* name) const {
   if (void* address = dlsym(handle_, name)) return address;
   throw std::runtime_error(title_ + " is too old: it has no " + name);

@@ -15,6 +15,7 @@ class Library {
   Library(std::string title, const std::vector<std::string>& candidates);
 
   void* handle() const { return handle_; }
+  bool has(const char* name) const;
   void* symbol(const char* name) const;
   // The file that defines a symbol.
   std::string fileOf(const char* name) const;

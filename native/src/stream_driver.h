@@ -95,8 +95,6 @@ class StreamDriver : public Driver {
   using OwnedModule = Owned<ModuleImage, &Api::moduleUnload>;
   using OwnedStream = Owned<Stream, &Api::streamDestroy>;
   using OwnedEvent = Owned<Event, &Api::eventDestroy>;
-  using OwnedGraph = Owned<Graph, &Api::graphExecDestroy>;
-  using CapturedGraph = Owned<Resource, &Api::graphDestroy>;
 
   // A loan's block may outlive the driver.
   struct PinnedBlock final : Owned<Resource, &Api::memFreeHost> {
@@ -281,18 +279,26 @@ class StreamDriver : public Driver {
     capturing_ = std::move(capturing);
   }
 
-  Handle<Graph> endCapture(Handle<Stream> stream) final {
-    const auto capturing = std::move(capturing_);
+  Handle<Graph> endCapture(Handle<Stream> stream) override {
     CapturedGraph captured(context_);
-    api()->streamEndCapture(raw(stream), &captured.raw);
     auto graph = std::make_shared<OwnedGraph>(context_);
-    api()->graphInstantiate(&graph->raw, captured.raw, 0);
+    instantiate(stream, captured, *graph);
     return graph;
   }
 
   void replay(Handle<Stream> stream, Handle<Graph> graph) final { api()->graphLaunch(raw(graph), raw(stream)); }
 
  protected:
+  using OwnedGraph = Owned<Graph, &Api::graphExecDestroy>;
+  using CapturedGraph = Owned<Resource, &Api::graphDestroy>;
+
+  // Ends the capture.
+  void instantiate(const Handle<Stream>& stream, CapturedGraph& captured, OwnedGraph& graph) {
+    const auto capturing = std::move(capturing_);
+    api()->streamEndCapture(raw(stream), &captured.raw);
+    api()->graphInstantiate(&graph.raw, captured.raw, 0);
+  }
+
   OnCard<Api> api() const { return {context_->api, context_->current()}; }
 
   std::uint32_t blocksPerMultiprocessor(const auto& kernel) const {

@@ -16,6 +16,7 @@ import {
 import { assertValues, type Formula, sumOver, tensorOf } from "../cases/case.ts";
 import { assertRandomGraph } from "./agreement.ts";
 import { controlCases } from "./control.ts";
+import { decodingCases } from "./decoding.ts";
 import { freeSizeCases } from "./free-sizes.ts";
 import { halfPrecisionCases } from "./half-precision.ts";
 import { indexCases } from "./indices.ts";
@@ -303,6 +304,7 @@ export const graphCases: readonly GraphCase[] = [
   },
   ...ownKernelCases,
   ...freeSizeCases,
+  ...decodingCases,
   ...controlCases,
   ...indexCases,
   ...halfPrecisionCases,

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "driver.h"
 #include "library.h"
@@ -18,6 +19,7 @@ using CUfunction = struct CUfunc_st*;
 using CUstream = struct CUstream_st*;
 using CUevent = struct CUevent_st*;
 using CUgraph = struct CUgraph_st*;
+using CUgraphNode = struct CUgraphNode_st*;
 using CUgraphExec = struct CUgraphExec_st*;
 
 constexpr int CUDA_ERROR_OUT_OF_MEMORY = 2;
@@ -60,11 +62,23 @@ struct CUlaunchConfig {
   unsigned numAttrs;
 };
 
+struct CUDA_KERNEL_NODE_PARAMS {
+  CUfunction func;
+  unsigned gridDim[3];
+  unsigned blockDim[3];
+  unsigned sharedMemBytes;
+  void** kernelParams;
+  void** extra = nullptr;
+  void* kern = nullptr;
+  CUcontext ctx = nullptr;
+};
+
 struct alignas(128) CUtensorMap {
   std::uint64_t opaque[16];
 };
 
 static_assert(sizeof(CUlaunchAttribute) == 72 && sizeof(CUlaunchConfig) == 56 && sizeof(CUtensorMap) == 128);
+static_assert(sizeof(CUDA_KERNEL_NODE_PARAMS) == 72);
 
 struct Api {
   template <typename... Parameters>
@@ -147,6 +161,14 @@ struct Api {
   Call<CUgraph> graphDestroy{*this, "cuGraphDestroy"};
   Call<CUgraphExec> graphExecDestroy{*this, "cuGraphExecDestroy"};
   Call<CUgraphExec, CUstream> graphLaunch{*this, "cuGraphLaunch"};
+  Call<CUgraphExec, CUgraphNode, const CUDA_KERNEL_NODE_PARAMS*> graphExecKernelNodeSetParams{
+      *this, "cuGraphExecKernelNodeSetParams_v2"};
+  // From CUDA 12.3.
+  using CaptureInfo = Call<CUstream, int*, std::uint64_t*, CUgraph*, const CUgraphNode**, const void**, std::size_t*>;
+  const std::optional<CaptureInfo> streamGetCaptureInfo =
+      library.has("cuStreamGetCaptureInfo_v3")
+          ? std::optional<CaptureInfo>(std::in_place, *this, "cuStreamGetCaptureInfo_v3")
+          : std::nullopt;
 };
 
 }  // namespace tilewright::cuda

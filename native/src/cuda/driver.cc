@@ -125,6 +125,32 @@ class CudaDriver final : public StreamDriver<Api, Context> {
     auto& kernel = dynamic_cast<CudaKernel&>(*handle);
     const CUlaunchConfig config = kernel.config(blocks, raw(stream));
     api()->launchKernelEx(&config, kernel.raw, kernel.pointersInto(parameters), nullptr);
+    if (draft_) draft_->nodes.push_back({lastCapturedOn(stream), std::static_pointer_cast<CudaKernel>(handle)});
+  }
+
+  bool revisesGraphs() override { return context_->api.streamGetCaptureInfo.has_value(); }
+
+  void beginRevisableCapture(Handle<Stream> stream) override {
+    beginCapture(stream);
+    draft_ = std::make_shared<RevisableGraph>(context_);
+  }
+
+  Handle<Graph> endCapture(Handle<Stream> stream) override {
+    if (!draft_) return StreamDriver::endCapture(stream);
+    const auto graph = std::move(draft_);
+    instantiate(stream, graph->source, *graph);
+    return graph;
+  }
+
+  void revise(Handle<Graph> handle, std::uint32_t launch, std::uint32_t blocks, Bytes parameters) override {
+    const auto& graph = dynamic_cast<RevisableGraph&>(*handle);
+    const auto& [node, kernel] = graph.nodes.at(launch);
+    const CUDA_KERNEL_NODE_PARAMS revised{kernel->raw,
+                                          {blocks, 1, 1},
+                                          {kernel->shape.threads, 1, 1},
+                                          kernel->shape.sharedBytes,
+                                          kernel->pointersInto(parameters)};
+    api()->graphExecKernelNodeSetParams(graph.raw, node, &revised);
   }
 
   void encodeTensorMap(Bytes map, Address address, std::uint32_t elementBytes, Numbers extents, Numbers byteStrides,
@@ -148,11 +174,32 @@ class CudaDriver final : public StreamDriver<Api, Context> {
   }
 
  private:
+  // A node is named as it was in the captured graph, which must therefore last.
+  struct RevisableGraph final : OwnedGraph {
+    using OwnedGraph::OwnedGraph;
+    CapturedGraph source{context};
+    std::vector<std::pair<CUgraphNode, std::shared_ptr<CudaKernel>>> nodes;
+  };
+
+  // It is all that the stream's next work would wait for.
+  CUgraphNode lastCapturedOn(const Handle<Stream>& stream) const {
+    int status = 0;
+    const CUgraphNode* nodes = nullptr;
+    const void* edges = nullptr;
+    std::size_t count = 0;
+    api()->streamGetCaptureInfo.value()(raw(stream), &status, nullptr, nullptr, &nodes, &edges, &count);
+    if (count != 1) throw std::runtime_error("a revisable graph is one chain of launches");
+    return nodes[0];
+  }
+
   std::uint32_t attribute(int which) const {
     int value = 0;
     context_->api.deviceGetAttribute(&value, which, context_->device());
     return value;
   }
+
+  // The revisable graph that is being captured.
+  std::shared_ptr<RevisableGraph> draft_;
 };
 
 }  // namespace

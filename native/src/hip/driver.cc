@@ -79,6 +79,15 @@ class HipDriver final : public StreamDriver<Api, Context> {
   void encodeTensorMap(Bytes, Address, std::uint32_t, Numbers, Numbers, Numbers, std::uint32_t) override {
     throw std::invalid_argument("HIP has no tensor maps");
   }
+
+  // That HIP revises the node of a module's kernel has not been seen on a card.
+  bool revisesGraphs() override { return false; }
+
+  void beginRevisableCapture(Handle<Stream>) override { throw std::invalid_argument("HIP's graphs are not revised"); }
+
+  void revise(Handle<Graph>, std::uint32_t, std::uint32_t, Bytes) override {
+    throw std::invalid_argument("HIP's graphs are not revised");
+  }
 };
 
 }  // namespace

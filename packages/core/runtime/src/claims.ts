@@ -7,8 +7,6 @@ import { Refusal } from "@core/ir";
 import { overlap } from "./overlap.ts";
 import type { Tensor } from "./tensor.ts";
 
-type Inputs = Readonly<Record<string, Tensor>>;
-
 interface Claim {
   tensors: readonly Tensor[];
   /** Settles once its work has been queued on the device. */
@@ -42,13 +40,12 @@ function inTurn<Result>(work: () => Result): Result {
 
 /** Calls `prepare` with copies of the inputs, once the work that claims any of these tensors has been queued, and then what that gives. */
 export function queueInTurn<Queued>(
-  inputs: Inputs,
+  inputs: readonly Tensor[],
   outputs: readonly Tensor[],
-  prepare: (inputs: Inputs) => Promise<() => Queued>,
+  prepare: (inputs: readonly Tensor[]) => Promise<() => Queued>,
 ): Promise<Queued> {
-  const [named, tensors] = [Object.entries(inputs), Object.values(inputs)];
-  const earlier = [...tensors, ...outputs].flatMap(claimsOn);
-  const awaited = tensors.filter(isClaimed);
+  const earlier = [...inputs, ...outputs].flatMap(claimsOn);
+  const awaited = inputs.filter(isClaimed);
   const copies = new Map<Tensor, Tensor>();
   const copyOf = (input: Tensor): Tensor => {
     const copy = copies.get(input) ?? input.to(input.device);
@@ -59,12 +56,12 @@ export function queueInTurn<Queued>(
 
   async function take(): Promise<Queued> {
     try {
-      for (const input of tensors) if (!awaited.includes(input)) copyOf(input);
+      for (const input of inputs) if (!awaited.includes(input)) copyOf(input);
       if (claim.tensors.length > 0) claims.add(claim);
       await Promise.allSettled(earlier.map(({ turn }) => turn));
-      const taken = inTurn(() => named.map(([name, input]) => [name, copyOf(input)] as const));
+      const taken = inTurn(() => inputs.map(copyOf));
       claim.tensors = outputs;
-      return inTurn(await prepare(Object.fromEntries(taken)));
+      return inTurn(await prepare(taken));
     } finally {
       claims.delete(claim);
       for (const copy of copies.values()) copy.dispose();

@@ -44,6 +44,12 @@ export interface Recording {
   dispose(): void;
 }
 
+/** Steps that are queued in the same order again and again, mostly as they were the last time. Each only launches kernels. */
+export interface Sequence {
+  /** Queues every step. `isUnchanged` is asked once of each, in order, and promises that `queue` would do just what it last did. */
+  run(isUnchanged: (step: number) => boolean, queue: (step: number) => void): void;
+}
+
 /** The host's own memory, which a card's kernels reach too. They are slow over it, but the host reads it for nothing. */
 export interface MappedMemory {
   allocate(byteLength: number): Storage;
@@ -120,6 +126,8 @@ export interface Device {
   idle?(): Promise<void>;
   /** Records what `work` queues, and runs none of it. */
   capture?(work: () => void): Recording;
+  /** @internal Of a device that has a quicker way to queue one than launch by launch. */
+  sequenceOf?(steps: number): Sequence | undefined;
   /** Calls `work` several times, and measures how long the device takes over what it queues. */
   time(work: () => void, options?: TimingOptions): Timing;
 }

@@ -8,7 +8,7 @@ export type { PooledStorage } from "./card/pool.ts";
 export { type CompileRequest, librariesUnder, VendorCompiler } from "./card/vendor-compiler.ts";
 export { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 export { type Comparison, compareTensors, type Tolerance } from "./compare.ts";
-export type { Argument, Device, Executable, Recording, TargetInfo, Transfer, Watched } from "./device.ts";
+export type { Argument, Device, Executable, Recording, Sequence, TargetInfo, Transfer, Watched } from "./device.ts";
 export { decodeElements, encodeArray, encodeElements, storedElements, type Values } from "./elements.ts";
 export type { Archive } from "./files/archive.ts";
 export { npyHolds, readNpy, writeNpy } from "./files/npy.ts";

@@ -23,11 +23,11 @@ export function footprint({ shape, strides, offset }: Strided): { readonly start
   if (shape.includes(0)) return { start: 0, end: 0 };
   let start = offset;
   let end = offset + 1;
-  shape.forEach((extent, axis) => {
-    const reach = (extent - 1) * strides[axis];
+  for (let axis = 0; axis < shape.length; axis++) {
+    const reach = (shape[axis] - 1) * strides[axis];
     if (reach < 0) start += reach;
     else end += reach;
-  });
+  }
   return { start, end };
 }
 

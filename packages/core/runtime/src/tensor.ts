@@ -45,6 +45,8 @@ export class Tensor<D extends DType = DType> implements Disposable {
   readonly offset: number;
   /** The number of elements. */
   readonly size: number;
+  /** How far its elements reach below and above the offset. */
+  readonly #reach: { readonly start: number; readonly end: number };
   // Each launch asks for these, and a view never changes.
   #facts?: TensorFacts;
   #overlapsItself?: boolean;
@@ -65,9 +67,12 @@ export class Tensor<D extends DType = DType> implements Disposable {
     this.strides = like ? strides : [...strides];
     this.offset = offset;
     this.size = like ? like.size : elementCount(shape);
-    const { start, end } = footprint(this);
+    this.#reach = like ? like.#reach : footprint({ shape, strides, offset: 0 });
+    const { start, end } = this.#reach;
+    const isInside =
+      end === start || (offset + start >= 0 && (offset + end) * elementBytes(dtype) <= storage.byteLength);
     const areStridesWhole = like || (strides.length === shape.length && strides.every(Number.isInteger));
-    if (!areStridesWhole || !Number.isInteger(offset) || start < 0 || end * elementBytes(dtype) > storage.byteLength) {
+    if (!areStridesWhole || !Number.isInteger(offset) || !isInside) {
       const view = `${this} with strides ${formatShape(strides)} and offset ${offset}`;
       throw new Refusal(`${view} is not a view of ${storage.byteLength} bytes`);
     }
@@ -243,7 +248,13 @@ export class Tensor<D extends DType = DType> implements Disposable {
     if (!this.isContiguous) throw new Refusal(`only a contiguous tensor can be set, and this ${this} is not`);
     storage.noteWrite();
     if (isClaimed(this)) {
-      queueInTurn({ source }, [this], async (taken) => () => this.disposed || this.set(taken.source as Tensor<D>));
+      queueInTurn(
+        [source],
+        [this],
+        async ([taken]) =>
+          () =>
+            this.disposed || this.set(taken as Tensor<D>),
+      );
       return this;
     }
     if (source.device !== device || !source.isContiguous || overlap(this, source))

@@ -1,12 +1,13 @@
 import type { Operation } from "@core/ir";
 import { type DeviceInfo, type Driver, loadAddon } from "@native/addon";
-import type { Device, Executable, MappedMemory, TargetInfo, Transfer, Watched } from "../device.ts";
+import type { Device, Executable, MappedMemory, Sequence, TargetInfo, Transfer, Watched } from "../device.ts";
 import type { BuiltProgram, GeneratedProgram, LaunchPlan } from "../launch-plan.ts";
 import type { Variant } from "../signature.ts";
 import type { Storage } from "../storage.ts";
 import { summarizeTimes, type Timing, type TimingOptions } from "../timing.ts";
 import { CardExecutable } from "./executable.ts";
 import { watchingForFaults } from "./faults.ts";
+import { GraphSequence } from "./graph-sequence.ts";
 import { MemoryPool, type PooledStorage } from "./pool.ts";
 import { type CardEvent, type CardGraph, type CardStream, Queue } from "./queue.ts";
 import { StagingPool } from "./staging-pool.ts";
@@ -198,5 +199,9 @@ export class CardDevice<Target extends TargetInfo> implements Device {
   /** Records what `work` queues, and runs none of it. Every `fork` in it must be waited for in it. */
   capture(work: () => void): CardGraph {
     return this.#queue.capture(work);
+  }
+
+  sequenceOf(steps: number): Sequence | undefined {
+    return this.#driver.revisesGraphs() ? new GraphSequence(steps, this.#driver, this.#queue) : undefined;
   }
 }

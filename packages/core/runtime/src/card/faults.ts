@@ -108,6 +108,10 @@ export function watchingForFaults(driver: Driver): Driver {
       driver.beginCapture(stream);
       captured = new Set();
     },
+    beginRevisableCapture(stream) {
+      driver.beginRevisableCapture(stream);
+      captured = new Set();
+    },
     endCapture(stream) {
       const kernels = captured ?? new Set();
       captured = undefined;

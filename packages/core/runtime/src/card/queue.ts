@@ -14,6 +14,11 @@ export type CardEvent = Handle<"event">;
 
 export type CardGraph = Recording & Disposable;
 
+export interface LaunchSink {
+  launch(kernel: Handle<"kernel">, blocks: number, parameters: Uint8Array): void;
+  readonly journals: Set<Watched>;
+}
+
 /** What a graph keeps alive. */
 interface Holdings {
   /** A second owner for each storage used, so that disposing of a tensor cannot pull it from under the graph. */
@@ -29,6 +34,7 @@ export class Queue {
   readonly #journals = new Set<Watched>();
   #current: CardStream;
   #capture?: Holdings;
+  #sink?: LaunchSink;
 
   constructor(driver: Driver) {
     this.#driver = driver;
@@ -38,6 +44,11 @@ export class Queue {
 
   get stream(): CardStream {
     return this.#current;
+  }
+
+  /** Whether work goes straight to the default stream, where nothing need be noted of the memory that it uses. */
+  get isPlain(): boolean {
+    return this.#current === this.#streams[0] && !this.#capture;
   }
 
   /** Notes that the next work uses `storage`, and gives its address. */
@@ -50,12 +61,23 @@ export class Queue {
   }
 
   launch(kernel: Handle<"kernel">, blocks: number, parameters: Uint8Array): void {
-    this.#driver.launch(this.#current, kernel, blocks, parameters);
+    if (this.#sink) this.#sink.launch(kernel, blocks, parameters);
+    else this.#driver.launch(this.#current, kernel, blocks, parameters);
+  }
+
+  /** Gives what `work` launches to `sink`, and not to the driver. */
+  divert(sink: LaunchSink, work: () => void): void {
+    this.#sink = sink;
+    try {
+      work();
+    } finally {
+      this.#sink = undefined;
+    }
   }
 
   /** Notes that the next work may print, or fail an assertion or a check. */
   watch(journal: Watched): void {
-    (this.#capture?.journals ?? this.#journals).add(journal);
+    (this.#sink?.journals ?? this.#capture?.journals ?? this.#journals).add(journal);
   }
 
   /** If any work so far is watched, waits for all of it, prints, and throws for the first failure. */

@@ -1,48 +1,62 @@
 /** Checks what a caller passes against what a model declares. */
 import { type DType, Refusal } from "@core/ir";
-import { formatShape, Tensor } from "@core/runtime";
+import { type Device, formatShape, Tensor } from "@core/runtime";
 import type { InputInfo, ModelSource } from "../plan/source.ts";
 import { isSameShape } from "../sizes/shape.ts";
+import { asTensor, type RunInput } from "./arrays.ts";
 import { overlapsAmong } from "./overlaps.ts";
 
 export type NamedTensors = Readonly<Record<string, Tensor>>;
+
+type Side = "input" | "output";
 
 const quoted = (names: readonly string[]): string => names.map((name) => JSON.stringify(name)).join(", ");
 
 export const describeInput = ({ dtype, shape }: InputInfo): string =>
   `${dtype.name}${shape ? formatShape(shape.map((extent) => extent ?? "?")) : ""}`;
 
-function checkNames(
-  given: object,
-  known: readonly string[] | undefined,
-  what: "input" | "output",
-  model: string,
-): void {
-  if (typeof given !== "object" || given === null || given instanceof Tensor || Array.isArray(given))
-    throw new Refusal(`the ${what}s of ${model} are an object of tensors${known ? `, named ${quoted(known)}` : ""}`);
-  if (!known) return;
-  const names = new Set(known);
-  const strangers = Object.keys(given).filter((name) => !names.has(name));
-  if (strangers.length > 0)
-    throw new Refusal(`${model} has no ${what} ${quoted(strangers)}`, { notes: [`its ${what}s are ${quoted(known)}`] });
+type Declared = readonly (string | { readonly name: string })[];
+
+/** A decoder has some sixty inputs, and as many outputs, and is asked of them for every token. */
+const nameSets = new WeakMap<Declared, ReadonlySet<string>>();
+
+function namesOf(declared: Declared): ReadonlySet<string> {
+  const names =
+    nameSets.get(declared) ?? new Set(declared.map((each) => (typeof each === "string" ? each : each.name)));
+  nameSets.set(declared, names);
+  return names;
+}
+
+function checkKnown(given: readonly string[], declared: Declared | undefined, what: Side, model: string): void {
+  const names = declared && given.length > 0 && namesOf(declared);
+  const strangers = names ? given.filter((name) => !names.has(name)) : [];
+  if (!names || strangers.length === 0) return;
+  throw new Refusal(`${model} has no ${what} ${quoted(strangers)}`, {
+    notes: [`its ${what}s are ${quoted([...names])}`],
+  });
+}
+
+function checkNames(given: object, declared: Declared | undefined, what: Side, model: string): void {
+  if (typeof given !== "object" || given === null || given instanceof Tensor || Array.isArray(given)) {
+    const named = declared ? `, named ${quoted([...namesOf(declared)])}` : "";
+    throw new Refusal(`the ${what}s of ${model} are an object of tensors${named}`);
+  }
+  checkKnown(Object.keys(given), declared, what, model);
 }
 
 const wrongInput = (model: string, input: InputInfo, fault: string): Refusal =>
   new Refusal(`the input ${quoted([input.name])} of ${model} is ${describeInput(input)}, ${fault}`);
 
-/** The tensors in the order of the model's inputs. */
+/** The tensors in the order of the model's inputs. With `host`, an array becomes a tensor there. */
 export function checkInputs(
   { name: model, inputs }: Pick<ModelSource, "name" | "inputs">,
-  given: NamedTensors,
+  given: Readonly<Record<string, RunInput>>,
+  host?: Device,
 ): Tensor[] {
-  checkNames(
-    given,
-    inputs.map(({ name }) => name),
-    "input",
-    model,
-  );
+  checkNames(given, inputs, "input", model);
   return inputs.map((input) => {
-    const tensor = Object.hasOwn(given, input.name) ? given[input.name] : undefined;
+    const value = Object.hasOwn(given, input.name) ? given[input.name] : undefined;
+    const tensor = host ? asTensor(value, input, model, host) : value;
     if (tensor === undefined) throw wrongInput(model, input, "and is missing");
     if (!(tensor instanceof Tensor))
       throw wrongInput(model, input, "and must be a Tensor, an array or { shape, data }");
@@ -82,15 +96,15 @@ export function checkKept(
   kept: readonly string[] = [],
 ): Set<string> {
   if (!Array.isArray(kept)) throw new Refusal(`onDevice is a list of the names of outputs, not ${kept}`);
-  if (kept.length > 0) checkNames(Object.fromEntries(kept.map((output) => [output, true])), outputs, "output", name);
+  checkKnown(kept, outputs, "output", name);
   return new Set(kept);
 }
 
 /** For each output in order, the tensor that is given for it, if any. */
 export function checkOutputs(model: string, declared: readonly Port[], given: NamedTensors): (Tensor | undefined)[] {
-  const outputs = declared.map(({ name }) => name);
-  checkNames(given, outputs, "output", model);
-  const tensors = outputs.map((name) => (Object.hasOwn(given, name) ? given[name] : undefined));
+  if (Object.keys(given).length === 0) return declared.map(() => undefined);
+  checkNames(given, declared, "output", model);
+  const tensors = declared.map(({ name }) => (Object.hasOwn(given, name) ? given[name] : undefined));
   for (const [at, tensor] of tensors.entries()) {
     if (tensor === undefined) continue;
     const port = declared[at];
@@ -108,7 +122,7 @@ export function checkOutputs(model: string, declared: readonly Port[], given: Na
   const rivals = overlapsAmong(tensors);
   const later = rivals.findIndex((others, at) => others.some((other) => other < at));
   if (later >= 0) {
-    const names = [outputs[Math.min(...rivals[later])], outputs[later]];
+    const names = [declared[Math.min(...rivals[later])].name, declared[later].name];
     throw new Refusal(`the tensors for the outputs ${quoted(names)} of ${model} overlap`);
   }
   return tensors;

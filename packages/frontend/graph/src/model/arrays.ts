@@ -70,22 +70,11 @@ function tensorOf({ shape, data, source }: Shaped, dtype: DType, host: Device): 
   return new Tensor(storage, dtype, shape, undefined, (byteOffset * 8) / dtype.bits);
 }
 
-/** Makes a tensor of each input that is given as an array. All else is left for `checkInputs` to judge. */
-export function withTensors(
-  { name: model, inputs }: { readonly name: string; readonly inputs: readonly InputInfo[] },
-  given: Readonly<Record<string, RunInput>>,
-  host: Device,
-): Readonly<Record<string, Tensor>> {
-  const converted: [string, Tensor][] = [];
-  for (const { name, dtype } of inputs) {
-    const value = given?.[name];
-    if (value instanceof Tensor) continue;
-    concerning(`the input ${JSON.stringify(name)} of ${model}`, () => {
-      const shaped = shapedOf(value);
-      if (shaped) converted.push([name, tensorOf(shaped, dtype, host)]);
-    });
-  }
-  return (converted.length > 0 ? { ...given, ...Object.fromEntries(converted) } : given) as Readonly<
-    Record<string, Tensor>
-  >;
+/** A tensor, if the input is given as an array. All else is left for `checkInputs` to judge. */
+export function asTensor(given: unknown, { name, dtype }: InputInfo, model: string, host: Device): unknown {
+  if (given instanceof Tensor) return given;
+  return concerning(`the input ${JSON.stringify(name)} of ${model}`, () => {
+    const shaped = shapedOf(given);
+    return shaped ? tensorOf(shaped, dtype, host) : given;
+  });
 }

@@ -10,6 +10,8 @@ export interface BufferMap {
   readonly portSlots: ReadonlyMap<number, string>;
   /** The buffers that a step writes. */
   readonly written: ReadonlySet<number>;
+  /** For each output, the first that has its type and its shape. */
+  readonly alike: readonly number[];
 }
 
 const known = new WeakMap<Blueprint, BufferMap>();
@@ -32,5 +34,7 @@ function mapped(blueprint: Blueprint): BufferMap {
     const owner = owners[port];
     if (!stacked[owner] && !portSlots.has(owner)) portSlots.set(owner, `port ${at}`);
   }
-  return { owners, stacked, portSlots, written: new Set(steps.flatMap(({ writes }) => writes)) };
+  const types = outputs.map(({ buffer }) => `${buffers[buffer].dtype.name} ${buffers[buffer].shape}`);
+  const alike = types.map((type) => types.indexOf(type));
+  return { owners, stacked, portSlots, written: new Set(steps.flatMap(({ writes }) => writes)), alike };
 }

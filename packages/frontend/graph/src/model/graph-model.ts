@@ -17,6 +17,7 @@ import { compileUpTo } from "../plan/warm-up.ts";
 import type { SizeValues } from "../sizes/scope.ts";
 import { isNumber } from "../sizes/size.ts";
 import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors } from "./arguments.ts";
+import { bound } from "./binding.ts";
 import { Instance } from "./instance.ts";
 import { Kit, type Progress } from "./kit.ts";
 import type { Fitting } from "./launcher.ts";
@@ -83,7 +84,7 @@ export class GraphModel extends Model {
   /** A model in stages is run, since each stage decides the next. */
   async report(inputs: NamedTensors): Promise<Report> {
     const instances = new Set<Instance>();
-    await this.#visitStages(inputs, (instance) => instances.add(instance));
+    await this.#visitStages(checkInputs(this, inputs), (instance) => instances.add(instance));
     const kernels = [...instances].flatMap(({ fitting: { blueprint, builds } }) =>
       blueprint.steps.flatMap(({ kernel }) => builds[kernel].executable.report.kernels),
     );
@@ -92,8 +93,8 @@ export class GraphModel extends Model {
   }
 
   /** A promise only where there is something to compile. */
-  instanceFor(inputs: NamedTensors, part: "first" | "whole" = "first"): Instance | Promise<Instance> {
-    return this.#instanceFor(part, checkInputs(this, inputs).map(givenOf));
+  instanceFor(inputs: NamedTensors): Instance | Promise<Instance> {
+    return this.#instanceFor("first", checkInputs(this, inputs).map(givenOf));
   }
 
   dispose(): void {
@@ -104,8 +105,8 @@ export class GraphModel extends Model {
     this.device.releaseStaging?.();
   }
 
-  protected compile(inputs: NamedTensors): Compiled | Promise<Compiled | InStages> {
-    const given = this.inputs.map(({ name }) => givenOf(inputs[name]));
+  protected compile(inputs: readonly Tensor[]): Compiled | Promise<Compiled | InStages> {
+    const given = inputs.map(givenOf);
     const inStages: InStages = { upToLast: (taken) => this.#upToLast(taken) };
     const instance = this.#compiler.isImmediate ? this.#instanceFor("first", given) : this.#known("first", given);
     if (!instance) return Promise.resolve(inStages);
@@ -114,13 +115,14 @@ export class GraphModel extends Model {
     return instance instanceof Promise ? instance.then<Compiled | InStages>(compiled) : compiled(instance);
   }
 
-  protected async compileWhole(inputs: NamedTensors): Promise<Compiled> {
-    const instance = await this.instanceFor(inputs);
+  protected async compileWhole(inputs: readonly Tensor[]): Promise<Compiled> {
+    const given = inputs.map(givenOf);
+    const instance = await this.#instanceFor("first", given);
     const { sequel, lifted } = instance.kit.blueprint;
-    return this.#compiledOf(sequel || lifted.length > 0 ? await this.instanceFor(inputs, "whole") : instance);
+    return this.#compiledOf(sequel || lifted.length > 0 ? await this.#instanceFor("whole", given) : instance);
   }
 
-  protected async compileUpTo(inputs: NamedTensors): Promise<void> {
+  protected async compileUpTo(inputs: readonly Tensor[]): Promise<void> {
     const warmed = new Set<Kit>();
     await this.#visitStages(inputs, async ({ kit }, given) => {
       if (warmed.has(kit)) return;
@@ -191,17 +193,12 @@ export class GraphModel extends Model {
   }
 
   #compiledOf(instance: Instance): Compiled {
-    return (inputs, outputs) =>
-      this.#launcher(
-        instance,
-        this.inputs.map(({ name }) => inputs[name]),
-        outputs,
-      );
+    return (inputs, outputs) => this.#launcher(instance, inputs, outputs);
   }
 
   /** Runs all stages but the last. `visit` sees each before it runs. */
   async #lastStep(
-    inputs: NamedTensors,
+    inputs: readonly Tensor[],
     held: Held,
     visit?: (instance: Instance, given: readonly GivenTensor[]) => unknown,
   ) {
@@ -213,7 +210,8 @@ export class GraphModel extends Model {
       const launcherFor = (outputs: NamedTensors): Launcher => this.#launcher(instance, tensors, outputs);
       return { sequel: instance.kit.blueprint.sequel, launcherFor, run: () => this.#runStage(launcherFor({})) };
     };
-    return await runUpToLast({ device: this.device, host: this.host, stepFor }, this, inputs, held);
+    const named = Object.fromEntries(this.inputs.map(({ name }, at) => [name, inputs[at]]));
+    return await runUpToLast({ device: this.device, host: this.host, stepFor }, this, named, held);
   }
 
   async #runStage(launch: Launcher): Promise<NamedTensors> {
@@ -224,15 +222,14 @@ export class GraphModel extends Model {
   }
 
   async #visitStages(
-    inputs: NamedTensors,
+    inputs: readonly Tensor[],
     visit: (instance: Instance, given: readonly GivenTensor[]) => unknown,
   ): Promise<void> {
-    checkInputs(this, inputs);
     using held = new Held();
     await this.#lastStep(inputs, held, visit);
   }
 
-  async #upToLast(inputs: NamedTensors): Promise<Compiled> {
+  async #upToLast(inputs: readonly Tensor[]): Promise<Compiled> {
     const held = new Held();
     const last = await this.#lastStep(inputs, held).catch((error) => {
       held.keepOnly([]);
@@ -246,10 +243,11 @@ export class GraphModel extends Model {
 
   #launcher(given: Instance, tensors: readonly Tensor[], outputs: NamedTensors): Launcher {
     const targets = checkOutputs(this.name, given.outputs, outputs);
-    const binding = given.bind(tensors, targets);
+    const binding = bound(tensors, targets, given.fitting, this.device);
     return (kind, transfers) => {
       this.#checkAlive();
-      checkUndisposed(this.name, [...tensors, ...targets]);
+      checkUndisposed(this.name, tensors);
+      checkUndisposed(this.name, targets);
       if (kind === "prepared") this.#checkSettled(given.kit, tensors);
       const instance = this.#instances.use(given.key, () => given);
       const { results, verdict } = instance.run(binding, kind, transfers);

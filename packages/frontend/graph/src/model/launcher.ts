@@ -17,7 +17,7 @@ export interface Places {
   readonly scratch?: Place;
 }
 
-type Arguments = readonly (Tensor | number)[];
+export type Arguments = readonly (Tensor | number)[];
 
 /**
  * A function that queues these launches. Its first call makes each launch as soon as it has the arguments, and keeps none, since
@@ -40,7 +40,12 @@ export function queueOf(launches: readonly Launch[], fitting: Fitting, places: P
   };
 }
 
-function argumentsOf(launch: Launch, { sizes, builds }: Fitting, places: Places, earlier?: Arguments): Arguments {
+export function argumentsOf(
+  launch: Launch,
+  { sizes, builds }: Fitting,
+  places: Places,
+  earlier?: Arguments,
+): Arguments {
   const build = builds[launch.kernel];
   const slots: Place[] = [];
   for (const buffer of launch.reads) slots.push(places.ofBuffer(buffer));

@@ -2,7 +2,7 @@ import type { DType } from "@core/ir";
 import { checkUnclaimed, type Device, isClaimed, queueInTurn, type Report, Tensor } from "@core/runtime";
 import type { InputInfo, OutputInfo } from "../plan/source.ts";
 import { checkInputs, checkKept, checkOutputNames, type NamedTensors } from "./arguments.ts";
-import { type RunInput, withTensors } from "./arrays.ts";
+import type { RunInput } from "./arrays.ts";
 import type { Verdict } from "./check-log.ts";
 import { directTransfers, RunTransfers, type Transfers } from "./transfers.ts";
 
@@ -26,12 +26,12 @@ export type RunKind = "prompt" | "belated" | "prepared";
 /** Queues one run, on the same tensors each time. */
 export type Launcher = (kind: RunKind, transfers: Transfers) => Queued;
 
-/** A model that is compiled for some inputs. It takes those, or their copies, and the outputs that are given. */
-export type Compiled = (inputs: NamedTensors, outputs: NamedTensors) => Launcher;
+/** A model that is compiled for some inputs. It takes those in order, or their copies, and the outputs that are given. */
+export type Compiled = (inputs: readonly Tensor[], outputs: NamedTensors) => Launcher;
 
 /** A model in stages, or one that is drawn on another thread, reads its inputs long after the call. So it takes copies, runs all but its last stage, and gives that. */
 export interface InStages {
-  upToLast(inputs: NamedTensors): Promise<Compiled>;
+  upToLast(inputs: readonly Tensor[]): Promise<Compiled>;
 }
 
 /** Resolves once a run has finished, and has passed its checks. If it fails, the tensors that were `made` for it are freed. */
@@ -77,25 +77,26 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
    * on the device of the first input, which for an array is the cpu. An index out of range rejects the run, and so does a value that is too large for `fp16`.
    */
   async run(given: Readonly<Record<string, RunInput>>, options: RunOptions = {}): Promise<Results<Types>> {
-    const inputs = withTensors(this, given, this.host);
-    checkInputs(this, inputs);
+    const inputs = checkInputs(this, given, this.host);
     const outputs = checkOutputNames(this, options.outputs);
     const kept = checkKept(this, options.onDevice);
-    const home = Object.values(inputs)[0]?.device ?? this.device;
+    const [first] = Object.keys(given);
+    const home = inputs[this.inputs.findIndex(({ name }) => name === first)]?.device ?? this.device;
     const transfers = new RunTransfers(this.device, home, kept);
     const started = this.#start(inputs, outputs, transfers);
     const queued = started instanceof Promise ? await started : started;
     const { results } = queued;
-    const made = Object.entries(results).filter(([name, tensor]) => tensor !== outputs[name]);
+    const made = Object.keys(results).filter((name) => results[name] !== outputs[name]);
+    const astray = made.filter((name) => results[name].device !== home && !kept.has(name));
     await finish(
       queued,
-      made.map(([, tensor]) => tensor),
+      made.map((name) => results[name]),
       transfers,
       this.device,
     );
-    for (const [name, tensor] of made.filter(([name, tensor]) => tensor.device !== home && !kept.has(name))) {
+    for (const name of astray) {
+      using tensor = results[name];
       Object.defineProperty(results, name, { value: tensor.to(home) });
-      tensor.dispose();
     }
     return results as Results<Types>;
   }
@@ -105,10 +106,9 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
    * change between runs. What would reject a run is thrown where the host next waits for the device.
    */
   async prepare(inputs: NamedTensors, options: RunOptions = {}): Promise<() => Results<Types>> {
-    checkInputs(this, inputs);
-    const [own, outputs] = [{ ...inputs }, checkOutputNames(this, options.outputs)];
+    const [own, outputs] = [checkInputs(this, inputs), checkOutputNames(this, options.outputs)];
     const launch = (await this.compileWhole(own))(own, outputs);
-    const tensors = [...Object.values(own), ...Object.values(outputs)];
+    const tensors = [...own, ...Object.values(outputs)];
     return () => {
       for (const tensor of tensors) checkUnclaimed(tensor);
       const { results, verdict } = launch("prepared", directTransfers);
@@ -120,8 +120,8 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
 
   /** Runs on these inputs, and compiles all that a request needs whose free sizes are no larger, and not 0 unless they are here. */
   async warmUp(largest: Readonly<Record<string, RunInput>>): Promise<void> {
-    const inputs = withTensors(this, largest, this.host);
-    for (const result of Object.values(await this.run(inputs))) result.dispose();
+    const inputs = checkInputs(this, largest, this.host);
+    for (const result of Object.values(await this.run(largest))) result.dispose();
     await this.compileUpTo(inputs);
   }
 
@@ -136,17 +136,17 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
   }
 
   /** @internal A promise only where there is something to wait for. */
-  protected abstract compile(inputs: NamedTensors): Compiled | Promise<Compiled | InStages>;
+  protected abstract compile(inputs: readonly Tensor[]): Compiled | Promise<Compiled | InStages>;
 
   /** @internal As one graph, which the host need not attend to. */
-  protected abstract compileWhole(inputs: NamedTensors): Compiled | Promise<Compiled>;
+  protected abstract compileWhole(inputs: readonly Tensor[]): Compiled | Promise<Compiled>;
 
   /** @internal */
-  protected abstract compileUpTo(inputs: NamedTensors): Promise<void>;
+  protected abstract compileUpTo(inputs: readonly Tensor[]): Promise<void>;
 
-  #start(inputs: NamedTensors, outputs: NamedTensors, transfers: RunTransfers): Queued | Promise<Queued> {
+  #start(inputs: readonly Tensor[], outputs: NamedTensors, transfers: RunTransfers): Queued | Promise<Queued> {
     const given = Object.values(outputs).filter((output) => output instanceof Tensor);
-    const compiled = [...Object.values(inputs), ...given].some(isClaimed) ? undefined : this.compile(inputs);
+    const compiled = inputs.some(isClaimed) || given.some(isClaimed) ? undefined : this.compile(inputs);
     if (typeof compiled === "function") return transfers.around(() => compiled(inputs, outputs)("prompt", transfers));
     // Should the copies fail, nothing else would hear of a failed compile.
     compiled?.catch(() => {});

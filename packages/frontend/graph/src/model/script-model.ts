@@ -1,6 +1,6 @@
 /** A model from a `.tw` file of version 1, which serves one shape of each input. */
 import { Refusal } from "@core/ir";
-import { type Device, Player, type Report, type Script, type StoredFile } from "@core/runtime";
+import { type Device, Player, type Report, type Script, type StoredFile, type Tensor } from "@core/runtime";
 import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, type Port } from "./arguments.ts";
 import { type Compiled, type Launcher, Model } from "./model.ts";
 
@@ -53,10 +53,9 @@ export class ScriptModel extends Model {
     return (inputs, outputs) => this.#launcher(inputs, outputs);
   }
 
-  #launcher(inputs: NamedTensors, outputs: NamedTensors): Launcher {
+  #launcher(tensors: readonly Tensor[], outputs: NamedTensors): Launcher {
     const script = this.#script;
-    const tensors = this.inputs.map(({ name }) => inputs[name]);
-    const targets = checkOutputs(script.name, portsOf(script.outputs), outputs);
+    const targets = checkOutputs(script.name, this.outputInfo, outputs);
     return (_, transfers) => {
       const player = this.#player;
       if (!player) throw new Refusal(`${script.name} has been disposed`);

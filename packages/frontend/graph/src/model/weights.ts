@@ -3,12 +3,13 @@ import { setImmediate } from "node:timers/promises";
 import type { Device, Storage } from "@core/runtime";
 import { evaluatedSite } from "../dialect/checks.ts";
 import type { Compiler, Weight } from "../plan/blueprint.ts";
+import type { Place } from "../plan/places.ts";
 import { CheckLog } from "./check-log.ts";
 import { type Fitting, queueOf } from "./launcher.ts";
 
 /** The weights that a blueprint's runs read, by their buffers. Each is freed when the last share in it is disposed of. */
 export interface Shares {
-  readonly storages: ReadonlyMap<number, Storage>;
+  readonly places: readonly (Place | undefined)[];
   dispose(): void;
 }
 
@@ -58,6 +59,7 @@ export class Weights {
     const dispose = (): void => [...held.keys()].forEach(release);
     const storageOf = (buffer: number): Storage =>
       this.#kept.get((held.get(buffer) as Weight).recipe)?.storage as Storage;
+    const ofBuffer = (buffer: number): Place => ({ storage: storageOf(buffer), offset: 0 });
     const hold = (weight: Weight): boolean => {
       const kept = this.#kept.get(weight.recipe);
       if (!kept) return false;
@@ -80,7 +82,6 @@ export class Weights {
         hold(weight);
         if (elements) await this.#write(storageOf(buffer), elements);
         if (!launch) continue;
-        const ofBuffer = (each: number) => ({ storage: storageOf(each), offset: 0 });
         queueOf([launch], fitting, { ofBuffer, ofCheck: (check) => (log as CheckLog).placeOf(check) }, this.#device)();
         for (const read of launch.reads) if (!used.has(read) && lastReaders.get(read) === weight) release(read);
         await this.#breathe();
@@ -90,7 +91,10 @@ export class Weights {
       this.#checkAlive();
       log?.verify({ sites: () => blueprint.checks.map((site) => evaluatedSite(site, sizes.of)) });
       for (const buffer of [...held.keys()]) if (!used.has(buffer)) release(buffer);
-      return { storages: new Map([...held.keys()].map((buffer) => [buffer, storageOf(buffer)])), dispose };
+      return {
+        places: blueprint.buffers.map((_, buffer) => (held.has(buffer) ? ofBuffer(buffer) : undefined)),
+        dispose,
+      };
     } catch (error) {
       dispose();
       throw error;

@@ -2,11 +2,17 @@
  * Where the buffers between a model's kernels lie in one arena. They are placed once, for large sizes: the largest first, each at
  * the lowest offset that is free for as long as it lives. Every shape then keeps that order, and has only sums left to do.
  */
-import { magnitudeOf, type Size } from "../sizes/size.ts";
+import { isNumber, magnitudeOf, type Size } from "../sizes/size.ts";
 
 /** A line of the cache, and more than any copy engine asks for. */
 const bufferAlignment = 256;
 const aligned = (bytes: number): number => Math.ceil(bytes / bufferAlignment) * bufferAlignment;
+
+/** Eight lengths to each doubling. While a decoder's cache grows, the buffers above it then mostly stay where they are. */
+function coarsely(bytes: number): number {
+  const step = 2 ** Math.max(0, Math.floor(Math.log2(bytes)) - 3);
+  return Math.ceil(bytes / step) * step;
+}
 
 /** A buffer, and the first and the last step that need it. */
 export interface Lease<Buffer> {
@@ -47,11 +53,13 @@ export function stack<Buffer>(leases: readonly Lease<Buffer>[]): (Lease<Buffer> 
 
 export function offsetsIn(arena: readonly Stacked[], of: (size: Size) => number): { offsets: number[]; bytes: number } {
   const [offsets, ends]: number[][] = [[], []];
+  const lengths = new Map<Size, number>();
   let highest = 0;
   for (const { bytes, above } of arena) {
     let offset = 0;
     for (const lower of above) offset = Math.max(offset, ends[lower]);
-    const end = offset + aligned(of(bytes));
+    if (!isNumber(bytes) && !lengths.has(bytes)) lengths.set(bytes, coarsely(of(bytes)));
+    const end = offset + aligned(isNumber(bytes) ? bytes : (lengths.get(bytes) as number));
     offsets.push(offset);
     ends.push(end);
     highest = Math.max(highest, end);

@@ -57,7 +57,8 @@ export class SizeValues {
   }
 
   pass(guards: Guards, which: "all" | "required" = "all"): boolean {
-    for (const [guard, need] of guards) if ((which === "all" || need === which) && this.of(guard) < 0) return false;
+    for (const guard of guards.keys())
+      if (this.of(guard) < 0 && (which === "all" || guards.get(guard) === which)) return false;
     return true;
   }
 

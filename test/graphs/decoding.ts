@@ -1,0 +1,115 @@
+/** A token at a time: products of one row, and caches that grow on the device. They must hold on every device. */
+import assert from "node:assert/strict";
+import { type Device, f32, type GraphValue, graphModel, i32, Tensor } from "tilewright";
+import { assertValues, sumOver, tensorOf } from "../cases/case.ts";
+import type { GraphCase } from "./cases.ts";
+
+/** Exact in f16. */
+const wave = (i: number, j: number): number => (((i * 7 + j * 13 + i * j) % 17) - 8) / 8;
+
+const rowCases = [
+  [3, 1],
+  [40, 5],
+  [576, 203],
+  [2500, 24],
+  [20, 9000],
+].flatMap(([K, N]) =>
+  [false, true].map(
+    (fp16): GraphCase => ({
+      name: `decoding: a row of ${K} by ${K}×${N} weights that are not transposed${fp16 ? ", in fp16" : ""}`,
+      async run(device) {
+        const weights = tensorOf(f32, [K, N], wave, device);
+        using model = graphModel(
+          "row",
+          { x: { dtype: f32, shape: [1, K] } },
+          ({ x }, graph) => ({ y: x.matmul(graph.constant(weights)).add(1) }),
+          { device, fp16 },
+        );
+        const x = tensorOf(f32, [1, K], (_, k) => wave(k, 3), device);
+        assertValues((await model.run({ x })).y, (_, n) => 1 + sumOver(K, (k) => wave(k, 3) * wave(k, n)));
+        assert.match((await model.report({ x })).kernels.at(-1)?.name ?? "", /gemv/);
+      },
+    }),
+  ),
+);
+
+const [layers, width] = [9, 8];
+const caches = Array.from({ length: layers }, (_, layer) => `cache${layer}`);
+const mixed = (k: number, n: number): number => wave(k, n) / 2;
+
+/** Each layer mixes its row, adds that to its cache, and goes on with the mean of the cache. */
+function decoderOn(device: Device) {
+  const [table, weights] = [tensorOf(f32, [5, width], wave, device), tensorOf(f32, [width, width], mixed, device)];
+  const cache = { dtype: f32, shape: ["past", width] };
+  return graphModel(
+    "decoder",
+    { token: { dtype: i32, shape: [1] }, ...Object.fromEntries(caches.map((name) => [name, cache])) },
+    ({ token, ...rest }, graph) => {
+      const [past, outputs]: Record<string, GraphValue<typeof f32>>[] = [rest, {}];
+      let row = graph.constant(table).gather(0, token);
+      for (const name of caches) {
+        outputs[name] = past[name].concat(0, row.matmul(graph.constant(weights)).tanh());
+        row = row.add(outputs[name].mean(0));
+      }
+      return { row, ...outputs };
+    },
+    { device, sizes: { past: {} } },
+  );
+}
+
+/** In float64, after each of the tokens has followed a cache of one row of zeros. */
+function rowAfter(tokens: readonly number[]): number[] {
+  const totals = caches.map(() => Array(width).fill(0));
+  let row: number[] = [];
+  for (const [at, token] of tokens.entries()) {
+    row = Array.from({ length: width }, (_, n) => wave(token, n));
+    for (const total of totals) {
+      for (let n = 0; n < width; n++) total[n] += Math.tanh(sumOver(width, (k) => row[k] * mixed(k, n)));
+      row = row.map((value, n) => value + total[n] / (at + 2));
+    }
+  }
+  return row;
+}
+
+export const decodingCases: readonly GraphCase[] = [
+  ...rowCases,
+  {
+    name: "decoding: conversations that grow, branch, overlap and fail each keep their own caches",
+    async run(device) {
+      using model = decoderOn(device);
+      type State = { readonly tokens: readonly number[]; readonly past: Record<string, Tensor> };
+      const step = async ({ tokens, past }: State, token: number): Promise<State> => {
+        const { row, ...present } = await model.run({ token: [token], ...past }, { onDevice: caches });
+        const expected = rowAfter([...tokens, token]);
+        assertValues(row, (_, n) => expected[n], { rtol: 1e-4, atol: 1e-4 });
+        return { tokens: [...tokens, token], past: present };
+      };
+      const past = Object.fromEntries(caches.map((name) => [name, Tensor.zeros(f32, [1, width], device)]));
+      const states: State[] = [{ tokens: [], past }];
+      for (let at = 0; at < 12; at++) states.push(await step(states[at], at % 5));
+      await assert.rejects(step(states[12], 5), /index 5 is out of range/);
+      const branches = await Promise.all([3, 11, 3, 7].map((from, token) => step(states[from], token)));
+      for (const state of states) for (const cache of Object.values(state.past)) cache.dispose();
+      for (const branch of branches) await step(await step(branch, 4), 2);
+    },
+  },
+  {
+    name: "decoding: a cache, and its rounded copy for a product, are written by one launch",
+    async run(device) {
+      const inputs = { past: tensorOf(f32, [31, 16], wave, device), x: tensorOf(f32, [1, 16], wave, device) };
+      using model = graphModel(
+        "append",
+        inputs,
+        ({ past, x }) => {
+          const all = past.concat(0, x);
+          return { all, scores: all.matmul(all.transposed) };
+        },
+        { device, fp16: true },
+      );
+      const { all, scores } = await model.run(inputs);
+      assertValues(all, (i, k) => wave(i % 31, k));
+      assertValues(scores, (i, j) => sumOver(16, (k) => wave(i % 31, k) * wave(j % 31, k)));
+      assert.equal((await model.report(inputs)).kernels.length, 2);
+    },
+  },
+];
