@@ -39,8 +39,8 @@ MODELS = {
 
 
 class Peer:
-    def decoder(self, model, attention, prompt, length, folder):
-        """Compiles a step, and caches the prompt. A folder gets the model, and f32's scores after the prompt."""
+    def decoder(self, model, attention, prompt, folder):
+        """Makes the model. A folder gets it, and f32's scores after the prompt."""
         torch.manual_seed(0)
         config = transformers.LlamaConfig(**MODELS[model], tie_word_embeddings=True, attn_implementation=attention)
         with torch.device(DEVICE):
@@ -52,9 +52,13 @@ class Peer:
             numpy.save(f"{folder}/logits.npy", module(tokens).logits[:, -1].cpu().numpy())
             config.to_json_file(f"{folder}/config.json", use_diff=False)
             weights = {name: weight.bfloat16() for name, weight in module.named_parameters()}
-            safetensors.torch.save_file(weights, f"{folder}/model.safetensors")
-        module = module.bfloat16()
-        self.cache, self.start = transformers.StaticCache(config=config, max_cache_len=length), len(prompt)
+            safetensors.torch.save_file(weights, f"{folder}/model.safetensors", {"format": "pt"})
+        self.module, self.prompt = module.bfloat16(), tokens
+
+    def compile_step(self, length):
+        """Caches the prompt, and compiles the step that follows it."""
+        module, tokens = self.module, self.prompt
+        self.cache, self.start = transformers.StaticCache(config=module.config, max_cache_len=length), tokens.shape[1]
         self.token = module(tokens, past_key_values=self.cache).logits[:, -1:].argmax(-1)
 
         @torch.compile(fullgraph=True, options={"freezing": True})

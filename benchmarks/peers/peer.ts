@@ -19,13 +19,8 @@ interface Requests {
   answer(request: { batch: number; length: number; path: string }): null;
   serve(request: { shapes: readonly (readonly number[])[] }): Record<string, number[]>;
   choose(request: object): string;
-  decoder(request: {
-    model: string;
-    attention: string;
-    prompt: readonly number[];
-    length: number;
-    folder: string | null;
-  }): null;
+  decoder(request: { model: string; attention: string; prompt: readonly number[]; folder: string | null }): null;
+  compile_step(request: { length: number }): null;
 }
 
 /** A key of `WORKLOADS` in `peers.py`, with that function's arguments. */
