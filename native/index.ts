@@ -62,6 +62,7 @@ export interface Driver {
 
   pinnedBytes(): number;
   allocatePinned(byteLength: number): Handle<"pinned">;
+  allocatePinnedAsync(byteLength: number): Promise<Handle<"pinned">>;
   sharePinned(share: Handle<"pinned">): Handle<"pinned">;
   isPinnedShared(share: Handle<"pinned">): boolean;
   releasePinned(share: Handle<"pinned">): void;

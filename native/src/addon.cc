@@ -50,6 +50,7 @@ Napi::Value openDriver(const Napi::CallbackInfo& call) {
       .method("fill", &Driver::fill)
       .method("pinnedBytes", &Driver::pinnedBytes)
       .method("allocatePinned", &Driver::allocatePinned)
+      .asyncMethod<PoolJob>("allocatePinnedAsync", &Driver::allocatePinned)
       .method("sharePinned", &Driver::sharePinned)
       .method("isPinnedShared", &Driver::isPinnedShared)
       .method("releasePinned", &Driver::releasePinned)

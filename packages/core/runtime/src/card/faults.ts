@@ -96,6 +96,7 @@ export function watchingForFaults(driver: Driver): Driver {
       contents.set(kernel, shape.name);
       return kernel;
     },
+    allocatePinnedAsync: (byteLength) => driver.allocatePinnedAsync(byteLength).catch(explain),
     launch(stream, kernel, blocks, parameters) {
       driver.launch(stream, kernel, blocks, parameters);
       queued(stream, kernel);

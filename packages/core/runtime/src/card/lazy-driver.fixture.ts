@@ -34,6 +34,8 @@ export class LazyCard {
   blockingCalls = 0;
   pinnedBytes = 0;
   pinnings = 0;
+  /** Those of them that another thread did. */
+  pinningsApart = 0;
   canPin = true;
   failure: Error | undefined;
   /** The indices of the streams that run whenever they can, in that order. Any other runs only as far as it must. */
@@ -86,6 +88,11 @@ export class LazyCard {
         this.pinnings++;
         this.pinnedBytes += byteLength;
         return { block: { bytes: new Uint8Array(byteLength), shares: 1 } };
+      },
+      allocatePinnedAsync: async (byteLength: number): Promise<Share> => {
+        await new Promise(setImmediate);
+        this.pinningsApart++;
+        return calls.allocatePinned(byteLength);
       },
       sharePinned: (share: Share) => this.#share(share),
       isPinnedShared: (share: Share) => this.#blockOf(share).shares > 1,

@@ -23,6 +23,14 @@ export const largestSmallCopy = 256 * 2 ** 10;
 
 export const pageBytes = 4096;
 
+/** Powers of two, so that a model's many shapes share few slots. */
+const slotBytesFor = (byteLength: number): number => Math.max(pageBytes, 2 ** Math.ceil(Math.log2(byteLength)));
+
+function unlessOutOfMemory(error: unknown): undefined {
+  if (error instanceof OutOfMemory) return undefined;
+  throw error;
+}
+
 export interface Slot {
   readonly byteLength: number;
   readonly pinned: Handle<"pinned">;
@@ -44,6 +52,8 @@ export class StagingPool {
   readonly #lent = new Set<Slot>();
   /** Of the slots that are idle or in flight, and not lent. */
   #ownBytes = 0;
+  /** Of those that another thread is pinning. */
+  #comingBytes = 0;
   #generation = 0;
 
   constructor(driver: Driver, memory: MemoryPool, limits: StagingLimits = stagingLimits) {
@@ -52,13 +62,37 @@ export class StagingPool {
     this.#limits = limits;
   }
 
-  /** Nothing, if the limit or the machine leaves no room. Sizes are powers of two, so that a model's many shapes share few slots. */
+  /** Nothing, if the limit or the machine leaves no room. */
   take(byteLength: number): Slot | undefined {
-    const rounded = Math.max(pageBytes, 2 ** Math.ceil(Math.log2(byteLength)));
-    const idle = this.#takeIdle(rounded);
-    if (idle) return idle;
+    const rounded = slotBytesFor(byteLength);
+    if (!this.hasIdle(byteLength)) return this.#allocate(rounded);
+    const at = this.#idle.findLastIndex((slot) => slot.byteLength === rounded);
+    return this.#idle.splice(at, 1)[0];
+  }
+
+  /** Whether `take` would pin nothing. */
+  hasIdle(byteLength: number): boolean {
+    const rounded = slotBytesFor(byteLength);
+    const fits = (slot: Slot): boolean => slot.byteLength === rounded;
+    if (this.#idle.some(fits)) return true;
     this.#reclaim();
-    return this.#takeIdle(rounded) ?? this.#allocate(rounded);
+    return this.#idle.some(fits);
+  }
+
+  /** Has another thread pin such a slot, if none is idle and there is room. */
+  async stock(byteLength: number): Promise<void> {
+    const [rounded, generation] = [slotBytesFor(byteLength), this.#generation];
+    if (this.hasIdle(byteLength) || !this.#makeRoom(rounded)) return;
+    this.#comingBytes += rounded;
+    const pinned = await this.#driver
+      .allocatePinnedAsync(rounded)
+      .catch(unlessOutOfMemory)
+      .finally(() => {
+        this.#comingBytes -= rounded;
+      });
+    if (pinned && generation !== this.#generation) this.#driver.releasePinned(pinned);
+    const slot = generation === this.#generation && pinned && this.#slotOf(pinned, rounded);
+    if (slot) this.#idle.push(slot);
   }
 
   /** A share in a slot that is in flight, or nothing if results hold all that they may. The slot is not reused while a share lasts. */
@@ -93,11 +127,6 @@ export class StagingPool {
     this.#lent.clear();
   }
 
-  #takeIdle(byteLength: number): Slot | undefined {
-    const at = this.#idle.findLastIndex((slot) => slot.byteLength === byteLength);
-    return at < 0 ? undefined : this.#idle.splice(at, 1)[0];
-  }
-
   #reclaim(): void {
     for (const slot of this.#lent) {
       if (this.#driver.isPinnedShared(slot.pinned)) continue;
@@ -110,22 +139,27 @@ export class StagingPool {
 
   #allocate(byteLength: number): Slot | undefined {
     if (!this.#makeRoom(byteLength)) return undefined;
-    let mirror: PooledStorage | undefined;
     try {
-      if (byteLength > largestSmallCopy) mirror = this.#memory.allocate(byteLength);
-      const pinned = this.#driver.allocatePinned(byteLength);
+      return this.#slotOf(this.#driver.allocatePinned(byteLength), byteLength);
+    } catch (error) {
+      return unlessOutOfMemory(error);
+    }
+  }
+
+  #slotOf(pinned: Handle<"pinned">, byteLength: number): Slot | undefined {
+    try {
+      const mirror = byteLength > largestSmallCopy ? this.#memory.allocate(byteLength) : undefined;
       this.#ownBytes += byteLength;
       return { byteLength, pinned, mirror, generation: this.#generation, isNew: true, isLent: false };
     } catch (error) {
-      mirror?.dispose();
-      if (error instanceof OutOfMemory) return undefined;
-      throw error;
+      this.#driver.releasePinned(pinned);
+      return unlessOutOfMemory(error);
     }
   }
 
   /** Frees the slots that have been idle for longest, if that is enough. */
   #makeRoom(byteLength: number): boolean {
-    let excess = this.#driver.pinnedBytes() + byteLength - this.#limits.pinnedBytes;
+    let excess = this.#driver.pinnedBytes() + this.#comingBytes + byteLength - this.#limits.pinnedBytes;
     let count = 0;
     while (excess > 0 && count < this.#idle.length) excess -= this.#idle[count++].byteLength;
     if (excess > 0) return false;

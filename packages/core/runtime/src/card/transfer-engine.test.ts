@@ -6,7 +6,7 @@ import { LazyCard } from "./lazy-driver.fixture.ts";
 import { MemoryPool, type PooledStorage } from "./pool.ts";
 import { Queue } from "./queue.ts";
 import { largestSmallCopy, type StagingLimits, StagingPool } from "./staging-pool.ts";
-import { TransferEngine } from "./transfer-engine.ts";
+import { largestPinnedAtOnce, TransferEngine } from "./transfer-engine.ts";
 
 const [small, large] = [100, 2 * largestSmallCopy];
 const [kernels, inward, outward] = [0, 1, 2];
@@ -42,7 +42,7 @@ function scene(limits?: StagingLimits) {
     await transfer.finish();
     return result;
   }
-  return { card, driver, queue, memory, pool, run };
+  return { card, driver, queue, memory, pool, engine, run };
 }
 
 describe.each([[[]], [[kernels]], [[inward]], [[outward]], [[inward, kernels]], [[outward, inward, kernels]]])(
@@ -193,4 +193,24 @@ test("each array of a prefaulted result has its elements as they are then, and i
   expect(valuesIn(first)).toEqual([2]);
   first.fill(9);
   expect([valuesOf(read), valuesIn(first), valuesOf(written.zero())]).toEqual([[2], [9], [0]]);
+});
+
+test.each([true, false])("a huge result waits on the card while another thread pins its slot: %s", async (canPin) => {
+  const { card, driver, queue, memory, engine } = scene();
+  card.canPin = canPin;
+  const own = new Tensor(memory.allocate(2 * largestPinnedAtOnce), u8, [2 * largestPinnedAtOnce]);
+  async function download(value: number): Promise<Tensor> {
+    const transfer = engine.begin();
+    driver.fill(queue.stream, queue.use(own.storage), own.size, value);
+    const result = transfer.download(own, host);
+    await transfer.finish();
+    return result;
+  }
+  const results = await Promise.all([1, 2].map(download));
+  expect(results.map(valuesOf)).toEqual([[1], [2]]);
+  if (!canPin) return;
+  expect([card.pinnings, card.pinningsApart, card.blockingCalls]).toEqual([2, 2, 0]);
+  results[0].dispose();
+  card.collectLoans();
+  expect([valuesOf(await download(3)), valuesOf(results[1]), card.pinnings]).toEqual([[3], [2], 2]);
 });

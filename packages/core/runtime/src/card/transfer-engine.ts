@@ -12,10 +12,11 @@
 import type { Driver, Handle } from "@native/addon";
 import type { Device, Transfer } from "../device.ts";
 import { elementBytes } from "../elements.ts";
-import { hostElements } from "../host-device.ts";
+import { type HostStorage, hostElements } from "../host-device.ts";
 import { Tensor } from "../tensor.ts";
 import { DownloadedStorage } from "./downloaded-storage.ts";
 import { EventWaiter } from "./event-waiter.ts";
+import { LateStorage } from "./late-storage.ts";
 import type { PooledStorage } from "./pool.ts";
 import { PrefaultedStorage } from "./prefaulted-storage.ts";
 import type { CardEvent, CardStream, Queue } from "./queue.ts";
@@ -28,6 +29,8 @@ interface Flight {
   readonly streams: Set<CardStream>;
   /** What is left for the host to do when the card has finished. */
   readonly landings: (() => void)[];
+  /** The downloads that are left until the rest is done, and another thread has pinned their slots. */
+  readonly late: (() => Promise<void>)[];
   /** Copies on the card, of the results that found no slot. */
   readonly spills: Tensor[];
   /** How many more bytes of results may be prefaulted. It is wasted on those that nobody reads, as a decoder's cache. */
@@ -40,6 +43,9 @@ interface Lanes {
   /** A stream waits for an event as it was recorded at the time (CUDA Driver API, "cuEventRecord"), so one serves every time. */
   readonly handoff: CardEvent;
 }
+
+/** Pinning takes about a millisecond for each megabyte. */
+export const largestPinnedAtOnce = 4 * 2 ** 20;
 
 const byteLengthOf = ({ size, dtype }: Tensor): number => size * elementBytes(dtype);
 
@@ -71,12 +77,16 @@ export class TransferEngine {
       slots: [],
       streams: new Set(),
       landings: [],
+      late: [],
       spills: [],
       prefaultBudget: largestSmallCopy,
     };
     return {
       upload: (to, bytes) => this.#upload(flight, to, bytes),
-      download: (from, host) => this.#download(flight, from, host),
+      download: (from, host) =>
+        byteLengthOf(from) > largestPinnedAtOnce && !this.#pool.hasIdle(byteLengthOf(from))
+          ? this.#downloadLate(flight, from, host)
+          : this.#download(flight, from, host),
       finish: () => this.#finish(flight),
     };
   }
@@ -142,6 +152,16 @@ export class TransferEngine {
     return new Tensor(storage, from.dtype, from.shape);
   }
 
+  #downloadLate(flight: Flight, from: Tensor, host: Device): Tensor {
+    const [spill, storage] = [from.to(from.device), new LateStorage(host, byteLengthOf(from))];
+    flight.spills.push(spill);
+    flight.late.push(async () => {
+      await this.#pool.stock(storage.byteLength);
+      storage.become(this.#download(flight, spill, host).storage as HostStorage);
+    });
+    return new Tensor(storage, from.dtype, from.shape);
+  }
+
   #lentStorage(host: Device, byteLength: number, share: Handle<"pinned">, mirror: PooledStorage): DownloadedStorage {
     const readMirror = (bytes: Uint8Array): void => this.#readSettled(mirror, bytes);
     return new DownloadedStorage(host, byteLength, this.#driver, { share, readMirror });
@@ -160,10 +180,12 @@ export class TransferEngine {
     this.#driver.read(this.#lanes.inward, address, bytes);
   }
 
-  async #finish({ slots, streams, landings, spills }: Flight): Promise<void> {
+  async #finish({ slots, streams, landings, late, spills }: Flight): Promise<void> {
     let isOver = false;
     try {
       await this.#waiter.reached([this.#queue.stream, ...streams]);
+      for (const download of late) await download();
+      if (late.length > 0) await this.#waiter.reached([this.#queue.stream, ...streams]);
       isOver = true;
       for (const land of landings) land();
     } finally {
