@@ -71,7 +71,7 @@ describe.skipIf(!existsSync(exported))("the exports in ../shared", () => {
     async (name) => {
       const source = await readOnnx(`${exported}/${name}/model.onnx`);
       const { inputs } = readOnnxDataSets(`${exported}/${name}`)[1];
-      const given = inputs.map(({ shape, elements }) => ({ shape, elements: () => elements }));
+      const given = inputs.map(({ shape, elements }) => ({ dtype: elements.dtype, shape, elements: () => elements }));
       const [fixed, unfixed] = [{ sizes: "fixed" }, {}].map((options) =>
         new Planner(source, cpu, graphKernels, { fp16: true, ...options }).draw(given),
       );

@@ -50,6 +50,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
   // Each launch asks for these, and a view never changes.
   #facts?: TensorFacts;
   #overlapsItself?: boolean;
+  #isContiguous?: boolean;
 
   /** @internal Any view that stays inside `storage`. Strides may be zero or negative. `like` is for `movedTo` alone. */
   constructor(
@@ -68,6 +69,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
     this.offset = offset;
     this.size = like ? like.size : elementCount(shape);
     this.#reach = like ? like.#reach : footprint({ shape, strides, offset: 0 });
+    this.#isContiguous = like?.isContiguous;
     const { start, end } = this.#reach;
     const isInside =
       end === start || (offset + start >= 0 && (offset + end) * elementBytes(dtype) <= storage.byteLength);
@@ -148,7 +150,8 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   /** Whether the elements lie in row-major order with no gaps. */
   get isContiguous(): boolean {
-    return isRowMajor(this);
+    this.#isContiguous ??= isRowMajor(this);
+    return this.#isContiguous;
   }
 
   /** @internal What a compiled variant may assume about this view. */

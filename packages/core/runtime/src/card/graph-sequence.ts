@@ -9,8 +9,8 @@ import type { Driver, Handle } from "@native/addon";
 import type { Sequence, Watched } from "../device.ts";
 import type { LaunchSink, Queue } from "./queue.ts";
 
-/** The steps of the first graph. Each later one has twice those of the one before. */
-const firstLength = 12;
+/** The steps of the first graph, and how many more each has than the one before. The host revises little faster than the card runs. */
+const growth = 12;
 
 interface Recorded {
   readonly graph: Handle<"graph">;
@@ -36,7 +36,7 @@ export class GraphSequence implements Sequence {
   constructor(steps: number, driver: Driver, queue: Queue) {
     this.#driver = driver;
     this.#queue = queue;
-    for (let [start, length] = [0, firstLength]; start < steps; [start, length] = [start + length, 2 * length])
+    for (let [start, length] = [0, growth]; start < steps; [start, length] = [start + length, length + growth])
       this.#stretches.push({ start, end: Math.min(start + length, steps) });
   }
 

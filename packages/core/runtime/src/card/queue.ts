@@ -31,7 +31,7 @@ export class Queue {
   /** The first is the default. They last as long as the device. */
   readonly #streams: CardStream[];
   /** Those that queued work may write to. */
-  readonly #journals = new Set<Watched>();
+  #journals = new Set<Watched>();
   #current: CardStream;
   #capture?: Holdings;
   #sink?: LaunchSink;
@@ -82,9 +82,9 @@ export class Queue {
 
   /** If any work so far is watched, waits for all of it, prints, and throws for the first failure. */
   drainJournals({ isIdle = false } = {}): void {
-    if (this.#journals.size === 0) return;
-    const journals = [...this.#journals];
-    this.#journals.clear();
+    const journals = this.#journals;
+    if (journals.size === 0) return;
+    this.#journals = new Set();
     if (!isIdle) this.synchronize();
     const failures: unknown[] = [];
     for (const journal of journals) {

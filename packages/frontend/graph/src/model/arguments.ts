@@ -102,7 +102,6 @@ export function checkKept(
 
 /** For each output in order, the tensor that is given for it, if any. */
 export function checkOutputs(model: string, declared: readonly Port[], given: NamedTensors): (Tensor | undefined)[] {
-  if (Object.keys(given).length === 0) return declared.map(() => undefined);
   checkNames(given, declared, "output", model);
   const tensors = declared.map(({ name }) => (Object.hasOwn(given, name) ? given[name] : undefined));
   for (const [at, tensor] of tensors.entries()) {

@@ -1,7 +1,5 @@
 /** Which of a caller's tensors kernels use where they lie, in place of copies in the model's own buffers. */
-import { type Device, type Storage, Tensor } from "@core/runtime";
-import type { Place } from "../plan/places.ts";
-import type { Port } from "./arguments.ts";
+import type { Device, Storage, Tensor } from "@core/runtime";
 import { bufferMapOf } from "./buffer-map.ts";
 import type { Fitting } from "./launcher.ts";
 import { overlapsAmong } from "./overlaps.ts";
@@ -12,6 +10,8 @@ export interface Binding {
   readonly given: readonly (Tensor | undefined)[];
   /** By their buffers. */
   readonly direct: ReadonlyMap<number, Tensor>;
+  /** The buffers that are to be new tensors, each with the output that it then is. */
+  readonly fresh: ReadonlyMap<number, number>;
   /** Equal where kernels use the same memory. There is none where no later run will. */
   readonly key: string | undefined;
 }
@@ -23,8 +23,6 @@ function keyOf({ storage, byteOffset }: Tensor): string {
   storageNumbers.set(storage, storageNumbers.get(storage) ?? storagesSeen++);
   return `${storageNumbers.get(storage)}+${byteOffset}`;
 }
-
-export const placeOf = ({ storage, byteOffset }: Tensor): Place => ({ storage, offset: byteOffset });
 
 export const startTogether = (a: Tensor, b: Tensor): boolean =>
   a.storage === b.storage && a.byteOffset === b.byteOffset;
@@ -65,30 +63,24 @@ function directAmong({ inputs, given }: Pick<Binding, "inputs" | "given">, fitti
  * and the same recording serves every run.
  */
 export function bound(inputs: Binding["inputs"], given: Binding["given"], fitting: Fitting, device: Device): Binding {
-  const direct = given.every(Boolean) ? directAmong({ inputs, given }, fitting, device) : new Map<number, Tensor>();
-  return { inputs, given, direct, key: [...direct].map(([buffer, tensor]) => `${buffer}:${keyOf(tensor)}`).join() };
+  const hasAll = given.length === fitting.blueprint.outputs.length && given.every(Boolean);
+  const direct = hasAll ? directAmong({ inputs, given }, fitting, device) : new Map<number, Tensor>();
+  const key = [...direct].map(([buffer, tensor]) => `${buffer}:${keyOf(tensor)}`).join();
+  return { inputs, given, direct, fresh: new Map(), key };
 }
 
 /** For a run that is not recorded: kernels use all the tensors that are on the device, and write the outputs that stay there. */
 export function boundInPlace(
   binding: Binding,
-  outputs: readonly Port[],
   stays: (output: string) => boolean,
   fitting: Fitting,
   device: Device,
 ): Binding {
-  const { blueprint, sizes } = fitting;
-  const { written, alike } = bufferMapOf(blueprint);
-  const direct = directAmong(binding, fitting, device);
-  const made: (Tensor | undefined)[] = [];
-  const given = outputs.map(({ name, dtype, shape }, at) => {
-    if (binding.given[at] || !stays(name)) return binding.given[at];
-    const { buffer } = blueprint.outputs[at];
-    const storage = device.allocate(sizes.of(blueprint.buffers[buffer].bytes));
-    const tensor = made[alike[at]]?.movedTo(storage, 0) ?? new Tensor(storage, dtype, shape);
-    made[alike[at]] = tensor;
-    if (written.has(buffer)) direct.set(buffer, tensor);
-    return tensor;
+  const { written } = bufferMapOf(fitting.blueprint);
+  const [direct, fresh] = [directAmong(binding, fitting, device), new Map<number, number>()];
+  fitting.blueprint.outputs.forEach(({ name, buffer }, at) => {
+    if (!binding.given[at] && stays(name) && written.has(buffer) && !direct.has(buffer)) fresh.set(buffer, at);
   });
-  return { inputs: binding.inputs, given, direct, key: undefined };
+  const key = direct.size + fresh.size > 0 ? undefined : "";
+  return { inputs: binding.inputs, given: binding.given, direct, fresh, key };
 }

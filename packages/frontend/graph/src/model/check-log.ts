@@ -33,6 +33,7 @@ interface OpenVerdict extends Verdict {
   readonly isShared: boolean;
   readonly checked: Checked;
   words: Words;
+  isSetAside: boolean;
   copied?: Promise<void>;
 }
 
@@ -40,6 +41,7 @@ export class CheckLog {
   readonly words: Words;
   readonly #seen: Buffer;
   readonly #zeros: Buffer;
+  readonly #places: Place[] = [];
   /** The verdict that `words` now hold. */
   #unread: OpenVerdict | undefined;
 
@@ -54,29 +56,21 @@ export class CheckLog {
   }
 
   placeOf(site: number): Place {
-    return {
-      storage: this.words.storage,
-      offset: this.words.byteOffset + site * checkWords.count * BigInt64Array.BYTES_PER_ELEMENT,
-    };
+    const { storage, byteOffset } = this.words;
+    this.#places[site] ??= { storage, offset: byteOffset + site * checkWords.count * BigInt64Array.BYTES_PER_ELEMENT };
+    return this.#places[site];
   }
 
   /** The verdict of the run that is queued next. Runs that nobody awaits share one. */
   open(isShared: boolean, checked: Checked): Verdict {
     if (isShared && this.#unread?.isShared && this.#unread.checked === checked) return this.#unread;
-    this.#setAside();
-    const home = this.words;
+    if (this.#unread) this.#setAside(this.#unread);
     const verdict: OpenVerdict = {
       isShared,
       checked,
-      words: home,
-      get isSetAside() {
-        return this.words !== home;
-      },
-      drain: () => {
-        if (this.#unread === verdict) this.#unread = undefined;
-        using _aside = verdict.isSetAside ? verdict.words : undefined;
-        this.#throwFirst(verdict.words, checked);
-      },
+      words: this.words,
+      isSetAside: false,
+      drain: () => this.#drain(verdict),
     };
     this.#unread = verdict;
     return verdict;
@@ -89,16 +83,25 @@ export class CheckLog {
   }
 
   dispose(): void {
-    this.#setAside();
+    if (this.#unread) this.#setAside(this.#unread);
     this.words.dispose();
   }
 
-  #setAside(): void {
-    const [verdict, { device, size }] = [this.#unread, this.words];
-    if (!verdict) return;
+  #drain(verdict: OpenVerdict): void {
+    if (this.#unread === verdict) this.#unread = undefined;
+    try {
+      this.#throwFirst(verdict.words, verdict.checked);
+    } finally {
+      if (verdict.isSetAside) verdict.words.dispose();
+    }
+  }
+
+  #setAside(verdict: OpenVerdict): void {
+    const { device, size } = this.words;
     // A driver may make the host wait for a copy from the host's memory to the host's, so this one goes by way of the card.
     using onCard = device.beginTransfer ? this.words.to(device) : undefined;
     verdict.words = allocateWords(size, device).set(onCard ?? this.words);
+    verdict.isSetAside = true;
     this.#unread = undefined;
     this.words.zero();
     if (verdict.isShared) return;

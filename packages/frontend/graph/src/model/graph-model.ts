@@ -175,7 +175,7 @@ export class GraphModel extends Model {
     kit.borrowers++;
     const key = `${kit.id} ${sizes.symbols}`;
     const instanceOf = (fitting: Fitting): Instance =>
-      this.#instances.use(key, () => new Instance(key, kit, fitting, this.device, this.#workspace));
+      this.#instances.use(key, () => new Instance(key, kit, fitting, this.#workspace));
     const fitting = this.#instances.get(key)?.fitting ?? kit.fitting(sizes);
     return fitting
       ? instanceOf(fitting)
@@ -242,19 +242,19 @@ export class GraphModel extends Model {
   }
 
   #launcher(given: Instance, tensors: readonly Tensor[], outputs: NamedTensors): Launcher {
-    const targets = checkOutputs(this.name, given.outputs, outputs);
+    const targets = Object.keys(outputs).length > 0 ? checkOutputs(this.name, given.outputs, outputs) : [];
     const binding = bound(tensors, targets, given.fitting, this.device);
+    const all = [...tensors, ...targets];
     return (kind, transfers) => {
       this.#checkAlive();
-      checkUndisposed(this.name, tensors);
-      checkUndisposed(this.name, targets);
+      checkUndisposed(this.name, all);
       if (kind === "prepared") this.#checkSettled(given.kit, tensors);
       const instance = this.#instances.use(given.key, () => given);
-      const { results, verdict } = instance.run(binding, kind, transfers);
+      const queued = instance.run(binding, kind, transfers);
       if (kind !== "prepared") instance.kit.borrowers--;
       // An assertion is thrown at whoever waits first, which might otherwise be another run.
       if (instance.kit.blueprint.asserts && kind !== "prepared") this.device.synchronize();
-      return { results: Object.fromEntries(results.map((tensor, at) => [instance.outputs[at].name, tensor])), verdict };
+      return queued;
     };
   }
 

@@ -1,10 +1,10 @@
 /** One blueprint on a device: the builds of its kernels so far, its weights, and the words of its checks. */
 import type { Device } from "@core/runtime";
 import type { Blueprint, Build, Compiler, Part } from "../plan/blueprint.ts";
-import { Recent } from "../plan/recent.ts";
-import type { SizeValues } from "../sizes/scope.ts";
+import type { Guards, SizeValues } from "../sizes/scope.ts";
 import { CheckLog } from "./check-log.ts";
 import type { Fitting } from "./launcher.ts";
+import { Stacking } from "./stacking.ts";
 import { StepHistory } from "./step-history.ts";
 import type { Shares, Weights } from "./weights.ts";
 
@@ -12,11 +12,16 @@ export type Progress = (compiled: number, total: number) => void;
 
 /** Of one kernel. Only tuning makes as many, since it builds for each shape. */
 const mostBuilds = 64;
-/** Each is a few graphs, for one choice among the builds. */
-const mostHistories = 32;
+const mostChoices = 32;
 
-const buildNumbers = new WeakMap<Build, number>();
-let buildsMade = 0;
+/** One build of each kernel. */
+interface Choice {
+  readonly builds: readonly Build[];
+  /** Those of all the builds. */
+  readonly guards: Guards;
+  runs: number;
+  history?: StepHistory;
+}
 
 const abandoned = new FinalizationRegistry<Shares>((shares) => shares.dispose());
 let kitsMade = 0;
@@ -27,18 +32,19 @@ export class Kit {
   borrowers = 0;
   readonly part: Part;
   readonly blueprint: Blueprint;
+  readonly device: Device;
   readonly log: CheckLog | undefined;
   readonly #builds: Build[][];
-  readonly #device: Device;
-  /** By the numbers of their builds. Builds that have run once have none yet. */
-  readonly #histories = new Recent<string, { history?: StepHistory }>(mostHistories);
+  /** The latest is last. */
+  #choices: Choice[] = [];
+  #stacking: Stacking | undefined;
   #shares: Shares | undefined;
   /** Requests take turns, since what one builds may serve the next. */
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(part: Part, blueprint: Blueprint, device: Device) {
     this.part = part;
-    this.#device = device;
+    this.device = device;
     this.blueprint = blueprint;
     this.log = CheckLog.of(blueprint.checks.length, device);
     this.#builds = Array.from({ length: blueprint.kernelCount }, () => []);
@@ -50,9 +56,13 @@ export class Kit {
 
   /** Undefined unless all is ready for these sizes. */
   fitting(sizes: SizeValues): Fitting | undefined {
-    const builds = this.#buildsFor(sizes);
-    const isReady = this.#shares && builds.every((build) => build !== undefined);
-    return isReady ? { blueprint: this.blueprint, sizes, builds } : undefined;
+    const choice = this.#shares && (this.#choices.findLast(({ guards }) => sizes.pass(guards)) ?? this.#choose(sizes));
+    return choice && { blueprint: this.blueprint, sizes, builds: choice.builds };
+  }
+
+  stackingAt(sizes: SizeValues): Stacking {
+    if (!this.#stacking?.serves(sizes)) this.#stacking = new Stacking(this.blueprint, sizes);
+    return this.#stacking;
   }
 
   /** Compiles side by side each kernel that has no build for these sizes. */
@@ -65,7 +75,6 @@ export class Kit {
       const build = async (kernel: number): Promise<Build> => {
         const made = await compiler.build(this.blueprint, kernel, sizes);
         this.#builds[kernel] = [...this.#builds[kernel].slice(1 - mostBuilds), made];
-        buildNumbers.set(made, buildsMade++);
         progress?.(++compiled, total);
         return made;
       };
@@ -82,24 +91,25 @@ export class Kit {
 
   /** Undefined the first time that it is asked for these builds, since a model may only ever have one shape. */
   historyOf(fitting: Fitting): StepHistory | undefined {
-    const { steps } = this.blueprint;
-    if (!this.#device.sequenceOf || process.env.TW_NO_HISTORY) return undefined;
-    const key = fitting.builds.map((build) => buildNumbers.get(build)).join();
-    const isKnown = this.#histories.get(key) !== undefined;
-    const entry = this.#histories.use(key, () => ({}));
-    if (isKnown && !entry.history && steps.every(({ preloads }) => preloads.length === 0)) {
-      const sequence = this.#device.sequenceOf(steps.length);
-      entry.history = sequence && new StepHistory(fitting, sequence);
-    }
-    return entry.history;
+    const choice = this.#choices.find(({ builds }) => builds === fitting.builds);
+    if (choice && ++choice.runs === 2) choice.history = StepHistory.of(fitting, this.device);
+    return choice?.history;
   }
 
   /** Frees its memory now, or if it is borrowed, when it is collected. */
   release(): void {
-    this.#histories.dispose();
+    this.#choices = [];
     if (this.borrowers > 0) return;
     this.#shares?.dispose();
     this.log?.dispose();
+  }
+
+  #choose(sizes: SizeValues): Choice | undefined {
+    const builds = this.#buildsFor(sizes);
+    if (!builds.every((build) => build !== undefined)) return undefined;
+    const choice = { builds, guards: new Map(builds.flatMap(({ guards }) => [...guards])), runs: 0 };
+    this.#choices = [...this.#choices.slice(1 - mostChoices), choice];
+    return choice;
   }
 
   #buildsFor(sizes: SizeValues): (Build | undefined)[] {

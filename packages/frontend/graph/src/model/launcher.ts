@@ -1,6 +1,6 @@
-import { type Device, elementCount, type Tensor } from "@core/runtime";
+import { type Device, elementCount } from "@core/runtime";
 import type { Blueprint, Build, Launch } from "../plan/blueprint.ts";
-import { launchArguments, type Place } from "../plan/places.ts";
+import { type Arguments, argumentsAt, type Place } from "../plan/places.ts";
 import type { SizeValues } from "../sizes/scope.ts";
 
 /** A blueprint's kernels, as they are built for one request. */
@@ -17,7 +17,25 @@ export interface Places {
   readonly scratch?: Place;
 }
 
-export type Arguments = readonly (Tensor | number)[];
+/** A launch's slots are what it reads, what it writes, any scratch, and its checks. */
+function placeIn(places: Places, { reads, writes, checks }: Launch, hasScratch: boolean, slot: number): Place {
+  if (slot < reads.length) return places.ofBuffer(reads[slot]);
+  const rest = slot - reads.length - writes.length;
+  if (rest < 0) return places.ofBuffer(writes[slot - reads.length]);
+  if (hasScratch && rest === 0) return places.scratch as Place;
+  return places.ofCheck(checks[hasScratch ? rest - 1 : rest]);
+}
+
+/** Gives the arguments of any launch. */
+export function argumentsIn({ sizes, builds }: Fitting, places: Places): (launch: Launch) => Arguments {
+  const byKernel = new Array<ReturnType<typeof argumentsAt> | undefined>(builds.length);
+  return (launch) => {
+    const build = builds[launch.kernel];
+    const argumentsFor = byKernel[launch.kernel] ?? argumentsAt(build, sizes.of);
+    byKernel[launch.kernel] = argumentsFor;
+    return argumentsFor((slot) => placeIn(places, launch, build.scratch !== undefined, slot));
+  };
+}
 
 /**
  * A function that queues these launches. Its first call makes each launch as soon as it has the arguments, and keeps none, since
@@ -27,32 +45,16 @@ export function queueOf(launches: readonly Launch[], fitting: Fitting, places: P
   const kept: Arguments[] = [];
   let isKeeping = false;
   return () => {
-    const byKernel = new Array<Arguments | undefined>(fitting.builds.length);
+    const argumentsOf = argumentsIn(fitting, places);
     for (let at = 0; at < launches.length; at++) {
       const launch = launches[at];
-      const args = kept[at] ?? argumentsOf(launch, fitting, places, byKernel[launch.kernel]);
-      byKernel[launch.kernel] = args;
+      const args = kept[at] ?? argumentsOf(launch);
       if (isKeeping) kept[at] = args;
-      preload(launch, fitting, places, device);
+      if (launch.preloads.length > 0) preload(launch, fitting, places, device);
       fitting.builds[launch.kernel].executable.launch(args);
     }
     isKeeping = true;
   };
-}
-
-export function argumentsOf(
-  launch: Launch,
-  { sizes, builds }: Fitting,
-  places: Places,
-  earlier?: Arguments,
-): Arguments {
-  const build = builds[launch.kernel];
-  const slots: Place[] = [];
-  for (const buffer of launch.reads) slots.push(places.ofBuffer(buffer));
-  for (const buffer of launch.writes) slots.push(places.ofBuffer(buffer));
-  if (build.scratch !== undefined) slots.push(places.scratch as Place);
-  for (const check of launch.checks) slots.push(places.ofCheck(check));
-  return launchArguments(build, slots, sizes.of, earlier);
 }
 
 function preload({ preloads }: Launch, { blueprint, sizes }: Fitting, places: Places, device: Device): void {

@@ -1,63 +1,73 @@
-/** What some builds' steps were last launched with, so that at a shape with no recording, the device hears only of those that differ. */
-import type { Sequence } from "@core/runtime";
+/** What some builds were last launched with, so that at a shape with no recording, the device hears only of the launches that differ. */
+import type { Device, Sequence } from "@core/runtime";
+import type { Build, Launch } from "../plan/blueprint.ts";
 import type { Place } from "../plan/places.ts";
 import { isNumber, type Size } from "../sizes/size.ts";
-import { type Arguments, argumentsOf, type Fitting, type Places } from "./launcher.ts";
+import { argumentsIn, type Fitting, type Places } from "./launcher.ts";
 
 const isSamePlace = (a: Place | undefined, b: Place | undefined): boolean =>
-  a?.storage === b?.storage && a?.offset === b?.offset;
+  a === b || (a?.storage === b?.storage && a?.offset === b?.offset);
+
+function freeSizesOf({ args, sizes }: Build): Size[] {
+  const all = [...sizes, ...args.flatMap(({ shape, strides, offset }) => [...shape, ...strides, offset])];
+  return [...new Set(all)].filter((size) => !isNumber(size));
+}
 
 export class StepHistory {
   readonly #sequence: Sequence;
+  /** Those of the tables, and then the steps. */
+  readonly #launches: readonly Launch[];
+  /** For each launch, its buffers but for the weights, which never move. Nor do the words of its checks. */
+  readonly #buffers: readonly (readonly number[])[];
   /** For each kernel, the free sizes among its arguments, and their last values. */
   readonly #sizes: readonly (readonly Size[])[];
   readonly #values: readonly number[][];
-  /** For each step, its buffers but for the weights, which never move. Nor do the words of its checks. */
-  readonly #buffers: readonly (readonly number[])[];
+  /** For each buffer, where it last lay, and the run in which it came there. */
   readonly #places: (Place | undefined)[];
+  readonly #movedIn: number[];
   #scratch: Place | undefined;
+  #runs = 0;
 
-  constructor({ blueprint, builds }: Fitting, sequence: Sequence) {
-    const weights = new Set(blueprint.weights.map(({ buffer }) => buffer));
-    this.#sequence = sequence;
-    this.#sizes = builds.map(({ args, sizes }) => {
-      const all = [...sizes, ...args.flatMap(({ shape, strides, offset }) => [...shape, ...strides, offset])];
-      return [...new Set(all)].filter((size) => !isNumber(size));
-    });
-    this.#values = builds.map(() => []);
-    this.#buffers = blueprint.steps.map(({ reads, writes }) => [...reads, ...writes].filter((at) => !weights.has(at)));
-    this.#places = blueprint.buffers.map(() => undefined);
+  /** There is none unless most launches are the same at every shape, as a decoder's are. Revising one is no quicker than making it. */
+  static of(fitting: Fitting, device: Device): StepHistory | undefined {
+    const launches = [...fitting.blueprint.prelude, ...fitting.blueprint.steps];
+    const sizes = fitting.builds.map(freeSizesOf);
+    const sized = launches.filter(({ kernel }) => sizes[kernel].length > 0);
+    if (2 * sized.length > launches.length || launches.some(({ preloads }) => preloads.length > 0)) return undefined;
+    const sequence = device.sequenceOf?.(launches.length);
+    return sequence && new StepHistory(fitting, launches, sizes, sequence);
   }
 
-  /** `fitting` has the builds that this was made with. */
+  private constructor({ blueprint }: Fitting, launches: readonly Launch[], sizes: Size[][], sequence: Sequence) {
+    const weights = new Set(blueprint.weights.map(({ buffer }) => buffer));
+    this.#sequence = sequence;
+    this.#launches = launches;
+    this.#buffers = launches.map(({ reads, writes }) => [...reads, ...writes].filter((at) => !weights.has(at)));
+    this.#sizes = sizes;
+    this.#values = sizes.map(() => []);
+    this.#places = blueprint.buffers.map(() => undefined);
+    this.#movedIn = blueprint.buffers.map(() => 0);
+  }
+
+  /** Makes the tables, and runs the steps. `fitting` has the builds that this was made with. */
   queue(fitting: Fitting, places: Places): void {
-    const { blueprint, sizes, builds } = fitting;
+    const [{ sizes, builds }, launches, run] = [fitting, this.#launches, ++this.#runs];
     const hasScratchMoved = !isSamePlace(this.#scratch, places.scratch);
     this.#scratch = places.scratch;
     const differs = builds.map(
       ({ scratch }, kernel) => this.#resize(kernel, sizes.of) || (scratch !== undefined && hasScratchMoved),
     );
-    const moved = new Array<boolean | undefined>(this.#places.length);
-    const isUnchanged = (step: number): boolean => {
-      let isSame = !differs[blueprint.steps[step].kernel];
-      for (const buffer of this.#buffers[step]) {
-        moved[buffer] ??= this.#move(buffer, places.ofBuffer(buffer));
-        if (moved[buffer]) isSame = false;
-      }
-      return isSame;
-    };
-    const byKernel = new Array<Arguments | undefined>(builds.length);
-    this.#sequence.run(isUnchanged, (step) => {
-      const launch = blueprint.steps[step];
-      const args = argumentsOf(launch, fitting, places, byKernel[launch.kernel]);
-      byKernel[launch.kernel] = args;
-      builds[launch.kernel].executable.launch(args);
-    });
+    const argumentsOf = argumentsIn(fitting, places);
+    this.#sequence.run(
+      (at) => !this.#move(this.#buffers[at], places, run) && !differs[launches[at].kernel],
+      (at) => builds[launches[at].kernel].executable.launch(argumentsOf(launches[at])),
+    );
   }
 
   /** These two say whether that is a change. */
   #resize(kernel: number, of: (size: Size) => number): boolean {
-    const [sizes, values] = [this.#sizes[kernel], this.#values[kernel]];
+    const sizes = this.#sizes[kernel];
+    const values = this.#values[kernel];
     let differs = false;
     for (let at = 0; at < sizes.length; at++) {
       const value = of(sizes[at]);
@@ -67,9 +77,14 @@ export class StepHistory {
     return differs;
   }
 
-  #move(buffer: number, place: Place): boolean {
-    const last = this.#places[buffer];
-    this.#places[buffer] = place;
-    return !isSamePlace(last, place);
+  #move(buffers: readonly number[], places: Places, run: number): boolean {
+    let hasMoved = false;
+    for (const buffer of buffers) {
+      const place = places.ofBuffer(buffer);
+      if (!isSamePlace(this.#places[buffer], place)) this.#movedIn[buffer] = run;
+      this.#places[buffer] = place;
+      hasMoved ||= this.#movedIn[buffer] === run;
+    }
+    return hasMoved;
   }
 }

@@ -51,15 +51,19 @@ export function stack<Buffer>(leases: readonly Lease<Buffer>[]): (Lease<Buffer> 
   return stacked;
 }
 
+/** The room that a buffer gets. */
+export const roomFor = (bytes: Size, of: (size: Size) => number): number =>
+  aligned(isNumber(bytes) ? bytes : coarsely(of(bytes)));
+
 export function offsetsIn(arena: readonly Stacked[], of: (size: Size) => number): { offsets: number[]; bytes: number } {
   const [offsets, ends]: number[][] = [[], []];
-  const lengths = new Map<Size, number>();
+  const rooms = new Map<Size, number>();
   let highest = 0;
   for (const { bytes, above } of arena) {
     let offset = 0;
     for (const lower of above) offset = Math.max(offset, ends[lower]);
-    if (!isNumber(bytes) && !lengths.has(bytes)) lengths.set(bytes, coarsely(of(bytes)));
-    const end = offset + aligned(isNumber(bytes) ? bytes : (lengths.get(bytes) as number));
+    if (!rooms.has(bytes)) rooms.set(bytes, roomFor(bytes, of));
+    const end = offset + (rooms.get(bytes) as number);
     offsets.push(offset);
     ends.push(end);
     highest = Math.max(highest, end);

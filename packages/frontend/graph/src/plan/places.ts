@@ -8,20 +8,28 @@ export interface Place {
   readonly offset: number;
 }
 
-/** What a kernel's program is launched with, given the place of each slot. `earlier` is that of another launch at these sizes. */
-export function launchArguments(
+export type Arguments = readonly (Tensor | number)[];
+
+/** What a kernel's program is launched with at some sizes, given the place of each slot. Its launches share all but those. */
+export function argumentsAt(
   { args, sizes }: { readonly args: readonly KernelArgument[]; readonly sizes: readonly Size[] },
-  places: readonly Place[],
   of: (size: Size) => number,
-  earlier?: readonly (Tensor | number)[],
-): (Tensor | number)[] {
-  const values: (Tensor | number)[] = [];
-  for (const { slot, dtype, shape, strides, offset } of args) {
-    const { storage } = places[slot];
-    const like = earlier?.[values.length] as Tensor | undefined;
-    const start = (places[slot].offset * 8) / dtype.bits + of(offset);
-    values.push(like?.movedTo(storage, start) ?? new Tensor(storage, dtype, shape.map(of), strides.map(of), start));
-  }
-  for (const size of sizes) values.push(earlier?.[values.length] ?? of(size));
-  return values;
+): (placeOf: (slot: number) => Place) => Arguments {
+  const starts = args.map(({ offset }) => of(offset));
+  let last = [...args.map((): Tensor | number => 0), ...sizes.map(of)];
+  return (placeOf) => {
+    const values = last.slice();
+    for (let at = 0; at < args.length; at++) {
+      const { slot, dtype, shape, strides } = args[at];
+      const { storage, offset } = placeOf(slot);
+      const like = values[at];
+      const start = (offset * 8) / dtype.bits + starts[at];
+      values[at] =
+        typeof like === "number"
+          ? new Tensor(storage, dtype, shape.map(of), strides.map(of), start)
+          : like.movedTo(storage, start);
+    }
+    last = values;
+    return values;
+  };
 }

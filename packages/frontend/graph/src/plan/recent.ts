@@ -4,6 +4,7 @@ export class Recent<Key, Thing> {
   readonly #release: ((thing: Thing) => void) | undefined;
   /** A map keeps the order of insertion, so the first has rested longest. */
   readonly #things = new Map<Key, Thing>();
+  #latest: Key | undefined;
 
   constructor(most: number, release?: (thing: Thing) => void) {
     this.#most = most;
@@ -11,7 +12,10 @@ export class Recent<Key, Thing> {
   }
 
   use(key: Key, make: () => Thing): Thing {
-    const thing = this.#things.get(key) ?? make();
+    const known = this.#things.get(key);
+    if (known !== undefined && key === this.#latest) return known;
+    const thing = known ?? make();
+    this.#latest = key;
     this.#things.delete(key);
     this.#things.set(key, thing);
     for (const stale of this.#things.keys()) {

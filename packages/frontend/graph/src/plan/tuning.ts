@@ -15,7 +15,7 @@ import { arrayType } from "../dialect/types.ts";
 import { bytesOf } from "../lowering/kernel-argument.ts";
 import { SizeValues } from "../sizes/scope.ts";
 import type { Build } from "./blueprint.ts";
-import { launchArguments, type Place } from "./places.ts";
+import { argumentsAt, type Place } from "./places.ts";
 import type { Step } from "./plan.ts";
 
 type Card = Pick<Device, "name" | "info">;
@@ -53,7 +53,9 @@ function madeUp(buffer: Value, sizes: SizeValues, device: Device): Tensor {
 const wordsFor = ({ checks }: Step, device: Device): Tensor[] =>
   checks.map(() => Tensor.zeros(i64, [checkWords.count], device));
 
-const placesOf = (tensors: readonly Tensor[]): Place[] => tensors.map(({ storage }) => ({ storage, offset: 0 }));
+const placesOf =
+  (tensors: readonly Tensor[]) =>
+  (slot: number): Place => ({ storage: tensors[slot].storage, offset: 0 });
 
 /** The untuned kernel is the oracle, and no tiling that disagrees with it is timed. */
 async function tune(
@@ -72,7 +74,7 @@ async function tune(
     const launcherOf = (build: Build): (() => void) => {
       const scratch = build.scratch === undefined ? [] : [Tensor.empty(u8, [sizes.of(build.scratch)], device)];
       held.push(...scratch);
-      const args = launchArguments(build, placesOf([...inputs, output, ...scratch, ...words]), sizes.of);
+      const args = argumentsAt(build, sizes.of)(placesOf([...inputs, output, ...scratch, ...words]));
       return () => build.executable.launch(args);
     };
     standIns.reset();
@@ -122,7 +124,7 @@ export function timeStep(step: Step, device: Device): number {
   const buffers = [...kernel.buffers, ...written, ...lowered.scratch.map((type) => new Value(kernel, type))]
     .map((buffer) => madeUp(buffer, SizeValues.none, device))
     .concat(wordsFor(step, device));
-  const tensors = launchArguments(lowered, placesOf(buffers), SizeValues.none.of);
+  const tensors = argumentsAt(lowered, SizeValues.none.of)(placesOf(buffers));
   const launch = (): void => executable.launch(tensors);
   const recording = device.capture?.(() => {
     for (let count = 0; count < launchesTimedTogether; count++) launch();

@@ -235,15 +235,14 @@ export class SizeScope {
 
   /** The sizes of a request, if what was compiled in this scope serves it. */
   admit(given: Shapes, which: "all" | "required" = "all"): SizeValues | undefined {
-    if (given.some((shape, input) => shape.length !== this.shapes[input].length)) return undefined;
+    const { shapes } = this;
+    for (let input = 0; input < given.length; input++)
+      if (given[input].length !== shapes[input].length) return undefined;
     const values = this.#read(given);
-    const isPositive = ({ input, axis, offset, step }: Source): boolean => given[input][axis] + offset >= step;
-    const fits = this.shapes.every((shape, input) =>
-      shape.every((size, axis) => values.of(size) === given[input][axis]),
-    );
-    return fits && [...this.#sources.values()].every(isPositive) && values.pass(this.guards, which)
-      ? values
-      : undefined;
+    for (let input = 0; input < shapes.length; input++)
+      for (let axis = 0; axis < shapes[input].length; axis++)
+        if (values.of(shapes[input][axis]) !== given[input][axis]) return undefined;
+    return values.symbols.every((symbol) => symbol > 0) && values.pass(this.guards, which) ? values : undefined;
   }
 
   /** The value of each symbol, in order. */
