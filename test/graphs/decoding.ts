@@ -14,20 +14,22 @@ const rowCases = [
   [2500, 24],
   [20, 9000],
 ].flatMap(([K, N]) =>
-  [false, true].map(
-    (fp16): GraphCase => ({
-      name: `decoding: a row of ${K} by ${K}×${N} weights that are not transposed${fp16 ? ", in fp16" : ""}`,
+  ["f32", "fp16", "fp16, as a weight"].map(
+    (way): GraphCase => ({
+      name: `decoding: a row of ${K} by a matrix of ${K}×${N} that is not transposed, in ${way}`,
       async run(device) {
-        const weights = tensorOf(f32, [K, N], wave, device);
+        const x = tensorOf(f32, [1, K], (_, k) => wave(k, 3), device);
+        const inputs = { x, matrix: tensorOf(f32, [K, N], wave, device) };
         using model = graphModel(
           "row",
-          { x: { dtype: f32, shape: [1, K] } },
-          ({ x }, graph) => ({ y: x.matmul(graph.constant(weights)).add(1) }),
-          { device, fp16 },
+          inputs,
+          ({ x, matrix }, graph) => ({
+            y: x.matmul(way.endsWith("weight") ? graph.constant(inputs.matrix) : matrix).add(1),
+          }),
+          { device, fp16: way !== "f32" },
         );
-        const x = tensorOf(f32, [1, K], (_, k) => wave(k, 3), device);
-        assertValues((await model.run({ x })).y, (_, n) => 1 + sumOver(K, (k) => wave(k, 3) * wave(k, n)));
-        assert.match((await model.report({ x })).kernels.at(-1)?.name ?? "", /gemv/);
+        assertValues((await model.run(inputs)).y, (_, n) => 1 + sumOver(K, (k) => wave(k, 3) * wave(k, n)));
+        assert.match((await model.report(inputs)).kernels.at(-1)?.name ?? "", /gemv/);
       },
     }),
   ),

@@ -65,6 +65,25 @@ const alignWeights = (fixed: ReadonlySet<Value>): Pattern =>
     op.replaceOperand(op.b, sliced(rewrite, paddedTo(rowBits, rewrite, op.b), 1, 0, shape[1]));
   });
 
+/** A GEMV by a smaller matrix waits for the latency of memory, and not for its bandwidth. */
+const largestTransposed = 4 * 2 ** 20;
+
+/**
+ * A strip of such a matrix takes a cache line for each vector, so it is worth a transposed copy. That has a gap after each row, and so
+ * is never simplified back to a view.
+ */
+const transposeSmallWeights = (fixed: ReadonlySet<Value>): Pattern =>
+  pattern(Matmul, (op, rewrite) => {
+    const { element, shape } = arrayType(op.b);
+    if (!isGemv(op) || hasTransposedRight(op) || !fixed.has(op.b) || fixed.has(op.a) || shape.length > 2) return;
+    const [length, width] = pinnedAll(shape);
+    if ((length * width * element.bits) / 8 > largestTransposed) return;
+    const line = 1024 / element.bits;
+    const gap = arithmetic(rewrite).number(0, new ArrayType(element, [width, line - (length % line)]));
+    const rows = rewrite.value(Concat, { sources: [permuted(rewrite, op.b, [1, 0]), gap], axis: 1 });
+    op.replaceOperand(op.b, permuted(rewrite, sliced(rewrite, rows, 1, 0, length), [1, 0]));
+  });
+
 /** A block takes a row, so a few long rows are cut into pieces of this length, and the pieces' totals are reduced in turn. */
 const pieceLength = 8192;
 const [mostRows, fewestPieces] = [64, 16];
@@ -99,5 +118,6 @@ export function settleSingleRows(graph: GraphOp): void {
 
 export function reshapeWork(graph: GraphOp): void {
   applyPatterns(graph, [widenPixels, splitLongRows]);
+  applyPatterns(graph, [transposeSmallWeights(fixedValues(graph))]);
   applyPatterns(graph, [alignWeights(fixedValues(graph))]);
 }
