@@ -260,6 +260,8 @@ export class Tensor<D extends DType = DType> implements Disposable {
       );
       return this;
     }
+    // An empty view may start past the end of its storage.
+    if (this.size === 0) return this;
     if (source.device !== device || !source.isContiguous || overlap(this, source))
       device.write(storage, byteOffset, source.toBytes());
     else device.copy(storage, byteOffset, source.storage, source.byteOffset, this.size * elementBytes(this.dtype));
