@@ -1,6 +1,7 @@
 /** A request, as a scope sees it: the shape of each input, and then the elements of those that it takes as sizes. */
 import { sizeLimit } from "@core/runtime";
 import { type Shapes, SizeScope, type SizeValues } from "../sizes/scope.ts";
+import { type Size, times } from "../sizes/size.ts";
 import type { Blueprint } from "./blueprint.ts";
 import type { FreeAxes } from "./free-sizes.ts";
 import type { GivenInput, GivenTensor } from "./source.ts";
@@ -15,12 +16,22 @@ const longestLifted = 16;
 const suitsLifting = (given: GivenTensor): boolean =>
   given.dtype.class !== "bool" &&
   given.shape.reduce((count, extent) => count * extent, 1) <= longestLifted &&
-  numbersIn(given).some((number) => number > 0) &&
+  numbersIn(given).some((number) => number !== 0) &&
   numbersIn(given).every((number) => Number.isInteger(number) && Math.abs(number) <= sizeLimit);
+
+/** Only a positive entry of a row is free. So the magnitudes come first, and then a -1 or a 0 for each sign, which stays fixed. */
+const rowOf = (numbers: readonly number[]): number[] => [
+  ...numbers.map(Math.abs),
+  ...numbers.map((number) => (number < 0 ? -1 : 0)),
+];
+
+/** The elements that a lifted input's row stands for. */
+export const elementsIn = (row: readonly Size[]): Size[] =>
+  row.slice(0, row.length / 2).map((size, at) => (row[row.length / 2 + at] === 0 ? size : times(size, -1)));
 
 export const rowsOf = (given: readonly GivenTensor[], lifted: readonly number[]): Shapes => [
   ...given.map(({ shape }) => shape),
-  ...lifted.map((input) => (suitsLifting(given[input]) ? numbersIn(given[input]) : [])),
+  ...lifted.map((input) => (suitsLifting(given[input]) ? rowOf(numbersIn(given[input])) : [])),
 ];
 
 /** It is thrown through an import that asks for an input's elements as sizes. */
@@ -36,7 +47,7 @@ export function specialised<Result>(
   const [lifted, settled] = [[] as number[], new Map<number, Uint8Array>()];
   const inputAt = (at: number, { shapes }: SizeScope): GivenInput => ({
     shape: shapes[at],
-    sizes: lifted.includes(at) ? shapes[given.length + lifted.indexOf(at)] : undefined,
+    sizes: lifted.includes(at) ? elementsIn(shapes[given.length + lifted.indexOf(at)]) : undefined,
     elements() {
       settled.set(at, given[at].elements().bytes);
       return given[at].elements();

@@ -1,10 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { Refusal, refuse } from "@core/ir";
 import { Elements } from "../dialect/types.ts";
+import { exampleOf } from "../sizes/decisions.ts";
 import { samplesUpTo } from "../sizes/samples.ts";
 import { isSameShape } from "../sizes/shape.ts";
 import type { Blueprint } from "./blueprint.ts";
-import { rowsOf } from "./request.ts";
+import { elementsIn, rowsOf } from "./request.ts";
 import type { GivenTensor } from "./source.ts";
 
 /** Has `compile` meet every range of sizes below those of a request that the blueprint admits. */
@@ -20,7 +21,11 @@ export async function compileUpTo(
     const given = largest.map((input, at): GivenTensor => {
       const [{ dtype }, shape] = [input, rows[at]];
       if (lifted.includes(at))
-        return { dtype, shape, elements: () => Elements.from(dtype, rows[largest.length + lifted.indexOf(at)]) };
+        return {
+          dtype,
+          shape,
+          elements: () => Elements.from(dtype, elementsIn(rows[largest.length + lifted.indexOf(at)]).map(exampleOf)),
+        };
       return isSameShape(input.shape, shape)
         ? input
         : { dtype, shape, elements: () => refuse("its value decides a shape") };
