@@ -3,8 +3,8 @@ import { isFloat, isInteger, type Operation, type Region, refuse, type Value } f
 import type { GraphBuilder } from "../builder/build.ts";
 import type { GraphValue } from "../builder/value.ts";
 import { Evaluator } from "../dialect/evaluate.ts";
-import { Call, Convolution, hasFreeSizes, Matmul } from "../dialect/ops.ts";
-import { arrayType } from "../dialect/types.ts";
+import { Call, Convolution, hasFreeSizes, Matmul, Reduce } from "../dialect/ops.ts";
+import { ArrayType, arrayType } from "../dialect/types.ts";
 import { beforeViews } from "../dialect/views.ts";
 import type { GivenInput } from "../plan/source.ts";
 import { provesAtMost } from "../sizes/bounds.ts";
@@ -65,7 +65,15 @@ export class Knowledge {
     if (!source.producer && arrayType(source).size === arrayType(value).size) return false;
     const isParameter = (input: Value): boolean =>
       !isFloat(arrayType(input).element) && provesAtMost(arrayType(input).size, longestParameter);
-    return this.followsProduct(value) || !this.#inputsBehind(value).every(isParameter);
+    const inputs = this.#inputsBehind(value);
+    if (this.followsProduct(value) || !inputs.every(isParameter)) return true;
+    if (inputs.length === 0) return this.#followsFreeData(value) && !this.#freeSizesOf(value);
+    // A list that is searched or counted is data, however short it is.
+    if (this.#variablesBehind(value).some(({ producer }) => producer?.is(Reduce) && producer.kind !== "mul"))
+      return true;
+    for (const { position } of inputs) this.#given[position].lift?.();
+    // What is left cannot be a free size. A flag has few values, and a mask has many.
+    return this.#followsFreeData(value) || inputs.some((input) => !provesAtMost(arrayType(input).size, 1));
   }
 
   /** The elements, with free sizes among them where it can. The graph is specialised to any other input that they depend on. */
@@ -92,11 +100,25 @@ export class Knowledge {
       : undefined;
   }
 
+  /** Whether it may depend on the elements of an input that are free sizes, or on an array of a free size. */
+  #followsFreeData(value: Value): boolean {
+    if (!this.#sized.has(value)) return false;
+    if (this.#given.some(({ sizes }) => sizes)) return true;
+    const reached = new Set([value]);
+    for (const { producer } of reached)
+      for (const operand of producer?.operands ?? []) if (this.#sized.has(operand)) reached.add(operand);
+    return [...reached].some(({ type }) => type instanceof ArrayType && !isNumber(type.size));
+  }
+
   #inputsBehind(value: Value): Value[] {
+    return this.#variablesBehind(value).filter(({ producer }) => !producer);
+  }
+
+  #variablesBehind(value: Value): Value[] {
     const reached = new Set(this.#dependence(value) === undefined ? [] : [value]);
     for (const { producer } of reached)
       for (const operand of producer?.operands ?? []) if (this.#variables.has(operand)) reached.add(operand);
-    return [...reached].filter(({ producer }) => !producer);
+    return [...reached];
   }
 
   #dependence(value: Value): boolean | undefined {
