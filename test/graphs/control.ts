@@ -268,6 +268,169 @@ export const controlCases: readonly GraphCase[] = [
       ],
     ],
   ),
+  served(
+    "a loop stacks empty values",
+    {
+      nodes: [
+        node("y = Loop count _", {
+          body: graph({ nodes: [node("each = Neg x")], inputs: counted, outputs: ["on", "each"] }),
+        }),
+      ],
+      inputs: [x, input("count", i64, [])],
+    },
+    1,
+    [[{ x: [], count: 3 }, "[3,0]"]],
+  ),
+  served(
+    "a negative bound is a free size too",
+    {
+      nodes: [node("y = Slice x start end")],
+      inputs: [x, input("start", i64, [1])],
+      weights: [tensor("end", sample([100], [1], i64))],
+    },
+    1,
+    [
+      [{ x: [1, 2, 3, 4, 5], start: [-2] }, "[2] 4 5"],
+      [{ x: [1, 2, 3, 4, 5], start: [-3] }, "[3] 3 4 5"],
+    ],
+  ),
+  served(
+    "a short mask is data",
+    { nodes: [node("y = Compress x mask")], inputs: [input("x", f32, [3]), input("mask", bool, [3])] },
+    1,
+    [
+      [{ x: [1, 2, 3], mask: [true, false, true] }, "[2] 1 3"],
+      [{ x: [1, 2, 3], mask: [false, true, true] }, "[2] 2 3"],
+    ],
+  ),
+  served(
+    "a short list of lengths is data",
+    {
+      nodes: [node("end = ReduceMax lengths", { keepdims: 0n }), node("y = Range zero end one")],
+      inputs: [input("lengths", i64, [3])],
+      weights: ends,
+    },
+    1,
+    [
+      [{ lengths: [1, 2, 3] }, "[3] 0 1 2"],
+      [{ lengths: [4, 2, 2] }, "[4] 0 1 2 3"],
+    ],
+  ),
+  served(
+    "a size that is counted among positions",
+    {
+      nodes: [
+        node("length = Size x"),
+        node("places = Range zero length one"),
+        node("odd = Mod places two"),
+        node("mask = Cast odd", { to: 9n }),
+        node("y = Compress x mask"),
+      ],
+      inputs: [x],
+      weights: [...ends, integer("two", 2)],
+    },
+    1,
+    [
+      [{ x: [1, 2, 3, 4] }, "[2] 2 4"],
+      [{ x: [1, 2, 3, 4, 5, 6, 7] }, "[3] 2 4 6"],
+    ],
+  ),
+  served(
+    "a loop looks its sizes up",
+    {
+      nodes: [
+        node("y = Loop count _", {
+          body: graph({
+            nodes: [
+              node("end = Gather table turn"),
+              node("list = Range zero end one"),
+              node("sum = ReduceSum list", { keepdims: 0n }),
+            ],
+            inputs: counted,
+            outputs: ["on", "sum"],
+          }),
+        }),
+      ],
+      inputs: [input("count", i64, [])],
+      weights: [...ends, tensor("table", sample([3, 5, 4, 7, 6], [5], i64))],
+    },
+    1,
+    [
+      [{ count: 2 }, "[2] 3 10"],
+      [{ count: 5 }, "[5] 3 10 6 21 15"],
+    ],
+  ),
+  served(
+    "a loop reads a sequence and appends to another, as PyTorch's repeat_interleave does",
+    {
+      nodes: [
+        node("product = MatMul x weight"),
+        node("counts = Cast product", { to: 7n }),
+        node("length = Shape x", { end: 1n }),
+        node("ones = Expand one length"),
+        node("rows = SplitToSequence x ones"),
+        node("repeats = SplitToSequence counts"),
+        node("none = SequenceEmpty"),
+        node("all = Loop length _ none", {
+          body: graph({
+            nodes: [
+              node("row = SequenceAt rows turn"),
+              node("times = SequenceAt repeats turn"),
+              node("shape = Concat times width", { axis: 0n }),
+              node("copies = Expand row shape"),
+              node("next = SequenceInsert list copies"),
+            ],
+            inputs: [...counted, message({ 1: "list" })],
+            outputs: ["on", "next"],
+          }),
+        }),
+        node("y = ConcatFromSequence all", { axis: 0n }),
+      ],
+      inputs: [input("x", f32, ["n", 2])],
+      weights: [integer("one", 1), tensor("width", sample([2], [1], i64)), tensor("weight", sample([1, 0]))],
+    },
+    2,
+    [
+      [{ x: { shape: [3, 2], data: [2, 7, 3, 8, 2, 9] } }, "[7,2] 2 7 2 7 3 8 3 8 3 8 2 9 2 9"],
+      [{ x: { shape: [4, 2], data: [3, 1, 2, 2, 2, 3, 2, 4] } }, "[9,2] 3 1 3 1 3 1 2 2 2 2 2 3 2 3 2 4 2 4"],
+      [
+        { x: { shape: [5, 2], data: [2, 1, 4, 2, 2, 3, 2, 4, 2, 5] } },
+        "[12,2] 2 1 2 1 4 2 4 2 4 2 4 2 2 3 2 3 2 4 2 4 2 5 2 5",
+      ],
+    ],
+  ),
+  served(
+    "a loop reads the last of the sequence that it stacks, and stops by it",
+    {
+      nodes: [
+        node("first = SequenceConstruct x x"),
+        node("all = Loop _ go first", {
+          body: graph({
+            nodes: [
+              node("last = SequenceAt list back"),
+              node("twice = Add last last"),
+              node("next = SequenceInsert list twice"),
+              node("square = MatMul twice twice"),
+              node("more = Less square bound"),
+            ],
+            inputs: [...counted, message({ 1: "list" })],
+            outputs: ["more", "next"],
+          }),
+        }),
+        node("y = ConcatFromSequence all", { axis: -1n, new_axis: 1n }),
+        node("z = SequenceLength all"),
+      ],
+      inputs: [x, input("go", bool, [])],
+      weights: [integer("back", -1), float("bound", 100)],
+      outputs: ["y", "z"],
+    },
+    2,
+    [
+      [{ x: [1, 2], go: true }, "[2,5] 1 1 2 4 8 2 2 4 8 16; [] 5"],
+      [{ x: [1, 2], go: false }, "[2,2] 1 1 2 2; [] 2"],
+      [{ x: [2, 3], go: true }, "[2,4] 2 2 4 8 3 3 6 12; [] 4"],
+    ],
+  ),
   {
     name: "control: runs in stages overlap, see their inputs as they were, and write the outputs that are given",
     async run(device) {

@@ -13,7 +13,14 @@ import { StoredTensor } from "./format/tensor.ts";
 import { isHalf, widenHalfFloats } from "./half-floats.ts";
 import { Knowledge } from "./knowledge.ts";
 import { carriesSequence, staged, unrolled } from "./loops.ts";
-import { asTensor, type Datum, type NodeContext, type OperatorTable, type Repetition } from "./operators/operator.ts";
+import {
+  asTensor,
+  type Datum,
+  type NodeContext,
+  type OperatorTable,
+  type Packing,
+  type Repetition,
+} from "./operators/operator.ts";
 import { namesCaptured, namesRead } from "./order.ts";
 import { describeNode } from "./support.ts";
 
@@ -32,6 +39,7 @@ export interface Entry extends Pick<Scope, "opset" | "attributes"> {
   readonly name: string;
   readonly model: OnnxModel;
   readonly operators: OperatorTable;
+  readonly packings: ReadonlyMap<OnnxNode, Packing>;
   readonly graph: OnnxGraph;
   readonly inputs: readonly InputInfo[];
   readonly frames: readonly Frame[];
@@ -57,6 +65,8 @@ class Importer {
   readonly #graph: GraphBuilder;
   readonly #knowledge: Knowledge;
   readonly #arrivals: Arrivals;
+  /** One graph needs none, and would only join the same items again and again. */
+  readonly #packings: Entry["packings"] | undefined;
   #control: Control;
   #imported = 0;
 
@@ -70,6 +80,7 @@ class Importer {
     this.#entry = entry;
     this.#body = body;
     this.#control = control;
+    this.#packings = control === "staged" ? entry.packings : undefined;
     this.#graph = new GraphBuilder(body);
     this.#knowledge = new Knowledge(body, given);
     const values = inputs.map((input, at) => (given[at].sizes ? this.#listOf(given[at].sizes, input) : input));
@@ -175,6 +186,7 @@ class Importer {
       opset: scope.opset,
       outputCount: node.outputs.length,
       graph: this.#graph,
+      packing: this.#packings?.get(node),
       constant: (tensor) => this.#constant(tensor),
       decide: (value) => this.#knowledge.decide(this.#readable(value, visit)),
       sizesOf: (value) => this.#knowledge.sizesOf(this.#readable(value, visit)),
@@ -211,7 +223,7 @@ class Importer {
     if (this.#control === "whole" && this.#knowledge.followsProduct(value.toValue()))
       refuse(
         "a shape or a branch here depends on what the model's layers compute, so the model is not one graph",
-        "`run` takes such a model, unless this is in a loop that carries a sequence",
+        "`run` takes such a model, unless this is in a loop that does more to a sequence than append to it",
       );
     return value;
   }

@@ -131,6 +131,6 @@ export function staged(
   };
 }
 
-/** A sequence exists only while a model is imported, and so cannot be carried from one run of a stage to the next. */
+/** A sequence that is not packed exists only while a model is imported, and so cannot be carried from one run of a stage to the next. */
 export const carriesSequence = ({ carried }: Repetition): boolean =>
   carried.some((datum) => !(datum instanceof GraphValue));

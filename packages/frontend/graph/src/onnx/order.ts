@@ -3,7 +3,7 @@ import { Refusal } from "@core/ir";
 import type { Attributes, OnnxGraph, OnnxModel, OnnxNode } from "./format/model.ts";
 import { describeNode } from "./support.ts";
 
-const subgraphsOf = ({ attributes }: OnnxNode): OnnxGraph[] =>
+export const subgraphsOf = ({ attributes }: OnnxNode): OnnxGraph[] =>
   [...attributes.values()].flatMap((value) => (value.kind === "graph" ? [value.graph] : []));
 
 /** The names that a node reads, itself or from within its subgraphs. */

@@ -8,6 +8,7 @@ import type { OnnxGraph } from "./format/model.ts";
 import { dtypeOf, type ExternalReader, knownDtype } from "./format/tensor.ts";
 import { sourceAt } from "./importer.ts";
 import { inTopologicalOrder } from "./order.ts";
+import { packingsIn } from "./packing.ts";
 import { operatorsWith, type RegisteredOperators } from "./registered.ts";
 import { checkSupport } from "./support.ts";
 
@@ -39,7 +40,18 @@ function sourceOf(
   decoding("model", () => model.tensors.map((tensor) => tensor.elements));
   const start = { at: 0, names: new Map(inputs.map((input) => [input.name, input.name])), answers: new Map() };
   const { graph, opset = 0 } = model;
-  const { stage } = sourceAt({ name, model, operators, graph, opset, attributes: new Map(), inputs, frames: [start] });
+  const packings = packingsIn(model);
+  const { stage } = sourceAt({
+    name,
+    model,
+    operators,
+    packings,
+    graph,
+    opset,
+    attributes: new Map(),
+    inputs,
+    frames: [start],
+  });
   return {
     name,
     inputs,

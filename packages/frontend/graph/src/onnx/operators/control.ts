@@ -1,14 +1,15 @@
 /** A graph has no branch, loop or sequence. The importer resolves them, or cuts the model into stages. */
-import { checkAxis, i64, refuse } from "@core/ir";
+import { checkAxis, constantOf, f32, i64, refuse } from "@core/ir";
 import { GraphValue } from "../../builder/value.ts";
 import { agree, isBelow } from "../../sizes/decisions.ts";
+import { times } from "../../sizes/size.ts";
 import {
   asTensor,
   type Datum,
   decideOne,
+  elementType,
   flag,
   generalOperator,
-  ignored,
   integer,
   integers,
   joined,
@@ -16,6 +17,7 @@ import {
   needed,
   type OperatorTable,
   operator,
+  type Packing,
   type Read,
   subgraph,
 } from "./operator.ts";
@@ -30,6 +32,19 @@ const decided = (node: NodeContext, datum: Datum): number => decideOne(node, asT
 function positionIn({ length }: readonly GraphValue[], position: number, spare = 0): number {
   if (position < -length || position >= length + spare) refuse(`a sequence of ${length} has no position ${position}`);
   return position < 0 ? position + length : position;
+}
+
+/** What a sequence is, if it is packed and has an item. One that has none is a list again. */
+function packedIn(datum: Datum, { packing }: NodeContext): (Packing & { whole: GraphValue }) | readonly GraphValue[] {
+  if (!(packing && datum instanceof GraphValue)) return asSequence(datum);
+  return datum.rank === 0 ? [] : { ...packing, whole: datum };
+}
+
+/** The parts of an axis as a stack, if they are known to have one length. */
+function stackOfParts(x: GraphValue, axis: number, lengths: GraphValue): GraphValue | undefined {
+  const length = Number(constantOf(lengths.toValue()));
+  if (lengths.rank !== 1 || !(length > 0) || !agree(times(lengths.count, length), x.sizes[axis])) return undefined;
+  return x.reshape(x.sizes.toSpliced(axis, 1, lengths.count, length)).moveAxis(axis, 0);
 }
 
 const scanning = {
@@ -82,14 +97,30 @@ export const control: OperatorTable = {
     }),
   ),
   Scan: operator(1, scanning, (inputs, options, node) => scan(inputs.map(asTensor), options, node)),
-  SequenceEmpty: generalOperator(0, { dtype: ignored }, () => [[]]),
-  SequenceConstruct: generalOperator(1, {}, (items) => [items.map(asTensor)]),
-  SequenceLength: generalOperator(1, {}, ([items], _, { graph }) => [graph.full(i64, [], asSequence(items).length)]),
+  SequenceEmpty: generalOperator(0, { dtype: elementType }, (_, { dtype = f32 }, { graph, packing }) => [
+    packing ? graph.full(dtype, [], 0) : [],
+  ]),
+  SequenceConstruct: generalOperator(1, {}, (given, _, { packing }) => {
+    const items = given.map(asTensor);
+    return [packing ? joined(items, packing.axis, packing.stacks) : items];
+  }),
+  SequenceLength: generalOperator(1, {}, ([given], _, node) => {
+    const items = packedIn(given, node);
+    const length = "whole" in items ? items.whole.sizes[checkAxis(items.axis, items.whole.rank)] : items.length;
+    return [node.graph.full(i64, [], length)];
+  }),
   SequenceAt: generalOperator(2, {}, ([given, position], _, node) => {
-    const items = asSequence(given);
+    const items = packedIn(given, node);
+    if ("whole" in items)
+      return [items.whole.gather(checkAxis(items.axis, items.whole.rank), asTensor(position).reshape([]))];
     return [items[positionIn(items, decided(node, position))]];
   }),
   SequenceInsert: generalOperator(2, {}, ([given, item, position], _, node) => {
+    if (node.packing) {
+      const [whole, { axis, stacks }] = [asTensor(given), node.packing];
+      const last = joined([asTensor(item)], axis, stacks);
+      return [whole.rank === 0 ? last : whole.concat(axis, last)];
+    }
     const items = asSequence(given);
     return [
       items.toSpliced(position ? positionIn(items, decided(node, position), 1) : items.length, 0, asTensor(item)),
@@ -102,10 +133,14 @@ export const control: OperatorTable = {
   SplitToSequence: generalOperator(
     1,
     { axis: integer(0), keepdims: flag(true) },
-    ([given, lengths], { axis, keepdims }, node) => {
+    ([given, lengths], { keepdims, ...options }, node) => {
       const x = asTensor(given);
-      const extent = x.sizes[checkAxis(axis, x.rank)];
+      const axis = checkAxis(options.axis, x.rank);
+      const extent = x.sizes[axis];
+      if (!lengths && node.packing) return [(keepdims ? x.expand(axis + 1) : x).moveAxis(axis, 0)];
       if (!lengths) return [split(x, axis, partsOf(extent, 1)).map((part) => (keepdims ? part : part.squeeze(axis)))];
+      const stack = node.packing && stackOfParts(x, axis, asTensor(lengths));
+      if (stack) return [stack];
       const stated = node.sizesOf(asTensor(lengths));
       if (asTensor(lengths).rank > 0) return [split(x, axis, stated)];
       return [split(x, axis, isBelow(0, stated[0]) ? partsOf(extent, stated[0]) : stated)];
@@ -114,6 +149,9 @@ export const control: OperatorTable = {
   ConcatFromSequence: generalOperator(
     1,
     { axis: needed(integer()), new_axis: flag(false) },
-    ([items], { axis, new_axis }) => [joined(asSequence(items), axis, new_axis)],
+    ([given], { axis, new_axis }, node) => {
+      const items = packedIn(given, node);
+      return ["whole" in items ? items.whole : joined(items, axis, new_axis)];
+    },
   ),
 };

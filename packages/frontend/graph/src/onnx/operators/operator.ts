@@ -28,11 +28,19 @@ export interface Repetition {
   readonly scanned: readonly GraphValue[];
 }
 
+/** A sequence that is held as one tensor: its items side by side along an axis, which is a new one if it `stacks`. A scalar has none. */
+export interface Packing {
+  readonly axis: number;
+  readonly stacks: boolean;
+}
+
 /** What an operator may ask about the node that uses it. */
 export interface NodeContext {
   readonly opset: number;
   readonly outputCount: number;
   readonly graph: GraphBuilder;
+  /** How the sequence that it makes or takes is held, if that may be one tensor. */
+  readonly packing: Packing | undefined;
   constant(tensor: StoredTensor): GraphValue;
   /** The elements of a value that decides a shape. The graph is specialised to them. */
   decide(value: GraphValue): number[];
