@@ -11,6 +11,8 @@ import { catalogueOf, type ModelSource } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import { cpu, f32, i64, loadModel, Tensor } from "tilewright";
 import { beforeAll, describe, expect, test } from "vitest";
+import * as encoder from "../../packages/frontend/graph/src/onnx/encoder.fixture.ts";
+import { parseOnnx } from "../../packages/frontend/graph/src/onnx/read.ts";
 import { graphSource } from "../../packages/tilewright/src/models.ts";
 import { inProject, Workspace } from "../command/workspace.ts";
 
@@ -81,6 +83,34 @@ describe("on a card whose machine code is block text, and whose processor is the
       expect([...(await run(B, P, S)).y.toArray()]).toEqual(Array(64 * B).fill(2 * P + 6 * S));
     }
     await expect(run(1, 201, 1)).rejects.toThrow('the size "P" of ranged is at most 200');
+  });
+
+  test("a range is served where the model needs the size as a number, or else refused", async () => {
+    const declared = { x: { dtype: f32, shape: ["n"] } };
+    const mean = graphSource("mean", declared, ({ x }) => ({ y: x.sum(0).div(x.shape[0]) }));
+    using model = await loadModel(await stored(mean, [[12]], { n: { min: 9, max: 12 } }), { device: new TextCard() });
+    for (const n of [9, 10, 11, 12])
+      expect([...(await model.run({ x: Tensor.full(f32, [n], 2, cpu) })).y.toArray()]).toEqual([2]);
+    await expect(stored(mean, [[100]], { n: { min: 1, max: 100 } })).rejects.toThrow(
+      'more than 64 values of the size "n"',
+    );
+  });
+
+  test("a range is served between the lengths at which a model changes course", async () => {
+    const bounds = [0, 21, 23].map((bound) => encoder.tensor(`at${bound}`, encoder.sample([bound], [1], i64)));
+    const nodes = ["a = Slice x at0 at21", "b = Slice x at0 at23", "p = ReduceSum a", "q = ReduceSum b", "y = Add p q"];
+    const source = parseOnnx(
+      encoder.model({
+        nodes: nodes.map((line) => encoder.node(line)),
+        inputs: [encoder.input("x", f32, ["n"])],
+        weights: bounds,
+      }),
+    );
+    using model = await loadModel(await stored(source, [[40]], { n: { min: 1, max: 40 } }), { device: new TextCard() });
+    for (let n = 1; n <= 40; n++) {
+      const { y } = await model.run({ x: Tensor.full(f32, [n], 1, cpu) });
+      expect([...y.toArray()]).toEqual([Math.min(n, 21) + Math.min(n, 23)]);
+    }
   });
 
   // Its weights are computed on the device, two of its outputs are one value, and two need no kernel.

@@ -10,7 +10,8 @@ import { type CompileOptions, type Foundry, Planner } from "../plan/planner.ts";
 import { admitted } from "../plan/request.ts";
 import type { GivenTensor, ModelSource } from "../plan/source.ts";
 import { compileUpTo } from "../plan/warm-up.ts";
-import type { SizeValues } from "../sizes/scope.ts";
+import { shapesPast } from "../sizes/edges.ts";
+import type { Shapes, SizeValues } from "../sizes/scope.ts";
 import { isNumber } from "../sizes/size.ts";
 import { type Catalogue, catalogueSchema } from "./catalogue.ts";
 import { plainBlueprint, plainOf } from "./plain.ts";
@@ -26,11 +27,24 @@ export interface StoreOptions extends CompileOptions {
 
 type Builds = Build<StoredProgram>[][];
 
+/** Shapes beside those that are served, which may not be. */
+interface Neighbour {
+  readonly shapes: Shapes;
+  /** A run takes whichever blueprint admits it and was used last, so each needs kernels for all that it admits. */
+  readonly within?: Blueprint;
+  /** The size that is one less here. */
+  readonly lowered?: string;
+}
+
+/** How many compilations may be added for what the samples have missed. */
+const mostGaps = 64;
+
 class Collection {
   readonly blueprints = new Map<Blueprint, Builds>();
   readonly planner: Planner<StoredProgram>;
   readonly #source: ModelSource;
   readonly #options: StoreOptions;
+  readonly #neighbours: Neighbour[] = [];
   #compiled = 0;
   #total = 0;
 
@@ -42,20 +56,28 @@ class Collection {
 
   async serve(
     given: readonly GivenTensor[],
+    within?: Blueprint,
   ): Promise<{ blueprint: Blueprint; sizes: SizeValues; builds: Builds[number] }> {
     checkRanges(this.#source, rangesOf(this.#options), given);
     const blueprint =
-      [...this.blueprints.keys()].find((each) => admitted(each, given)) ?? this.planner.draw(given, "whole");
+      within ?? [...this.blueprints.keys()].find((each) => admitted(each, given)) ?? this.planner.draw(given, "whole");
     const all =
       this.blueprints.get(blueprint) ?? Array.from({ length: blueprint.kernelCount }, (): Builds[number] => []);
-    this.blueprints.set(blueprint, all);
     const sizes = admitted(blueprint, given) as SizeValues;
+    const { scope } = blueprint;
+    if (!this.blueprints.has(blueprint)) {
+      for (const shapes of shapesPast(scope, scope.guards, sizes.symbols)) this.#neighbours.push({ shapes });
+      this.#lowerEachSize(given);
+    }
+    this.blueprints.set(blueprint, all);
     const buildOf = async (known: Builds[number], kernel: number): Promise<Builds[number][number]> => {
       const found = known.find(({ guards }) => sizes.pass(guards));
       if (found) return found;
       this.#options.onProgress?.(this.#compiled, ++this.#total);
       const made = await this.planner.build(blueprint, kernel, sizes);
       known.push(made);
+      for (const shapes of shapesPast(scope, made.guards, sizes.symbols))
+        if (scope.admit(shapes)) this.#neighbours.push({ shapes, within: blueprint });
       this.#options.onProgress?.(++this.#compiled, this.#total);
       return made;
     };
@@ -71,6 +93,53 @@ class Collection {
       const shapes = blueprint.scope.shapesAt(symbols.with(at, 0));
       const emptied = largest.map((given, input) => ({ ...given, shape: shapes[input] }));
       await this.serveUpTo(emptied, at).catch(unlessRefusal);
+    }
+  }
+
+  /** Serves every neighbour that the model takes, and the neighbours of those. */
+  async closeGaps(like: readonly GivenTensor[]): Promise<void> {
+    const gaps = new Map<Blueprint | undefined, number>();
+    for (const { shapes, within, lowered } of this.#neighbours) {
+      const given = like.map((input, at) => ({ ...input, shape: shapes[at] }));
+      if (this.#serves(given, within)) continue;
+      await (within ? this.serve(given, within) : this.serveUpTo(given)).catch(unlessRefusal);
+      if (!this.#serves(given, within)) continue;
+      const count = (gaps.get(within) ?? 0) + 1;
+      gaps.set(within, count);
+      if (count + (lowered ? this.#valuesBelow(lowered, given) : 0) <= mostGaps) continue;
+      const what = lowered ? `values of the size ${JSON.stringify(lowered)}` : "shapes in these ranges";
+      refuse(
+        `${this.#source.name} needs a compilation of its own for more than ${mostGaps} ${what}`,
+        "narrow the range, or fix the size with --dim",
+      );
+    }
+  }
+
+  #serves(given: readonly GivenTensor[], within: Blueprint | undefined): boolean {
+    if (!within) return [...this.blueprints.keys()].some((each) => admitted(each, given, "required"));
+    const sizes = admitted(within, given) as SizeValues;
+    return (this.blueprints.get(within) ?? []).every((known) =>
+      known.some(({ guards }) => sizes.pass(guards, "required")),
+    );
+  }
+
+  /** How many values of a size are still to come, if the blueprint for a request has it as a number. */
+  #valuesBelow(name: string, given: readonly GivenTensor[]): number {
+    const blueprint = [...this.blueprints.keys()].find((each) => admitted(each, given));
+    const [extent] = this.#source.inputs.flatMap(
+      (input, at) => blueprint?.scope.shapes[at].filter((_, axis) => extentsOf(input)?.[axis] === name) ?? [],
+    );
+    return typeof extent === "number" ? extent - (rangesOf(this.#options).get(name)?.min ?? 0) : 0;
+  }
+
+  /** No guard shows that a blueprint takes a size as a number, or only where it is even. */
+  #lowerEachSize(given: readonly GivenTensor[]): void {
+    const names = this.#source.inputs.map(extentsOf);
+    for (const lowered of rangesOf(this.#options).keys()) {
+      const shapes = given.map(({ shape }, input) =>
+        shape.map((extent, axis) => extent - Number(names[input]?.[axis] === lowered)),
+      );
+      this.#neighbours.push({ shapes, lowered });
     }
   }
 }
@@ -96,6 +165,7 @@ export async function catalogueOf(
   const given = source.inputs.map(({ dtype }, at): GivenTensor => ({ dtype, shape: largest[at], elements }));
   const { blueprint: first, sizes, builds: firstBuilds } = await collection.serve(given);
   await collection.serveUpTo(given);
+  await collection.closeGaps(given);
 
   const [blobs, programs, constants] = [
     [] as Uint8Array[],
