@@ -95,7 +95,10 @@ function inputsOf(file: ModelFile, flags: KernelFlags, device: Device): (Tensor 
 function refuseForValue(input: InputInfo): never {
   const value = takesValue(input) ? (input.dtype.name === "bool" ? "false" : "N") : "FILE.npy";
   throw new Refusal(`the value of the input ${input.name} decides a shape or a branch`, {
-    notes: [`add ${suggestion("--input", input.name, value)}${value === "false" ? ", or true" : ""}`],
+    notes: [
+      `add ${suggestion("--input", input.name, value)}${value === "false" ? ", or true" : ""}`,
+      "that value is then built in; for one that changes, give the model itself to run or to loadModel",
+    ],
   });
 }
 
