@@ -1,10 +1,10 @@
 /** Checks what a caller passes against what a model declares. */
-import { type DType, Refusal } from "@core/ir";
+import { Refusal } from "@core/ir";
 import { type Device, formatShape, Tensor } from "@core/runtime";
-import type { InputInfo, ModelSource } from "../plan/source.ts";
+import type { InputInfo, ModelSource, Port } from "../plan/source.ts";
+import { overlapsAmong } from "../run/overlaps.ts";
 import { isSameShape } from "../sizes/shape.ts";
 import { asTensor, type RunInput } from "./arrays.ts";
-import { overlapsAmong } from "./overlaps.ts";
 
 export type NamedTensors = Readonly<Record<string, Tensor>>;
 
@@ -68,13 +68,6 @@ export function checkInputs(
     if (dtype !== tensor.dtype || !fits) throw wrongInput(model, input, `not ${tensor}`);
     return tensor;
   });
-}
-
-/** An input or an output whose shape is known. */
-export interface Port {
-  readonly name: string;
-  readonly dtype: DType;
-  readonly shape: readonly number[];
 }
 
 /** A copy of the object, which the caller may then change. A graph's outputs may have no names until it is built. */

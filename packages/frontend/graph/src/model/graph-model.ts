@@ -14,18 +14,18 @@ import {
   type Stage,
 } from "../plan/source.ts";
 import { compileUpTo } from "../plan/warm-up.ts";
+import { bound } from "../run/binding.ts";
+import { Instance } from "../run/instance.ts";
+import { Kit, type Progress } from "../run/kit.ts";
+import type { Fitting } from "../run/launcher.ts";
+import { RunTransfers } from "../run/transfers.ts";
+import { Weights } from "../run/weights.ts";
+import { Workspace } from "../run/workspace.ts";
 import type { SizeValues } from "../sizes/scope.ts";
 import { isNumber } from "../sizes/size.ts";
 import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors } from "./arguments.ts";
-import { bound } from "./binding.ts";
-import { Instance } from "./instance.ts";
-import { Kit, type Progress } from "./kit.ts";
-import type { Fitting } from "./launcher.ts";
 import { type Compiled, finish, type InStages, type Launcher, Model } from "./model.ts";
 import { Held, runUpToLast } from "./stages.ts";
-import { RunTransfers } from "./transfers.ts";
-import { Weights } from "./weights.ts";
-import { Workspace } from "./workspace.ts";
 
 export interface ModelOptions extends CompileOptions {
   /** Times each product's tilings when it is first compiled. The best is stored, and later used with or without this. */

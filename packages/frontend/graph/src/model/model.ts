@@ -1,10 +1,10 @@
 import type { DType } from "@core/ir";
 import { checkUnclaimed, type Device, isClaimed, queueInTurn, type Report, Tensor } from "@core/runtime";
 import type { InputInfo, OutputInfo } from "../plan/source.ts";
+import type { Queued, RunKind } from "../run/instance.ts";
+import { directTransfers, RunTransfers, type Transfers } from "../run/transfers.ts";
 import { checkInputs, checkKept, checkOutputNames, type NamedTensors } from "./arguments.ts";
 import type { RunInput } from "./arrays.ts";
-import type { Verdict } from "./check-log.ts";
-import { directTransfers, RunTransfers, type Transfers } from "./transfers.ts";
 
 /** The options of `Model.run` and `Model.prepare`. */
 export interface RunOptions {
@@ -13,15 +13,6 @@ export interface RunOptions {
   /** The outputs that stay on the model's device, such as a decoder's present keys and values, which feed its next run. */
   readonly onDevice?: readonly string[];
 }
-
-/** A run that the device has been given. A model with no check has no verdict. */
-export interface Queued {
-  readonly results: Record<string, Tensor>;
-  readonly verdict?: Verdict;
-}
-
-/** A `prepared` run shares its verdict with others. A `belated` one has waited for its turn, and has copies of its inputs. */
-export type RunKind = "prompt" | "belated" | "prepared";
 
 /** Queues one run, on the same tensors each time. */
 export type Launcher = (kind: RunKind, transfers: Transfers) => Queued;

@@ -1,7 +1,8 @@
 /** A model from a `.tw` file of version 1, which serves one shape of each input. */
 import { Refusal } from "@core/ir";
 import { type Device, Player, type Report, type Script, type StoredFile, type Tensor } from "@core/runtime";
-import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors, type Port } from "./arguments.ts";
+import type { Port } from "../plan/source.ts";
+import { checkInputs, checkOutputs, checkUndisposed, type NamedTensors } from "./arguments.ts";
 import { type Compiled, type Launcher, Model } from "./model.ts";
 
 export const portsOf = (stored: Script["inputs"]): Port[] =>

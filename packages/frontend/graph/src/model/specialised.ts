@@ -2,9 +2,8 @@
 import { Builder } from "@core/ir";
 import { Constant, type GraphOp } from "../dialect/ops.ts";
 import { arrayType, type Elements } from "../dialect/types.ts";
-import type { ModelSource } from "../plan/source.ts";
+import type { ModelSource, Port } from "../plan/source.ts";
 import { pinnedAll } from "../sizes/decisions.ts";
-import type { Port } from "./arguments.ts";
 
 /** Makes constants of the named inputs, which the graph then no longer takes. */
 export function fixInputs(graph: GraphOp, values: ReadonlyMap<string, Elements>): void {

@@ -17,6 +17,13 @@ export interface OutputInfo extends Omit<InputInfo, "dtype"> {
   readonly dtype: DType | undefined;
 }
 
+/** An input or an output whose shape is known. */
+export interface Port {
+  readonly name: string;
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+}
+
 export interface GivenInput {
   readonly shape: Shape;
   /** To be asked only where the value decides a shape, since the graph then serves that value alone. */

@@ -2,15 +2,23 @@
 import { overlap, type Recording, type Tensor } from "@core/runtime";
 import { evaluatedSite } from "../dialect/checks.ts";
 import { Recent } from "../plan/recent.ts";
-import type { Port } from "./arguments.ts";
+import type { Port } from "../plan/source.ts";
 import { type Binding, boundInPlace, startTogether } from "./binding.ts";
 import type { Checked, Verdict } from "./check-log.ts";
 import type { Kit } from "./kit.ts";
 import { type Fitting, queueOf } from "./launcher.ts";
-import type { Queued, RunKind } from "./model.ts";
 import { type Needs, Placement } from "./placement.ts";
 import type { Transfers } from "./transfers.ts";
 import type { Workspace } from "./workspace.ts";
+
+/** A run that the device has been given. A model with no check has no verdict. */
+export interface Queued {
+  readonly results: Record<string, Tensor>;
+  readonly verdict?: Verdict;
+}
+
+/** A `prepared` run shares its verdict with others. A `belated` one has waited for its turn, and has copies of its inputs. */
+export type RunKind = "prompt" | "belated" | "prepared";
 
 /** How many sets of a caller's own tensors have their launches kept. */
 const mostRecordings = 8;
