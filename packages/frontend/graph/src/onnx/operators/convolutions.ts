@@ -20,6 +20,7 @@ import {
   operator,
   type Read,
   refuseDisputed,
+  tableLength,
   wide,
   widely,
 } from "./operator.ts";
@@ -204,7 +205,7 @@ export const convolutions: OperatorTable = {
       const counts = taps.map((length, at) => {
         const [first, last] = options.count_include_pad ? [before[at], after[at]] : [0, 0];
         const start = graph
-          .arange(sums.sizes[at + 2])
+          .arange(tableLength(sums.sizes[at + 2]))
           .mul(strides[at])
           .sub(before[at]);
         const tapsBefore = (place: Size): GraphValue =>

@@ -9,7 +9,7 @@ import { type DType, f64, isFloat, refuse, widened } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
 import { GraphValue } from "../../builder/value.ts";
 import { concerning } from "../../concerning.ts";
-import type { Size } from "../../sizes/size.ts";
+import { isNumber, type Size } from "../../sizes/size.ts";
 import type { Attributes, AttributeValue, OnnxGraph } from "../format/model.ts";
 import { dtypeOf, type StoredTensor } from "../format/tensor.ts";
 
@@ -196,8 +196,9 @@ export function expectRank(x: GraphValue, least: number, most = Number.POSITIVE_
 
 const longestTable = 2 ** 22;
 
-/** A table that the importer works out, such as where each pixel of a resized axis comes from. */
-export function tabulated(length: number, entry: (at: number) => number): number[] {
-  if (length > longestTable) refuse(`it would list ${length} positions along one axis, and may list ${longestTable}`);
-  return Array.from({ length }, (_, at) => entry(at));
+/** The length of a table, such as where each pixel of a resized axis comes from. One of a fixed length is made as the model loads. */
+export function tableLength<Length extends Size>(length: Length): Length {
+  if (isNumber(length) && length > longestTable)
+    refuse(`it would list ${length} positions along one axis, and may list ${longestTable}`);
+  return length;
 }

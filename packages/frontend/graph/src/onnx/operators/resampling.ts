@@ -21,6 +21,7 @@ import {
   operator,
   type Read,
   refuseDisputed,
+  tableLength,
   wide,
 } from "./operator.ts";
 
@@ -107,7 +108,7 @@ function originsOf({ graph }: NodeContext, by: Stretch, options: Options, dtype:
   const [from, to, start, end] = [by.from, by.to, by.start, by.end].map((each) => graph.full(dtype, [], each));
   const scale = by.scale === undefined ? to.div(from) : graph.full(dtype, [], by.scale);
   const origin = origins[options.coordinate_transformation_mode];
-  return origin(graph.arange(by.to).to(dtype), { from, to, scale, start, end }).to(f64);
+  return origin(graph.arange(tableLength(by.to)).to(dtype), { from, to, scale, start, end }).to(f64);
 }
 
 const clamped = (places: GraphValue, { from }: Stretch): GraphValue =>

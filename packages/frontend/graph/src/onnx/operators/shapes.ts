@@ -32,7 +32,7 @@ import {
   type OperatorTable,
   oneOf,
   operator,
-  tabulated,
+  tableLength,
 } from "./operator.ts";
 
 /** Python's slice: negative bounds count from the end, and then all are clamped. */
@@ -94,7 +94,7 @@ function bordered(
       graph,
       end,
       axis,
-      tabulated(count, (step) => borders[mode](start + step, length)),
+      Array.from({ length: tableLength(count) }, (_, step) => borders[mode](start + step, length)),
     );
   return border(first, -before, before).concat(axis, x, border(last, length, after));
 }
