@@ -240,6 +240,9 @@ importers:
       '@dialect/gpu-layout':
         specifier: workspace:*
         version: link:../../dialect/gpu-layout
+      '@native/addon':
+        specifier: workspace:*
+        version: link:../../../native
 
   packages/backend/cuda:
     dependencies:

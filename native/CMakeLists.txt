@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.16)
 project(tilewright LANGUAGES CXX)
 
 add_library(tilewright SHARED src/addon.cc src/compile_pool.cc src/confinement.cc src/imports.cc src/library.cc src/rtc.cc
+                              src/cpu/processor.cc src/cpu/team.cc
                               src/cuda/compiler.cc src/cuda/driver.cc src/hip/compiler.cc src/hip/driver.cc ${CMAKE_JS_SRC})
 set_target_properties(tilewright PROPERTIES PREFIX "" SUFFIX ".node" CXX_VISIBILITY_PRESET hidden)
 target_compile_features(tilewright PRIVATE cxx_std_20)

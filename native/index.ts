@@ -107,6 +107,21 @@ export interface Driver {
   revise(graph: Handle<"graph">, launch: number, blocks: number, parameters: Uint8Array): void;
 }
 
+/** `src/cpu/processor.h` documents each call. */
+export interface Processor {
+  cacheBytes(level: 1 | 2): number;
+  addressOf(bytes: Uint8Array): number;
+  loadModule(sharedObject: Uint8Array): Handle<"module">;
+  loadKernel(module: Handle<"module">, name: string, scratchBytes: number): Handle<"kernel">;
+  launch(kernel: Handle<"kernel">, points: number, threads: number, words: Uint8Array): void;
+  copy(to: number, from: number, byteLength: number): void;
+  fill(address: number, byteLength: number, byte: number): void;
+  submit(): Handle<"event">;
+  finish(job: Handle<"event">): void;
+  finishAsync(job: Handle<"event">): Promise<void>;
+  readFault(job: Handle<"event">, fields: Float64Array): boolean;
+}
+
 /** `libraries` are the paths or names to try, in order. Each call throws a one-line reason if it cannot open. */
 export interface Addon {
   openCompiler(vendor: Vendor, libraries: readonly string[]): Compiler;
@@ -114,6 +129,7 @@ export interface Addon {
   /** As 1000 × major + 10 × minor. */
   cudaDriverVersion(libraries: readonly string[]): number;
   openDriver(vendor: Vendor, libraries: readonly string[], ordinal: number): Driver;
+  openProcessor(): Processor;
   /** Tells the collector of memory outside its heap, so that it runs as that memory grows. */
   adjustExternalMemory(change: number): void;
 }

@@ -1,5 +1,6 @@
 /** Runs once before the tests, and says which of them will skip. CI has no GPU, but may skip nothing else. */
 
+import { cpu } from "../packages/backend/cpu/src/device/device.ts";
 import { openDriver, whyNoNvrtc } from "../packages/backend/cuda/src/device/libraries.ts";
 import { whyNoHiprtc } from "../packages/backend/hip/src/compiler/hiprtc.ts";
 import { nvcc } from "../test/ahead-of-time/nvcc.ts";
@@ -8,6 +9,10 @@ import { whyNoLlvm } from "../test/hip/llvm.ts";
 import { hasNvdisasm } from "../test/machine-code/sass.ts";
 
 export function setup(): void {
+  const noCc = cpu.compiler.missing;
+  if (noCc && process.env.CI === "true") throw new Error(`CI must run native code on the cpu, but ${noCc}`);
+  if (noCc) console.warn(`Skipping the tests that need native code on the cpu: ${noCc}`);
+
   const noNvrtc = whyNoNvrtc();
   if (noNvrtc && process.env.CI === "true") throw new Error(`CI must compile for CUDA, but ${noNvrtc}`);
   const missing = noNvrtc ?? openDriver(0).missing;

@@ -1,5 +1,5 @@
 /** A kernel from its caller's side: types, caches, options and references. */
-import { CpuDevice } from "@backend/cpu";
+import { ReferenceDevice } from "@backend/cpu";
 import { type Operation, print } from "@core/ir";
 import type { Executable } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
@@ -8,7 +8,7 @@ import { adaptive, B, blockKernel, cpu, device, f16, f32, i32, i64, index, kerne
 import { expect, expectTypeOf, test } from "vitest";
 import { matmul } from "../examples/matmul.ts";
 
-class CountingDevice extends CpuDevice {
+class CountingDevice extends ReferenceDevice {
   loads = 0;
 
   override load(program: Operation): Executable {

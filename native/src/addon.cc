@@ -1,5 +1,6 @@
 // The addon's exports, which index.ts types. Worker threads may load it too.
 
+#include "cpu/processor.h"
 #include "cuda/vendor.h"
 #include "exposed.h"
 #include "hip/vendor.h"
@@ -84,6 +85,23 @@ Napi::Value openDriver(const Napi::CallbackInfo& call) {
       .object();
 }
 
+Napi::Value openProcessor(const Napi::CallbackInfo& call) {
+  using cpu::Processor;
+  return Exposed(call.Env(), std::make_shared<Processor>())
+      .method("cacheBytes", &Processor::cacheBytes)
+      .method("addressOf", &Processor::addressOf)
+      .method("loadModule", &Processor::loadModule)
+      .method("loadKernel", &Processor::loadKernel)
+      .method("launch", &Processor::launch)
+      .method("copy", &Processor::copy)
+      .method("fill", &Processor::fill)
+      .method("submit", &Processor::submit)
+      .method("finish", &Processor::finish)
+      .asyncMethod<PoolJob>("finishAsync", &Processor::finish)
+      .method("readFault", &Processor::readFault)
+      .object();
+}
+
 void adjustExternalMemory(const Napi::CallbackInfo& call) {
   Napi::MemoryManagement::AdjustExternalMemory(call.Env(), call[0].As<Napi::Number>().Int64Value());
 }
@@ -93,6 +111,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports["countCards"] = Napi::Function::New<countCards>(env);
   exports["cudaDriverVersion"] = Napi::Function::New<cudaDriverVersion>(env);
   exports["openDriver"] = Napi::Function::New<openDriver>(env);
+  exports["openProcessor"] = Napi::Function::New<openProcessor>(env);
   exports["adjustExternalMemory"] = Napi::Function::New<adjustExternalMemory>(env);
   return exports;
 }

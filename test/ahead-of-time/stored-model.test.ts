@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync } from "node:fs";
-import { CpuDevice } from "@backend/cpu";
+import { ReferenceDevice } from "@backend/cpu";
 import { whyNoNvrtc } from "@backend/cuda";
 import { whyNoHiprtc } from "@backend/hip";
 import { Builder, constant, index, print } from "@core/ir";
@@ -45,7 +45,7 @@ describe("on a card whose machine code is block text, and whose processor is the
     },
   };
 
-  class TextCard extends CpuDevice {
+  class TextCard extends ReferenceDevice {
     loadBuilt({ run }: LaunchPlan, { binary, report }: BuiltProgram): Executable {
       const { launch } = this.load(block.parseProgram(Buffer.from(binary).toString()));
       return { report, launch: (args) => run(args, (_, __, values) => launch(values)) };

@@ -30,9 +30,9 @@ test("the lists to check exist", () => {
   expect(Object.keys(caseLists)).toEqual(expect.arrayContaining(Object.values(checkedLists).flat()));
 });
 
-// Where there is NVRTC, source.test.ts runs every case on the cpu.
-if (whyNoNvrtc()) testOn("cpu", () => device("cpu"));
-for (const name of ["sim:sm_80", "sim:sm_90a", "sim:gfx942"]) testOn(name, () => device(name));
+// Where there is NVRTC, source.test.ts runs every case on the reference device.
+if (whyNoNvrtc()) testOn("reference", () => device("reference"));
+for (const name of ["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942"]) testOn(name, () => device(name));
 
 testOn("hip", () => device("hip"), whyNoHip() !== undefined);
 

@@ -66,6 +66,7 @@ const convolutionCase = (
     const { out } = kernel("convolution", parameters, (views) =>
       graphKernels.convolution({
         ...{ ...views, sides: [P, Q], pixels: count * P * Q, estimate: Number, strides, dilations, before },
+        filterShape: filters.shape,
         finish: ([sum], { rows, columns }) => sum.add(rows.sub(columns).rem(5)),
       }),
     )({ images, filters });

@@ -1,5 +1,5 @@
-/** The simulator never reads the printed C++, so every case's kernels must at least get through NVRTC. The cpu gives their values. */
-import { CpuDevice } from "@backend/cpu";
+/** The simulator never reads the printed C++, so every case's kernels must at least get through NVRTC. The reference device gives their values. */
+import { ReferenceDevice } from "@backend/cpu";
 import { compileCudaAsync, cudaTarget, generateCuda, optionsFor, whyNoNvrtc } from "@backend/cuda";
 import type { Operation } from "@core/ir";
 import type { Executable, Variant } from "@core/runtime";
@@ -8,7 +8,7 @@ import { caseLists } from "./index.ts";
 
 const target = cudaTarget("sm_90a");
 
-class CompilingDevice extends CpuDevice {
+class CompilingDevice extends ReferenceDevice {
   readonly logs: Promise<string>[] = [];
 
   override load(program: Operation, variant: Variant): Executable {

@@ -1,10 +1,10 @@
 /** What a model keeps for its shapes has a limit. */
-import { CpuDevice } from "@backend/cpu";
+import { ReferenceDevice } from "@backend/cpu";
 import { f32, graphModel, Tensor } from "tilewright";
 import { expect, test, vi } from "vitest";
 
 function ramped() {
-  const device = new CpuDevice();
+  const device = new ReferenceDevice();
   const [allocate, load] = [vi.spyOn(device, "allocate"), vi.spyOn(device, "load")];
   const model = graphModel(
     "ramped",

@@ -6,7 +6,7 @@ import { tuningCases } from "../cases/tuning.ts";
 import { assertRandomFreeGraph, assertRandomGraph } from "./agreement.ts";
 import { graphCases } from "./cases.ts";
 
-for (const name of ["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942", "cuda", "hip"]) {
+for (const name of ["cpu", "reference", "sim:sm_80", "sim:sm_90a", "sim:gfx942", "cuda", "hip"]) {
   describe.skipIf((name === "cuda" && whyNoCuda()) || (name === "hip" && whyNoHip()))(`on ${name}`, () => {
     test.each([...graphCases, ...tuningCases])("$name", ({ run }) => run(device(name)));
   });

@@ -29,7 +29,9 @@ const rowCases = [
           { device, fp16: way !== "f32" },
         );
         assertValues((await model.run(inputs)).y, (_, n) => 1 + sumOver(K, (k) => wave(k, 3) * wave(k, n)));
-        assert.match((await model.report(inputs)).kernels.at(-1)?.name ?? "", /gemv/);
+        // A processor has its weights in panels, which the matmul reads.
+        const isPanelled = way.endsWith("weight") && device.target.processor;
+        assert.match((await model.report(inputs)).kernels.at(-1)?.name ?? "", isPanelled ? /matmul/ : /gemv/);
       },
     }),
   ),

@@ -1,6 +1,6 @@
 /** Free sizes cost no fusion, no vector and no launch, and what a caller says of them is kept to. */
 import { existsSync } from "node:fs";
-import { CpuDevice } from "@backend/cpu";
+import { ReferenceDevice } from "@backend/cpu";
 import { cudaTarget, generateCuda } from "@backend/cuda";
 import { Planner, readOnnx, readOnnxDataSets } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
@@ -91,7 +91,7 @@ const layer = (options) =>
 const ones = (...shape) => Tensor.full(f32, shape, 1, cpu);
 
 test("after a warm-up, no smaller request waits for the compiler, and a thousand shapes take no more memory", async () => {
-  const [device, onProgress] = [new CpuDevice(), vi.fn()];
+  const [device, onProgress] = [new ReferenceDevice(), vi.fn()];
   using model = layer({ device, onProgress, sizes: { B: {}, S: {} } });
   await model.warmUp({ x: ones(7, 150, 8) });
   expect(onProgress).toHaveBeenCalled();

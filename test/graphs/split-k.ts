@@ -38,7 +38,8 @@ async function assertProduct(product: Product, device: Device, tiling: Configura
   const error = y.dtype === f16 ? 2e-3 : 1e-6;
   assertValues(y, product.expected, { rtol: error, atol: error });
   assert.equal((await model.instanceFor(inputs)).kit.blueprint.steps.length, 1);
-  assert.equal((await model.report(inputs)).kernels.length, launches);
+  // A processor never splits K.
+  assert.equal((await model.report(inputs)).kernels.length, device.target.processor ? 1 : launches);
 }
 
 const [M, N, K] = [21, 136, 600];

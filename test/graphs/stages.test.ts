@@ -1,5 +1,5 @@
 /** What a model in stages, and a cache on the device, cost. */
-import { CpuDevice } from "@backend/cpu";
+import { ReferenceDevice } from "@backend/cpu";
 import { bool, f32, i64, loadModel, Tensor } from "tilewright";
 import { expect, test, vi } from "vitest";
 import { graph, input, model, node } from "../../packages/frontend/graph/src/onnx/encoder.fixture.ts";
@@ -19,7 +19,7 @@ const looping = model({
 });
 
 test("a loop is one body whatever its count, and frees what it makes, also when it fails", async () => {
-  const device = new CpuDevice();
+  const device = new ReferenceDevice();
   const allocate = vi.spyOn(device, "allocate");
   const loaded = await loadModel(looping, { device });
   const x = Array(2000).fill(1);
@@ -41,7 +41,7 @@ test("a prepared run has its loop written out, for the count that it was prepare
 });
 
 test("a growing cache is neither copied in nor out", async () => {
-  const device = new CpuDevice();
+  const device = new ReferenceDevice();
   const parts = {
     nodes: [node("y = Concat past x", { axis: 0n })],
     inputs: [input("x", f32, [4]), input("past", f32, ["p"])],

@@ -1,5 +1,5 @@
 /** What kernels, cases and models become for an AMD target. */
-import { CpuDevice } from "@backend/cpu";
+import { ReferenceDevice } from "@backend/cpu";
 import { generateHip, hipTarget } from "@backend/hip";
 import type { Operation } from "@core/ir";
 import { alignedVariant, type Device, type Executable, type GeneratedProgram, type Variant } from "@core/runtime";
@@ -15,8 +15,8 @@ export function programOf(subject: unknown, arch: string, sizes: Sizes = {}): Ge
   return generateHip(kernel.program(target, sizes), alignedVariant(kernel.signature), target);
 }
 
-/** Kernels are traced for the target, and generated for it. The cpu computes their values, which takes least long. */
-class GeneratingDevice extends CpuDevice {
+/** Kernels are traced for the target, and generated for it. The reference device computes their values, which takes least long. */
+class GeneratingDevice extends ReferenceDevice {
   override readonly target: Target;
   readonly programs: GeneratedProgram[] = [];
 

@@ -10,7 +10,7 @@ const firstOfEachList = Object.entries(caseLists).map(([list, [first]]) => ({ li
 const everyTenthGraph = graphCases.filter((_, at) => at % 10 === 0);
 const someExamples = examples.filter(({ name }) => ["matmul", "pointerMatmul", "softmax"].includes(name));
 
-describe.each(["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942"])("on %s", (name) => {
+describe.each(["cpu", "reference", "sim:sm_80", "sim:sm_90a", "sim:gfx942"])("on %s", (name) => {
   test.each(someExamples)("the example $name agrees with its reference", ({ example, examples: [sizes] }) => {
     const comparisons = compareWithReference(example, exampleArguments(example, sizes, device(name)), device(name));
     expect(new Set(Object.values(comparisons).map(({ mismatches }) => mismatches))).toEqual(new Set([0]));

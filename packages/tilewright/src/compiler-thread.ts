@@ -1,22 +1,41 @@
-/** The entry of the thread on which models are compiled for cards. It is bundled beside the library. */
+/** The entry of the thread on which models are compiled. It is bundled beside the library. */
 import { type MessagePort, parentPort } from "node:worker_threads";
+import type { BuiltProgram, GeneratedProgram } from "@core/runtime";
 import type { WrittenPlan } from "@dialect/gpu-layout";
-import { CompilerService, serve } from "@frontend/graph";
+import { CompilerService, type FoundryFor, serve } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
-import { backendFor } from "./backends.ts";
 
-const service = new CompilerService((card) => {
-  const backend = backendFor(card.target.name);
-  const target = { ...backend.target(card.target.name), ...card.target };
+async function sendable(generated: GeneratedProgram, building: Promise<BuiltProgram>) {
+  const { run: _, ...plan } = generated.plan as typeof generated.plan & WrittenPlan;
+  return { ...(await building), plan };
+}
+
+const forProcessor: FoundryFor = async (device) => {
+  const { cpu } = await import("@backend/cpu");
   return {
-    ...card,
-    target,
-    async load(program, variant) {
-      const generated = backend.generate(program, variant, target);
-      const { run: _, ...plan } = generated.plan as typeof generated.plan & WrittenPlan;
-      return { ...(await backend.buildAsync(generated, target)), plan };
+    ...device,
+    target: { ...cpu.target, ...device.target },
+    load(program, variant) {
+      const generated = cpu.generate(program, variant) as GeneratedProgram;
+      return sendable(generated, cpu.buildAsync(generated));
     },
   };
-}, graphKernels);
+};
 
-serve(parentPort as MessagePort, service);
+const forCard: FoundryFor = async (device) => {
+  const backend = (await import("./backends.ts")).backendFor(device.target.name);
+  const target = { ...backend.target(device.target.name), ...device.target };
+  return {
+    ...device,
+    target,
+    load(program, variant) {
+      const generated = backend.generate(program, variant, target);
+      return sendable(generated, backend.buildAsync(generated, target));
+    },
+  };
+};
+
+// Only the back end that a model needs is loaded.
+const foundryFor: FoundryFor = (device) => (device.name === "cpu" ? forProcessor : forCard)(device);
+
+serve(parentPort as MessagePort, new CompilerService(foundryFor, graphKernels));

@@ -14,6 +14,6 @@ test("auto is the card if there is one", () => {
 });
 
 test("an unknown name is refused, with those that there are", () => {
-  expect(() => device("gpu")).toThrow(/no device "gpu"\n.*auto, cpu, cuda, cuda:N, hip/);
+  expect(() => device("gpu")).toThrow(/no device "gpu"\n.*auto, cpu, reference, cuda, cuda:N, hip/);
   expect(() => device("sim:sm_70")).toThrow(/no target "sm_70"\n.*sm_80/);
 });

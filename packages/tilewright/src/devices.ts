@@ -1,4 +1,4 @@
-import { cpu, simulatorDevice } from "@backend/cpu";
+import { cpu, reference, simulatorDevice } from "@backend/cpu";
 import { Refusal } from "@core/ir";
 import { type Device, type Opened, once } from "@core/runtime";
 import { type Backend, backendFor, backends } from "./backends.ts";
@@ -44,6 +44,7 @@ export function firstUsableCard(): Opened<Device> {
 /** As `device`, for a caller that has its own way to say why `auto` is the cpu, or has no need to. */
 export function chooseDevice(name: string, onFallback?: (message: string) => void): Device {
   if (name === "cpu") return cpu;
+  if (name === "reference") return reference;
   if (name === "auto") {
     const card = firstUsableCard();
     if (card.missing === undefined) return card.value;
@@ -56,7 +57,7 @@ export function chooseDevice(name: string, onFallback?: (message: string) => voi
   if (backend) return backend.cards.open(Number(ordinal));
   throw new Refusal(`there is no device ${JSON.stringify(name)}`, {
     notes: [
-      `the devices are auto, cpu, ${backends.map((each) => `${each.name}, ${each.name}:N`).join(", ")} and sim:ARCH`,
+      `the devices are auto, cpu, reference, ${backends.map((each) => `${each.name}, ${each.name}:N`).join(", ")} and sim:ARCH`,
     ],
   });
 }
@@ -66,7 +67,7 @@ const warnOnce = once((message: string) =>
 );
 
 /**
- * The device of a name, always the same object: `cpu`, a card such as `cuda`, `cuda:1` or `hip`, a simulated target such as
+ * The device of a name, always the same object: `cpu`, `reference`, a card such as `cuda`, `cuda:1` or `hip`, a simulated target such as
  * `sim:sm_90a`, or `auto`. That is the first card that can be used, or else the cpu, and a process warning then says why, once.
  */
 export function device(name = "auto"): Device {

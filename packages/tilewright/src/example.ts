@@ -1,5 +1,5 @@
 /** Calls of a kernel on made-up values. */
-import { cpu } from "@backend/cpu";
+import { reference as oracle } from "@backend/cpu";
 import { Refusal } from "@core/ir";
 import { type Comparison, type Device, Tensor } from "@core/runtime";
 import { exampleArguments, type Kernel } from "@frontend/tracer";
@@ -30,13 +30,13 @@ export function faultIn(name: string, { mismatches, firstMismatch: first }: Comp
   return first && `${name}[${first.coordinates.join(", ")}] is ${first.actual}, not ${first.expected}${others}`;
 }
 
-/** The kernel itself if it has a reference. Else the cpu device, which runs no pass, stands in for one. */
+/** The kernel itself if it has a reference. Else the device `reference`, which runs no pass, stands in for one. */
 export function withReference(kernel: Kernel, device: Device): Kernel {
   const { name, parameters } = kernel.signature;
   if (kernel.options.reference) return kernel;
-  if (device === cpu) {
+  if (device === oracle) {
     throw new Refusal(`${name} has no reference`, {
-      notes: ["attach one with withOptions({ reference }), or choose another device to compare with the cpu"],
+      notes: ["attach one with withOptions({ reference }), or choose another device to compare with this one"],
     });
   }
   const exact = kernel.withOptions({ fastMath: false });
@@ -46,10 +46,10 @@ export function withReference(kernel: Kernel, device: Device): Kernel {
         const input = inputs[name];
         if (input === undefined) return [];
         return [
-          [name, typeof input === "object" ? Tensor.from(dtype, input.shape, input.values, cpu) : input] as const,
+          [name, typeof input === "object" ? Tensor.from(dtype, input.shape, input.values, oracle) : input] as const,
         ];
       });
-      const outputs = Object.entries(exact({ ...sizes, ...Object.fromEntries(args) }, cpu));
+      const outputs = Object.entries(exact({ ...sizes, ...Object.fromEntries(args) }, oracle));
       return Object.fromEntries(outputs.map(([name, tensor]) => [name, tensor.toArray()]));
     },
   });

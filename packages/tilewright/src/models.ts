@@ -1,7 +1,7 @@
 /** Models as users load them: a source of graphs, with a device and the library's kernels. */
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { cpu } from "@backend/cpu";
+import { cpu, reference } from "@backend/cpu";
 import { callerLocation, type DType, isType, onBehalfOf, Refusal, refuse } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
 import {
@@ -30,7 +30,7 @@ import {
 } from "@frontend/graph";
 import { checkOptions, entryPoint } from "@frontend/tracer";
 import { graphKernels } from "@library/kernels";
-import { z } from "zod";
+import * as z from "zod";
 import { isStored, loadStored } from "./ahead-of-time.ts";
 import { device as deviceNamed } from "./devices.ts";
 
@@ -95,11 +95,11 @@ export function modelOf(source: ModelSource, given: LoadOptions = {}): Model {
 const threadEntry = new URL("compiler-thread.mjs", import.meta.url);
 let thread: CompilerThread | undefined;
 
-async function compiledApart(file: string | Uint8Array, card: Device, options: LoadOptions): Promise<Model> {
+async function compiledApart(file: string | Uint8Array, device: Device, options: LoadOptions): Promise<Model> {
   if (!thread || thread.hasFailed) thread = new CompilerThread(threadEntry);
   const { fp16, bf16, fastMath, sizes } = options;
-  const [info, compiler] = await ThreadCompiler.open(thread, file, card, { fp16, bf16, fastMath, sizes });
-  return new GraphModel(info, compiler, card, options, cpu);
+  const [info, compiler] = await ThreadCompiler.open(thread, file, device, { fp16, bf16, fastMath, sizes });
+  return new GraphModel(info, compiler, device, options, cpu);
 }
 
 /**
@@ -133,15 +133,18 @@ function fileOf(from: unknown): string | Uint8Array {
   throw new Refusal(`loadModel takes a path, a file: URL, a Uint8Array or an ArrayBuffer, not ${from}`);
 }
 
-/** One that is as its back end opened it. */
-const isCard = ({ name, loadBuilt }: Device): boolean => loadBuilt !== undefined && /^(cuda|hip)(:\d+)?$/.test(name);
+/** One that is as its back end opened it, and that loads machine code. */
+const takesMachineCode = (device: Device): boolean =>
+  device === cpu
+    ? cpu.target.processor !== undefined
+    : device.loadBuilt !== undefined && /^(cuda|hip)(:\d+)?$/.test(device.name);
 
 async function open(file: string | Uint8Array, options: LoadOptions, operators?: RegisteredOperators): Promise<Model> {
   const { device, ...compiling } = options;
   if (isStored(file)) return loadStored(file, device, compiling);
   const chosen = deviceOf(options);
-  // Functions cannot go to another thread, and tuning needs the card.
-  if (isCard(chosen) && !operators && !options.tune && existsSync(threadEntry))
+  // Functions cannot go to another thread, and tuning needs the device.
+  if (takesMachineCode(chosen) && !operators && !options.tune && existsSync(threadEntry))
     return compiledApart(file, chosen, options);
   const source =
     typeof file === "string" ? await readOnnx(file, operators) : parseOnnx(new Uint8Array(file), { operators });
@@ -205,7 +208,7 @@ export function evaluateModel(source: ModelSource, inputs: NamedTensors): Record
   const outputs = evaluateGraph(
     graph,
     given.map(({ elements }) => elements()),
-    cpu,
+    reference,
   );
   const shapes = graph.body.terminator.operands.map((value) => pinnedAll(arrayType(value).shape));
   return Object.fromEntries(

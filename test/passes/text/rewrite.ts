@@ -13,7 +13,7 @@ import { arith, eliminateDeadCode, flow, parse, print, verify } from "@core/ir";
 import { alignedVariant } from "@core/runtime";
 import { block, blockPasses, schedule, thread } from "@dialect/gpu-layout";
 import { kernelFromProgram } from "@frontend/tracer";
-import { cpu, f16, f32, Tensor } from "tilewright";
+import { f16, f32, reference, Tensor } from "tilewright";
 import { expect } from "vitest";
 import { analyseWindows } from "../../../packages/dialect/gpu-layout/src/analysis/windows.ts";
 
@@ -80,12 +80,12 @@ function bodyOf(program: block.ProgramOp): string {
 }
 
 function valuesOf(program: block.ProgramOp): unknown {
-  const args = tensors.map(({ name, dtype, shape }, seed) => [name, Tensor.random(dtype, shape, cpu, { seed })]);
+  const args = tensors.map(({ name, dtype, shape }, seed) => [name, Tensor.random(dtype, shape, reference, { seed })]);
   const { y, c } = kernelFromProgram(program)({ ...Object.fromEntries(args), n: 3 });
   return [y.toArray(), c.toArray()];
 }
 
-/** Where the cpu can run both texts, they must also give the same values. Returns all that the pass left. */
+/** Where `reference` can run both texts, they must also give the same values. Returns all that the pass left. */
 export function expectRewrite(name: string, before: string, after: string, setting: Setting = {}): string {
   const compilation = { target: cudaTarget(setting.target ?? "sm_80"), variant };
   const passNamed = (wanted: string) => blockPasses.find((pass) => pass.name === wanted);

@@ -1,7 +1,21 @@
 /** Floating-point formats that JavaScript lacks: rounding to them, and their bit patterns. */
 import type { DType, DTypeName } from "./dtype.ts";
 
+/** How a format's bits are laid out, for a back end that has no instruction for it. */
+export interface FloatEncoding {
+  readonly fractionBits: number;
+  readonly bias: number;
+  readonly signBit: number;
+  /** Those of the largest value. With an infinity, one more are its bits, and all above are NaN. */
+  readonly largestBits: number;
+  readonly nanBits: number;
+  readonly saturates: boolean;
+  readonly hasInfinity: boolean;
+  readonly hasNegativeZero: boolean;
+}
+
 export interface FloatFormat {
+  readonly encoding: FloatEncoding;
   /** The greatest finite value. */
   readonly largest: number;
   /** The nearest value of the format, ties to even. Past the largest it is infinite, unless the format saturates. */
@@ -85,7 +99,8 @@ function floatFormat(
     return values;
   }
 
-  return { largest, round, encode, decode, table };
+  const encoding = { fractionBits, bias, signBit, largestBits, nanBits, saturates, hasInfinity, hasNegativeZero };
+  return { encoding, largest, round, encode, decode, table };
 }
 
 export const floatFormats = {

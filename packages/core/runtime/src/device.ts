@@ -6,6 +6,17 @@ import type { Storage } from "./storage.ts";
 import type { Tensor } from "./tensor.ts";
 import type { Timing, TimingOptions } from "./timing.ts";
 
+/** What decides the tiles that suit a processor. */
+export interface ProcessorInfo {
+  readonly vectorBytes: number;
+  readonly vectorRegisters: number;
+  /** Whether one instruction sums four products of bytes in each lane. */
+  readonly hasByteDot: boolean;
+  /** One core's caches of the first and the second level. */
+  readonly nearBytes: number;
+  readonly farBytes: number;
+}
+
 /** What a kernel can see of its target while it is traced. */
 export interface TargetInfo {
   readonly name: string;
@@ -21,6 +32,8 @@ export interface TargetInfo {
   readonly hasAsyncTensorCores: boolean;
   /** Whether an engine copies whole tiles to shared memory, as TMA does, while the warps compute. */
   readonly hasCopyEngine: boolean;
+  /** Set where a point of a grid runs on one core, in its vectors. `multiprocessors` then counts threads. */
+  readonly processor?: ProcessorInfo;
 }
 
 /** A tensor, a scalar (a bigint for `i64` and `u64`, 0 or 1 for `bool`) or a named size. */
@@ -105,8 +118,8 @@ export interface Device {
 
   /** @internal A device that lacks it lies in the host's memory anyway. */
   readonly mapped?: MappedMemory;
-  /** @internal A device that lacks it copies at once. */
-  beginTransfer?(): Transfer;
+  /** @internal A device that gives none does its work at once. */
+  beginTransfer?(): Transfer | undefined;
   /** @internal Frees the memory that transfers are staged in. What a transfer or a result still uses is freed after it. */
   releaseStaging?(): void;
   /** @internal If any work so far is watched, waits for all of it, and drains that. */

@@ -56,8 +56,13 @@ export function elementBytes(dtype: DType): number {
   return dtype.bits / 8;
 }
 
-export function storedElements(dtype: DType, buffer: ArrayBuffer): StoredElements {
-  return new (arrayType(dtype))(buffer, 0, Math.floor(buffer.byteLength / elementBytes(dtype)));
+export function storedElements(
+  dtype: DType,
+  buffer: ArrayBuffer,
+  start = 0,
+  byteLength: number = buffer.byteLength,
+): StoredElements {
+  return new (arrayType(dtype))(buffer, start, Math.floor(byteLength / elementBytes(dtype)));
 }
 
 /**

@@ -6,12 +6,15 @@ import { OutOfMemory, Storage } from "./storage.ts";
 import type { Tensor } from "./tensor.ts";
 import { summarizeTimes, type Timing, type TimingOptions } from "./timing.ts";
 
-/** Memory that JavaScript reaches directly. The buffer's start counts as aligned, wherever it really lies. */
+/** Memory that JavaScript reaches directly. Its start counts as aligned, wherever it really lies. */
 export class HostStorage extends Storage {
+  /** Where it starts in its buffer. */
+  readonly start: number;
   #buffer: ArrayBuffer;
 
-  constructor(device: Device, byteLength: number, buffer: ArrayBuffer = new ArrayBuffer(byteLength)) {
+  constructor(device: Device, byteLength: number, buffer: ArrayBuffer = new ArrayBuffer(byteLength), start = 0) {
     super(device, byteLength);
+    this.start = start;
     this.#buffer = buffer;
   }
 
@@ -24,22 +27,30 @@ export class HostStorage extends Storage {
   }
 }
 
-function bufferOf(storage: Storage): ArrayBuffer {
-  if (storage instanceof HostStorage) return storage.buffer;
+export function onHost(storage: Storage): HostStorage {
+  if (storage instanceof HostStorage) return storage;
   throw new Refusal(`memory on ${storage.device.name} cannot be reached from the host`);
 }
 
-/** The whole storage of a host tensor, not copied. The tensor's first element is at `tensor.offset`. */
-export const hostElements = (tensor: Tensor): StoredElements => storedElements(tensor.dtype, bufferOf(tensor.storage));
+/** Not a copy. */
+export function hostView(storage: Storage, offset: number, byteLength: number): Uint8Array<ArrayBuffer> {
+  const { buffer, start } = onHost(storage);
+  return new Uint8Array(buffer, start + offset, byteLength);
+}
 
-/** A device that runs on the JavaScript thread, over `HostStorage`. All that is left to supply is `load`. */
+/** The whole storage of a host tensor, not copied. The tensor's first element is at `tensor.offset`. */
+export function hostElements({ dtype, storage }: Tensor): StoredElements {
+  const { buffer, start, byteLength } = onHost(storage);
+  return storedElements(dtype, buffer, start, Math.min(byteLength, buffer.byteLength));
+}
+
+/** A device in the host's memory, over `HostStorage`. All that is left to supply is `load`. */
 export abstract class HostDevice implements Device {
   readonly name: string;
-  readonly target: TargetInfo;
+  abstract readonly target: TargetInfo;
 
-  constructor(name: string, target: TargetInfo) {
+  constructor(name: string) {
     this.name = name;
-    this.target = target;
   }
 
   abstract load(program: Operation, variant: Variant): Executable;
@@ -53,19 +64,19 @@ export abstract class HostDevice implements Device {
   }
 
   write(storage: Storage, offset: number, bytes: Uint8Array): void {
-    new Uint8Array(bufferOf(storage), offset, bytes.length).set(bytes);
+    hostView(storage, offset, bytes.length).set(bytes);
   }
 
   read(storage: Storage, offset: number, bytes: Uint8Array): void {
-    bytes.set(new Uint8Array(bufferOf(storage), offset, bytes.length));
+    bytes.set(hostView(storage, offset, bytes.length));
   }
 
   copy(to: Storage, toOffset: number, from: Storage, fromOffset: number, byteLength: number): void {
-    this.write(to, toOffset, new Uint8Array(bufferOf(from), fromOffset, byteLength));
+    hostView(to, toOffset, byteLength).set(hostView(from, fromOffset, byteLength));
   }
 
   fill(storage: Storage, offset: number, byteLength: number, byte: number): void {
-    new Uint8Array(bufferOf(storage), offset, byteLength).fill(byte);
+    hostView(storage, offset, byteLength).fill(byte);
   }
 
   synchronize(): void {

@@ -1,5 +1,5 @@
 export { type Binding, binder } from "./binder.ts";
-export type { CompiledBinary } from "./cache/cache.ts";
+export { BinaryCache, type CompiledBinary } from "./cache/cache.ts";
 export { cacheFolder } from "./cache/cache-folder.ts";
 export { readSealed, writeSealed } from "./cache/sealed-entries.ts";
 export { CardDevice, type Toolchain } from "./card/card-device.ts";
@@ -8,7 +8,17 @@ export type { PooledStorage } from "./card/pool.ts";
 export { type CompileRequest, librariesUnder, VendorCompiler } from "./card/vendor-compiler.ts";
 export { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 export { type Comparison, compareTensors, type Tolerance } from "./compare.ts";
-export type { Argument, Device, Executable, Recording, Sequence, TargetInfo, Transfer, Watched } from "./device.ts";
+export type {
+  Argument,
+  Device,
+  Executable,
+  ProcessorInfo,
+  Recording,
+  Sequence,
+  TargetInfo,
+  Transfer,
+  Watched,
+} from "./device.ts";
 export { decodeElements, encodeArray, encodeElements, storedElements, type Values } from "./elements.ts";
 export type { Archive } from "./files/archive.ts";
 export { npyHolds, readNpy, writeNpy } from "./files/npy.ts";
@@ -17,7 +27,7 @@ export { readingInParallel, type StartRead } from "./files/parallel-reads.ts";
 export { refusePlaceholder } from "./files/placeholders.ts";
 export { readSafetensors, withSafetensors, writeSafetensors } from "./files/safetensors.ts";
 export { decodeText, fileInMemory, fileReads, readTensorFile, readTextFile } from "./files/tensor-file.ts";
-export { HostDevice, HostStorage, hostElements } from "./host-device.ts";
+export { HostDevice, HostStorage, hostElements, hostView, onHost } from "./host-device.ts";
 export type { BuiltProgram } from "./launch-plan.ts";
 export * from "./launch-plan.ts";
 export { checkWords, firstOffenderWord, offenderIn } from "./logs/check-words.ts";
@@ -32,7 +42,7 @@ export { readStored, type StoredFile, startsAsStored, writeStored } from "./stor
 export { loaderFor, Player } from "./stored/player.ts";
 export type { Script } from "./stored/script.ts";
 export { kernelPlanShape, reportSchema, scriptSchema } from "./stored/script.ts";
-export { elementCount, footprint, formatShape, rowMajorStrides, type Strided } from "./strides.ts";
+export { elementCount, footprint, formatShape, rowMajorStrides, type Strided, unravel } from "./strides.ts";
 export { Tensor } from "./tensor.ts";
 export { summarizeTimes, type Timing, type TimingOptions } from "./timing.ts";
 export { type Progress, search, type Trial } from "./tuning/search.ts";

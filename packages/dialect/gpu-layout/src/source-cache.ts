@@ -1,9 +1,15 @@
 /** Generated source on disk, so that a later process runs no pass for a kernel that this build has met. */
 import { join } from "node:path";
 import { type DType, dtypes, type Operation, passesAreWatched, print } from "@core/ir";
-import { cacheFolder, type GeneratedProgram, readSealed, type Variant, writeSealed } from "@core/runtime";
+import {
+  cacheFolder,
+  type GeneratedProgram,
+  readSealed,
+  type TargetInfo,
+  type Variant,
+  writeSealed,
+} from "@core/runtime";
 import type { WrittenPlan } from "./codegen/launch-plan.ts";
-import type { Target } from "./target/target.ts";
 
 /** The hash of a bundle, which the bundler writes in. A checkout's source may change at any time, and has none. */
 declare const tilewrightBuild: string | undefined;
@@ -16,12 +22,12 @@ export interface WrittenProgram extends Omit<GeneratedProgram, "plan"> {
 const revive = (_: string, value: Partial<DType> | null): unknown =>
   value?.kind === "scalar" && value.name ? dtypes[value.name] : (value ?? undefined);
 
-export function cachedSource(
+export function cachedSource<Written extends WrittenProgram>(
   program: Operation,
   variant: Variant,
-  target: Target,
-  generate: () => WrittenProgram,
-): WrittenProgram {
+  target: TargetInfo,
+  generate: () => Written,
+): Written {
   if (typeof tilewrightBuild === "undefined" || passesAreWatched()) return generate();
   const folder = join(cacheFolder(), "sources");
   // Notes name the user's lines, by their way from the working directory.

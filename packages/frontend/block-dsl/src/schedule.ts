@@ -20,7 +20,7 @@ import {
   View,
   whole,
 } from "@frontend/tracer";
-import { z } from "zod";
+import * as z from "zod";
 
 function requireOwnGrid(word: string): void {
   const { owner } = currentTrace().scope.region;

@@ -23,6 +23,6 @@ export { type Catalogue, catalogueSchema } from "./portable/catalogue.ts";
 export { catalogueOf, type StoredProgram } from "./portable/store.ts";
 export { infoOf, StoredCompiler } from "./portable/stored-compiler.ts";
 export { CompilerThread, ThreadCompiler } from "./portable/thread-compiler.ts";
-export { CompilerService, serve } from "./portable/thread-server.ts";
+export { CompilerService, type FoundryFor, serve } from "./portable/thread-server.ts";
 export { pinned, pinnedAll } from "./sizes/decisions.ts";
 export type { Size } from "./sizes/size.ts";

@@ -5,7 +5,7 @@ import { alignedVariant, type Variant } from "@core/runtime";
 import { block, type Target } from "@dialect/gpu-layout";
 import { graphText, memoryOf, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
-import { z } from "zod";
+import * as z from "zod";
 import { backendFor } from "../backends.ts";
 import type { KernelFlags } from "./flags.ts";
 import { piecesOf, readIr } from "./ir-text.ts";

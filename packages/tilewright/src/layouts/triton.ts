@@ -11,7 +11,7 @@ import {
   sliceLayout,
   type WarpGrid,
 } from "@dialect/gpu-layout";
-import { z } from "zod";
+import * as z from "zod";
 
 /** `#ttg.kind<{fields}>`, as it was read. */
 export class TritonAttribute {

@@ -15,12 +15,13 @@ import { poison } from "./memory.ts";
 
 /** Runs the thread level, which is what a card would be given. A launch that goes wrong throws a `SimulationFault`. */
 export class SimulatorDevice extends HostDevice {
-  declare readonly target: Target;
+  readonly target: Target;
   protected readonly instructionSet: InstructionSet;
   protected readonly options: SimulatorOptions;
 
   constructor(target: Target, instructionSet: InstructionSet, options: SimulatorOptions = {}) {
-    super(`sim:${target.name}`, target);
+    super(`sim:${target.name}`);
+    this.target = target;
     this.instructionSet = instructionSet;
     this.options = options;
   }

@@ -1,6 +1,6 @@
 /** Reads a code object's metadata, which LLVM's "User Guide for AMDGPU Backend" describes: MessagePack in an ELF note. */
 import { decode } from "@msgpack/msgpack";
-import { z } from "zod";
+import * as z from "zod";
 
 /** Registers and scratch memory are for each lane, and LDS for each work-group. */
 export interface KernelResources {

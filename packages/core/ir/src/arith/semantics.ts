@@ -1,5 +1,5 @@
 /**
- * What each arithmetic op computes, as a JavaScript expression. Constant folding, the `cpu` device, the simulator and
+ * What each arithmetic op computes, as a JavaScript expression. Constant folding, the `reference` device, the simulator and
  * the host's side of a launch all run these expressions, so they cannot disagree, and the back ends are tested
  * against them.
  *

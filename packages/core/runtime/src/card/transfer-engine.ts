@@ -12,7 +12,7 @@
 import type { Driver, Handle } from "@native/addon";
 import type { Device, Transfer } from "../device.ts";
 import { elementBytes } from "../elements.ts";
-import { type HostStorage, hostElements } from "../host-device.ts";
+import { type HostStorage, hostView } from "../host-device.ts";
 import { Tensor } from "../tensor.ts";
 import { DownloadedStorage } from "./downloaded-storage.ts";
 import { EventWaiter } from "./event-waiter.ts";
@@ -170,7 +170,7 @@ export class TransferEngine {
   /** An ordinary tensor on the host, which `fill` writes when the card has finished. */
   #landing(flight: Flight, { dtype, shape }: Tensor, host: Device, fill: (bytes: Uint8Array) => void): Tensor {
     const tensor = Tensor.empty(dtype, shape, host);
-    const bytes = new Uint8Array(hostElements(tensor).buffer);
+    const bytes = hostView(tensor.storage, 0, tensor.storage.byteLength);
     flight.landings.push(() => fill(bytes));
     return tensor;
   }

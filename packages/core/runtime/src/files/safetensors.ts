@@ -8,7 +8,7 @@
 
 import { dirname, isAbsolute, join } from "node:path";
 import { type DType, dtypes, index, Refusal } from "@core/ir";
-import { z } from "zod";
+import * as z from "zod";
 import type { Device } from "../device.ts";
 import { elementBytes } from "../elements.ts";
 import type { Opened } from "../opened.ts";

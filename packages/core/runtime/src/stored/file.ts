@@ -12,7 +12,7 @@
  */
 import { createHash } from "node:crypto";
 import { Refusal } from "@core/ir";
-import { z } from "zod";
+import * as z from "zod";
 import { type TensorFile, writeTensorFile } from "../files/tensor-file.ts";
 
 const magic = Buffer.from("TILEWRT\n");

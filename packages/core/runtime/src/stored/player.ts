@@ -1,5 +1,6 @@
 import { Refusal } from "@core/ir";
 import type { Device, Executable, Recording } from "../device.ts";
+import { HostDevice } from "../host-device.ts";
 import type { BuiltProgram, LaunchPlan } from "../launch-plan.ts";
 import type { Storage } from "../storage.ts";
 import { Tensor } from "../tensor.ts";
@@ -13,9 +14,10 @@ const runAsStored: LaunchPlan["run"] = ([kernel, blocks, ...values], launch) =>
 /** What loads machine code for that target on the device, which must be such a card. */
 export function loaderFor(target: string, device: Device): (plan: LaunchPlan, built: BuiltProgram) => Executable {
   if (device.loadBuilt && device.target.name === target) return device.loadBuilt.bind(device);
-  const actual = device.loadBuilt ? `is a card of ${device.target.name}` : "is no card";
+  const isCard = device.loadBuilt && !(device instanceof HostDevice);
+  const actual = isCard ? `is a card of ${device.target.name}` : "is no card";
   throw new Refusal(`the file holds machine code for ${target}, and ${device.name} ${actual}`, {
-    notes: [device.loadBuilt ? `compile it with --target ${device.target.name}` : "the original model runs anywhere"],
+    notes: [isCard ? `compile it with --target ${device.target.name}` : "the original model runs anywhere"],
   });
 }
 

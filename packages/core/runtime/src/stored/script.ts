@@ -5,7 +5,7 @@
  * This is a format that users keep, and version 2 shares its plans of kernels and its reports.
  */
 import { type DType, type DTypeName, dtypes } from "@core/ir";
-import { z } from "zod";
+import * as z from "zod";
 
 const count = z.int().nonnegative();
 const texts = z.array(z.string()).readonly();

@@ -1,5 +1,5 @@
 import { Refusal } from "@core/ir";
-import { z } from "zod";
+import * as z from "zod";
 
 /** What can be stored and printed. `undefined` leaves an option at its default. */
 export type Setting = number | boolean | string | undefined;

@@ -1,7 +1,7 @@
 /** What tuning found, as one JSON file for each key, named by the key's hash. */
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { cacheFolder, readEntry, writeEntry } from "../cache/cache-folder.ts";
 import type { TensorFacts } from "../signature.ts";
 import { configurationSchema } from "./space.ts";

@@ -14,7 +14,7 @@ import {
 import { formatShape } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
 import { checkOptions, entryPoints } from "@frontend/tracer";
-import { z } from "zod";
+import * as z from "zod";
 import { linearAt } from "../analysis/linear.ts";
 import * as graph from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";

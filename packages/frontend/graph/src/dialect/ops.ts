@@ -259,6 +259,18 @@ export const Attend = defineOp("graph.attend", {
 });
 export type AttendOp = OpOf<typeof Attend>;
 
+/**
+ * Weights as a processor's product reads them. Its source is [P, K, W]: P panels of W columns, each of which lies together. It is their
+ * first N columns as a matrix [K, N], or as N filters. Only a pass makes it, and only as a product's right factor.
+ */
+export const Panels = defineOp("graph.panels", {
+  operands: { source: "one" },
+  results: "stated",
+  verify: ({ source, result }) =>
+    !(arrayType(source).shape.length === 3 && arrayType(source).element === arrayType(result).element) &&
+    "it takes panels of its own element type",
+});
+
 const callee: Guard<Callee> = { accepts: (value): value is Callee => value instanceof Callee };
 
 /** A user's kernel. It changes no operand: an in-out parameter is one, and a result too. */
@@ -307,6 +319,7 @@ export const graphDialect: Dialect = {
     Matmul,
     Convolution,
     Attend,
+    Panels,
     Call,
     Kernel,
   ],

@@ -36,6 +36,8 @@ export class Position implements Ranged {
   readonly least: Size;
   readonly greatest: Size;
 
+  static readonly #zero = new Position([], 0);
+
   private constructor(terms: readonly Term[], constant: Size) {
     const sums = new Map<string, Term>();
     for (const [atom, coefficient] of terms)
@@ -54,7 +56,7 @@ export class Position implements Ranged {
   }
 
   static constant(value: Size): Position {
-    return new Position([], value);
+    return value === 0 ? Position.#zero : new Position([], value);
   }
 
   static of(atom: Atom): Position {
@@ -79,6 +81,7 @@ export class Position implements Ranged {
 
   times(factor: Size): Position {
     if (factor === 1) return this;
+    if (this.terms.length === 0) return Position.constant(times(this.constant, factor));
     return new Position(
       this.terms.map(([atom, coefficient]) => [atom, times(coefficient, factor)]),
       times(this.constant, factor),
@@ -158,6 +161,7 @@ export class Position implements Ranged {
       if (share === undefined) rest.push([atom, coefficient]);
       else whole.push([atom, share]);
     }
+    if (whole.length === 0 && this.constant === 0) return [Position.#zero, this];
     const [laps, odd] = divided(this.constant, by);
     // Long division makes 1 lap and −1 of length − 1, where a number would leave no remainder below zero.
     return provesBelow(odd, 0) && provesAtMost(0, plus(odd, by))

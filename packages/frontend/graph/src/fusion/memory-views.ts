@@ -1,6 +1,6 @@
 /** The views that a kernel takes in its stride: those between a buffer and a product, and between a result and its buffer. */
 import { isFloat, type Operation, type Value } from "@core/ir";
-import { Convolution, factorsOf, Matmul, type MatmulOp, View } from "../dialect/ops.ts";
+import { Convolution, factorsOf, Matmul, type MatmulOp, Panels, View } from "../dialect/ops.ts";
 import { Position, ravel, type Term } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { isReshape, mapOf, orderInMemory, throughMap, wholeOf } from "../dialect/views.ts";
@@ -53,6 +53,8 @@ export interface Factor extends Batched {
 
 /** A factor as a view of the earliest array from which the product can read it at speed. */
 function factorIn(product: Operation, factor: Value, shape: Shape): Factor {
+  const panels = factor.definedBy(Panels);
+  if (panels) return { ...wholeOf(arrayType(panels.source).shape), starts: [], buffer: panels.source, views: [panels] };
   let best: Factor = { ...(batched(product, shape, (position) => position) as Batched), buffer: factor, views: [] };
   const maps: IndexMap[] = [];
   const views: Operation[] = [];
@@ -77,10 +79,10 @@ export const factorsIn = (product: Operation, source?: Value): Factor[] =>
     factorIn(product, at === 0 && source ? source : factor, arrayType(factor).shape),
   );
 
-/** Whether the right factor is floats, of a fixed shape. */
+/** Whether the right factor is floats, of a fixed shape, and not in panels. */
 export function suitsGemv(product: MatmulOp): boolean {
   const { element, size } = arrayType(product.b);
-  return isFloat(element) && isNumber(size);
+  return isFloat(element) && isNumber(size) && !product.b.definedBy(Panels);
 }
 
 /** Whether the right factor's columns lie in memory as rows, as those of a linear layer's own weights do. */

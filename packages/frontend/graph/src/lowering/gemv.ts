@@ -3,7 +3,7 @@
  * asks for all of them at once. They do not depend on the launch before, so with programmatic dependent launch they are on
  * their way while that still runs.
  */
-import { arithmetic, buildFor, constant, elementOf, type Operand, type Value, widened } from "@core/ir";
+import { arithmetic, type Builder, buildFor, constant, elementOf, type Operand, type Value, widened } from "@core/ir";
 import { type Blocking, binaryPart, block, blockedLayout, roundUp } from "@dialect/gpu-layout";
 import { type KernelOp, Matmul, type MatmulOp, Reduce } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
@@ -35,7 +35,7 @@ type Terms = (elements: TileElements, column: Position, turn: Operand) => Value;
 interface Tiling {
   readonly height: number;
   readonly width: number;
-  readonly blocking: Blocking;
+  readonly blocking?: Blocking;
 }
 
 interface Problem {
@@ -73,19 +73,35 @@ function acrossTerms({ rows, length, bytes, run, waveSize }: Problem): Tiling {
   return { height, width, blocking: { perThread: [own, 1], lanes, warps, order: [0, 1] } };
 }
 
+/** A core streams whole rows, and enough of them to repay the norm that it may take for itself. */
+const onOneCore = ({ rows, length }: Problem): Tiling => ({
+  height: Math.min(rows, 32),
+  width: Math.min(length, widestChunk),
+});
+
+function throughLayout(builder: Builder, tile: Value, blocking: Blocking): Value {
+  const type = block.tileType(tile);
+  const source = builder.value(
+    block.ConvertLayout,
+    { source: tile },
+    type.withLayout(blockedLayout(type.shape, blocking)),
+  );
+  return builder.value(block.ConvertLayout, { source }, type);
+}
+
 export function gemv(site: Site, kernel: KernelOp): void {
   const products = kernel.findAll(Matmul);
   const { dtype, shape } = weightsOf(products[0]);
   const [rows, length] = pinnedAll(shape);
-  const { height, width, blocking } = (hasTransposedRight(products[0]) ? alongTerms : acrossTerms)({
+  const tilingFor = site.target.processor ? onOneCore : hasTransposedRight(products[0]) ? alongTerms : acrossTerms;
+  const { height, width, blocking } = tilingFor({
     rows,
     length,
     bytes: (products.length * dtype.bits) / 8,
     run: 128 / dtype.bits,
     waveSize: site.target.waveSize,
   });
-  const layout = blockedLayout([height, width], blocking);
-  const [top, number] = launch(site, Math.ceil(rows / height), blocking.warps[0] * blocking.warps[1]);
+  const [top, number] = launch(site, Math.ceil(rows / height), blocking ? blocking.warps[0] * blocking.warps[1] : 1);
   const row = top.variable("row", rows, counting(top.builder, number, height, 0));
   const columnIn = (elements: TileElements, turn: Value | number): Position =>
     elements.variable("column", length, counting(elements.builder, turn, width, 1));
@@ -133,12 +149,7 @@ export function gemv(site: Site, kernel: KernelOp): void {
         [number, turn],
         [height, width],
       );
-      const stated = elements.builder.value(
-        block.ConvertLayout,
-        { source: weights },
-        block.tileType(weights).withLayout(layout),
-      );
-      const laidOut = elements.builder.value(block.ConvertLayout, { source: stated }, weights.type);
+      const laidOut = blocking ? throughLayout(elements.builder, weights, blocking) : weights;
       return mul(...elements.together([chunk, cast(laidOut, elementOf(chunk.type))]));
     });
   }

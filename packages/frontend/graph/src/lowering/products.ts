@@ -14,7 +14,7 @@ import {
   type TilePlace,
   type View,
 } from "@frontend/tracer";
-import { Attend, type AttendOp, Convolution, isProduct, type KernelOp, Matmul } from "../dialect/ops.ts";
+import { Attend, type AttendOp, Convolution, isProduct, type KernelOp, Matmul, Panels } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
 import { asScaling } from "../dialect/scaling.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
@@ -28,7 +28,7 @@ import {
   outputOf,
 } from "../fusion/memory-views.ts";
 import { sourceInKernel } from "../fusion/prologue.ts";
-import { estimateOf, isBelow, pinned } from "../sizes/decisions.ts";
+import { estimateOf, isBelow, pinned, pinnedAll } from "../sizes/decisions.ts";
 import { isLong, type Shape, stridesOf } from "../sizes/shape.ts";
 import { productOf, type Size, times } from "../sizes/size.ts";
 import { TileElements } from "./elements.ts";
@@ -57,11 +57,12 @@ function placesFor(product: Operation, factors: readonly Batched[], output: Batc
   if (!product.is(Convolution)) return [...factors, output];
   const [[images, filters], pixels, out] = [factors, byPixels(factors[0]), byPixels(output)];
   const keepsPixels = (axis: number): boolean =>
-    filters.shape[axis + 1] === 1 &&
+    arrayType(product.filters).shape[axis + 1] === 1 &&
     product.strides[axis] === 1 &&
     product.before[axis] === 0 &&
     product.after[axis] === 0;
   if (!pixels || !out || ![0, 1].every(keepsPixels)) return [images, filters, out ?? output];
+  if (product.filters.definedBy(Panels)) return [pixels, filters, out];
   const ends = (values: readonly Size[]): Size[] => [values[3], values[0]];
   return [pixels, { ...filters, shape: ends(filters.shape), strides: ends(filters.strides) }, out];
 }
@@ -260,6 +261,7 @@ export function lowerProducts(
       library.convolution({
         images: views[0],
         filters: views[1],
+        filterShape: pinnedAll(arrayType(last.filters).shape),
         sides: arrayType(last.result).shape.slice(1, 3).map(indexOf),
         pixels: rows,
         estimate,

@@ -59,8 +59,9 @@ export function counting(builder: Builder, turn: Value | number, length: number,
     : add(builder.value(arith.Splat, { scalar: mul(turn, length) }, type), iota);
 }
 
-/** Four warps, each thread of which moves 16 bytes of the narrowest array of numbers that it touches in full. */
-function chunkFor(kernel: KernelOp, size: Size): number {
+/** Four warps, each thread of which moves 16 bytes of the narrowest array of numbers that it touches in full. A core's first cache holds a few such tiles. */
+function chunkFor(kernel: KernelOp, size: Size, { processor }: TargetInfo): number {
+  if (processor) return Math.min(processor.nearBytes / 16, longestTileFor(size));
   const large = [...kernel.buffers, ...kernel.results]
     .map(arrayType)
     .filter((type) => magnitudeOf(type.size) * 4 >= magnitudeOf(size));
@@ -90,7 +91,7 @@ export function pointwise(
 ): void {
   const families = familiesOf(results);
   const sizes = families.map(([first]) => arrayType(results[first]).size);
-  const chunks = sizes.map((size) => chunkFor(kernel, size));
+  const chunks = sizes.map((size) => chunkFor(kernel, size, site.target));
   const counts = sizes.map((size, at) => site.sizes.stepsOver(size, chunks[at]));
   const host = arithmetic(Builder.atEnd(site.program.body));
   const firsts: Operand[] = [0];
@@ -251,7 +252,7 @@ export function scatter(site: Site, kernel: KernelOp, { table, rows, updates, ki
   const [[height, width], count] = [arrayType(table).shape, arrayType(rows).size];
   const [output] = site.outputs;
   const size = kind === "replace" ? times(count, width) : width;
-  const chunk = chunkFor(kernel, size);
+  const chunk = chunkFor(kernel, size, site.target);
   const [top, number] = launch(site, site.sizes.stepsOver(size, chunk), 4);
   const own = top.variable("i", size, counting(top.builder, number, chunk, 1));
   const update = (elements: TileElements, position: Position): void => {

@@ -1,10 +1,10 @@
 /** Checks what a caller passes against what a model declares. */
 import { Refusal } from "@core/ir";
-import { type Device, formatShape, Tensor } from "@core/runtime";
+import { formatShape, Tensor } from "@core/runtime";
 import type { InputInfo, ModelSource, Port } from "../plan/source.ts";
 import { overlapsAmong } from "../run/overlaps.ts";
 import { isSameShape } from "../sizes/shape.ts";
-import { asTensor, type RunInput } from "./arrays.ts";
+import { asTensor, type Homes, type RunInput } from "./arrays.ts";
 
 export type NamedTensors = Readonly<Record<string, Tensor>>;
 
@@ -47,16 +47,16 @@ function checkNames(given: object, declared: Declared | undefined, what: Side, m
 const wrongInput = (model: string, input: InputInfo, fault: string): Refusal =>
   new Refusal(`the input ${quoted([input.name])} of ${model} is ${describeInput(input)}, ${fault}`);
 
-/** The tensors in the order of the model's inputs. With `host`, an array becomes a tensor there. */
+/** The tensors in the order of the model's inputs. With `homes`, an array becomes a tensor. */
 export function checkInputs(
   { name: model, inputs }: Pick<ModelSource, "name" | "inputs">,
   given: Readonly<Record<string, RunInput>>,
-  host?: Device,
+  homes?: Homes,
 ): Tensor[] {
   checkNames(given, inputs, "input", model);
   return inputs.map((input) => {
     const value = Object.hasOwn(given, input.name) ? given[input.name] : undefined;
-    const tensor = host ? asTensor(value, input, model, host) : value;
+    const tensor = homes ? asTensor(value, input, model, homes) : value;
     if (tensor === undefined) throw wrongInput(model, input, "and is missing");
     if (!(tensor instanceof Tensor))
       throw wrongInput(model, input, "and must be a Tensor, an array or { shape, data }");

@@ -12,6 +12,9 @@ type Nested = Element | readonly Nested[];
 export type RunInput =
   Tensor | { readonly shape: readonly number[]; readonly data: ArrayLike<Element> } | ArrayLike<Element> | Nested;
 
+/** Where arrays become tensors, and where the model runs. */
+export type Homes = Readonly<Record<"host" | "device", Device>>;
+
 interface Shaped {
   readonly shape: readonly number[];
   readonly data: ArrayLike<Element>;
@@ -56,13 +59,14 @@ function shapedOf(given: unknown): Shaped | undefined {
   return Array.isArray(shape) && isList(data) ? { shape, data, source: data } : undefined;
 }
 
-function tensorOf({ shape, data, source }: Shaped, dtype: DType, host: Device): Tensor {
+function tensorOf({ shape, data, source }: Shaped, dtype: DType, { host, device }: Homes): Tensor {
   // Other runtimes take such an array for the bits.
   if (isFloat(dtype) && dtype.bits < 32 && (source instanceof Uint16Array || source instanceof Uint8Array))
     throw new Refusal(`a ${source.constructor.name} may hold the values of ${dtype.name} or its bits`, {
       notes: ["give values in a Float32Array, and bits to Tensor.fromBytes"],
     });
-  if (!(host instanceof HostDevice) || data.length !== elementCount(shape))
+  // A run on the host itself reads its inputs after it has returned.
+  if (!(host instanceof HostDevice) || host === device || data.length !== elementCount(shape))
     return Tensor.from(dtype, shape, data, host);
   // This may be the caller's own memory. A run never writes to it, and has taken its elements before it returns.
   const { buffer, byteOffset } = encodeArray(dtype, data);
@@ -71,10 +75,10 @@ function tensorOf({ shape, data, source }: Shaped, dtype: DType, host: Device): 
 }
 
 /** A tensor, if the input is given as an array. All else is left for `checkInputs` to judge. */
-export function asTensor(given: unknown, { name, dtype }: InputInfo, model: string, host: Device): unknown {
+export function asTensor(given: unknown, { name, dtype }: InputInfo, model: string, homes: Homes): unknown {
   if (given instanceof Tensor) return given;
   return concerning(`the input ${JSON.stringify(name)} of ${model}`, () => {
     const shaped = shapedOf(given);
-    return shaped ? tensorOf(shaped, dtype, host) : given;
+    return shaped ? tensorOf(shaped, dtype, homes) : given;
   });
 }

@@ -68,7 +68,7 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
    * on the device of the first input, which for an array is the cpu. An index out of range rejects the run, and so does a value that is too large for `fp16`.
    */
   async run(given: Readonly<Record<string, RunInput>>, options: RunOptions = {}): Promise<Results<Types>> {
-    const inputs = checkInputs(this, given, this.host);
+    const inputs = checkInputs(this, given, { host: this.host, device: this.device });
     const outputs = checkOutputNames(this, options.outputs);
     const kept = checkKept(this, options.onDevice);
     const [first] = Object.keys(given);
@@ -111,7 +111,7 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
 
   /** Runs on these inputs, and compiles all that a request needs whose free sizes are no larger, and not 0 unless they are here. */
   async warmUp(largest: Readonly<Record<string, RunInput>>): Promise<void> {
-    const inputs = checkInputs(this, largest, this.host);
+    const inputs = checkInputs(this, largest, { host: this.host, device: this.device });
     for (const result of Object.values(await this.run(largest))) result.dispose();
     await this.compileUpTo(inputs);
   }

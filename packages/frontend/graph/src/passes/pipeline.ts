@@ -1,6 +1,7 @@
 /** The whole road from a graph to its kernels, in order. */
 
 import { bf16, type DType, f16, type Pass, type PassOptions, Refusal, runPasses } from "@core/ir";
+import type { ProcessorInfo } from "@core/runtime";
 import type { GraphOp } from "../dialect/ops.ts";
 import { findAttention } from "./attention.ts";
 import { orderAxes } from "./axis-order.ts";
@@ -10,6 +11,7 @@ import { withoutLargeWeights } from "./fixed-values.ts";
 import { useHalfPrecision } from "./half-precision.ts";
 import { multiplyOuterProducts } from "./outer-products.ts";
 import { type Fusion, outlineKernels } from "./outline-kernels.ts";
+import { packWeights } from "./pack-weights.ts";
 import { reshapeWork, settleSingleRows } from "./reshape-work.ts";
 import { mergeSiblings } from "./siblings.ts";
 import { simplify } from "./simplify.ts";
@@ -29,6 +31,8 @@ export function halfTypeOf(options: GraphOptions): DType | undefined {
 }
 
 interface Optimising extends GraphOptions {
+  /** Set where the kernels will run on one. */
+  readonly processor?: ProcessorInfo;
   readonly onFusion?: (fusion: Fusion) => void;
 }
 
@@ -47,7 +51,8 @@ export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
   { name: "fuse-concats", run: fuseConcats },
   tidy,
   { name: "use-half-precision", run: (graph, options) => useHalfPrecision(graph, halfTypeOf(options)) },
-  { name: "reshape-work", run: reshapeWork },
+  { name: "reshape-work", run: (graph, { processor }) => reshapeWork(graph, processor !== undefined) },
+  { name: "pack-weights", run: (graph, { processor }) => processor && packWeights(graph, processor) },
   tidy,
   { name: "outline-kernels", run: (graph, { onFusion }) => outlineKernels(graph, onFusion) },
 ];
@@ -56,7 +61,7 @@ export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
 export function optimiseGraph(graph: GraphOp, options: Optimising & PassOptions = {}, again?: () => GraphOp): GraphOp {
   const rerun = again && {
     pipeline: "graph",
-    setting: { fp16: options.fp16, bf16: options.bf16 },
+    setting: { fp16: options.fp16, bf16: options.bf16, processor: options.processor },
     restart: () => withoutLargeWeights(again()),
   };
   runPasses(graph, graphPasses, options, options, rerun);

@@ -116,8 +116,9 @@ export function settleSingleRows(graph: GraphOp): void {
   }
 }
 
-export function reshapeWork(graph: GraphOp): void {
-  applyPatterns(graph, [widenPixels, splitLongRows]);
+export function reshapeWork(graph: GraphOp, isForProcessor = false): void {
+  applyPatterns(graph, isForProcessor ? [splitLongRows] : [widenPixels, splitLongRows]);
+  if (isForProcessor) return;
   applyPatterns(graph, [transposeSmallWeights(fixedValues(graph))]);
   applyPatterns(graph, [alignWeights(fixedValues(graph))]);
 }

@@ -99,7 +99,7 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
       return made;
     };
     const product = isFixed ? undefined : libraryProductIn(kernel);
-    const tilings = product ? library.tilings[product.is(Attend) ? "attention" : "product"] : [];
+    const tilings = product && !target.processor ? library.tilings[product.is(Attend) ? "attention" : "product"] : [];
     const { written, preloads, asserts } = lowering;
     return {
       kernel,

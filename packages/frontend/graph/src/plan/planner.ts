@@ -141,7 +141,7 @@ export class Planner<Made = Executable> {
     const { result, ...found } = specialised(given, freeAxes, part !== "whole", (inputs, scope) => {
       const { graph, sequel } = stageOf(inputs);
       scope.freezeBounds();
-      optimiseGraph(graph, this.#options, () => stageOf(given).graph);
+      optimiseGraph(graph, { ...this.#options, processor: this.#device.target.processor }, () => stageOf(given).graph);
       return { sequel, plan: planGraph(graph, this.#library, this.#device.target, this.#options) };
     });
     const { drawing, ...remainder } = drawingOf(result.plan);

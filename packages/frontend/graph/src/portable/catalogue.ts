@@ -6,7 +6,7 @@
  */
 import { type DTypeName, dtypes } from "@core/ir";
 import { kernelPlanShape, reportSchema } from "@core/runtime";
-import { z } from "zod";
+import * as z from "zod";
 import type { PlainSum } from "./plain.ts";
 
 const count = z.int().nonnegative();

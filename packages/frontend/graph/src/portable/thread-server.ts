@@ -22,6 +22,8 @@ export interface CardDescription {
   readonly target: { readonly name: string };
 }
 
+export type FoundryFor = (card: CardDescription) => Promise<Foundry<SentProgram>>;
+
 /** Either side's objects are known to the other by a number. */
 export type Numbered<Thing> = Thing & { readonly id: number };
 
@@ -47,13 +49,13 @@ interface Opened {
 }
 
 export class CompilerService {
-  readonly #foundryFor: (card: CardDescription) => Foundry<SentProgram>;
+  readonly #foundryFor: FoundryFor;
   readonly #library: KernelLibrary;
   readonly #models = new Map<number, Opened>();
   readonly #programs = new WeakMap<SentProgram, number>();
   #numbered = 0;
 
-  constructor(foundryFor: (card: CardDescription) => Foundry<SentProgram>, library: KernelLibrary) {
+  constructor(foundryFor: FoundryFor, library: KernelLibrary) {
     this.#foundryFor = foundryFor;
     this.#library = library;
   }
@@ -63,8 +65,9 @@ export class CompilerService {
     card: CardDescription,
     options: CompileOptions,
   ): Promise<Numbered<{ info: unknown }>> {
-    const source = typeof file === "string" ? await readOnnx(file) : parseOnnx(file);
-    const [id, planner] = [this.#numbered++, new Planner(source, this.#foundryFor(card), this.#library, options)];
+    const reading = typeof file === "string" ? readOnnx(file) : parseOnnx(file);
+    const [source, foundry] = await Promise.all([reading, this.#foundryFor(card)]);
+    const [id, planner] = [this.#numbered++, new Planner(source, foundry, this.#library, options)];
     this.#models.set(id, { source, planner, blueprints: new Map(), stages: new Map() });
     const { name, inputs, outputs, outputInfo } = source;
     return { id, info: plainOf({ name, inputs, outputs, outputInfo }) };

@@ -99,13 +99,13 @@ export class CheckLog {
   #setAside(verdict: OpenVerdict): void {
     const { device, size } = this.words;
     // A driver may make the host wait for a copy from the host's memory to the host's, so this one goes by way of the card.
-    using onCard = device.beginTransfer ? this.words.to(device) : undefined;
+    using onCard = device.mapped ? this.words.to(device) : undefined;
     verdict.words = allocateWords(size, device).set(onCard ?? this.words);
     verdict.isSetAside = true;
     this.#unread = undefined;
     this.words.zero();
     if (verdict.isShared) return;
-    verdict.copied = device.beginTransfer?.().finish();
+    verdict.copied = device.beginTransfer?.()?.finish();
     // A run that has failed already does not ask.
     verdict.copied?.catch(() => {});
   }

@@ -1,5 +1,5 @@
 /** How a run's inputs get into the model's own buffers, and its outputs out of them. */
-import { checkUnclaimed, type Device, HostDevice, HostStorage, Tensor, type Transfer } from "@core/runtime";
+import { checkUnclaimed, type Device, HostDevice, HostStorage, hostView, Tensor, type Transfer } from "@core/runtime";
 
 /**
  * Each copy takes its place in the order of the device's work. So the model's buffer, a contiguous view of any storage, may serve
@@ -21,12 +21,16 @@ export const directTransfers: Transfers = {
   copyOut: (own, target) => (target ?? Tensor.empty(own.dtype, own.shape, own.device)).set(own),
 };
 
+const nothing = new Uint8Array();
+
 /** The elements in row-major order, which are not copied if they lie so on the host. */
 function bytesOf(tensor: Tensor): Uint8Array {
   const { storage, byteOffset, size, dtype } = tensor;
   if (!(storage instanceof HostStorage && tensor.isContiguous)) return tensor.toBytes();
   checkUnclaimed(tensor);
-  return new Uint8Array(storage.buffer, byteOffset, (size * dtype.bits) / 8);
+  // Reading nothing waits for any run that has yet to write it.
+  tensor.device.read(storage, 0, nothing);
+  return hostView(storage, byteOffset, (size * dtype.bits) / 8);
 }
 
 /** For one run that is awaited. On a card, the host waits neither for its inputs nor for the outputs that are made for it. */

@@ -1,6 +1,6 @@
 /** A model's fixed values on its device. Its blueprints share those that they make alike. */
 import { setImmediate } from "node:timers/promises";
-import type { Device, Storage } from "@core/runtime";
+import { type Device, HostStorage, type Storage } from "@core/runtime";
 import { evaluatedSite } from "../dialect/checks.ts";
 import type { Compiler, Weight } from "../plan/blueprint.ts";
 import type { Place } from "../plan/places.ts";
@@ -75,14 +75,14 @@ export class Weights {
         const { buffer, recipe, isConstant, launch } = weight;
         const elements = isConstant && (await compiler.elementsOf(blueprint, weight));
         this.#checkAlive();
-        this.#kept.set(recipe, {
-          storage: this.#device.allocate(sizes.of(blueprint.buffers[buffer].bytes)),
-          shares: 0,
-        });
+        const byteLength = sizes.of(blueprint.buffers[buffer].bytes);
+        const adopted = elements && !compiler.isImmediate && this.#adopted(elements, byteLength);
+        this.#kept.set(recipe, { storage: adopted || this.#device.allocate(byteLength), shares: 0 });
         hold(weight);
-        if (elements) await this.#write(storageOf(buffer), elements);
+        if (elements && !adopted) await this.#write(storageOf(buffer), elements);
         if (!launch) continue;
-        queueOf([launch], fitting, { ofBuffer, ofCheck: (check) => (log as CheckLog).placeOf(check) }, this.#device)();
+        const places = { ofBuffer, ofCheck: (check: number) => (log as CheckLog).placeOf(check) };
+        await this.#inBackground(queueOf([launch], fitting, places, this.#device));
         for (const read of launch.reads) if (!used.has(read) && lastReaders.get(read) === weight) release(read);
         await this.#breathe();
       }
@@ -120,6 +120,23 @@ export class Weights {
     if (!kept || --kept.shares > 0) return;
     kept.storage.dispose();
     this.#kept.delete(recipe);
+  }
+
+  /** What another thread has sent is a copy already, which a processor can read where it lies. */
+  #adopted({ buffer }: Uint8Array, byteLength: number): Storage | false {
+    const fits = this.#device.target.processor && buffer instanceof ArrayBuffer && buffer.byteLength === byteLength;
+    return fits ? new HostStorage(this.#device, byteLength, buffer) : false;
+  }
+
+  /** A card works there anyway. A processor does so within a transfer. */
+  async #inBackground(queue: () => void): Promise<void> {
+    const transfer = this.#device.target.processor && this.#device.beginTransfer?.();
+    try {
+      queue();
+    } finally {
+      await transfer?.finish();
+    }
+    this.#checkAlive();
   }
 
   async #write(storage: Storage, bytes: Uint8Array): Promise<void> {

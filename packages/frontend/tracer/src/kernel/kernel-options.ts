@@ -2,7 +2,7 @@
 import type { DType, Scalar } from "@core/ir";
 import type { Device, Signature, Tolerance, Values } from "@core/runtime";
 import type * as block from "@dialect/gpu-layout/block";
-import { z } from "zod";
+import * as z from "zod";
 import { checkOptions, option } from "../values/options.ts";
 import type { Arguments, Declarations, InputNames, OutputNames, Sizes } from "./parameters.ts";
 

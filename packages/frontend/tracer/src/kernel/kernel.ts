@@ -167,8 +167,15 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
 }
 
 /** All that a trace can see. Two cards of one architecture may differ in their multiprocessors. */
-export const keyOfTarget = ({ name, waveSize, multiprocessors, sharedBytes, largestCluster }: TargetInfo): string =>
-  `${name} ${waveSize} ${multiprocessors} ${sharedBytes} ${largestCluster}`;
+export const keyOfTarget = ({
+  name,
+  waveSize,
+  multiprocessors,
+  sharedBytes,
+  largestCluster,
+  processor,
+}: TargetInfo): string =>
+  `${name} ${waveSize} ${multiprocessors} ${sharedBytes} ${largestCluster}${processor ? ` ${Object.values(processor)}` : ""}`;
 
 /** A kernel's programs, by target and static sizes, and its executables, by device, static sizes and variant. */
 class Compilations {

@@ -48,7 +48,7 @@ export interface MatmulProblem {
   readonly sizes: readonly [Index, Index, Index];
   /** M×K */
   readonly a: Matrices;
-  /** K×N each: one product or two, which share `a`. */
+  /** K×N each: one product or two, which share `a`. For a processor, one may be P×K×W instead: panels of W columns. */
   readonly bs: readonly Matrices[];
   /** M×N */
   readonly out: Matrices;
@@ -63,7 +63,9 @@ export interface MatmulProblem {
 /** The fields of `graph.convolution`. A row of the accumulator is a pixel of `out`, counted over all images, and the batch is 0. */
 export interface ConvolutionProblem {
   readonly images: View;
+  /** Of `filterShape`, or for a processor, panels of a matrix with a column for each filter. */
   readonly filters: View;
+  readonly filterShape: readonly number[];
   /** P and Q. */
   readonly sides: readonly Index[];
   /** N·P·Q */

@@ -1,7 +1,7 @@
 /** The options of the languages' words and of the library's kernels. One that is misspelt is refused, and never ignored. */
 
 import { refuse } from "@core/ir";
-import { z } from "zod";
+import * as z from "zod";
 import { isLiteral, type Literal } from "./promotion.ts";
 import type { Operand } from "./traced.ts";
 

@@ -1,7 +1,7 @@
 /** Grids, loops, branches and requirements. */
 import { bool, callerLocation, flow, index, onBehalfOf, type Region, refuse, type Value } from "@core/ir";
 import { Grid, Require, requestedStages } from "@dialect/gpu-layout/block";
-import { z } from "zod";
+import * as z from "zod";
 import { callUsers } from "../calls/entry-points.ts";
 import { latest } from "../logic/index.ts";
 import { termOf } from "../values/arithmetic.ts";

@@ -1,7 +1,7 @@
 /** What a matrix product asks of its operands, in any language. */
 import { bool, type DType, f32, isFloat, refuse, type Value } from "@core/ir";
 import { accumulatorFor } from "@dialect/gpu-layout/block";
-import { z } from "zod";
+import * as z from "zod";
 import { termOf } from "../values/arithmetic.ts";
 import { conform } from "../values/elementwise.ts";
 import { checkOptions, option } from "../values/options.ts";

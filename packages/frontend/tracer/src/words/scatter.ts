@@ -10,7 +10,7 @@ import {
   supportsAtomic,
   TensorType,
 } from "@dialect/gpu-layout/block";
-import { z } from "zod";
+import * as z from "zod";
 import { buildWindow, checkNotInput, checkWritable, coordinatesOf, hasWindow } from "../values/access.ts";
 import { termOf } from "../values/arithmetic.ts";
 import { checkPredicate, conform } from "../values/elementwise.ts";

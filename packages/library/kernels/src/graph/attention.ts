@@ -8,13 +8,15 @@ import type { ForwardTiles } from "../attention/options.ts";
 import { ceilDiv, minus } from "../extents.ts";
 import { placeOf } from "../positions.ts";
 import { attentionTiling } from "./attention-tiling.ts";
+import { attentionOnProcessor } from "./processor.ts";
 
 export function attention(problem: AttentionProblem, stated: Partial<ForwardTiles>): void {
   const { batches, sizes, queries, keys, values, out, guarded, scale, score, causal, finish } = problem;
   const [L, S, D, E] = sizes;
   const zero = T.constant(index, 0);
   const { dtype } = values(zero);
-  const tiles = attentionTiling(problem, dtype, stated);
+  const { processor } = T.target;
+  const tiles = processor ? attentionOnProcessor(problem, processor) : attentionTiling(problem, dtype, stated);
   const { bm, bn, warps } = tiles;
   const blocks = ceilDiv(L, bm);
 

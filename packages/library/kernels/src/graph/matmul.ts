@@ -7,6 +7,7 @@ import { gemm } from "../products/gemm.ts";
 import { type Matmuls, type MatmulTiling, matmulTiling } from "../products/matmul-tiling.ts";
 import { accumulatorType } from "../products/sum.ts";
 import { overruled, statedTiling } from "../products/tiling.ts";
+import { matmulOnProcessor } from "./processor.ts";
 
 type Stated = Partial<MatmulTiling>;
 
@@ -18,11 +19,17 @@ const matmulsOf = (shape: MatmulShape, maySplit: boolean): Matmuls => ({
 });
 
 export function partialsFor(shape: MatmulShape, target: TargetInfo, stated: Stated): PartialSums | undefined {
+  if (target.processor) return undefined;
   const { splits = 1 } = overruled(matmulTiling(matmulsOf(shape, true), target), stated);
   return splits === 1 ? undefined : { dtype: accumulatorType(shape.dtype), splits };
 }
 
 export function matmul(problem: MatmulProblem & { readonly estimate: Estimate }, stated: Stated): void {
+  const { processor } = T.target;
+  if (processor) {
+    matmulOnProcessor(problem, processor);
+    return;
+  }
   const { batches, a, bs, partials, prepare, estimate } = problem;
   const [left, { dtype }] = [a, bs[0]].map((factor) => factor(T.constant(index, 0)));
   const [M, N, K] = problem.sizes.map(estimate);

@@ -13,6 +13,8 @@ export interface Factors {
   readonly dtype: DType;
   readonly K: Index;
   readonly left: (k: Tile) => View;
+  /** Whether `left` gives its transpose. */
+  readonly isLeftTransposed?: boolean;
   readonly rights: readonly ((k: Tile) => View)[];
   /** Makes the left factor from what was copied. */
   readonly prepare?: (copied: Tile, k: Tile) => Tile;
@@ -20,13 +22,14 @@ export interface Factors {
 
 /** The main loop: one accumulator for each right factor, over so many steps along K, or a range of them. */
 export function sumProducts(
-  { dtype, K, left, rights, prepare }: Factors,
+  { dtype, K, left, isLeftTransposed, rights, prepare }: Factors,
   { bm, bn, bk, stages }: Tiling,
   steps: Index | readonly [start: Index, end: Index] = ceilDiv(K, bk),
 ): Tile[] {
   const sums = rights.map(() => T.fragment(accumulatorType(dtype), [bm, bn]).named("sum"));
   for (const k of T.pipelined(steps, { stages })) {
-    const [a, ...bs] = [left, ...rights].map((factor) => T.shared(factor(k)));
+    const [copied, ...bs] = [left, ...rights].map((factor) => T.shared(factor(k)));
+    const a = isLeftTransposed ? copied.transposed : copied;
     const factor = prepare ? positions(k.mul(bk), bk, 1).lt(K).select(prepare(a.load(), k), 0) : a;
     for (const [at, sum] of sums.entries()) sum.set(T.gemm(factor, bs[at], { add: sum }));
   }

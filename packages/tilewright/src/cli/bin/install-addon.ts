@@ -19,5 +19,6 @@ if (!loads) {
     if (existsSync(built)) copyFileSync(built, addon);
     for (const folder of ["build", "node_modules"]) rmSync(sources + folder, { recursive: true, force: true });
   }
-  if (!existsSync(addon)) console.error("tilewright has no native addon here, so only the cpu and sim devices work.");
+  if (!existsSync(addon))
+    console.error("tilewright has no native addon here, so no card can be used, and the cpu device is slow.");
 }

@@ -52,7 +52,7 @@ function modelCommand(name: string, description: string, operand?: string): Comm
 
 const tuneOption = (): Option => new Option("--tune", "find and store the fastest tiles for a model's products");
 const deviceOption = (): Option =>
-  new Option("--device <name>", "auto, cpu, cuda, cuda:N, hip, hip:N or sim:ARCH").default("auto");
+  new Option("--device <name>", "auto, cpu, reference, cuda, cuda:N, hip, hip:N or sim:ARCH").default("auto");
 const targetOption = (): Option => new Option("--target <arch>", "such as sm_90a or gfx942").makeOptionMandatory();
 
 modelCommand("run", "run a kernel or a model on tensors from files")

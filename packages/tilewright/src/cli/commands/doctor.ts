@@ -1,3 +1,4 @@
+import { cpu } from "@backend/cpu";
 import { cacheFolder, type Device } from "@core/runtime";
 import { type Backend, backends, targetNames } from "../../backends.ts";
 import { cardsOf, chooseDevice } from "../../devices.ts";
@@ -6,6 +7,14 @@ import { type SelfTestFlags, selfTest } from "./self-test.ts";
 
 const describeCard = ({ info, target }: Device): string =>
   `ready: ${info?.name}, as ${target.name}, with ${target.multiprocessors} multiprocessors`;
+
+function describeProcessor(): string {
+  const { compiler, threads } = cpu;
+  if (compiler.missing !== undefined)
+    return `slow, as JavaScript, since ${compiler.missing}. Native code takes the addon, and gcc or clang as cc or TILEWRIGHT_CC`;
+  const { command, version, vectors } = compiler.value;
+  return `ready: ${threads} threads, with vectors of ${8 * vectors.vectorBytes} bits, by ${command} ${version}`;
+}
 
 function describeCompiler({ compiler, targetNames }: Backend): string {
   const unknown = targetNames.filter((name) => compiler.whyMissing(name));
@@ -27,7 +36,8 @@ export async function doctor(flags: SelfTestFlags): Promise<boolean> {
   const rows = [
     ["version", version],
     ["Node", `${process.versions.node} on ${process.platform} ${process.arch}`],
-    ["cpu", "ready"],
+    ["cpu", describeProcessor()],
+    ["reference", "ready"],
     ["sim:ARCH", `ready, for ${targetNames.join(", ")}`],
     ...backends.flatMap(describeBackend),
     ["auto", chooseDevice("auto").name],

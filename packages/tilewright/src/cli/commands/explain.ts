@@ -41,7 +41,7 @@ export async function explain(file: string, flags: ExplainFlags): Promise<boolea
   if (!/\.html?$/i.test(output))
     throw new Refusal(`the page's name must end in .html, and ${JSON.stringify(output)} does not`);
   const chosen = chooseDevice(flags.device);
-  const targetName = flags.target ?? (chosen.name === "cpu" ? "sm_90a" : chosen.target.name);
+  const targetName = flags.target ?? (chosen.target.name === "cpu" ? "sm_90a" : chosen.target.name);
   const target = targetNamed(targetName);
   // Unasked, only a card that is the target times anything.
   const isTimed = flags.device !== "auto" || chosen.target.name === targetName;

@@ -17,7 +17,7 @@ import { readTextFile } from "@core/runtime";
 import { block, blockPasses, schedule, thread } from "@dialect/gpu-layout";
 import { graph, graphPasses } from "@frontend/graph";
 import { tile, tilePasses } from "@frontend/tile-dsl";
-import { z } from "zod";
+import * as z from "zod";
 import { backends, targetNamed } from "../../backends.ts";
 import { piecesOf, readIr } from "../ir-text.ts";
 import { variantSchema } from "../units.ts";

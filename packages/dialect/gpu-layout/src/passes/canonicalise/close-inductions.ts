@@ -2,6 +2,8 @@
  * An integer that a loop moves by the same amount each time is computed from the counter instead. It then has a range
  * and a divisor, takes no registers from one iteration to the next, and can be foreseen by a copy that runs ahead.
  */
+
+import type { Pass } from "@core/ir";
 import {
   arith,
   arithmetic,
@@ -19,9 +21,9 @@ import {
   provesAtMost,
   type Value,
 } from "@core/ir";
+import type { ProgramOp } from "../../ir/block/program.ts";
 import { factsOf } from "../../ir/block/program.ts";
 import { isTile } from "../../ir/block/types.ts";
-import type { ProgramPass } from "../../target/compilation.ts";
 
 /** A scalar from outside the loop, which is added or subtracted. */
 interface Move {
@@ -74,7 +76,7 @@ function close(loop: flow.ForOp, { initial, argument, yielded, result }: Carried
   result.replaceUsesWith(after(outside, mul(trips, loop.step), moves));
 }
 
-export const closeInductions: ProgramPass = {
+export const closeInductions: Pass<unknown, ProgramOp> = {
   name: "close-inductions",
   run(program) {
     const facts = factsOf(program);

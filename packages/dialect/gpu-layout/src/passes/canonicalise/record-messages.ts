@@ -2,15 +2,26 @@
  * Turns prints and assertions into records in a `Journal`: an atomic reserves the words, and scatters fill them. So the
  * passes that follow see to padding, to elements that several threads hold, and to warps with roles, as for any store.
  */
-import { arith, arithmetic, Builder, buildIf, elementOf, f64, i32, isFloat, u64, type Value } from "@core/ir";
+import {
+  arith,
+  arithmetic,
+  Builder,
+  buildIf,
+  elementOf,
+  f64,
+  i32,
+  isFloat,
+  type Pass,
+  u64,
+  type Value,
+} from "@core/ir";
 import { journalLength, journalLogs, type Message, recordLength } from "@core/runtime";
 import { Assert, gridPointOf, type MessageOp, messageOf, Print } from "../../ir/block/messages.ts";
-import { addTensorParameter } from "../../ir/block/program.ts";
+import { addTensorParameter, type ProgramOp } from "../../ir/block/program.ts";
 import { Atomic, Scatter } from "../../ir/block/scatter.ts";
 import { Iota, Item, Reduce } from "../../ir/block/tiles.ts";
 import { isTile, TileType, tileType } from "../../ir/block/types.ts";
 import { product } from "../../layout/extent.ts";
-import type { ProgramPass } from "../../target/compilation.ts";
 
 const spread = (builder: Builder, scalar: Value, shape: readonly number[]): Value =>
   builder.value(arith.Splat, { scalar }, new TileType(elementOf(scalar.type), shape));
@@ -81,18 +92,29 @@ const asAttribute = ({ location: at, ...rest }: Message) => ({
   location: at && { file: at.file, line: at.line, column: at.column },
 });
 
-export const recordMessages: ProgramPass = {
+function recordAll(program: ProgramOp, ops: readonly MessageOp[]): void {
+  if (ops.length === 0) return;
+  const messages = ops.map(messageOf);
+  const journal = addTensorParameter(
+    program,
+    { kind: "tensor", name: "journal", dtype: u64, shape: [journalLength(messages)], role: "inout", zeroed: false },
+    { unitAxis: 0, alignment: 8, wide: false },
+  );
+  program.update({ messages: messages.map(asAttribute) });
+  for (const [number, op] of ops.entries()) record(op, number, journal);
+}
+
+export const recordMessages: Pass<unknown, ProgramOp> = {
   name: "record-messages",
-  run(program) {
-    const ops = program.nested.filter((op) => op.is(Print) || op.is(Assert));
-    if (ops.length === 0) return;
-    const messages = ops.map(messageOf);
-    const journal = addTensorParameter(
+  run: (program) =>
+    recordAll(
       program,
-      { kind: "tensor", name: "journal", dtype: u64, shape: [journalLength(messages)], role: "inout", zeroed: false },
-      { unitAxis: 0, alignment: 8, wide: false },
-    );
-    program.update({ messages: messages.map(asAttribute) });
-    for (const [number, op] of ops.entries()) record(op, number, journal);
-  },
+      program.nested.filter((op) => op.is(Print) || op.is(Assert)),
+    ),
+};
+
+/** For a target on which a failed assertion can stop its block. */
+export const recordPrints: Pass<unknown, ProgramOp> = {
+  name: "record-prints",
+  run: (program) => recordAll(program, program.findAll(Print)),
 };

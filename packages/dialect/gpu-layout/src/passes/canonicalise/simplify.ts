@@ -9,6 +9,7 @@ import {
   IntegerFacts,
   index,
   type Operation,
+  type Pass,
   type Pattern,
   pattern,
   rangePatterns,
@@ -17,7 +18,6 @@ import {
 import { Window } from "../../ir/block/memory.ts";
 import { factsOf, type ProgramOp, Stride } from "../../ir/block/program.ts";
 import { Broadcast, ConvertLayout, Item, Permute, Reshape, Slice } from "../../ir/block/tiles.ts";
-import type { ProgramPass } from "../../target/compilation.ts";
 
 /** stride(x, its unit axis) → 1. The host folds it too, since that fact rests on no requirement. */
 const knownStride = pattern(Stride, (op, rewrite) => {
@@ -61,4 +61,4 @@ function simplifyProgram(program: ProgramOp): void {
   eliminateDeadCode(program);
 }
 
-export const simplify: ProgramPass = { name: "simplify", run: simplifyProgram };
+export const simplify: Pass<unknown, ProgramOp> = { name: "simplify", run: simplifyProgram };

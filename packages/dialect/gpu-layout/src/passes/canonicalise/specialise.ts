@@ -1,5 +1,6 @@
 import { arith, Builder, type Operation, Refusal, type Value } from "@core/ir";
-import type { GridOp } from "../../ir/block/program.ts";
+import type { Variant } from "@core/runtime";
+import type { GridOp, ProgramOp } from "../../ir/block/program.ts";
 import { Barriers, Role } from "../../ir/block/roles.ts";
 import { gridsOf } from "../../ir/kernels.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
@@ -34,20 +35,23 @@ function checkGrid(grid: GridOp, { name, limits, largestCluster, bulkCopies }: T
   }
 }
 
-/** Tells the program what its variant knows of each tensor, and checks what each grid asks of the target. */
+/** Tells the program what its variant knows of each tensor. */
+export function assumeVariant(program: ProgramOp, variant: Variant): void {
+  const facts = variant.map(({ unitAxis, alignment, wide, long }) => ({
+    unitAxis,
+    alignment,
+    wide,
+    ...(long && { long }),
+  }));
+  program.update({ variant: facts });
+  for (const grid of gridsOf(program)) copyConstantsInto(grid);
+}
+
+/** It also checks what each grid asks of the target. */
 export const specialise: ProgramPass = {
   name: "specialise",
   run(program, { target, variant }) {
-    const facts = variant.map(({ unitAxis, alignment, wide, long }) => ({
-      unitAxis,
-      alignment,
-      wide,
-      ...(long && { long }),
-    }));
-    program.update({ variant: facts });
-    for (const grid of gridsOf(program)) {
-      checkGrid(grid, target);
-      copyConstantsInto(grid);
-    }
+    for (const grid of gridsOf(program)) checkGrid(grid, target);
+    assumeVariant(program, variant);
   },
 };

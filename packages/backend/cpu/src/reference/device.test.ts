@@ -3,7 +3,7 @@ import { f32 } from "@core/ir";
 import { Tensor } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { expect, test } from "vitest";
-import { cpu } from "./device.ts";
+import { reference } from "./device.ts";
 
 /** A program over one in-out f32[N], whose first four elements are the window `%four`. */
 function program(body: string, after = "", name = "x"): block.ProgramOp {
@@ -20,10 +20,10 @@ function program(body: string, after = "", name = "x"): block.ProgramOp {
     }`);
 }
 
-const counting = (): Tensor => Tensor.from(f32, [4], [1, 2, 3, 4], cpu);
+const counting = (): Tensor => Tensor.from(f32, [4], [1, 2, 3, 4], reference);
 
 function run(root: block.ProgramOp, x = counting()): unknown[] {
-  cpu.load(root).launch([x, x.shape[0]]);
+  reference.load(root).launch([x, x.shape[0]]);
   return [...x.toArray()];
 }
 
@@ -52,7 +52,7 @@ test("a loop may yield its own arguments, swapped", () => {
 });
 
 test("strides may be negative", () => {
-  const { storage } = Tensor.from(f32, [6], [0, 1, 2, 3, 4, 5], cpu);
+  const { storage } = Tensor.from(f32, [6], [0, 1, 2, 3, 4, 5], reference);
   expect(run(program(storeNegated), new Tensor(storage, f32, [5], [-1], 5))).toEqual([-5, -4, -3, -2, 1]);
 });
 
