@@ -117,6 +117,7 @@ const convolutionBenchmarks = convolutionLayers.map(([count, side, C, F, taps, s
             {
               images,
               filters,
+              filterShape: filters.shape,
               out,
               sides,
               pixels: count * P * P,
