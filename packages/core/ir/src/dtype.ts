@@ -2,6 +2,10 @@
 
 export type DTypeName =
   | "bool"
+  | "i2"
+  | "u2"
+  | "i4"
+  | "u4"
   | "i8"
   | "u8"
   | "i16"
@@ -11,6 +15,8 @@ export type DTypeName =
   | "i64"
   | "u64"
   | "index"
+  | "f4e2m1"
+  | "f8e8m0"
   | "f8e4m3"
   | "f8e5m2"
   | "f8e4m3fnuz"
@@ -39,6 +45,11 @@ const define = <Name extends DTypeName>(name: Name, category: DTypeClass, bits: 
 
 /** A byte that is 0 or 1. */
 export const bool = define("bool", "bool", 8);
+/** Elements of under 8 bits lie packed in bytes, from the lowest bits up. */
+export const i2 = define("i2", "signed", 2);
+export const u2 = define("u2", "unsigned", 2);
+export const i4 = define("i4", "signed", 4);
+export const u4 = define("u4", "unsigned", 4);
 export const i8 = define("i8", "signed", 8);
 export const u8 = define("u8", "unsigned", 8);
 export const i16 = define("i16", "signed", 16);
@@ -47,6 +58,10 @@ export const i32 = define("i32", "signed", 32);
 export const u32 = define("u32", "unsigned", 32);
 export const i64 = define("i64", "signed", 64);
 export const u64 = define("u64", "unsigned", 64);
+/** The element of MXFP4: 0, 0.5, 1, 1.5, 2, 3, 4 and 6, with a sign. It has no infinity and no NaN. */
+export const f4e2m1 = define("f4e2m1", "float", 4);
+/** The scale of a block of the MX formats: a power of two from 2⁻¹²⁷ to 2¹²⁷, or NaN. A conversion to it rounds up. */
+export const f8e8m0 = define("f8e8m0", "float", 8);
 /** The 8-bit floats of the Open Compute Project. E4M3 is the kind called FN: it reaches 448, and has no infinity. */
 export const f8e4m3 = define("f8e4m3", "float", 8);
 export const f8e5m2 = define("f8e5m2", "float", 8);
@@ -68,6 +83,10 @@ export const index = define("index", "signed", 64);
 
 export const dtypes: Readonly<Record<DTypeName, DType>> = {
   bool,
+  i2,
+  u2,
+  i4,
+  u4,
   i8,
   u8,
   i16,
@@ -77,6 +96,8 @@ export const dtypes: Readonly<Record<DTypeName, DType>> = {
   i64,
   u64,
   index,
+  f4e2m1,
+  f8e8m0,
   f8e4m3,
   f8e5m2,
   f8e4m3fnuz,
@@ -91,6 +112,11 @@ export const isDTypeName = (name: string): name is DTypeName => Object.hasOwn(dt
 export const isFloat = (dtype: DType): boolean => dtype.class === "float";
 export const isInteger = (dtype: DType): boolean => dtype.class === "signed" || dtype.class === "unsigned";
 export const isBigInteger = (dtype: DType): boolean => dtype === i64 || dtype === u64;
+
+/** A type that is only moved and converted. Tensors and graphs hold it, and a kernel takes its bytes. */
+export const isCoded = (dtype: DType): boolean => dtype.bits < 8 || dtype === f8e8m0;
+
+export const adviceOnCodedTypes = "take its bytes as u8, which tensor.bitcast(u8) gives, and unpack them with shifts";
 
 /** Numbers of less than 32 bits are only stored so. They are computed with as their `widened` type. */
 export const isNarrow = (dtype: DType): boolean => dtype.bits < 32 && dtype !== bool;

@@ -15,7 +15,8 @@ export interface FloatEncoding {
 }
 
 export interface FloatFormat {
-  readonly encoding: FloatEncoding;
+  /** @internal A coded type has none. */
+  readonly encoding?: FloatEncoding;
   /** The greatest finite value. */
   readonly largest: number;
   /** The nearest value of the format, ties to even. Past the largest it is infinite, unless the format saturates. */
@@ -103,7 +104,38 @@ function floatFormat(
   return { encoding, largest, round, encode, decode, table };
 }
 
+/** A format of a few values, each at the position of its bits. */
+function listedFormat(values: readonly number[], encode: FloatFormat["encode"]): FloatFormat {
+  const [table, largest] = [Float32Array.from(values), Math.max(...values.filter(Number.isFinite))];
+  return {
+    largest,
+    round: (value) => values[encode(value)],
+    encode,
+    decode: (bits) => values[bits],
+    table: () => table,
+  };
+}
+
+const fourBitMagnitudes = [0, 0.5, 1, 1.5, 2, 3, 4, 6];
+
+/** It saturates, and NaN gives zero. */
+function encodeFourBits(value: number): number {
+  const passes = (below: number, code: number): boolean => {
+    const middle = (below + fourBitMagnitudes[code + 1]) / 2;
+    return Math.abs(value) > middle || (Math.abs(value) === middle && code % 2 === 1);
+  };
+  return fourBitMagnitudes.filter(passes).length + (value < 0 || Object.is(value, -0) ? 8 : 0);
+}
+
+function encodeScale(value: number): number {
+  const magnitude = Math.abs(value);
+  const power = exponentOf(magnitude) + Number(magnitude > 2 ** exponentOf(magnitude));
+  return Number.isNaN(value) ? 255 : Math.min(Math.max(power + 127, 0), 254);
+}
+
 export const floatFormats = {
+  f4e2m1: listedFormat([...fourBitMagnitudes, ...fourBitMagnitudes.map((magnitude) => -magnitude)], encodeFourBits),
+  f8e8m0: listedFormat([...Array.from({ length: 255 }, (_, bits) => 2 ** (bits - 127)), Number.NaN], encodeScale),
   f8e4m3: floatFormat(4, 3, { saturates: true, hasInfinity: false }),
   f8e5m2: floatFormat(5, 2, { saturates: true }),
   f8e4m3fnuz: floatFormat(4, 3, { saturates: true, hasInfinity: false, hasNegativeZero: false }),

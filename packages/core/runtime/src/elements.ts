@@ -13,9 +13,13 @@ import {
 } from "@core/ir";
 import { hostBytes } from "./storage.ts";
 
-/** The narrow floats are stored as their bits, and `bool` as a byte. */
+/** The narrow floats are stored as their bits, and `bool` as a byte. Elements of under 8 bits have a byte each once they are unpacked. */
 const storedAs = {
   bool: Uint8Array,
+  i2: Int8Array,
+  u2: Uint8Array,
+  i4: Int8Array,
+  u4: Uint8Array,
   i8: Int8Array,
   u8: Uint8Array,
   i16: Int16Array,
@@ -24,6 +28,8 @@ const storedAs = {
   u32: Uint32Array,
   i64: BigInt64Array,
   u64: BigUint64Array,
+  f4e2m1: Uint8Array,
+  f8e8m0: Uint8Array,
   f8e4m3: Uint8Array,
   f8e5m2: Uint8Array,
   f8e4m3fnuz: Uint8Array,
@@ -56,13 +62,33 @@ export function elementBytes(dtype: DType): number {
   return dtype.bits / 8;
 }
 
+/** The last byte of packed elements may have bits to spare. */
+export const bytesFor = (dtype: DType, count: number): number => Math.ceil((count * dtype.bits) / 8);
+
+/** Takes a byte for each element. */
+function packed(codes: Uint8Array, dtype: DType): Uint8Array {
+  const [bytes, perByte] = [hostBytes(bytesFor(dtype, codes.length)), 8 / dtype.bits];
+  for (let at = 0; at < codes.length; at++)
+    bytes[Math.floor(at / perByte)] |= (codes[at] & (2 ** dtype.bits - 1)) << ((at % perByte) * dtype.bits);
+  return bytes;
+}
+
+function unpacked(bytes: Uint8Array, { bits, class: kind }: DType, count: number): ArrayBuffer {
+  const [codes, perByte] = [hostBytes(count), 8 / bits];
+  for (let at = 0; at < count; at++) {
+    const highest = bytes[Math.floor(at / perByte)] << (32 - bits - (at % perByte) * bits);
+    codes[at] = kind === "signed" ? highest >> (32 - bits) : highest >>> (32 - bits);
+  }
+  return codes.buffer;
+}
+
 export function storedElements(
   dtype: DType,
   buffer: ArrayBuffer,
   start = 0,
   byteLength: number = buffer.byteLength,
 ): StoredElements {
-  return new (arrayType(dtype))(buffer, start, Math.floor(byteLength / elementBytes(dtype)));
+  return new (arrayType(dtype))(buffer, start, Math.floor(byteLength / bytesFor(dtype, 1)));
 }
 
 /**
@@ -92,7 +118,7 @@ export function scalarConverter(dtype: DType): (value: unknown) => Scalar | unde
 
 /** The bytes of `count` elements, of which `valueAt` gives each in turn. */
 export function encodeElements(dtype: DType, count: number, valueAt: (index: number) => Scalar | boolean): Uint8Array {
-  const bytes = hostBytes(count * elementBytes(dtype));
+  const bytes = hostBytes(count * bytesFor(dtype, 1));
   const elements: { [index: number]: Scalar } = storedElements(dtype, bytes.buffer);
   const format = formatOf(dtype);
   const convert = format
@@ -107,12 +133,12 @@ export function encodeElements(dtype: DType, count: number, valueAt: (index: num
       );
     elements[index] = element;
   }
-  return bytes;
+  return dtype.bits < 8 ? packed(bytes, dtype) : bytes;
 }
 
 /** The bytes of a typed array that is stored as `dtype` is, where they lie. The bytes of a `bool` would need checking. */
 function bytesInPlace(dtype: DType, values: ArrayLike<unknown>): Uint8Array | undefined {
-  if (!isTypedArray(values) || formatOf(dtype) || dtype.class === "bool") return undefined;
+  if (!isTypedArray(values) || formatOf(dtype) || dtype.class === "bool" || dtype.bits < 8) return undefined;
   const isAlike = values[Symbol.toStringTag] === arrayType(dtype).name && isArrayBuffer(values.buffer);
   return isAlike && values.length > 0 ? new Uint8Array(values.buffer, values.byteOffset, values.byteLength) : undefined;
 }
@@ -136,10 +162,16 @@ export const encodeArray = (dtype: DType, values: ArrayLike<Scalar | boolean>): 
   (dtype.name === "i64" ? widenedIntegers(values) : undefined) ??
   encodeElements(dtype, values.length, (index) => values[index]);
 
-export function decodeElements<D extends DType>(dtype: D, buffer: ArrayBuffer): Values<D> {
+/** Only packed elements need their `count`. */
+export function decodeElements<D extends DType>(
+  dtype: D,
+  stored: ArrayBuffer,
+  count: number = (stored.byteLength * 8) / dtype.bits,
+): Values<D> {
+  const buffer = dtype.bits < 8 ? unpacked(new Uint8Array(stored), dtype, count) : stored;
   const format = formatOf(dtype);
   if (!format) return storedElements(dtype, buffer) as Values<D>;
-  const bits = dtype.bits === 8 ? new Uint8Array(buffer) : new Uint16Array(buffer);
+  const bits = dtype.bits <= 8 ? new Uint8Array(buffer) : new Uint16Array(buffer);
   const values = new Float32Array(hostBytes(bits.length * Float32Array.BYTES_PER_ELEMENT).buffer);
   for (let index = 0; index < bits.length; index++) values[index] = format.decode(bits[index]);
   return values as Values<D>;

@@ -19,7 +19,7 @@ export type {
   Transfer,
   Watched,
 } from "./device.ts";
-export { decodeElements, encodeArray, encodeElements, storedElements, type Values } from "./elements.ts";
+export { bytesFor, decodeElements, encodeArray, encodeElements, storedElements, type Values } from "./elements.ts";
 export type { Archive } from "./files/archive.ts";
 export { npyHolds, readNpy, writeNpy } from "./files/npy.ts";
 export { readNpz, withNpz } from "./files/npz.ts";

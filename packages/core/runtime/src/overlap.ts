@@ -1,6 +1,7 @@
 /** Whether views share memory. Each test errs toward "yes", but is exact on views made by slicing and permuting. */
 
-import { elementBytes } from "./elements.ts";
+import { u8 } from "@core/ir";
+import { bytesFor, elementBytes } from "./elements.ts";
 import { footprint, inStorageOrder } from "./strides.ts";
 import type { Tensor } from "./tensor.ts";
 
@@ -16,14 +17,26 @@ export function overlapsItself(tensor: Tensor): boolean {
   return false;
 }
 
+type Viewed = Pick<Tensor, "storage" | "dtype" | "shape" | "strides" | "offset" | "size">;
+
+/** Packed elements are contiguous, and so are a list of bytes. */
+function bytesOf(view: Viewed): Viewed {
+  const { storage, dtype, offset } = view;
+  const size = bytesFor(dtype, view.size);
+  return dtype.bits >= 8
+    ? view
+    : { storage, dtype: u8, shape: [size], strides: [1], offset: offset * elementBytes(dtype), size };
+}
+
 /**
  * Comparing address ranges is not enough: the left and right halves of a matrix interleave, and share nothing.
  *
  * Count up from the first byte of `a`, and down from the last byte of `b`. They meet if Σ stride·x, over the axes of
  * both and with each x inside its axis, can equal the distance between those two bytes.
  */
-export function overlap(a: Tensor, b: Tensor): boolean {
+export function overlap(a: Viewed, b: Viewed): boolean {
   if (a.storage !== b.storage || a.size === 0 || b.size === 0) return false;
+  if (a.dtype.bits < 8 || b.dtype.bits < 8) return overlap(bytesOf(a), bytesOf(b));
   const stepsByStride = new Map<number, number>();
   const addAxis = (stride: number, extent: number): void => {
     if (stride > 0) stepsByStride.set(stride, (stepsByStride.get(stride) ?? 0) + extent - 1);

@@ -2,7 +2,7 @@ import { inspect, types } from "node:util";
 import { bool, type DType, isFloat, Refusal, type Scalar } from "@core/ir";
 import { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 import type { Device } from "./device.ts";
-import { decodeElements, elementBytes, encodeArray, encodeElements, type Values } from "./elements.ts";
+import { bytesFor, decodeElements, elementBytes, encodeArray, encodeElements, type Values } from "./elements.ts";
 import { overlap, overlapsItself } from "./overlap.ts";
 import { normalSequence } from "./random.ts";
 import { rankLimit, sizeLimit, type TensorFacts } from "./signature.ts";
@@ -78,11 +78,12 @@ export class Tensor<D extends DType = DType> implements Disposable {
       const view = `${this} with strides ${formatShape(strides)} and offset ${offset}`;
       throw new Refusal(`${view} is not a view of ${storage.byteLength} bytes`);
     }
+    if (dtype.bits < 8 && !(this.isContiguous && Number.isInteger(this.byteOffset))) throw splitsBytes(this);
   }
 
   static empty<D extends DType>(dtype: D, shape: Shape, device: Device): Tensor<D> {
     checkType(dtype, shape);
-    return new Tensor(allocate(device, elementCount(shape) * elementBytes(dtype)), dtype, shape);
+    return new Tensor(allocate(device, bytesFor(dtype, elementCount(shape))), dtype, shape);
   }
 
   static zeros<D extends DType>(dtype: D, shape: Shape, device: Device): Tensor<D> {
@@ -117,7 +118,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
         notes: ["Tensor.from takes values"],
       });
     }
-    const needed = elementCount(shape) * elementBytes(dtype);
+    const needed = bytesFor(dtype, elementCount(shape));
     if (bytes.length !== needed) {
       throw new Refusal(`${dtype.name}${formatShape(shape)} takes ${needed} bytes, but ${bytes.length} were given`);
     }
@@ -146,6 +147,11 @@ export class Tensor<D extends DType = DType> implements Disposable {
   /** @internal */
   get byteOffset(): number {
     return this.offset * elementBytes(this.dtype);
+  }
+
+  /** @internal Of its elements, without any gaps. */
+  get byteLength(): number {
+    return bytesFor(this.dtype, this.size);
   }
 
   /** Whether the elements lie in row-major order with no gaps. */
@@ -196,7 +202,9 @@ export class Tensor<D extends DType = DType> implements Disposable {
     }
     const shape = this.shape.with(axis, Math.ceil((end - start) / step));
     const strides = this.strides.with(axis, this.strides[axis] * step);
-    return new Tensor(this.storage, this.dtype, shape, strides, this.offset + start * this.strides[axis]);
+    const part = new Tensor(this.storage, this.dtype, shape, strides, this.offset + start * this.strides[axis]);
+    if ((part.size * this.dtype.bits) % 8 !== 0 && end < this.shape[axis]) throw splitsBytes(part);
+    return part;
   }
 
   /** A view of a contiguous tensor's elements in another shape. */
@@ -210,9 +218,22 @@ export class Tensor<D extends DType = DType> implements Disposable {
     return new Tensor(this.storage, this.dtype, shape, rowMajorStrides(shape), this.offset);
   }
 
+  /** A view of a contiguous tensor's bits as another type. Its last axis grows or shrinks to hold them. */
+  bitcast<To extends DType>(dtype: To): Tensor<To> {
+    checkType(dtype, this.shape);
+    const ratio = this.dtype.bits / dtype.bits;
+    const shape = ratio === 1 ? this.shape : [...this.shape.slice(0, -1), (this.shape.at(-1) ?? 1) * ratio];
+    if (dtype === bool || !this.isContiguous || ![...shape, this.offset * ratio].every(Number.isInteger))
+      throw new Refusal(`the bits of this ${this} cannot be read as ${dtype.name}`, {
+        notes: ["it must be contiguous, and each row must be whole elements of a type other than bool"],
+      });
+    return new Tensor(this.storage, dtype, shape, undefined, this.offset * ratio);
+  }
+
   /** A copy on `device`, even if the tensor is there already. */
   to(device: Device, { keepStrides = false }: CopyOptions = {}): Tensor<D> {
-    if (!keepStrides && !this.isContiguous) return Tensor.fromBytes(this.dtype, this.shape, this.toBytes(), device);
+    if (this.dtype.bits < 8 || (!keepStrides && !this.isContiguous))
+      return Tensor.fromBytes(this.dtype, this.shape, this.toBytes(), device);
     this.#checkUsable();
     const width = elementBytes(this.dtype);
     const { start, end } = footprint(this);
@@ -226,13 +247,13 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   /** The values in row-major order, once the device has finished with them. */
   toArray(): Values<D> {
-    return decodeElements(this.dtype, this.toBytes().buffer);
+    return decodeElements(this.dtype, this.toBytes().buffer, this.size);
   }
 
   /** The little-endian elements in row-major order, once the device has finished with them. */
   toBytes(): Uint8Array<ArrayBuffer> {
     this.#checkUsable();
-    const isWhole = this.isContiguous && this.size * elementBytes(this.dtype) === this.storage.byteLength;
+    const isWhole = this.isContiguous && this.byteLength === this.storage.byteLength;
     const handed = isWhole ? this.storage.handOver?.() : undefined;
     if (handed) return new Uint8Array(handed);
     const bytes = this.#readFootprint();
@@ -264,7 +285,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
     if (this.size === 0) return this;
     if (source.device !== device || !source.isContiguous || overlap(this, source))
       device.write(storage, byteOffset, source.toBytes());
-    else device.copy(storage, byteOffset, source.storage, source.byteOffset, this.size * elementBytes(this.dtype));
+    else device.copy(storage, byteOffset, source.storage, source.byteOffset, this.byteLength);
     return this;
   }
 
@@ -273,7 +294,9 @@ export class Tensor<D extends DType = DType> implements Disposable {
     this.#checkUsable();
     this.storage.noteWrite();
     const width = elementBytes(this.dtype);
-    forEachRun(inStorageOrder(this), (at, length) => this.device.fill(this.storage, at * width, length * width, 0));
+    forEachRun(inStorageOrder(this), (at, length) =>
+      this.device.fill(this.storage, at * width, Math.ceil(length * width), 0),
+    );
     return this;
   }
 
@@ -294,7 +317,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
     this.#checkUsable();
     const width = elementBytes(this.dtype);
     const { start, end } = footprint(this);
-    const bytes = hostBytes((end - start) * width);
+    const bytes = hostBytes(bytesFor(this.dtype, end - start));
     this.device.read(this.storage, start * width, bytes);
     return bytes;
   }
@@ -308,6 +331,11 @@ export class Tensor<D extends DType = DType> implements Disposable {
     checkUnclaimed(this);
   }
 }
+
+const splitsBytes = (view: Tensor): Refusal =>
+  new Refusal(`this view of ${view} would part elements that share a byte`, {
+    notes: ["a view of packed elements is contiguous, and starts and ends on a byte"],
+  });
 
 function allocate(device: Device, byteLength: number): Storage {
   if (typeof device?.allocate === "function") return device.allocate(byteLength);

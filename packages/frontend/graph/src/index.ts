@@ -17,6 +17,7 @@ export { type GraphOptions, graphPasses, optimiseGraph } from "./passes/pipeline
 export { checkSizeNames, extentsOf, type SizeRange, sizeNamesIn } from "./plan/free-sizes.ts";
 export { memoryOf, type Plan, planGraph } from "./plan/plan.ts";
 export { type Foundry, Planner } from "./plan/planner.ts";
+export { randomInput } from "./plan/random-input.ts";
 export * from "./plan/source.ts";
 export { timeStep, tunerOn } from "./plan/tuning.ts";
 export { type Catalogue, catalogueSchema } from "./portable/catalogue.ts";

@@ -32,7 +32,7 @@ export { checkPredicate, conform, select } from "./values/elementwise.ts";
 export { iota } from "./values/iota.ts";
 export { checkOptions, type Option, option, optionsOf } from "./values/options.ts";
 export { whole } from "./values/placement.ts";
-export { checkDType, commonType, type Literal, promote, scalarOf } from "./values/promotion.ts";
+export { checkAnyDType, checkDType, commonType, type Literal, promote, scalarOf } from "./values/promotion.ts";
 export {
   broadcast,
   checkShape,

@@ -1,5 +1,5 @@
 /** What every generated file starts with. It includes no header, which would take longer to read than the rest does to compile. */
-import { bf16, dtypes, type FloatFormat, f32, formatOf } from "@core/ir";
+import { bf16, dtypes, type FloatEncoding, f32, formatOf } from "@core/ir";
 import type { ProcessorInfo } from "@core/runtime";
 import { literal } from "./scalars.ts";
 
@@ -23,7 +23,7 @@ INLINE fN max_fN(fN a, fN b) { return -min_fN(-a, -b); }`.replace(/(?<=[uf])N/g,
 const single = (value: number): string => literal(value, f32);
 
 /** `round` gives the nearest value, and `encode` takes only such values. */
-function narrowFloat(name: string, { largest, encoding }: FloatFormat): string {
+function narrowFloat(name: string, largest: number, encoding: FloatEncoding): string {
   const { fractionBits, bias, signBit, largestBits, nanBits, saturates, hasInfinity, hasNegativeZero } = encoding;
   const [dropped, smallest, infinity] = [23 - fractionBits, 2 ** (1 - bias), single(Infinity)];
   const [rebias, signShift] = [(127 - bias) * 2 ** 23, 31 - Math.log2(signBit)];
@@ -61,7 +61,11 @@ INLINE f32 decode_bf16(u32 bits) { return f32_of_bits(bits << 16); }`;
 
 const narrowFloats = Object.values(dtypes).flatMap((dtype) => {
   const format = formatOf(dtype);
-  return !format ? [] : dtype === bf16 ? brainFloat : narrowFloat(dtype.name, format);
+  return !format?.encoding
+    ? []
+    : dtype === bf16
+      ? brainFloat
+      : narrowFloat(dtype.name, format.largest, format.encoding);
 });
 
 /** The lowest coefficient first. */

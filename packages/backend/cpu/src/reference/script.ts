@@ -8,7 +8,7 @@
 import { type DType, type DTypeName, elementOf, scalarRuntime, type Value } from "@core/ir";
 import { block, product } from "@dialect/gpu-layout";
 
-const arrayTypes: Readonly<Record<DTypeName, string>> = {
+const arrayTypes: Partial<Record<DTypeName, string>> = {
   bool: "Uint8Array",
   i8: "Int8Array",
   u8: "Uint8Array",

@@ -11,7 +11,6 @@
  */
 import type { Driver, Handle } from "@native/addon";
 import type { Device, Transfer } from "../device.ts";
-import { elementBytes } from "../elements.ts";
 import { type HostStorage, hostView } from "../host-device.ts";
 import { Tensor } from "../tensor.ts";
 import { DownloadedStorage } from "./downloaded-storage.ts";
@@ -46,8 +45,6 @@ interface Lanes {
 
 /** Pinning takes about a millisecond for each megabyte. */
 export const largestPinnedAtOnce = 4 * 2 ** 20;
-
-const byteLengthOf = ({ size, dtype }: Tensor): number => size * elementBytes(dtype);
 
 /**
  * V8 looks whether young buffers have grown enough for a minor collection only when it allocates a buffer itself. Without that, lent
@@ -84,7 +81,7 @@ export class TransferEngine {
     return {
       upload: (to, bytes) => this.#upload(flight, to, bytes),
       download: (from, host) =>
-        byteLengthOf(from) > largestPinnedAtOnce && !this.#pool.hasIdle(byteLengthOf(from))
+        from.byteLength > largestPinnedAtOnce && !this.#pool.hasIdle(from.byteLength)
           ? this.#downloadLate(flight, from, host)
           : this.#download(flight, from, host),
       finish: () => this.#finish(flight),
@@ -125,7 +122,7 @@ export class TransferEngine {
 
   #download(flight: Flight, from: Tensor, host: Device): Tensor {
     const [driver, { stream }, address] = [this.#driver, this.#queue, this.#addressOf(from)];
-    const byteLength = byteLengthOf(from);
+    const byteLength = from.byteLength;
     if (byteLength === 0) return Tensor.empty(from.dtype, from.shape, host);
     const slot = this.#take(flight, byteLength);
     if (!slot) {
@@ -153,7 +150,7 @@ export class TransferEngine {
   }
 
   #downloadLate(flight: Flight, from: Tensor, host: Device): Tensor {
-    const [spill, storage] = [from.to(from.device), new LateStorage(host, byteLengthOf(from))];
+    const [spill, storage] = [from.to(from.device), new LateStorage(host, from.byteLength)];
     flight.spills.push(spill);
     flight.late.push(async () => {
       await this.#pool.stock(storage.byteLength);

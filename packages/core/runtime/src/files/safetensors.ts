@@ -10,7 +10,7 @@ import { dirname, isAbsolute, join } from "node:path";
 import { type DType, dtypes, index, Refusal } from "@core/ir";
 import * as z from "zod";
 import type { Device } from "../device.ts";
-import { elementBytes } from "../elements.ts";
+import { bytesFor } from "../elements.ts";
 import type { Opened } from "../opened.ts";
 import { elementCount, formatShape } from "../strides.ts";
 import { Tensor } from "../tensor.ts";
@@ -25,7 +25,7 @@ const metadataKey = "__metadata__";
 const count = z.int().nonnegative();
 const entrySchema = z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) });
 
-const typeCode = (dtype: DType): string => dtype.name.toUpperCase().replace(/^F8/, "F8_");
+const typeCode = (dtype: DType): string => dtype.name.toUpperCase().replace(/^F8/, "F8_").replace(/^F4.*/, "F4");
 
 function readHeader(file: TensorFile): { readonly entries: [string, unknown][]; readonly end: number } {
   const start = file.byteLength > lengthBytes ? file.read(0, lengthBytes + 1, "its header") : undefined;
@@ -50,7 +50,7 @@ function readEntry(file: TensorFile, dataStart: number, name: string, json: unkn
   const { dtype: code, shape, data_offsets: offsets } = entry.data;
   const dtype = Object.values(dtypes).find((known) => known !== index && typeCode(known) === code);
   if (!dtype) return { missing: `${name} has the element type ${code}, which is not supported` };
-  const byteLength = elementCount(shape) * elementBytes(dtype);
+  const byteLength = bytesFor(dtype, elementCount(shape));
   if (offsets[1] - offsets[0] !== byteLength) {
     const type = `${dtype.name}${formatShape(shape)}`;
     throw new Refusal(`${name} is ${type}, which takes ${byteLength} bytes, but it has ${offsets[1] - offsets[0]}`);
@@ -107,7 +107,7 @@ export function readSafetensors(path: string, device: Device): Record<string, Te
   return withSafetensors(path, device, (archive) => allTensors(path, archive));
 }
 
-/** Writes a `.safetensors` file, which holds any element type. */
+/** Writes a `.safetensors` file, which holds any element type. The format itself has no integers of under 8 bits, so other readers refuse those. */
 export function writeSafetensors(path: string, tensors: Readonly<Record<string, Tensor>>): void {
   if (Object.hasOwn(tensors, metadataKey)) throw new Refusal(`${path}: the name ${metadataKey} is reserved`);
   // A tensor that could not be read is among these names, and is refused here sooner than dropped from a copy.
@@ -116,9 +116,9 @@ export function writeSafetensors(path: string, tensors: Readonly<Record<string, 
     .map((name) => [name, tensors[name]] as const)
     .sort(([, a], [, b]) => b.dtype.bits - a.dtype.bits);
   let end = 0;
-  const entries = ordered.map(([name, { dtype, shape, size }]) => {
+  const entries = ordered.map(([name, { dtype, shape, byteLength }]) => {
     const start = end;
-    end += size * elementBytes(dtype);
+    end += byteLength;
     return [name, { dtype: typeCode(dtype), shape, data_offsets: [start, end] }];
   });
   const json = JSON.stringify(Object.fromEntries(entries));

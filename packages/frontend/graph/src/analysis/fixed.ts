@@ -3,14 +3,14 @@
  * rule may spend them freely.
  */
 import type { Value } from "@core/ir";
-import { Call, type GraphOp, hasFreeSizes } from "../dialect/ops.ts";
+import { type GraphOp, hasFreeSizes, Keep, standsAlone } from "../dialect/ops.ts";
 
-/** A user's kernel runs each time, whatever it reads. */
+/** A user's kernel and a recurrence run each time, whatever they read, and so does what follows from a value that is kept. */
 export function fixedValues(graph: GraphOp): Set<Value> {
   const fixed = new Set<Value>();
   for (const op of graph.body.operations) {
-    const isCall = op.is(Call) || op.regions[0]?.first?.is(Call);
-    if (!isCall && op.operands.every((operand) => fixed.has(operand)))
+    const runsEachTime = [op, ...(op.regions[0]?.operations ?? [])].some((each) => standsAlone(each) || each.is(Keep));
+    if (!runsEachTime && op.operands.every((operand) => fixed.has(operand)))
       for (const result of op.results) fixed.add(result);
   }
   return fixed;

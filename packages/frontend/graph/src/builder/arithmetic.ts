@@ -5,13 +5,14 @@ import {
   bool,
   type DType,
   integerLimits,
+  isCoded,
   isFloat,
   isInteger,
   refuse,
   type Scalar,
   type Value,
 } from "@core/ir";
-import { checkDType, entryPoints, type Literal, scalarOf, type Traits, traits } from "@frontend/tracer";
+import { checkAnyDType, entryPoints, type Literal, scalarOf, type Traits, traits } from "@frontend/tracer";
 import { arrayType } from "../dialect/types.ts";
 import { broadcast } from "../dialect/views.ts";
 import { isAtMost, pinned } from "../sizes/decisions.ts";
@@ -25,7 +26,7 @@ export type GraphOperand<D extends DType = DType> = GraphValue<D> | Literal | Sy
 type Truths = GraphValue<typeof bool>;
 
 const domains = {
-  anything: (): boolean => true,
+  "numbers or bools": (): boolean => true,
   numbers: (dtype: DType): boolean => dtype !== bool,
   floats: isFloat,
   integers: isInteger,
@@ -157,10 +158,10 @@ export abstract class GraphArithmetic<D extends DType> extends Sized<D> {
     return this.#zip(arith.ShiftRight, "integers", this, other);
   }
   eq(other: GraphOperand<D>): Truths {
-    return this.#zip(arith.Equal, "anything", this, other, bool);
+    return this.#zip(arith.Equal, "numbers or bools", this, other, bool);
   }
   ne(other: GraphOperand<D>): Truths {
-    return this.#zip(arith.NotEqual, "anything", this, other, bool);
+    return this.#zip(arith.NotEqual, "numbers or bools", this, other, bool);
   }
   lt(other: GraphOperand<D>): Truths {
     return this.#zip(arith.Less, "numbers", this, other, bool);
@@ -205,10 +206,15 @@ export abstract class GraphArithmetic<D extends DType> extends Sized<D> {
   }
 
   /** @internal What `make` emits at the end of this value's graph. */
-  protected abstract derive<R extends DType = D>(make: (builder: Builder, own: Value) => Value): GraphValue<R>;
+  abstract derive<R extends DType = D>(make: (builder: Builder, own: Value) => Value): GraphValue<R>;
 
   /** @internal */
   protected expect(domain: Domain, what: string): void {
+    if (isCoded(this.dtype))
+      refuse(
+        `${this.dtype.name} is only moved and converted, so ${what} cannot take it`,
+        "convert it first, with .to(…)",
+      );
     if (domains[domain](this.dtype)) return;
     refuse(`${what} takes ${domain}, not ${this.dtype.name}`, "convert it first, with .to(…)");
   }
@@ -270,6 +276,6 @@ export function sizeAs(size: Symbolic, dtype: DType): Scalar | Symbolic {
 }
 
 export const checkElement = (dtype: DType): DType =>
-  checkDType(dtype).name === "index" ? refuse("an array cannot hold index; use i32 or i64") : dtype;
+  checkAnyDType(dtype).name === "index" ? refuse("an array cannot hold index; use i32 or i64") : dtype;
 
 entryPoints(GraphArithmetic.prototype);

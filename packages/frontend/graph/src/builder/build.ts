@@ -105,8 +105,7 @@ entryPoints(GraphBuilder.prototype);
 /** A splat, if all the elements are alike. */
 export function constantIn<D extends DType>(body: Region, elements: Elements, shape: Shape): GraphValue<D> {
   const [{ dtype }, builder] = [elements, endOf(body)];
-  if (elements.isUniform)
-    return new GraphValue(uniform(builder, dtype, checkShape(shape), elements.values(0, 1)[0] ?? 0));
+  if (elements.isUniform) return new GraphValue(uniform(builder, dtype, checkShape(shape), elements.values(1)[0] ?? 0));
   return new GraphValue(builder.value(graph.Constant, { elements }, new ArrayType(dtype, checkShape(shape))));
 }
 

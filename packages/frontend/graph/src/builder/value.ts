@@ -22,7 +22,8 @@ import { broadcast, permuted, reshaped, sliced, viewOf, wholeOf } from "../diale
 import { agree, exampleOf, isAtMost, isBelow, positiveOrNumber, quotientOf } from "../sizes/decisions.ts";
 import { type IndexMap, type Shape, stridesOf } from "../sizes/shape.ts";
 import { ceilDiv, exactQuotient, floorDiv, minus, plus, productOf, type Size, Symbolic, times } from "../sizes/size.ts";
-import { GraphArithmetic, type GraphOperand } from "./arithmetic.ts";
+import { checkElement, GraphArithmetic, type GraphOperand } from "./arithmetic.ts";
+import { bitcast } from "./bitcast.ts";
 import { type ConvolutionOptions, convolve } from "./convolution.ts";
 import { endOf, gathered, joined, multiplied, reduced, unlessEmpty } from "./emit.ts";
 import {
@@ -157,6 +158,11 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
       offset: 0,
     };
     return this.#view(map.shape, (builder, own) => viewOf(builder, own, map));
+  }
+
+  /** The same bits as another type. The last axis grows or shrinks to hold them, and its first elements are the lowest bits. */
+  bitcast<R extends DType>(dtype: R): GraphValue<R> {
+    return bitcast(this, checkElement(dtype)) as GraphValue<R>;
   }
 
   // Joining and indexing
@@ -316,7 +322,7 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   }
 
   /** @internal */
-  protected derive<R extends DType = D>(make: (builder: Builder, own: Value) => Value): GraphValue<R> {
+  derive<R extends DType = D>(make: (builder: Builder, own: Value) => Value): GraphValue<R> {
     const own = this.toValue();
     return new GraphValue(make(endOf(own.region), own));
   }
@@ -326,6 +332,7 @@ export class GraphValue<D extends DType = DType> extends GraphArithmetic<D> {
   }
 
   #reduce(kind: block.ReductionKind, axes: Axes = [...this.sizes.keys()]): GraphValue<D> {
+    this.expect("numbers or bools", kind);
     const along = checkAxes(axes, this.rank);
     if (this.dtype !== bool || this.count === 0)
       return this.derive((builder, own) => reduced(builder, kind, own, along));

@@ -19,7 +19,7 @@ import {
   scalarRuntime,
   type Value,
 } from "@core/ir";
-import { type Device, elementCount, storedElements, Tensor, type Values } from "@core/runtime";
+import { bytesFor, type Device, elementCount, storedElements, Tensor, type Values } from "@core/runtime";
 import type { block } from "@dialect/gpu-layout";
 import { pinned, pinnedAll } from "../sizes/decisions.ts";
 import { positionIn, tensorsOf } from "./callee.ts";
@@ -38,7 +38,10 @@ const shapeOf = (value: Value): readonly number[] => pinnedAll(arrayType(value).
 /** Zeros. A scalar is one cell. */
 function allocate({ type }: Value): Cells {
   const dtype = formatOf(elementOf(type)) ? f32 : elementOf(type);
-  return storedElements(dtype, new ArrayBuffer(((type instanceof ArrayType ? pinned(type.size) : 1) * dtype.bits) / 8));
+  return storedElements(
+    dtype,
+    new ArrayBuffer((type instanceof ArrayType ? pinned(type.size) : 1) * bytesFor(dtype, 1)),
+  );
 }
 
 type Combine = (total: Scalar, next: Scalar) => Scalar;
@@ -205,6 +208,25 @@ function convolution(op: graph.ConvolutionOp, images: Cells, filters: Cells, out
   }
 }
 
+function recur({ initial, steps, step }: graph.RecurOp, [states, ...arrays]: readonly Cells[], out: Cells): void {
+  const [rows, width] = shapeOf(initial);
+  const write = (start: number, cells: Cells): void => {
+    for (let at = 0; at < cells.length; at++) out[start + at] = cells[at];
+  };
+  for (let row = 0; row < rows; row++) {
+    let state: Cells = Array.from({ length: width }, (_, at) => states[row * width + at]);
+    for (let turn = 0; turn < pinned(steps); turn++) {
+      const [next, emitted, goesOn] = run(step.graph.body, [[BigInt(row)], [BigInt(turn)], state, ...arrays]);
+      write(row * (out.length / rows) + turn * emitted.length, emitted);
+      state = next;
+      if (!goesOn[0]) break;
+    }
+    write((row + 1) * (out.length / rows) - width, state);
+  }
+}
+
+const valuesOf = (elements: Elements, value: Value): Values => elements.values(pinned(arrayType(value).size));
+
 function checked(check: graph.CheckOp, source: Cells): Cells {
   const [least, greatest] = pinnedAll([check.least, check.greatest]);
   for (let at = 0; at < source.length; at++)
@@ -233,7 +255,8 @@ function call({ callee }: graph.CallOp, operands: readonly Cells[], device: Devi
 function apply(op: Operation, operands: readonly Cells[], device?: Device): Cells[] {
   if (op.is(graph.Kernel)) return run(op.body, operands, device);
   if (op.is(graph.Call)) return call(op, operands, device);
-  if (op.is(graph.Constant)) return [op.elements.values()];
+  if (op.is(graph.Constant)) return [valuesOf(op.elements, op.result)];
+  if (op.is(graph.Keep)) return [operands[0]];
   if (op.is(graph.Check)) return [checked(op, operands[0])];
   const [[first, second], out] = [operands, allocate(op.result)];
   if (out.length === 0) return [out];
@@ -251,6 +274,7 @@ function apply(op: Operation, operands: readonly Cells[], device?: Device): Cell
   else if (op.is(graph.Matmul)) matmul(op.result, first, second, out);
   else if (op.is(graph.Attend)) attend(op, first, second, out);
   else if (op.is(graph.Convolution)) convolution(op, first, second, out);
+  else if (op.is(graph.Recur)) recur(op, operands, out);
   else throw new Error(`${op.name} is not a primitive of graphs`);
   return [out];
 }
@@ -282,7 +306,7 @@ export class Evaluator {
       const missing = producer?.operands.filter((operand) => !this.#known.has(operand)) ?? [];
       if (missing.length > 0) pending.push(value, ...missing);
       else if (producer) step(producer, this.#known);
-      else this.#known.set(value, this.#argument(value).values());
+      else this.#known.set(value, valuesOf(this.#argument(value), value));
     }
     return this.#known.get(wanted) as Values;
   }
@@ -315,7 +339,7 @@ function run(region: Region, inputs: readonly Cells[], device?: Device): Cells[]
 export function evaluateGraph({ body }: graph.GraphOp, inputs: readonly Elements[], device?: Device): Elements[] {
   const outputs = run(
     body,
-    inputs.map((input) => input.values()),
+    inputs.map((input, at) => valuesOf(input, body.arguments[at])),
     device,
   );
   return outputs.map((cells, at) => Elements.from(arrayType(body.terminator.operands[at]).element, cells));

@@ -31,24 +31,34 @@ import {
   sameType,
   type Value,
 } from "@core/ir";
-import { footprint } from "@core/runtime";
+import { bytesFor, footprint } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { exampleOf } from "../sizes/decisions.ts";
 import { evaluated, isSameShape, type Shape } from "../sizes/shape.ts";
 import { floorDiv, minus, plus, type Size, Symbolic, sumOf, times } from "../sizes/size.ts";
 import { Callee, typeOf } from "./callee.ts";
+import { Step } from "./step.ts";
 import { ArrayType, arrayType, Elements, graphTerms } from "./types.ts";
 
-const { boolean, count, integer, integers, listOf, oneOf, string } = attribute;
+const { boolean, count, integer, integers, listOf, oneOf, optional, string } = attribute;
 
 const size: Guard<Size> = { accepts: (value): value is Size => value instanceof Symbolic || integer.accepts(value) };
+
+const array: Guard<ArrayType> = { accepts: (value): value is ArrayType => value instanceof ArrayType };
 
 /** The version of the graph level's text form, which users may store. */
 export const formatVersion = 1;
 
 /** The body takes the inputs, and yields the outputs. */
 export const Graph = defineOp("graph.graph", {
-  attributes: { version: oneOf(formatVersion), symbol: string, inputs: listOf(string), outputs: listOf(string) },
+  attributes: {
+    version: oneOf(formatVersion),
+    symbol: string,
+    inputs: listOf(string),
+    outputs: listOf(string),
+    /** The types of the inputs and then of the outputs, once a pass has made bytes of those that are coded. */
+    declared: optional(listOf(array)),
+  },
   regions: ["body"],
   verify: ({ inputs, outputs, body }) =>
     !(
@@ -63,8 +73,8 @@ const elements: Guard<Elements> = { accepts: (value): value is Elements => value
 export const Constant = defineOp("graph.constant", {
   attributes: { elements },
   results: "stated",
-  verify: ({ elements: { dtype, length }, result }) =>
-    !(arrayType(result).element === dtype && arrayType(result).size === length) &&
+  verify: ({ elements: { dtype, bytes }, result }) =>
+    !(arrayType(result).element === dtype && bytesFor(dtype, Number(arrayType(result).size)) === bytes.length) &&
     "it has one value of its type for each element",
   // This keeps a model's weights from being printed, as the key of a common subexpression.
   effects: () => [{ kind: "allocate" }],
@@ -271,6 +281,55 @@ export const Panels = defineOp("graph.panels", {
     "it takes panels of its own element type",
 });
 
+/** Its source, which lies in memory as it is. What follows from it is computed in each run, so a narrow weight stays narrow. */
+export const Keep = defineOp("graph.keep", {
+  operands: { source: "one" },
+  results: ({ source }) => [source.type],
+  effects: () => [{ kind: "allocate" }],
+});
+
+const step: Guard<Step> = { accepts: (value): value is Step => value instanceof Step };
+
+/** What a step may hold. It runs within one block, and has no memory but for the totals of its reductions. */
+const suitsStep = (op: Operation, element: DType): boolean =>
+  op.is(Reduce)
+    ? arrayType(op.result).element === element
+    : op.name.startsWith("arith.") ||
+      [Iota, Extent, View, Concat, Gather, flow.Yield].some((each) => each === op.definition);
+
+/**
+ * Takes so many steps from each row of `initial`, each row by itself. A step's inputs are the number of its row, its own number, the
+ * state, and `arrays`. It gives the next state, a list that it emits, and whether to go on.
+ *
+ * A row of the result is what each step emitted, with zeros for those that were not taken, and then the last state.
+ */
+export const Recur = defineOp("graph.recur", {
+  operands: { initial: "one", arrays: "many" },
+  attributes: { steps: size, step },
+  results({ initial, steps, step: { graph } }) {
+    const { element, shape } = arrayType(initial);
+    const emitted = times(steps, arrayType(graph.body.terminator.operands[1]).size);
+    return [new ArrayType(element, [shape[0], plus(emitted, shape[1])])];
+  },
+  verify({ initial, arrays, step: { graph } }) {
+    const [{ element, shape }, { arguments: taken, operations, terminator }] = [arrayType(initial), graph.body];
+    const [counter, state] = [new ArrayType(i64, []), new ArrayType(element, shape.slice(1))];
+    const emitted = new ArrayType(element, [arrayType(terminator.operands[1]).size]);
+    const types = [counter, counter, state, ...arrays.map(arrayType), state, emitted, new ArrayType(bool, [])];
+    const found = [...taken, ...terminator.operands];
+    const stray = operations.find((op) => !suitsStep(op, element));
+    if (stray) return `its step cannot hold this ${stray.name}`;
+    return (
+      !(
+        shape.length === 2 &&
+        found.length === types.length &&
+        found.every(({ type }, at) => sameType(type, types[at]))
+      ) && "its step takes two counters, a row of its state and its arrays, and gives that row, a list and a condition"
+    );
+  },
+});
+export type RecurOp = OpOf<typeof Recur>;
+
 const callee: Guard<Callee> = { accepts: (value): value is Callee => value instanceof Callee };
 
 /** A user's kernel. It changes no operand: an in-out parameter is one, and a result too. */
@@ -320,10 +379,19 @@ export const graphDialect: Dialect = {
     Convolution,
     Attend,
     Panels,
+    Keep,
+    Recur,
     Call,
     Kernel,
   ],
-  terms: { ...graphTerms, callee: Callee.parse },
+  terms: {
+    ...graphTerms,
+    callee: Callee.parse,
+    step(parser) {
+      const text = parser.attribute();
+      return typeof text === "string" ? new Step(parseGraph(text)) : parser.fail("expected the text of a graph");
+    },
+  },
 };
 
 export function parseGraph(text: string, file?: string): GraphOp {
@@ -334,6 +402,9 @@ export function parseGraph(text: string, file?: string): GraphOp {
 
 export const isProduct = (op: Operation | undefined): boolean =>
   op !== undefined && (op.is(Matmul) || op.is(Convolution) || op.is(Attend));
+
+/** It is a kernel by itself, which takes its operands from memory as they are. */
+export const standsAlone = (op: Operation): boolean => op.is(Call) || op.is(Recur);
 
 /** The operands that a product reads from memory. */
 export const factorsOf = (op: Operation): readonly Value[] => (op.is(Attend) ? [op.values] : op.operands);

@@ -7,9 +7,10 @@ import {
   Term,
   type TermSyntax,
   typeText,
+  u8,
   type Value,
 } from "@core/ir";
-import { decodeElements, encodeElements, type Values } from "@core/runtime";
+import { bytesFor, decodeElements, encodeElements, type Values } from "@core/runtime";
 import type { Shape } from "../sizes/shape.ts";
 import { productOf, type Size } from "../sizes/size.ts";
 
@@ -49,6 +50,7 @@ export class Elements extends Term {
   readonly dtype: DType;
   readonly bytes: Uint8Array;
   #key: string | undefined;
+  #asBytes: Elements | undefined;
 
   constructor(dtype: DType, bytes: Uint8Array) {
     super();
@@ -63,6 +65,7 @@ export class Elements extends Term {
     );
   }
 
+  /** Packed elements count up to the end of their last byte. */
   get length(): number {
     return (this.bytes.length * 8) / this.dtype.bits;
   }
@@ -70,7 +73,14 @@ export class Elements extends Term {
   /** The test ends at the first byte that differs. */
   get isUniform(): boolean {
     const [{ bytes }, width] = [this, this.dtype.bits / 8];
+    if (width < 1) return bytes.length === 0;
     return bytes.length <= width || Buffer.compare(bytes.subarray(width), bytes.subarray(0, -width)) === 0;
+  }
+
+  /** The same each time, and so under one key. */
+  get asBytes(): Elements {
+    this.#asBytes ??= new Elements(u8, this.bytes);
+    return this.#asBytes;
   }
 
   /** Equal only for equal elements. */
@@ -82,10 +92,10 @@ export class Elements extends Term {
     return this.#key;
   }
 
-  /** A decoded copy. */
-  values(start = 0, end: number = this.length): Values {
-    const width = this.dtype.bits / 8;
-    return decodeElements(this.dtype, new Uint8Array(this.bytes.subarray(start * width, end * width)).buffer);
+  /** A decoded copy of the first `count`. */
+  values(count: number = this.length): Values {
+    const bytes = new Uint8Array(this.bytes.subarray(0, bytesFor(this.dtype, count)));
+    return decodeElements(this.dtype, bytes.buffer, Math.min(count, this.length));
   }
 
   protected print(): string {

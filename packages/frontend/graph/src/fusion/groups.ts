@@ -16,11 +16,13 @@ import {
   Gather,
   type GraphOp,
   isProduct,
+  Keep,
   Matmul,
   type MatmulOp,
   Reduce,
   type ReduceOp,
   Scatter,
+  standsAlone,
   View,
 } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
@@ -49,6 +51,8 @@ const boundaries = {
   occupied: "its reader has a product or a reduction of its own",
   checked: "all these indices are checked, and its reader takes only some",
   called: "a kernel of your own takes it or gives it",
+  recurrent: "a recurrence takes it or gives it",
+  kept: "it is a narrow weight, or the row that such weights multiply",
   full: "its reader is as large as a kernel can be, and still compile quickly",
 } as const;
 export type Boundary = (typeof boundaries)[keyof typeof boundaries];
@@ -248,12 +252,14 @@ export function findGroups(graph: GraphOp): Group[] {
 
   for (const op of graph.body.operations.reverse()) {
     const [value] = op.results;
-    if (op.is(Call)) {
-      groups.push(new Group(value, boundaries.called));
+    if (standsAlone(op)) {
+      const boundary = op.is(Call) ? boundaries.called : boundaries.recurrent;
+      groups.push(new Group(value, boundary));
       groups[groups.length - 1].members.add(op);
-      for (const operand of op.operands) stored.set(operand, stored.get(operand) ?? boundaries.called);
+      for (const operand of op.operands) stored.set(operand, stored.get(operand) ?? boundary);
       continue;
     }
+    if (op.is(Keep)) stored.set(op.source, stored.get(op.source) ?? boundaries.kept);
     if (!(value?.type instanceof ArrayType) || op.is(Constant)) continue;
     if (sizeOf(value) === 0) continue;
     const reading = [...(readers.get(value) ?? [])];

@@ -1,6 +1,6 @@
 /** Where each primitive reads its operands, to give its element at one position. Fusion and lowering both ask this. */
 import { arith, elementOf, isFloat, type Operation, type Value } from "@core/ir";
-import { Concat, type ConcatOp, Extent, Gather, Iota, Reduce, View } from "../dialect/ops.ts";
+import { Concat, type ConcatOp, Extent, Gather, Iota, Keep, Reduce, View } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { mapOf, throughMap } from "../dialect/views.ts";
@@ -13,6 +13,7 @@ export const isFree = (op: Operation): boolean =>
   op.is(View) ||
   op.is(arith.Splat) ||
   op.is(Iota) ||
+  op.is(Keep) ||
   op.is(Extent) ||
   (op.is(arith.Cast) && op.to.bits > elementOf(op.source.type).bits);
 

@@ -48,6 +48,8 @@ export interface Surroundings {
   /** The parameter of one axis that holds each of the kernel's buffers, and the words of each of its checks. */
   readonly tensors: ReadonlyMap<Value, Value>;
   readonly sizes: KernelSizes;
+  /** The values that the schedule gives itself, at any position. */
+  readonly supplied?: ReadonlyMap<Value, (elements: TileElements, position: Position) => Value>;
 }
 
 const { TileType, tileType } = block;
@@ -94,6 +96,11 @@ export class TileElements {
 
   at(value: Value, position: Position): Value {
     return this.#remember(`${value.id}${position.key}`, () => this.#compute(value, position));
+  }
+
+  load(tensor: Value, position: Position): Value {
+    const [offsets, mask] = this.together([this.numberOf(position), this.#isInRange(position)]);
+    return this.builder.value(block.Gather, { base: tensor, mask, indices: [offsets], flat: true });
   }
 
   /** Stores where `mask` holds, which must keep the position in range. */
@@ -202,15 +209,9 @@ export class TileElements {
     const { builder } = this;
     const { element } = arrayType(value);
     const op = value.producer;
-    if (!op) {
-      const [offsets, mask] = this.together([this.numberOf(position), this.#isInRange(position)]);
-      return builder.value(block.Gather, {
-        base: this.#around.tensors.get(value) as Value,
-        mask,
-        indices: [offsets],
-        flat: true,
-      });
-    }
+    const supply = this.#around.supplied?.get(value);
+    if (supply) return supply(this, position);
+    if (!op) return this.load(this.#around.tensors.get(value) as Value, position);
     if (op.is(arith.Splat)) return constant(builder, constantOf(value) ?? Number.NaN, new TileType(element, [1, 1]));
     if (op.is(Iota)) return arithmetic(builder).cast(this.numberOf(position), i64);
     if (op.is(Extent)) return this.#single(op.size, element);

@@ -21,7 +21,8 @@ const paddedSize = ({ size, element }: ArrayType): Size => {
   return times(ceilDiv(size, vector), vector);
 };
 
-export const bytesOf = (type: ArrayType): Size => times(paddedSize(type), type.element.bits / 8);
+export const bytesOf = (type: ArrayType): Size =>
+  times(ceilDiv(type.size, (paddingBytes * 8) / type.element.bits), paddingBytes);
 
 export const flatArgument = (slot: number, type: ArrayType): KernelArgument => ({
   slot,

@@ -4,7 +4,18 @@ import { eliminateCommonSubexpressions, eliminateDeadCode, type Operation, print
 import type { TargetInfo, Variant } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import type { KernelLibrary } from "@frontend/tracer";
-import { Call, Check, Cumsum, isProduct, Kernel, type KernelOp, Matmul, Reduce, Scatter } from "../dialect/ops.ts";
+import {
+  Call,
+  Check,
+  Cumsum,
+  isProduct,
+  Kernel,
+  type KernelOp,
+  Matmul,
+  Recur,
+  Reduce,
+  Scatter,
+} from "../dialect/ops.ts";
 import { type ArrayType, arrayType } from "../dialect/types.ts";
 import { isGemv } from "../fusion/memory-views.ts";
 import type { Size } from "../sizes/size.ts";
@@ -14,6 +25,7 @@ import { gemv, weightsOf } from "./gemv.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
 import { KernelSizes } from "./kernel-sizes.ts";
 import { lowerProducts } from "./products.ts";
+import { recurrence, workspaceOf } from "./recurrence.ts";
 import { byRows, cumsum, pointwise, reducesInTurn, type Site, scatter } from "./schedules.ts";
 
 export interface LoweredKernel {
@@ -21,7 +33,7 @@ export interface LoweredKernel {
   readonly args: readonly KernelArgument[];
   /** What the program takes after its tensors. */
   readonly sizes: readonly Size[];
-  /** What only this program needs: split-K's partial sums. Its slots follow those of what the kernel writes. */
+  /** What only this program needs: split-K's partial sums, or a recurrence's totals. Its slots follow those of what the kernel writes. */
   readonly scratch: readonly ArrayType[];
   readonly variant: Variant;
 }
@@ -39,6 +51,7 @@ export const libraryProductIn = (kernel: KernelOp): Operation | undefined =>
 export function scheduleOf(kernel: KernelOp): readonly [name: string, write: (site: Site) => void] {
   const last = kernel.body.terminator.operands[0].producer;
   if (hasGemvs(kernel)) return ["gemv", (site) => gemv(site, kernel)];
+  if (last?.is(Recur)) return ["recurrence", (site) => recurrence(site, last)];
   if (last?.is(Cumsum)) return ["cumsum", (site) => cumsum(site, last)];
   if (last?.is(Scatter)) return ["scatter", (site) => scatter(site, kernel, last)];
   if (kernel.findAll(Reduce).length > 0 && !reducesInTurn(kernel)) return ["rows", (site) => byRows(site, kernel)];
@@ -48,11 +61,14 @@ export function scheduleOf(kernel: KernelOp): readonly [name: string, write: (si
 function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel, "variant"> {
   const count = kernel.buffers.length;
   const flat = [...kernel.buffers, ...kernel.results].map((value, slot) => flatArgument(slot, arrayType(value)));
-  const [words, matrices] = [checkArguments(kernel), kernel.findAll(Matmul).map(weightsOf)];
-  const args = [...flat, ...words, ...matrices];
+  const scratch = kernel.findAll(Recur).map(workspaceOf);
+  const [words, matrices] = [checkArguments(kernel, scratch.length), kernel.findAll(Matmul).map(weightsOf)];
+  const own = scratch.map((type) => flatArgument(flat.length, type));
+  const args = [...flat, ...words, ...matrices, ...own];
   const sizes = new KernelSizes();
   const parameters = args.map((argument, at) => {
-    const [{ dtype }, shape, role] = [argument, argument.shape.map(sizes.declare), roleOf(kernel, argument)];
+    const [{ dtype }, shape] = [argument, argument.shape.map(sizes.declare)];
+    const role = own.includes(argument) ? "scratch" : roleOf(kernel, argument);
     return { kind: "tensor", name: `${role}${at}`, dtype, shape, role, zeroed: false } as const;
   });
   const [name, write] = scheduleOf(kernel);
@@ -68,13 +84,14 @@ function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel,
       ...checksIn(kernel).map((check, at) => [check, tensors[flat.length + at]] as const),
     ]),
     outputs: tensors.slice(count, flat.length),
-    weights: tensors.slice(flat.length + words.length),
+    weights: tensors.slice(flat.length + words.length, args.length - own.length),
+    scratch: tensors[args.length - own.length],
   });
   sizes.finish();
   eliminateCommonSubexpressions(program);
   eliminateDeadCode(program);
   verify(program);
-  return { program, args, sizes: sizes.taken, scratch: [] };
+  return { program, args, sizes: sizes.taken, scratch };
 }
 
 /** What a user's kernel expects to find in a result: a buffer's elements, or else zeros. */

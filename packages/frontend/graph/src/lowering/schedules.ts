@@ -34,6 +34,8 @@ export interface Site extends Surroundings {
   readonly outputs: readonly Value[];
   /** For each GEMV, its right factor as a matrix. */
   readonly weights: readonly Value[];
+  /** A recurrence's own memory. */
+  readonly scratch?: Value;
 }
 
 export const powerOfTwoFrom = (count: number): number => 2 ** Math.ceil(Math.log2(count));

@@ -1,5 +1,6 @@
 import type { DType } from "@core/ir";
 import { checkUnclaimed, type Device, isClaimed, queueInTurn, type Report, Tensor } from "@core/runtime";
+import { nextRandomInput, randomInput } from "../plan/random-input.ts";
 import type { InputInfo, OutputInfo } from "../plan/source.ts";
 import type { Queued, RunKind } from "../run/instance.ts";
 import { directTransfers, RunTransfers, type Transfers } from "../run/transfers.ts";
@@ -68,7 +69,7 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
    * on the device of the first input, which for an array is the cpu. An index out of range rejects the run, and so does a value that is too large for `fp16`.
    */
   async run(given: Readonly<Record<string, RunInput>>, options: RunOptions = {}): Promise<Results<Types>> {
-    const inputs = checkInputs(this, given, { host: this.host, device: this.device });
+    const inputs = checkInputs(this, this.#withRandomInput(given), { host: this.host, device: this.device });
     const outputs = checkOutputNames(this, options.outputs);
     const kept = checkKept(this, options.onDevice);
     const [first] = Object.keys(given);
@@ -111,7 +112,7 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
 
   /** Runs on these inputs, and compiles all that a request needs whose free sizes are no larger, and not 0 unless they are here. */
   async warmUp(largest: Readonly<Record<string, RunInput>>): Promise<void> {
-    const inputs = checkInputs(this, largest, { host: this.host, device: this.device });
+    const inputs = checkInputs(this, this.#withRandomInput(largest), { host: this.host, device: this.device });
     for (const result of Object.values(await this.run(largest))) result.dispose();
     await this.compileUpTo(inputs);
   }
@@ -134,6 +135,12 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
 
   /** @internal */
   protected abstract compileUpTo(inputs: readonly Tensor[]): Promise<void>;
+
+  #withRandomInput<Given extends object>(given: Given): Given {
+    const lacksIt =
+      this.inputs.at(-1)?.name === randomInput.name && given?.constructor === Object && !(randomInput.name in given);
+    return lacksIt ? { ...given, [randomInput.name]: nextRandomInput(this, this.host) } : given;
+  }
 
   #start(inputs: readonly Tensor[], outputs: NamedTensors, transfers: RunTransfers): Queued | Promise<Queued> {
     const given = Object.values(outputs).filter((output) => output instanceof Tensor);

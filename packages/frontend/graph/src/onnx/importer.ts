@@ -5,6 +5,7 @@ import { withOrigin } from "../builder/emit.ts";
 import { GraphValue } from "../builder/value.ts";
 import { concerning } from "../concerning.ts";
 import { Origin } from "../dialect/origin.ts";
+import { randomInput } from "../plan/random-input.ts";
 import type { Control, GivenInput, InputInfo, Staged, StageSource } from "../plan/source.ts";
 import type { Size } from "../sizes/size.ts";
 import { Arrivals, Cut, type Frame } from "./cut.ts";
@@ -191,6 +192,7 @@ class Importer {
       decide: (value) => this.#knowledge.decide(this.#readable(value, visit)),
       sizesOf: (value) => this.#knowledge.sizesOf(this.#readable(value, visit)),
       known: (value) => this.#knowledge.known(value.toValue()),
+      randomness: () => ({ input: asTensor(this.#find(randomInput.name, scope)), number: node.draw ?? 0 }),
       inline: (graph, inputs) => {
         if (inputs.length !== graph.inputs.length) refuse(`its subgraph should take ${inputs.length} inputs`);
         const named = graph.inputs.map(({ name }, at) => [name, inputs[at]] as const);

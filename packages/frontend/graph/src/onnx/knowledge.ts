@@ -3,7 +3,7 @@ import { isFloat, isInteger, type Operation, type Region, refuse, type Value } f
 import type { GraphBuilder } from "../builder/build.ts";
 import type { GraphValue } from "../builder/value.ts";
 import { Evaluator } from "../dialect/evaluate.ts";
-import { Call, Convolution, hasFreeSizes, Matmul, Reduce } from "../dialect/ops.ts";
+import { Call, Convolution, hasFreeSizes, Matmul, Recur, Reduce } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { beforeViews } from "../dialect/views.ts";
 import type { GivenInput } from "../plan/source.ts";
@@ -126,7 +126,7 @@ export class Knowledge {
       const sources = op.operands.flatMap((operand) => this.#variables.get(operand) ?? []);
       if (op.is(Call)) for (const result of op.results) this.#variables.set(result, true);
       else if (sources.length > 0)
-        this.#variables.set(op.result, sources.includes(true) || op.is(Matmul) || op.is(Convolution));
+        this.#variables.set(op.result, sources.includes(true) || op.is(Matmul) || op.is(Convolution) || op.is(Recur));
       if (hasFreeSizes(op) || op.operands.some((operand) => this.#sized.has(operand)))
         for (const result of op.results) this.#sized.add(result);
       this.#traced = op;

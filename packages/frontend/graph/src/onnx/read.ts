@@ -9,6 +9,7 @@ import { dtypeOf, type ExternalReader, knownDtype } from "./format/tensor.ts";
 import { sourceAt } from "./importer.ts";
 import { inTopologicalOrder } from "./order.ts";
 import { packingsIn } from "./packing.ts";
+import { withRandomInput } from "./randomness.ts";
 import { operatorsWith, type RegisteredOperators } from "./registered.ts";
 import { checkSupport } from "./support.ts";
 
@@ -33,8 +34,9 @@ function sourceOf(
   registered?: RegisteredOperators,
 ): ModelSource {
   const operators = operatorsWith(registered);
-  const model = inTopologicalOrder(modelIn(bytes, external));
-  checkSupport(model, operators);
+  const stored = inTopologicalOrder(modelIn(bytes, external));
+  checkSupport(stored, operators);
+  const model = withRandomInput(stored, operators);
   const inputs = inputsOf(model.graph);
   // Whatever is wrong with a weight is said now, and no file is read later.
   decoding("model", () => model.tensors.map((tensor) => tensor.elements));

@@ -65,10 +65,7 @@ export function checkSupport({ opset, graph, functions }: OnnxModel, operators: 
   const places = [...lacking].map(
     ([what, [first, ...others]]) => `${what}: ${nameOf(first)}${others.length > 0 ? ` and ${others.length} more` : ""}`,
   );
-  const isOptimised = [...lacking.keys()].some((what) => what.startsWith("com.microsoft."));
-  const advice = isOptimised
-    ? "com.microsoft's operators come from ONNX Runtime's optimiser: use the model as it was exported"
-    : "docs/onnx.md lists the operators that are supported, and says how to register your own";
+  const advice = "docs/onnx.md lists the operators that are supported, and says how to register your own";
   throw new Refusal(`unsupported ${lacking.size > 1 ? "operators" : "operator"}: ${[...lacking.keys()].join(", ")}`, {
     notes: [...places, advice],
   });

@@ -21,18 +21,18 @@ import {
 } from "@core/ir";
 import { fixedValues } from "../analysis/fixed.ts";
 import { activationScale, extremeValues, isExactIn } from "../analysis/magnitude.ts";
-import { Attend, Call, checkedHalf, factorsOf, type GraphOp, isProduct, View } from "../dialect/ops.ts";
+import { Attend, checkedHalf, factorsOf, type GraphOp, isProduct, standsAlone, View } from "../dialect/ops.ts";
 import { Origin, originOf } from "../dialect/origin.ts";
 import { beforeViews, coversSource, mapOf, viewOf } from "../dialect/views.ts";
 import { findGroups } from "../fusion/groups.ts";
 import { productsBehind } from "./attention.ts";
 import { simplify } from "./simplify.ts";
 
-/** A user's kernel takes the types that it declares, and a product that has kept its f32 factors reads them from memory. */
+/** A user's kernel or a recurrence takes the types that it declares, and a product that has kept its f32 factors reads them from memory. */
 const isTakenWide = (value: Value): boolean =>
   [...value.users].some(
     (user) =>
-      user.is(Call) ||
+      standsAlone(user) ||
       (isProduct(user) && factorsOf(user).includes(value)) ||
       (user.is(View) && isTakenWide(user.result)),
   );
@@ -69,7 +69,7 @@ class Rounding {
   /** Has all who read a computed value read its rounded one, so that only that is stored. */
   storeAsHalf(value: Value): void {
     const { producer } = value;
-    if (!producer?.parentRegion || producer.is(Call) || this.#fixed.has(value) || isTakenWide(value)) return;
+    if (!producer?.parentRegion || standsAlone(producer) || this.#fixed.has(value) || isTakenWide(value)) return;
     const dtype = this.#typeFor(producer, [value]);
     if (!dtype || this.#graph.body.terminator.operands.some((output) => beforeViews(output) === value)) return;
     const half = this.#halfOf(value, dtype);

@@ -2,7 +2,17 @@
 
 import { arith, Builder, eliminateDeadCode, flow, type Operation, type Value } from "@core/ir";
 import { fixedValues } from "../analysis/fixed.ts";
-import { Call, Cumsum, type GraphOp, isProduct, Kernel, type KernelOp, Reduce, Scatter } from "../dialect/ops.ts";
+import {
+  Call,
+  Cumsum,
+  type GraphOp,
+  isProduct,
+  Kernel,
+  type KernelOp,
+  Reduce,
+  Scatter,
+  standsAlone,
+} from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { branchSize, codeSizeOfAll, largestKernel } from "../fusion/code-size.ts";
 import { findGroups, type Group } from "../fusion/groups.ts";
@@ -39,8 +49,9 @@ function launchOf({ root, members }: Group): Launch {
     .flatMap(({ operands }) => operands)
     .filter(({ producer }) => !producer || !members.has(producer));
   const call = root.definedBy(Call);
-  const isPointwise =
-    !call && [...members].every((op) => !(isProduct(op) || op.is(Reduce) || op.is(Cumsum) || op.is(Scatter)));
+  const isPointwise = [...members].every(
+    (op) => !(standsAlone(op) || isProduct(op) || op.is(Reduce) || op.is(Cumsum) || op.is(Scatter)),
+  );
   return { roots: call?.results ?? [root], members, buffers: new Set(buffers), isPointwise };
 }
 

@@ -6,9 +6,12 @@ import type { GraphOp } from "../dialect/ops.ts";
 import { findAttention } from "./attention.ts";
 import { orderAxes } from "./axis-order.ts";
 import { foldIntoFilters } from "./batch-norm.ts";
+import { unpackCodedTypes } from "./coded-types.ts";
 import { fuseConcats } from "./concat.ts";
 import { withoutLargeWeights } from "./fixed-values.ts";
 import { useHalfPrecision } from "./half-precision.ts";
+import { multiplyIntegers } from "./integer-products.ts";
+import { keepWeightsNarrow } from "./narrow-weights.ts";
 import { multiplyOuterProducts } from "./outer-products.ts";
 import { type Fusion, outlineKernels } from "./outline-kernels.ts";
 import { packWeights } from "./pack-weights.ts";
@@ -40,6 +43,9 @@ const tidy = { name: "simplify-graph", run: simplify };
 
 export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
   { name: "multiply-outer-products", run: multiplyOuterProducts },
+  { name: "multiply-integers", run: multiplyIntegers },
+  { name: "keep-weights-narrow", run: keepWeightsNarrow },
+  { name: "unpack-coded-types", run: unpackCodedTypes },
   tidy,
   { name: "settle-single-rows", run: settleSingleRows },
   { name: "order-axes", run: orderAxes },

@@ -68,20 +68,24 @@ const alignWeights = (fixed: ReadonlySet<Value>): Pattern =>
 /** A GEMV by a smaller matrix waits for the latency of memory, and not for its bandwidth. */
 const largestTransposed = 4 * 2 ** 20;
 
-/**
- * A strip of such a matrix takes a cache line for each vector, so it is worth a transposed copy. That has a gap after each row, and so
- * is never simplified back to a view.
- */
-const transposeSmallWeights = (fixed: ReadonlySet<Value>): Pattern =>
+/** A copy with a row for each column. It has a gap after each, up to the next boundary, and so is never simplified back to a view. */
+function transposedCopy(builder: Builder, matrix: Value, boundaryBits: number): Value {
+  const { element, shape } = arrayType(matrix);
+  const [[length, width], line] = [pinnedAll(shape), boundaryBits / element.bits];
+  const gap = arithmetic(builder).number(0, new ArrayType(element, [width, line - (length % line)]));
+  const rows = builder.value(Concat, { sources: [permuted(builder, matrix, [1, 0]), gap], axis: 1 });
+  return permuted(builder, sliced(builder, rows, 1, 0, length), [1, 0]);
+}
+
+/** A strip of such a matrix takes a cache line for each vector. And a tensor core takes 8-bit factors only with their terms side by side. */
+const transposeWeights = (fixed: ReadonlySet<Value>): Pattern =>
   pattern(Matmul, (op, rewrite) => {
-    const { element, shape } = arrayType(op.b);
-    if (!isGemv(op) || hasTransposedRight(op) || !fixed.has(op.b) || fixed.has(op.a) || shape.length > 2) return;
-    const [length, width] = pinnedAll(shape);
-    if ((length * width * element.bits) / 8 > largestTransposed) return;
-    const line = 1024 / element.bits;
-    const gap = arithmetic(rewrite).number(0, new ArrayType(element, [width, line - (length % line)]));
-    const rows = rewrite.value(Concat, { sources: [permuted(rewrite, op.b, [1, 0]), gap], axis: 1 });
-    op.replaceOperand(op.b, permuted(rewrite, sliced(rewrite, rows, 1, 0, length), [1, 0]));
+    const { element, shape, size } = arrayType(op.b);
+    if (!fixed.has(op.b) || fixed.has(op.a) || shape.length > 2 || !isNumber(size)) return;
+    if (!(isGemv(op) || element.bits === 8) || hasTransposedRight(op) || shape.includes(1)) return;
+    if (!isGemv(op)) op.replaceOperand(op.b, transposedCopy(rewrite, op.b, rowBits));
+    else if ((size * element.bits) / 8 <= largestTransposed)
+      op.replaceOperand(op.b, transposedCopy(rewrite, op.b, 1024));
   });
 
 /** A block takes a row, so a few long rows are cut into pieces of this length, and the pieces' totals are reduced in turn. */
@@ -119,6 +123,6 @@ export function settleSingleRows(graph: GraphOp): void {
 export function reshapeWork(graph: GraphOp, isForProcessor = false): void {
   applyPatterns(graph, isForProcessor ? [splitLongRows] : [widenPixels, splitLongRows]);
   if (isForProcessor) return;
-  applyPatterns(graph, [transposeSmallWeights(fixedValues(graph))]);
+  applyPatterns(graph, [transposeWeights(fixedValues(graph))]);
   applyPatterns(graph, [alignWeights(fixedValues(graph))]);
 }

@@ -109,7 +109,7 @@ const foldConstants = pattern<Operation>(
     rewrite.replace(
       op,
       elements.isUniform
-        ? constant(rewrite, elements.values(0, 1)[0] ?? 0, type)
+        ? constant(rewrite, elements.values(1)[0] ?? 0, type)
         : rewrite.value(Constant, { elements }, type),
     );
   },

@@ -80,6 +80,7 @@ export function drawingOf(plan: Plan): Remainder & { drawing: Omit<Blueprint, "s
 
   const numbered = (arena: Plan["arena"]): Arena =>
     arena.map(({ buffer, bytes, above }) => ({ buffer: buffers.of(buffer), bytes, above }));
+  const ports = [...graph.body.arguments, ...graph.body.terminator.operands];
   const byKey = new Map(all.map((step) => [step.key, step]));
   const drawing = {
     inputs,
@@ -91,7 +92,7 @@ export function drawingOf(plan: Plan): Remainder & { drawing: Omit<Blueprint, "s
     arena: numbered(plan.arena),
     aliases: [...plan.aliases].map(([from, to]) => [buffers.of(from), buffers.of(to)] as const),
     buffers: buffers.things
-      .map(arrayType)
+      .map((value) => graph.declared?.[ports.indexOf(value)] ?? arrayType(value))
       .map((type) => ({ dtype: type.element, shape: type.shape, bytes: bytesOf(type) })),
     kernelCount: byKey.size,
     checks: checks.things.map(siteOf),

@@ -25,12 +25,12 @@ const nothing = new Uint8Array();
 
 /** The elements in row-major order, which are not copied if they lie so on the host. */
 function bytesOf(tensor: Tensor): Uint8Array {
-  const { storage, byteOffset, size, dtype } = tensor;
+  const { storage, byteOffset, byteLength } = tensor;
   if (!(storage instanceof HostStorage && tensor.isContiguous)) return tensor.toBytes();
   checkUnclaimed(tensor);
   // Reading nothing waits for any run that has yet to write it.
   tensor.device.read(storage, 0, nothing);
-  return hostView(storage, byteOffset, (size * dtype.bits) / 8);
+  return hostView(storage, byteOffset, byteLength);
 }
 
 /** For one run that is awaited. On a card, the host waits neither for its inputs nor for the outputs that are made for it. */

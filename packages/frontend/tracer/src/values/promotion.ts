@@ -1,5 +1,6 @@
 /** The type in which mixed operands meet, and how a JavaScript number takes it. */
 import {
+  adviceOnCodedTypes,
   bool,
   convertScalar,
   type DType,
@@ -13,6 +14,7 @@ import {
   index,
   integerLimits,
   isBigInteger,
+  isCoded,
   isFloat,
   refuse,
   type Scalar,
@@ -25,10 +27,14 @@ export type Term = Value | Literal;
 
 export const isLiteral = (value: unknown): value is Literal => ["number", "bigint", "boolean"].includes(typeof value);
 
-export function checkDType(dtype: DType): DType {
+export function checkAnyDType(dtype: DType): DType {
   if (Object.values(dtypes).includes(dtype)) return dtype;
   return refuse(`expected an element type, such as f32, not ${typeof dtype === "string" ? `"${dtype}"` : dtype}`);
 }
+
+/** One that a kernel can hold. */
+export const checkDType = (dtype: DType): DType =>
+  isCoded(checkAnyDType(dtype)) ? refuse(`a kernel cannot hold ${dtype.name}`, adviceOnCodedTypes) : dtype;
 
 /** Floats win over integers, and integers over bool. Within a class, the result holds every value of both. */
 export function promote(a: DType, b: DType): DType {

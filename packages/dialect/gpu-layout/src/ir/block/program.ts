@@ -9,15 +9,19 @@
  *   }
  */
 import {
+  adviceOnCodedTypes,
   arith,
   attribute,
   between,
   bool,
   defineOp,
+  elementOf,
   exactly,
   type Guard,
   IntegerFacts,
   index,
+  isCoded,
+  isNumeric,
   type Location,
   type Operation,
   type OpOf,
@@ -116,6 +120,9 @@ export const Program = defineOp("block.program", {
     const extents = parameters.flatMap((parameter) => (parameter.kind === "tensor" ? parameter.shape : []));
     const unknown = extents.find((extent) => (typeof extent === "string" ? !sizes.includes(extent) : extent < 0));
     if (unknown !== undefined) return `${unknown} is not one of its sizes`;
+    const types = body.owner.nested.flatMap(({ results }) => results.map(({ type }) => type));
+    const coded = [...parameters.map(({ dtype }) => dtype), ...types.filter(isNumeric).map(elementOf)].find(isCoded);
+    if (coded) return `a kernel cannot hold ${coded.name}: ${adviceOnCodedTypes}`;
     const stray = body.operations.find((op) => !op.definition.boundary && !isHostOp(op));
     return stray && `${stray.name} can stand only inside a grid`;
   },

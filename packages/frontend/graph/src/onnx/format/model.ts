@@ -6,6 +6,7 @@ export type AttributeValue =
   | { readonly kind: "floats"; readonly floats: readonly number[] }
   | { readonly kind: "integers"; readonly integers: readonly bigint[] }
   | { readonly kind: "text"; readonly text: string }
+  | { readonly kind: "texts"; readonly texts: readonly string[] }
   | { readonly kind: "tensor"; readonly tensor: StoredTensor }
   | { readonly kind: "graph"; readonly graph: OnnxGraph }
   /** Inside a function, that attribute of the call. */
@@ -22,6 +23,8 @@ export interface OnnxNode {
   readonly inputs: readonly string[];
   readonly outputs: readonly string[];
   readonly attributes: Attributes;
+  /** Its number among the nodes that draw random numbers. */
+  readonly draw?: number;
 }
 
 export interface ValueInfo {
@@ -103,6 +106,8 @@ export function decodeModel(bytes: Uint8Array, external: ExternalReader): OnnxMo
         return { kind: "floats", floats: attribute.floats(7) };
       case 7:
         return { kind: "integers", integers: attribute.integers(8) };
+      case 8:
+        return { kind: "texts", texts: attribute.texts(9) };
       default:
         return { kind: "other" };
     }

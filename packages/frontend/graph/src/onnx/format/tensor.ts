@@ -1,7 +1,7 @@
 /** ONNX's element types, and the forms in which a file holds a tensor. */
 
 import { type DType, dtypes, isDTypeName, Refusal } from "@core/ir";
-import { elementCount, formatShape } from "@core/runtime";
+import { bytesFor, elementCount, formatShape } from "@core/runtime";
 import { concerning } from "../../concerning.ts";
 import { Elements } from "../../dialect/types.ts";
 import type { Message } from "./wire.ts";
@@ -9,8 +9,8 @@ import type { Message } from "./wire.ts";
 /** By `TensorProto.DataType`. Those that we have go by our names. */
 const typeNames = [
   ...["undefined", "f32", "u8", "i8", "u16", "i16", "i32", "i64", "string", "bool", "f16", "f64", "u32", "u64"],
-  ...["complex64", "complex128", "bf16", "f8e4m3", "float8e4m3fnuz", "f8e5m2", "float8e5m2fnuz", "uint4", "int4"],
-  ...["float4e2m1", "float8e8m0", "uint2", "int2", "float6e2m3", "float6e3m2"],
+  ...["complex64", "complex128", "bf16", "f8e4m3", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz", "u4", "i4"],
+  ...["f4e2m1", "f8e8m0", "u2", "i2", "float6e2m3", "float6e3m2"],
 ];
 
 export function knownDtype(code: number | undefined): DType | undefined {
@@ -47,7 +47,7 @@ export class StoredTensor {
     this.#elements ??= concerning(`tensor ${JSON.stringify(this.name)}`, () => {
       const dtype = dtypeOf(this.#message.integer(2));
       if (this.shape.some((extent) => extent < 0)) throw new Refusal(`${formatShape(this.shape)} is not a shape`);
-      const needed = (elementCount(this.shape) * dtype.bits) / 8;
+      const needed = bytesFor(dtype, elementCount(this.shape));
       const bytes = this.#bytes(dtype, needed);
       if (bytes.length === needed) return new Elements(dtype, bytes);
       throw new Refusal(`${dtype.name}${formatShape(this.shape)} takes ${needed} bytes, but it has ${bytes.length}`);
@@ -69,7 +69,7 @@ export class StoredTensor {
     if (raw) return raw;
     if (dtype === dtypes.f32) return message.packed(4);
     if (dtype === dtypes.f64) return message.packed(10);
-    // Any other is a list of integers, which for a narrow float are its bits.
+    // Any other is a list of integers, which for a narrow float are its bits, and for packed elements their bytes.
     const field = dtype === dtypes.i64 ? 7 : dtype === dtypes.u32 || dtype === dtypes.u64 ? 11 : 5;
     const words = new Uint8Array(BigInt64Array.from(message.integers(field)).buffer);
     return words.filter((_, at) => at % 8 < dtype.bits / 8);

@@ -31,11 +31,11 @@ const elu = (x: GraphValue, alpha: number): GraphValue => x.lt(0).select(expm1Of
 const ramp = (x: GraphValue, slope: number, middle: number): GraphValue =>
   x.mul(slope).add(middle).minimum(1).maximum(0);
 
-const swish = (x: GraphValue, alpha: number): GraphValue => x.mul(sigmoid(x.mul(alpha)));
+export const swish = (x: GraphValue, alpha: number): GraphValue => x.mul(sigmoid(x.mul(alpha)));
 
 const approximate = oneOf("none", "tanh");
 
-function gelu(x: GraphValue, options: { readonly approximate: ReturnType<typeof approximate> }): GraphValue {
+export function gelu(x: GraphValue, options: { readonly approximate: ReturnType<typeof approximate> }): GraphValue {
   const gate =
     options.approximate === "tanh"
       ? x
@@ -45,6 +45,82 @@ function gelu(x: GraphValue, options: { readonly approximate: ReturnType<typeof 
       : x.mul(Math.SQRT1_2).erf();
   return x.mul(0.5).mul(gate.add(1));
 }
+
+/** An activation that an attribute names. It takes so many parameters, each of which has a default. */
+export interface Named {
+  readonly parameters: number;
+  formula(...parameters: readonly (number | undefined)[]): Formula;
+}
+
+const named = (parameters: number, formula: Named["formula"]): Named => ({ parameters, formula });
+
+const byName: Readonly<Record<string, Named>> = {
+  Relu: named(0, () => (x) => x.maximum(0)),
+  Tanh: named(0, () => (x) => x.tanh()),
+  Sigmoid: named(0, () => sigmoid),
+  Softsign: named(0, () => (x) => x.div(x.abs().add(1))),
+  Softplus: named(0, () => softplus),
+  HardSwish: named(0, () => (x) => x.mul(ramp(x, 1 / 6, 0.5))),
+  LeakyRelu: named(
+    1,
+    (alpha = 0.01) =>
+      (x) =>
+        x.lt(0).select(x.mul(alpha), x),
+  ),
+  ThresholdedRelu: named(
+    1,
+    (alpha = 1) =>
+      (x) =>
+        x.gt(alpha).select(x, 0),
+  ),
+  Elu: named(
+    1,
+    (alpha = 1) =>
+      (x) =>
+        elu(x, alpha),
+  ),
+  Selu: named(
+    2,
+    (alpha = 1.6732631921768188, gamma = 1.0507010221481323) =>
+      (x) =>
+        elu(x, alpha).mul(gamma),
+  ),
+  Affine: named(
+    2,
+    (alpha = 1, beta = 0) =>
+      (x) =>
+        x.mul(alpha).add(beta),
+  ),
+  ScaledTanh: named(
+    2,
+    (alpha = 1, beta = 1) =>
+      (x) =>
+        x.mul(beta).tanh().mul(alpha),
+  ),
+  HardSigmoid: named(
+    2,
+    (alpha = 0.2, beta = 0.5) =>
+      (x) =>
+        ramp(x, alpha, beta),
+  ),
+  Clip: named(
+    2,
+    (least = -Infinity, most = Infinity) =>
+      (x) =>
+        x.maximum(least).minimum(most),
+  ),
+};
+
+/** In any case of letters. */
+export const activationNamed = (name: string): Named =>
+  Object.entries(byName).find(([known]) => known.toLowerCase() === name.toLowerCase())?.[1] ??
+  refuse(`the activation ${JSON.stringify(name)} is not one of ${Object.keys(byName).join(", ")}`);
+
+/** The operator of that name, whose attributes are the parameters. */
+const asOperator = (name: string, ...parameters: readonly string[]): Operator =>
+  operator(1, Object.fromEntries(parameters.map((each) => [each, float()])), ([x], given) =>
+    widely(x, byName[name].formula(...parameters.map((each) => given[each]))),
+  );
 
 function gated(gate: GraphValue, x: GraphValue, activate: Formula): GraphValue {
   if (gate.dtype !== x.dtype || !shapesAgree(gate.sizes, x.sizes))
@@ -63,23 +139,21 @@ const rowwise = (formula: (rows: GraphValue, axis: number, node: NodeContext) =>
 
 export const activations: OperatorTable = {
   Relu: operator(1, {}, ([x]) => x.maximum(0)),
-  LeakyRelu: activation({ alpha: 0.01 }, (x, { alpha }) => x.lt(0).select(x.mul(alpha), x)),
+  LeakyRelu: asOperator("LeakyRelu", "alpha"),
   PRelu: operator(2, {}, ([x, slope]) => x.lt(0).select(x.mul(slope), x)),
-  ThresholdedRelu: activation({ alpha: 1 }, (x, { alpha }) => x.gt(alpha).select(x, 0)),
+  ThresholdedRelu: asOperator("ThresholdedRelu", "alpha"),
   Shrink: operator(1, { bias: float(0), lambd: float(0.5) }, ([x], { bias, lambd }) =>
     inFloats(x, (y) => y.lt(-lambd).select(y.add(bias), y.gt(lambd).select(y.sub(bias), 0))),
   ),
-  Elu: activation({ alpha: 1 }, (x, { alpha }) => elu(x, alpha)),
+  Elu: asOperator("Elu", "alpha"),
   Celu: activation({ alpha: 1 }, (x, { alpha }) => x.lt(0).select(expm1OfNegative(x.div(alpha)).mul(alpha), x)),
-  Selu: activation({ alpha: 1.6732631921768188, gamma: 1.0507010221481323 }, (x, { alpha, gamma }) =>
-    elu(x, alpha).mul(gamma),
-  ),
+  Selu: asOperator("Selu", "alpha", "gamma"),
   Sigmoid: composite(sigmoid),
-  HardSigmoid: activation({ alpha: 0.2, beta: 0.5 }, (x, { alpha, beta }) => ramp(x, alpha, beta)),
+  HardSigmoid: asOperator("HardSigmoid", "alpha", "beta"),
   Swish: activation({ alpha: 1 }, (x, { alpha }) => swish(x, alpha)),
-  HardSwish: composite((x) => x.mul(ramp(x, 1 / 6, 0.5))),
+  HardSwish: composite(byName.HardSwish.formula()),
   Softplus: composite(softplus),
-  Softsign: composite((x) => x.div(x.abs().add(1))),
+  Softsign: composite(byName.Softsign.formula()),
   Mish: composite((x) => x.mul(softplus(x).tanh())),
   Gelu: operator(1, { approximate }, ([input], options) => widely(input, (x) => gelu(x, options))),
   SwiGLU: operator(2, { alpha: float(1) }, ([gate, x], { alpha }) => gated(gate, x, (a) => swish(a, alpha))),

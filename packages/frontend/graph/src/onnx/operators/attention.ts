@@ -18,7 +18,7 @@ import {
 } from "./operator.ts";
 
 /** [batch, heads, length, size], from that or from [batch, length, heads · size]. */
-function byHeads(x: GraphValue, heads: number | undefined): GraphValue {
+export function byHeads(x: GraphValue, heads: number | undefined): GraphValue {
   expectRank(x, 3, 4);
   if (x.rank === 4) return x;
   const [[batch, length], width] = [x.sizes, pinned(x.sizes[2])];
@@ -27,13 +27,13 @@ function byHeads(x: GraphValue, heads: number | undefined): GraphValue {
 }
 
 /** Undoes `byHeads`. */
-function shapedLike(y: GraphValue, original: GraphValue): GraphValue {
+export function shapedLike(y: GraphValue, original: GraphValue): GraphValue {
   const [batch, heads, length, size] = y.sizes;
   return original.rank === 4 ? y : y.moveAxis(1, 2).reshape([batch, length, times(heads, size)]);
 }
 
 /** Each head, for every query head of its group. */
-function shared(x: GraphValue, heads: number): GraphValue {
+export function shared(x: GraphValue, heads: number): GraphValue {
   const [[batch, , ...rest], own] = [x.sizes, pinned(x.sizes[1])];
   if (heads % own !== 0) refuse(`${heads} heads of queries cannot share ${own} of keys and values`);
   return x
@@ -84,7 +84,7 @@ function lengthened(mask: GraphValue, keys: Size, opset: number): GraphValue {
   return isBelow(0, missing) ? mask.pad(-1, 0, missing, mask.dtype === bool ? 0 : -Infinity) : mask;
 }
 
-function masked(scores: GraphValue, mask: GraphValue): GraphValue {
+export function masked(scores: GraphValue, mask: GraphValue): GraphValue {
   const spread = (x: GraphValue): GraphValue => x.broadcast(scores.sizes);
   return mask.dtype === bool ? spread(mask).select(scores, -Infinity) : scores.add(spread(mask.to(scores.dtype)));
 }
@@ -94,6 +94,28 @@ function seesAKey(conditions: readonly GraphValue[], mask: GraphValue | undefine
   const shown = mask && (mask.dtype === bool ? mask : mask.to(isFloat(mask.dtype) ? mask.dtype : f32).ne(-Infinity));
   const visible = [...conditions, ...(shown ? [shown] : [])].reduce((all, condition) => all.and(condition));
   return visible.rank > 0 ? visible.max(-1) : visible;
+}
+
+/** Turns the first `turning` elements of each head. The cosines and the sines are [batch, length, turning / 2]. */
+export function rotated(
+  heads: GraphValue,
+  angles: readonly GraphValue[],
+  turning: number,
+  interleaved: boolean,
+): GraphValue {
+  const half = turning / 2;
+  const turned = widely(heads.slice(3, 0, turning), (x) => {
+    const [cos, sin] = angles.map((table) => {
+      expectRank(table, 3, 3);
+      return table.to(x.dtype).expand(1).broadcast(x.sizes.with(3, half));
+    });
+    const [a, b] = [0, 1].map((part) =>
+      interleaved ? x.slice(3, part, turning, 2) : x.slice(3, part * half, (part + 1) * half),
+    );
+    const [real, imaginary] = [a.mul(cos).sub(b.mul(sin)), a.mul(sin).add(b.mul(cos))];
+    return interleaved ? real.expand(4).concat(4, imaginary.expand(4)).reshape(x.sizes) : real.concat(3, imaginary);
+  });
+  return turned.concat(3, heads.slice(3, turning));
 }
 
 export const attention: OperatorTable = {
@@ -135,21 +157,8 @@ export const attention: OperatorTable = {
     { interleaved: flag(false), num_heads: integer(), rotary_embedding_dim: integer(0) },
     ([input, cosines, sines, positions], { interleaved, num_heads, rotary_embedding_dim }) => {
       const heads = byHeads(input, num_heads);
-      const turning = rotary_embedding_dim || pinned(heads.sizes[3]);
-      const half = turning / 2;
-      const rotated = widely(heads.slice(3, 0, turning), (x) => {
-        const [cos, sin] = [cosines, sines].map((cache) => {
-          const angles = positions ? cache.gather(0, positions) : cache;
-          expectRank(angles, 3, 3);
-          return angles.to(x.dtype).expand(1).broadcast(x.sizes.with(3, half));
-        });
-        const [a, b] = [0, 1].map((part) =>
-          interleaved ? x.slice(3, part, turning, 2) : x.slice(3, part * half, (part + 1) * half),
-        );
-        const [real, imaginary] = [a.mul(cos).sub(b.mul(sin)), a.mul(sin).add(b.mul(cos))];
-        return interleaved ? real.expand(4).concat(4, imaginary.expand(4)).reshape(x.sizes) : real.concat(3, imaginary);
-      });
-      return shapedLike(rotated.concat(3, heads.slice(3, turning)), input);
+      const angles = [cosines, sines].map((cache) => (positions ? cache.gather(0, positions) : cache));
+      return shapedLike(rotated(heads, angles, rotary_embedding_dim || pinned(heads.sizes[3]), interleaved), input);
     },
   ),
 };

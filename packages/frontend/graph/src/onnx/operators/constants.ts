@@ -1,4 +1,16 @@
-import { type DType, f8e5m2, f32, floatFormats, i64, isFloat, refuse } from "@core/ir";
+import {
+  type DType,
+  type FloatFormat,
+  f4e2m1,
+  f8e5m2,
+  f8e8m0,
+  f32,
+  formatOf,
+  i32,
+  i64,
+  isFloat,
+  refuse,
+} from "@core/ir";
 import { isSize } from "../../builder/shapes.ts";
 import type { GraphValue } from "../../builder/value.ts";
 import { greater, pinned } from "../../sizes/decisions.ts";
@@ -14,21 +26,47 @@ import {
   integer,
   needed,
   type OperatorTable,
+  oneOf,
   oneSize,
   operator,
+  type Read,
   tensor,
   widely,
 } from "./operator.ts";
 
-/** `round_mode` concerns only a type that we lack. */
-const casting = { saturate: flag(true), round_mode: ignored };
+const casting = { saturate: flag(true), round_mode: oneOf("up", "down", "nearest") };
+type Casting = Partial<Read<typeof casting>>;
 
-export function cast(x: GraphValue, to: DType, saturate: boolean): GraphValue {
-  if (!isFloat(to) || to.bits > 8 || x.dtype === to) return x.to(to);
-  if (!saturate) refuse(`a cast to ${to.name} always saturates, so saturate = 0 is not supported`);
+/** Our own cast rounds up, and saturates. */
+function asScale(x: GraphValue, { saturate, round_mode }: Casting): GraphValue {
+  const size = x.to(f32).abs();
+  const bits = size.bitcast(i32).add(round_mode === "nearest" ? 2 ** 22 : 0);
+  const rounded =
+    round_mode === "down" || round_mode === "nearest"
+      ? size.eq(size).select(bits.and(0x7f800000).bitcast(f32), size)
+      : size;
+  return (
+    saturate
+      ? rounded
+      : size
+          .lt(2 ** -127)
+          .or(rounded.gt(2 ** 127))
+          .select(Number.NaN, rounded)
+  ).to(f8e8m0);
+}
+
+export function cast(x: GraphValue, to: DType, options: Casting): GraphValue {
+  if (to.bits > 8 || x.dtype === to || to === f4e2m1) return x.to(to);
+  // ONNX's integers of under 8 bits wrap, even from a float.
+  if (!isFloat(to)) return (to.bits < 8 ? x.to(i32) : x).to(to);
+  if (to === f8e8m0) return asScale(x, options);
+  const [single, { largest, encoding }] = [x.to(f32), formatOf(to) as FloatFormat];
   // Our own cast keeps an infinity where the type has one.
-  const { largest } = floatFormats.f8e5m2;
-  return (to === f8e5m2 ? x.to(f32).minimum(largest).maximum(-largest) : x).to(to);
+  if (options.saturate) return (to === f8e5m2 ? single.minimum(largest).maximum(-largest) : x).to(to);
+  const { fractionBits = 0, largestBits = 0 } = encoding ?? {};
+  const edge = largest + 2 ** (Math.floor(Math.log2(largest)) - fractionBits - 1);
+  const overflows = largestBits % 2 === 0 ? single.abs().gt(edge) : single.abs().ge(edge);
+  return overflows.select(single.mul(to === f8e5m2 ? Infinity : Number.NaN), single).to(to);
 }
 
 export const constants: OperatorTable = {
@@ -71,9 +109,12 @@ export const constants: OperatorTable = {
       .eq(columns)
       .to(dtype ?? x.dtype);
   }),
+  BitCast: operator(1, { to: needed(elementType) }, ([x], { to }) =>
+    x.dtype.bits === to.bits ? x.bitcast(to) : refuse(`${x.dtype.name} and ${to.name} differ in width`),
+  ),
   Cast: {
-    ...operator(1, { to: needed(elementType), ...casting }, ([x], { to, saturate }) => cast(x, to, saturate)),
+    ...operator(1, { to: needed(elementType), ...casting }, ([x], options) => cast(x, options.to, options)),
     statesTypes: true,
   },
-  CastLike: { ...operator(2, casting, ([x, like], { saturate }) => cast(x, like.dtype, saturate)), statesTypes: true },
+  CastLike: { ...operator(2, casting, ([x, like], options) => cast(x, like.dtype, options)), statesTypes: true },
 };

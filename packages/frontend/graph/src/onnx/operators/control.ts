@@ -56,9 +56,10 @@ const scanning = {
   scan_output_directions: integers([]),
 };
 
-function scan(inputs: readonly GraphValue[], options: Read<typeof scanning>, node: NodeContext): GraphValue[] {
+function scan(given: readonly (GraphValue | undefined)[], options: Read<typeof scanning>, node: NodeContext): GraphValue[] {
   if (node.opset < 9)
     refuse("before opset 9 it has a batch axis, which is not supported", "export the model with a later opset");
+  const inputs = given.map(asTensor);
   const count = inputs.length - options.num_scan_inputs;
   if (count < 0 || count === inputs.length)
     refuse(`it cannot scan ${options.num_scan_inputs} of its ${inputs.length} inputs`);
@@ -96,7 +97,7 @@ export const control: OperatorTable = {
       scanned: [],
     }),
   ),
-  Scan: operator(1, scanning, (inputs, options, node) => scan(inputs.map(asTensor), options, node)),
+  Scan: operator(0, scanning, scan),
   SequenceEmpty: generalOperator(0, { dtype: elementType }, (_, { dtype = f32 }, { graph, packing }) => [
     packing ? graph.full(dtype, [], 0) : [],
   ]),

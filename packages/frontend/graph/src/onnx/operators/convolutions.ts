@@ -26,7 +26,7 @@ import {
 } from "./operator.ts";
 import { attains } from "./ranking.ts";
 
-const windowing = {
+export const windowing = {
   auto_pad: oneOf("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
   dilations: integers(),
   kernel_shape: integers(),
@@ -47,7 +47,7 @@ interface Window extends Geometry {
 const shareBefore = (total: number, { auto_pad }: Read<typeof windowing>): number =>
   (auto_pad === "SAME_UPPER" ? Math.floor : Math.ceil)(Math.max(total, 0) / 2);
 
-function windowOf(x: GraphValue, options: Read<typeof windowing>, filters?: GraphValue): Window {
+export function windowOf(x: GraphValue, options: Read<typeof windowing>, filters?: GraphValue): Window {
   expectRank(x, 3);
   const sides = x.sizes.slice(2);
   const taps = perAxis("the kernel's shape", filters?.shape.slice(2) ?? options.kernel_shape ?? [], sides.length, 1);
@@ -78,7 +78,7 @@ export const convolved = (
   return x.convolve(filters, { strides, dilations, before, after, groups: options.group, to });
 };
 
-const biased = (sums: GraphValue, bias: GraphValue | undefined): GraphValue =>
+export const biased = (sums: GraphValue, bias: GraphValue | undefined): GraphValue =>
   bias ? sums.add(along(bias.to(sums.dtype), 1, sums.rank).broadcast(sums.sizes)) : sums;
 
 /**

@@ -3,10 +3,11 @@ import type { GraphBuilder } from "../../builder/build.ts";
 import type { GraphValue } from "../../builder/value.ts";
 import { agree, exampleOf, isAtMost, lesser, pinned } from "../../sizes/decisions.ts";
 import { stridesOf } from "../../sizes/shape.ts";
-import { isNumber, minus, productOf, times } from "../../sizes/size.ts";
+import { isNumber, minus, plus, productOf, times } from "../../sizes/size.ts";
 import {
   along,
   expectRank,
+  expectShape,
   flag,
   integer,
   joined,
@@ -15,6 +16,7 @@ import {
   oneOf,
   oneSize,
   operator,
+  upTo,
 } from "./operator.ts";
 import { reduction, scattered } from "./scattering.ts";
 
@@ -85,7 +87,7 @@ const scatterElements = operator(
 );
 
 /** The positions at which a list is true. Their count is a size that the model computes. */
-function truePlaces(node: NodeContext, list: GraphValue): GraphValue {
+export function truePlaces(node: NodeContext, list: GraphValue): GraphValue {
   const places = node.graph.arange(list.count);
   if (constantOf(list.toValue()) === 1) return places;
   const ones = list.to(i32);
@@ -163,6 +165,25 @@ export const indexing: OperatorTable = {
     const [rows, columns] = x.sizes.slice(-2).map((extent) => graph.arange(extent));
     const diagonal = rows.expand(1).add(k?.to(i64).reshape([]) ?? 0);
     return (upper ? columns.ge(diagonal) : columns.le(diagonal)).select(x, 0);
+  }),
+  ReverseSequence: operator(2, { batch_axis: integer(1), time_axis: integer(0) }, ([x, given], options, { graph }) => {
+    expectRank(x, 2);
+    if (options.batch_axis + options.time_axis !== 1 || options.batch_axis * options.time_axis !== 0)
+      refuse("one of its axes is 0, and the other 1");
+    const sequences = x.moveAxis(options.batch_axis, 0);
+    const [batch, length, ...others] = sequences.sizes;
+    const [steps, lengths] = [
+      upTo(graph, length),
+      expectShape(given, [batch], "lengths").indexing(plus(length, 1), 0).expand(1),
+    ];
+    const rows = steps
+      .lt(lengths)
+      .select(lengths.sub(1).sub(steps), steps)
+      .add(graph.arange(batch).mul(length).expand(1));
+    return sequences
+      .reshape([times(batch, length), ...others])
+      .gatherOrZero(0, rows)
+      .moveAxis(0, options.batch_axis);
   }),
   NonZero: operator(1, {}, ([x], _, node) => {
     const places = truePlaces(node, x.to(bool).reshape([x.count]));

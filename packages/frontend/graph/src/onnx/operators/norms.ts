@@ -13,6 +13,7 @@ import {
   integer,
   integers,
   needed,
+  type Operator,
   type OperatorTable,
   operator,
   wide,
@@ -45,23 +46,46 @@ function perChannel(parameter: GraphValue, x: GraphValue): GraphValue {
   return parameter.to(x.dtype).expand(axesFrom(parameter.rank, x.rank - 1));
 }
 
+/** The result, the mean, and the reciprocal of the deviation. */
+export function layerNorm(
+  x: GraphValue,
+  axes: readonly number[],
+  least: number,
+  scale: GraphValue,
+  bias?: GraphValue,
+): GraphValue[] {
+  const { mean, centred, variance } = moments(x, axes);
+  const factor = variance.add(least).rsqrt();
+  return [affine(centred.mul(factor), scale, bias), mean, factor];
+}
+
+/** The result, and the reciprocal of the root mean square. */
+export function rmsNorm(x: GraphValue, axes: readonly number[], least: number, scale: GraphValue): GraphValue[] {
+  const factor = x.mul(x).mean(axes).add(least).rsqrt();
+  return [affine(x.mul(factor), scale), factor];
+}
+
+export const rmsNormalization: Operator = operator(
+  2,
+  { axis: integer(-1), epsilon, stash_type: elementType },
+  ([x, scale], options) => {
+    const axes = axesFrom(checkAxis(options.axis, x.rank), x.rank);
+    const [y, factor] = rmsNorm(stashed(x, options.stash_type), axes, options.epsilon, scale);
+    return [y.to(scale.dtype), factor];
+  },
+);
+
 export const norms: OperatorTable = {
   LayerNormalization: operator(
     2,
     { axis: integer(-1), epsilon, stash_type: elementType },
     ([x, scale, bias], options) => {
       const axes = axesFrom(checkAxis(options.axis, x.rank), x.rank);
-      const { mean, centred, variance } = moments(stashed(x, options.stash_type), axes);
-      const factor = variance.add(options.epsilon).rsqrt();
-      const statistics = [mean, factor].map((statistic) => statistic.to(options.stash_type ?? f32));
-      return [affine(centred.mul(factor), scale, bias).to(x.dtype), ...statistics];
+      const [y, ...statistics] = layerNorm(stashed(x, options.stash_type), axes, options.epsilon, scale, bias);
+      return [y.to(x.dtype), ...statistics.map((statistic) => statistic.to(options.stash_type ?? f32))];
     },
   ),
-  RMSNormalization: operator(2, { axis: integer(-1), epsilon, stash_type: elementType }, ([input, scale], options) => {
-    const x = stashed(input, options.stash_type);
-    const power = x.mul(x).mean(axesFrom(checkAxis(options.axis, x.rank), x.rank));
-    return affine(x.mul(power.add(options.epsilon).rsqrt()), scale).to(scale.dtype);
-  }),
+  RMSNormalization: rmsNormalization,
   InstanceNormalization: operator(3, { epsilon }, ([input, scale, bias], { epsilon }) =>
     widely(input, (x) =>
       affine(standardised(x, axesFrom(2, x.rank), epsilon), perChannel(scale, x), perChannel(bias, x)),

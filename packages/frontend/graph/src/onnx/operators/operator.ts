@@ -7,8 +7,10 @@
  */
 import { type DType, f64, isFloat, refuse, widened } from "@core/ir";
 import type { GraphBuilder } from "../../builder/build.ts";
+import { describeShape, shapesAgree } from "../../builder/shapes.ts";
 import { GraphValue } from "../../builder/value.ts";
 import { concerning } from "../../concerning.ts";
+import type { Shape } from "../../sizes/shape.ts";
 import { isNumber, type Size } from "../../sizes/size.ts";
 import type { Attributes, AttributeValue, OnnxGraph } from "../format/model.ts";
 import { dtypeOf, type StoredTensor } from "../format/tensor.ts";
@@ -48,6 +50,8 @@ export interface NodeContext {
   sizesOf(value: GraphValue): Size[];
   /** The elements, if they are few and depend on no input and no free size. */
   known(value: GraphValue): number[] | undefined;
+  /** The model's `randomInput`, and a number that no other node of the model has. */
+  randomness(): { readonly input: GraphValue; readonly number: number };
   /** Imports a subgraph in place, and returns its outputs. */
   inline(subgraph: OnnxGraph, inputs: readonly Datum[]): Datum[];
   /** Gives the last carried values, and then each further output of the body, stacked along a new first axis. */
@@ -87,6 +91,7 @@ export const flag = attributeOf("0 or 1", (given) => integer()(given) !== 0);
 export const floats = attributeOf("floats", (given) => (given.kind === "floats" ? given.floats : undefined));
 export const float = attributeOf("a float", (given) => floats()(given)?.[0]);
 export const text = attributeOf("a string", (given) => (given.kind === "text" ? given.text : undefined));
+export const texts = attributeOf("strings", (given) => (given.kind === "texts" ? given.texts : undefined));
 export const tensor = attributeOf("a tensor", (given) => (given.kind === "tensor" ? given.tensor : undefined));
 export const subgraph = attributeOf("a graph", (given) => (given.kind === "graph" ? given.graph : undefined));
 
@@ -109,6 +114,12 @@ export const needed =
   <T>(read: Reader<T | undefined>): Reader<T> =>
   (given) =>
     read(given) ?? refuse("it is missing");
+
+/** An attribute of which only the default is supported. */
+export const only =
+  (usual: number): Reader<undefined> =>
+  (given) =>
+    integer(usual)(given) === usual ? undefined : refuse(`only ${usual} is supported`);
 
 /** It cannot change what inference gives. */
 export const ignored: Reader<undefined> = () => undefined;
@@ -156,6 +167,40 @@ export const operator = <Count extends number, Declared extends Readers>(
     return [define(tensors as readonly unknown[] as Inputs<Count, GraphValue>, attributes, node)].flat();
   });
 
+/** An operator that is another with something around it. It has that one's attributes too, and `inner` applies it with them. */
+export function around<Count extends number, Declared extends Readers>(
+  wrapped: Operator,
+  count: Count,
+  declared: Declared,
+  define: (
+    inputs: Inputs<Count, GraphValue>,
+    inner: (...inputs: readonly (GraphValue | undefined)[]) => GraphValue,
+    attributes: Read<Declared>,
+    node: NodeContext,
+  ) => GraphValue,
+): Operator {
+  return {
+    attributes: [...(wrapped.attributes ?? []), ...Object.keys(declared)],
+    apply(all, given, node) {
+      const inner = (...inputs: readonly (GraphValue | undefined)[]): GraphValue =>
+        asTensor(wrapped.apply(inputs, given, node)[0]);
+      return operator(count, declared, (inputs, own) => define(inputs, inner, own, node)).apply(all, given, node);
+    },
+  };
+}
+
+/** Refuses a node that gives any of these inputs. */
+export function refuseGiven(inputs: Readonly<Record<string, GraphValue | undefined>>): void {
+  const name = Object.keys(inputs).find((each) => inputs[each]);
+  if (name) refuse(`its input ${name} is not supported`);
+}
+
+/** The same array, which must have that shape. */
+export function expectShape(x: GraphValue, shape: Shape, name: string): GraphValue {
+  if (!shapesAgree(x.sizes, shape)) refuse(`its ${name} should be ${describeShape(shape)}, not ${x}`);
+  return x;
+}
+
 /** The one element of a value that decides a shape. */
 export const decideOne = (node: NodeContext, value: GraphValue): number => node.decide(value.reshape([]))[0];
 
@@ -184,6 +229,9 @@ export const refuseDisputed = (question: string, advice: string): never =>
 /** A list along one axis of an array of that rank, so that it broadcasts along the others. */
 export const along = (list: GraphValue, axis: number, rank: number): GraphValue =>
   list.reshape(Array<Size>(rank).fill(1).with(axis, list.count));
+
+/** 0, 1, … as an array whose element type the compiler of this source leaves open, as it does that of a node's inputs. */
+export const upTo = (graph: GraphBuilder, count: Size): GraphValue => graph.arange(count);
 
 export const axesFrom = (first: number, rank: number): number[] => [...Array(rank).keys()].slice(first);
 

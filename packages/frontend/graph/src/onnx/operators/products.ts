@@ -1,7 +1,19 @@
 import { f64, isFloat } from "@core/ir";
 import type { GraphValue } from "../../builder/value.ts";
+import { determinants } from "./determinant.ts";
 import { einsum } from "./einsum.ts";
-import { asTensor, expectRank, flag, float, needed, type OperatorTable, operator, text, wide } from "./operator.ts";
+import {
+  asTensor,
+  expectRank,
+  flag,
+  float,
+  needed,
+  type OperatorTable,
+  operator,
+  text,
+  wide,
+  widely,
+} from "./operator.ts";
 
 function scaled(x: GraphValue, factor: number): GraphValue {
   if (factor === 1) return x;
@@ -24,5 +36,6 @@ export const products: OperatorTable = {
       return (c && beta !== 0 ? product.add(scaled(c.to(to), beta).broadcast(product.sizes)) : product).to(a.dtype);
     },
   ),
+  Det: operator(1, {}, ([x], _, { graph }) => widely(x, (matrices) => determinants(graph, matrices))),
   Einsum: operator(1, { equation: needed(text()) }, (inputs, { equation }) => einsum(equation, inputs.map(asTensor))),
 };

@@ -1,4 +1,6 @@
 import { checkAxis, i64, refuse } from "@core/ir";
+import type { GraphBuilder } from "../../builder/build.ts";
+import { recur } from "../../builder/recurrence.ts";
 import type { GraphValue } from "../../builder/value.ts";
 import { isAtMost } from "../../sizes/decisions.ts";
 import { productOf } from "../../sizes/size.ts";
@@ -12,6 +14,7 @@ import {
   type Operator,
   type OperatorTable,
   operator,
+  wide,
   widely,
 } from "./operator.ts";
 import { bestOf, placeOfExtreme } from "./ranking.ts";
@@ -47,6 +50,34 @@ const search = (extreme: "min" | "max"): Operator =>
     return (options.keepdims ? chosen : chosen.squeeze(axis)).to(i64);
   });
 
+const running = (
+  identity: number,
+  accumulate: (x: GraphValue, axis: number, graph: GraphBuilder) => GraphValue,
+): Operator =>
+  operator(2, { exclusive: flag(false), reverse: flag(false) }, ([x, given], { exclusive, reverse }, node) => {
+    const axis = checkAxis(decideOne(node, given), x.rank);
+    const turned = (y: GraphValue): GraphValue => (reverse ? y.flip(axis) : y);
+    const terms = turned(x)
+      .pad(axis, exclusive ? 1 : 0, 0, identity)
+      .slice(axis, 0, x.sizes[axis]);
+    return turned(accumulate(terms, axis, node.graph));
+  });
+
+function runningProducts(x: GraphValue, axis: number, graph: GraphBuilder): GraphValue {
+  const terms = wide(x).moveAxis(axis, 0);
+  const [length, ...others] = terms.sizes;
+  const { emitted } = recur(
+    graph.full(terms.dtype, [1, productOf(others)], 1),
+    length,
+    { terms },
+    ({ step, state }, own) => {
+      const next = state.mul(own.terms.gatherOrZero(0, step).reshape(state.sizes));
+      return { state: next, emitted: next };
+    },
+  );
+  return emitted.reshape(terms.sizes).moveAxis(0, axis).to(x.dtype);
+}
+
 export const reductions: OperatorTable = {
   ReduceSum: reduction((x, axes) => x.sum(axes)),
   ReduceProd: reduction((x, axes) => x.product(axes)),
@@ -60,16 +91,8 @@ export const reductions: OperatorTable = {
   ReduceLogSumExp: floatReduction(logSumExp),
   ArgMin: search("min"),
   ArgMax: search("max"),
-  CumSum: operator(2, { exclusive: flag(false), reverse: flag(false) }, ([x, given], { exclusive, reverse }, node) => {
-    const axis = checkAxis(decideOne(node, given), x.rank);
-    const turned = (y: GraphValue): GraphValue => (reverse ? y.flip(axis) : y);
-    return turned(
-      turned(x)
-        .pad(axis, exclusive ? 1 : 0, 0)
-        .slice(axis, 0, x.sizes[axis])
-        .cumsum(axis),
-    );
-  }),
+  CumSum: running(0, (x, axis) => x.cumsum(axis)),
+  CumProd: running(1, runningProducts),
   TopK: operator(
     1,
     { axis: integer(-1), k: integer(), largest: flag(true), sorted: ignored },
