@@ -207,6 +207,9 @@ importers:
       fast-check:
         specifier: ^4
         version: 4.11.1
+      onnxruntime-common:
+        specifier: ^1.31.1
+        version: 1.31.1
       tsx:
         specifier: ^4.23
         version: 4.23.16
@@ -466,6 +469,9 @@ importers:
       '@typescript/typescript6':
         specifier: ^6
         version: 6.0.2
+      onnxruntime-common:
+        specifier: ^1.31.1
+        version: 1.31.1
       rollup:
         specifier: ^4
         version: 4.71.1

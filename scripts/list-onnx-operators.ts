@@ -1,7 +1,7 @@
 /** Writes the importer's operators into docs/onnx.md: `pnpm exec tsx scripts/list-onnx-operators.ts`. */
 import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { families } from "../packages/frontend/graph/src/onnx/operators/index.ts";
+import { families } from "../packages/frontend/graph/src/onnx/operator-table.ts";
 
 export const page = new URL("../docs/onnx.md", import.meta.url);
 

@@ -57,7 +57,14 @@ export async function bundle(entryPoints: Record<string, string>, outdir: string
   // Dependencies written as CommonJS `require` Node's own modules.
   const js = 'import { createRequire as requireAt } from "node:module"; var require = requireAt(import.meta.url);';
   const all = { ...entryPoints, "compiler-thread": source("compiler-thread") };
-  const options = { ...forNode, entryPoints: all, outdir, splitting, banner: { js }, external: ["esbuild"] };
+  const options = {
+    ...forNode,
+    entryPoints: all,
+    outdir,
+    splitting,
+    banner: { js },
+    external: ["esbuild", "onnxruntime-common"],
+  };
   const parser = await bundleParser();
   // The disk cache knows the compiler by this hash.
   const { outputFiles } = await build({ ...options, sourcemap: false, write: false });

@@ -33,7 +33,7 @@ export async function declarations(): Promise<Map<string, string>> {
   const bundle = await rollup({
     input,
     // Nothing public may mention it, as the report shows.
-    external: ["zod"],
+    external: ["zod", "onnxruntime-common"],
     treeshake: { moduleSideEffects: false },
     logLevel: "silent",
     plugins: [
@@ -46,6 +46,7 @@ export async function declarations(): Promise<Map<string, string>> {
     chunkFileNames: "shared.d.ts",
     manualChunks: (file) => (file === input.index || file.includes("/subpaths/") ? undefined : "shared"),
     minifyInternalExports: false,
+    hoistTransitiveImports: false,
     banner: '/// <reference lib="esnext.disposable" />',
   });
   const files = new Map<string, string>();

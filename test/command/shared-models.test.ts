@@ -42,3 +42,29 @@ describe.skipIf(!existsSync(folder))("the models in ../shared/models", () => {
     expect(attentions[1] - attentions[0]).toBeLessThanOrEqual(most);
   });
 });
+
+const exported = inProject("../shared/exports");
+
+describe.skipIf(!existsSync(exported))("the exports in ../shared/exports", () => {
+  beforeAll(() => symlinkSync(exported, workspace.path("exports")));
+  const names = existsSync(exported) ? readdirSync(exported) : [];
+  const quantised = names.filter((name) => /int[48]|q4/.test(name));
+
+  test.each([
+    ["cpu", names],
+    ["sim:sm_90a", [...quantised, "recurrent"]],
+    ["sim:gfx942", quantised],
+  ])("give their stored outputs on %s", (device, models) => {
+    const { stdout } = workspace.run(`verify ${models.map((name) => `exports/${name}`).join(" ")} --device ${device}`);
+    expect(stdout).toMatch(/^(PASS .*\n)+\d+ passed, 0 failed\n$/);
+  });
+
+  test.each([
+    ["int8-dynamic", 8],
+    ["int8-qdq", 7],
+    ["int8-qoperator", 7],
+  ])("%s multiplies its bytes on tensor cores", (name, products) => {
+    const { stdout } = workspace.run(`compile exports/${name} --target sm_90a`, { CUDA_HOME: workspace.path("none") });
+    expect(stdout.match(/the product uses \S*int8/g)).toHaveLength(products);
+  });
+});

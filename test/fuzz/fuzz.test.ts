@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { arith } from "@core/ir";
 import { block, blockPasses, schedule } from "@dialect/gpu-layout";
 import { graph, graphPasses } from "@frontend/graph";
-import { cpu } from "tilewright";
+import { cpu, device } from "tilewright";
 import { afterEach, expect, test, vi } from "vitest";
 import { assertRandomGraph } from "../graphs/agreement.ts";
 import { formats, mutated } from "./mutations.ts";
@@ -11,6 +11,7 @@ import { assertRandomCall } from "./random-call.ts";
 import { randomKernel } from "./random-kernel.ts";
 import { assertRandomNetwork } from "./random-network.ts";
 import { assertRandomOnnx } from "./random-onnx.ts";
+import { assertRandomOperator, nodeMakers } from "./random-operator.ts";
 import { trial } from "./trial.ts";
 
 afterEach(() => void vi.restoreAllMocks());
@@ -43,6 +44,14 @@ test.each([
 
 test("random ONNX models give what ONNX Runtime does", async () => {
   for (const seed of seeds(0, 40)) await assertRandomOnnx(seed, cpu);
+});
+
+test.each([
+  ["cpu", 0],
+  ["reference", 1],
+])("a random node of each operator with many modes gives on %s what ONNX Runtime does", async (name, round) => {
+  const count = Object.keys(nodeMakers).length;
+  for (const seed of seeds(round * count, count)) await assertRandomOperator(seed, device(name));
 });
 
 test.each(formats(readFileSync(new URL("../../examples/classifier.onnx", import.meta.url))))(

@@ -9,7 +9,7 @@ import { Dice } from "./dice.ts";
 import { exactMoves, type Proposal, quarters, roundingMoves, steppedMoves } from "./onnx-moves.ts";
 
 /** It is native, so a bundle finds it only if it is there, and only when it is asked for. */
-const runtime = (): typeof OnnxRuntime => createRequire(import.meta.url)("onnxruntime-node");
+export const runtime = (): typeof OnnxRuntime => createRequire(import.meta.url)("onnxruntime-node");
 
 /** The node, and a cast of its first result to f32. */
 function nodesOf([operator, inputs, attributes]: Proposal, name: string, nameOf: (input: onnx.Sample) => string) {

@@ -1,8 +1,8 @@
 /**
  * Fuzzes for as long as it is asked to:
  *
- *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--sizes N] [--models N] [--calls N] [--networks N] [--files N]
- *          [--work BITS] [--from SEED] [--spread] [--jobs N] [--seconds N] [--patience N] [--verbose]
+ *   run.ts [DEVICE…] [--kernels N] [--graphs N] [--sizes N] [--models N] [--operators N] [--calls N] [--networks N]
+ *          [--files N] [--work BITS] [--from SEED] [--spread] [--jobs N] [--seconds N] [--patience N] [--verbose]
  *
  * `--sizes` counts graphs with free sizes, each of which runs at several.
  * Each seed runs on every device, or with `--spread` on one of them in turn. A call, or a layer of a network, takes up to
@@ -23,6 +23,7 @@ const { values, positionals } = parseArgs({
     graphs: count(0),
     sizes: count(0),
     models: count(0),
+    operators: count(0),
     calls: count(0),
     networks: count(0),
     work: count(24),
@@ -48,7 +49,7 @@ async function lead(): Promise<void> {
   const workers = crew(Number(values.jobs), Number(values.patience));
   const fileKinds = Number(values.files) > 0 ? fileFormats().map(({ name }) => name) : [];
   const batches = [
-    ...(["kernels", "graphs", "sizes", "models", "calls", "networks"] as const).map((kind) => ({
+    ...(["kernels", "graphs", "sizes", "models", "operators", "calls", "networks"] as const).map((kind) => ({
       kind,
       seeds: Number(values[kind]),
       among: devices,

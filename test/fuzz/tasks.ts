@@ -8,10 +8,11 @@ import { assertRandomCall } from "./random-call.ts";
 import { randomKernel } from "./random-kernel.ts";
 import { assertRandomNetwork } from "./random-network.ts";
 import { assertRandomOnnx } from "./random-onnx.ts";
+import { assertRandomOperator } from "./random-operator.ts";
 import { type Outcome, trial } from "./trial.ts";
 
 export interface Task {
-  /** `kernels`, `graphs`, `sizes`, `models`, `calls`, `networks`, or the name of a format. */
+  /** `kernels`, `graphs`, `sizes`, `models`, `operators`, `calls`, `networks`, or the name of a format. */
   readonly kind: string;
   readonly seed: number;
   readonly device: string;
@@ -40,6 +41,7 @@ function check({ kind, seed, work }: Task, device: Device): unknown {
     return assertRandomFreeGraph(seed, { device, fp16: true }, { rtol: 3e-2, atol: 3e-2 });
   if (kind === "sizes") return assertRandomFreeGraph(seed, { device });
   if (kind === "models") return assertRandomOnnx(seed, device);
+  if (kind === "operators") return assertRandomOperator(seed, device);
   if (kind === "calls") return assertRandomCall(seed, work, device);
   if (kind === "networks") return assertRandomNetwork(seed, work, device);
   const [format] = fileFormats().filter(({ name }) => name === kind);

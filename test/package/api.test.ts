@@ -14,8 +14,9 @@ test("the public API is the one in the report", async () => {
   await expect(report).toMatchFileSnapshot("../../packages/tilewright/api-report.txt");
 });
 
-test("its types need no other package", () => {
-  expect(text.match(/(?:from|import) ?\(?['"][^.].*/g)).toBeNull();
+test("its types need no other package, but for those of ONNX Runtime's own API", () => {
+  const importing = [...files].filter(([, code]) => /(?:from|import) ?\(?['"][^.]/.test(code));
+  expect(importing.map(([name]) => name)).toEqual(["onnxruntime.d.ts"]);
 });
 
 test("each export has TSDoc, but for the element types whose names say it all", () => {

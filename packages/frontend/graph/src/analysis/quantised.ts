@@ -4,8 +4,8 @@ import { Extent, View } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { mapOf, viewOf } from "../dialect/views.ts";
-import { readsOf } from "../fusion/reads.ts";
 import { stridesOf } from "../sizes/shape.ts";
+import { readsOf } from "./reads.ts";
 
 /** All have the value's shape. The codes have at most 8 bits, and the others the value's type. */
 export interface Quantised {

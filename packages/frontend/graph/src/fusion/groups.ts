@@ -7,6 +7,7 @@
 
 import { elementOf, isFloat, type Operation, type Value } from "@core/ir";
 import { fixedValues } from "../analysis/fixed.ts";
+import { beforeWidening, isFree, readsOf, rowLength } from "../analysis/reads.ts";
 import {
   Attend,
   Call,
@@ -30,9 +31,8 @@ import { ArrayType, arrayType } from "../dialect/types.ts";
 import { coversSource, isReshape, mapOf, throughMap } from "../dialect/views.ts";
 import { type Size, times } from "../sizes/size.ts";
 import { codeSizeOf, largestEpilogue, largestKernel } from "./code-size.ts";
-import { type Destination, destinationOf, factorsIn, isGemv, outputOf } from "./memory-views.ts";
+import { type Destination, decodesWeights, destinationOf, factorsIn, isGemv, outputOf } from "./memory-views.ts";
 import { prologueSource } from "./prologue.ts";
-import { beforeWidening, isFree, readsOf, rowLength } from "./reads.ts";
 
 /** An op is computed once for each position at which it is read. */
 const mostRepeats = 4;
@@ -52,7 +52,7 @@ const boundaries = {
   checked: "all these indices are checked, and its reader takes only some",
   called: "a kernel of your own takes it or gives it",
   recurrent: "a recurrence takes it or gives it",
-  kept: "it is a narrow weight, or the row that such weights multiply",
+  kept: "it is a narrow weight, and stays so",
   full: "its reader is as large as a kernel can be, and still compile quickly",
 } as const;
 export type Boundary = (typeof boundaries)[keyof typeof boundaries];
@@ -169,14 +169,19 @@ export class Group {
     return { read: op.operands.filter(({ type }) => type instanceof ArrayType), stored: [] };
   }
 
-  /** Each block reads all of a single row anyway, so it takes the row's norm for itself. It widens narrow weights too. */
+  /** Each block reads all of a single row anyway, so it takes the row's norm for itself. It widens or decodes narrow weights too. */
   joinGemv(product: MatmulOp, anchor: Operation | false | undefined): Joined {
     const [row, matrix] = this.join(product).stored;
+    const read = anchor && this.#repeats(anchor) ? [row] : [];
+    if (read.length > 0) this.#read(row, Position.variable("column", sizeOf(row)));
+    const stored = read.length > 0 ? [] : [row];
+    if (decodesWeights(product)) {
+      this.#read(matrix, Position.variable("factor", sizeOf(matrix)));
+      return { read: [...read, matrix], stored };
+    }
     const weights = beforeWidening(matrix);
     if (weights !== matrix) this.members.add(matrix.producer as Operation);
-    if (!anchor || !this.#repeats(anchor)) return { read: [], stored: [row, weights] };
-    this.#read(row, Position.variable("column", sizeOf(row)));
-    return { read: [row], stored: [weights] };
+    return { read, stored: [...stored, weights] };
   }
 
   #hasRoomFor(op: Operation, positions: readonly Position[]): boolean {

@@ -1,5 +1,6 @@
 /** The views that a kernel takes in its stride: those between a buffer and a product, and between a result and its buffer. */
 import { isFloat, type Operation, type Value } from "@core/ir";
+import { codesInByte } from "../analysis/reads.ts";
 import { Convolution, factorsOf, Matmul, type MatmulOp, Panels, View } from "../dialect/ops.ts";
 import { Position, ravel, type Term } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
@@ -94,6 +95,9 @@ export function isGemv(op: Operation | undefined): boolean {
   const { shape, size } = arrayType(op.a);
   return size === shape.at(-1) && suitsGemv(op);
 }
+
+/** A GEMV decodes narrow weights for itself. */
+export const decodesWeights = (op: Operation): boolean => isGemv(op) && codesInByte(op.operands[1]) !== undefined;
 
 /** A result that only reorders `source` can be computed in the order of that, and stored at the positions that `map` gives. */
 export interface Destination {

@@ -3,6 +3,7 @@
  * launch and a trip through memory, but takes the factor through registers, and repeats the work for each tile of columns.
  */
 import { arith, bool, type Operation, type Value } from "@core/ir";
+import { isFree } from "../analysis/reads.ts";
 import { Convolution, Extent, Matmul, View } from "../dialect/ops.ts";
 import { arrayType } from "../dialect/types.ts";
 import { beforeViews, isReshape } from "../dialect/views.ts";
@@ -10,7 +11,6 @@ import { provesAtMost } from "../sizes/bounds.ts";
 import { isUsuallyAtMost } from "../sizes/decisions.ts";
 import { magnitudeOf, times } from "../sizes/size.ts";
 import { codeSizeOfAll, largestEpilogue } from "./code-size.ts";
-import { isFree } from "./reads.ts";
 
 /** So many fit one tile. */
 const mostColumns = 128;

@@ -24,6 +24,7 @@ import {
   widened,
 } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
+import { gatherReads, readsOf, rowLength, rowName, segmentsAt } from "../analysis/reads.ts";
 import {
   Check,
   type CheckOp,
@@ -38,7 +39,6 @@ import {
 import { originOf } from "../dialect/origin.ts";
 import { type Atom, Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
-import { gatherReads, readsOf, rowLength, rowName, segmentsAt } from "../fusion/reads.ts";
 import { isBelow, pinned } from "../sizes/decisions.ts";
 import { contentOf, exactQuotient, isNumber, minus, plus, type Size, times } from "../sizes/size.ts";
 import type { KernelSizes } from "./kernel-sizes.ts";

@@ -3,14 +3,24 @@
  * asks for all of them at once. They do not depend on the launch before, so with programmatic dependent launch they are on
  * their way while that still runs.
  */
-import { arithmetic, type Builder, buildFor, constant, elementOf, type Operand, type Value, widened } from "@core/ir";
+import {
+  arithmetic,
+  type Builder,
+  buildFor,
+  constant,
+  elementOf,
+  type Operand,
+  u8,
+  type Value,
+  widened,
+} from "@core/ir";
 import { type Blocking, binaryPart, block, blockedLayout, roundUp } from "@dialect/gpu-layout";
+import { beforeWidening, codesInByte, planesOf } from "../analysis/reads.ts";
 import { type KernelOp, Matmul, type MatmulOp, Reduce } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { throughMap } from "../dialect/views.ts";
-import { destinationOf, factorsIn, hasTransposedRight } from "../fusion/memory-views.ts";
-import { beforeWidening } from "../fusion/reads.ts";
+import { decodesWeights, destinationOf, factorsIn, hasTransposedRight } from "../fusion/memory-views.ts";
 import { pinnedAll } from "../sizes/decisions.ts";
 import type { TileElements } from "./elements.ts";
 import type { KernelArgument } from "./kernel-argument.ts";
@@ -20,6 +30,10 @@ import { clamp, counting, launch, powerOfTwoFrom, type Site } from "./schedules.
 const [warpStep, widestChunk] = [256, 8192];
 /** The weights that a block holds, unless that leaves so few blocks that a card would have idle multiprocessors. */
 const [blockBytes, fewestBlocks] = [32 * 1024, 128];
+
+/** Those whose weights lie in memory as they multiply them. */
+export const storedProductsIn = (kernel: KernelOp): MatmulOp[] =>
+  kernel.findAll(Matmul).filter((op) => !decodesWeights(op));
 
 /** A product's right factor as it lies in memory, with a row for each element of the result. */
 export function weightsOf(product: MatmulOp): KernelArgument {
@@ -91,8 +105,11 @@ function throughLayout(builder: Builder, tile: Value, blocking: Blocking): Value
 
 export function gemv(site: Site, kernel: KernelOp): void {
   const products = kernel.findAll(Matmul);
-  const { dtype, shape } = weightsOf(products[0]);
-  const [rows, length] = pinnedAll(shape);
+  const [terms, rows] = pinnedAll(arrayType(products[0].b).shape.slice(-2));
+  const codes = codesInByte(products[0].b);
+  // A column is then a byte of weights, and has a term in each plane.
+  const planes = planesOf(terms, codes ?? 1);
+  const [length, dtype] = [terms / planes, codes ? u8 : weightsOf(products[0]).dtype];
   const tilingFor = site.target.processor ? onOneCore : hasTransposedRight(products[0]) ? alongTerms : acrossTerms;
   const { height, width, blocking } = tilingFor({
     rows,
@@ -125,32 +142,43 @@ export function gemv(site: Site, kernel: KernelOp): void {
     );
   }
 
-  function chunkOf(value: Value, kind: block.ReductionKind, elements: TileElements, column: Position): Value {
+  /** One for each plane. */
+  const termsAt = (column: Position): Position[] =>
+    Array.from({ length: planes }, (_, plane) => column.times(planes).plus(plane));
+
+  function chunkOf(value: Value, kind: block.ReductionKind, elements: TileElements, term: Position): Value {
     const [{ cast, select }, wide] = [arithmetic(elements.builder), widened(arrayType(value).element)];
     const [inside, chunk] = elements.together([
       elements.below({ column: length }),
-      cast(elements.at(value, column), wide),
+      cast(elements.at(value, term), wide),
     ]);
     return select(inside, chunk, constant(elements.builder, block.identityOf(kind, wide), chunk.type));
+  }
+
+  function weightsAt(op: MatmulOp, elements: TileElements, term: Position, turn: Operand): Value {
+    if (decodesWeights(op) || planes > 1) return chunkOf(op.b, "add", elements, term.times(rows).plus(row));
+    const tensor = site.weights[storedProductsIn(kernel).indexOf(op)];
+    const weights = block.loadTile(elements.builder, tensor, [number, turn], [height, width]);
+    return blocking ? throughLayout(elements.builder, weights, blocking) : weights;
   }
 
   for (const op of kernel.body.operations) {
     if (op.is(Reduce))
       combine(op.result, Position.variable("only", 1), 1, op.kind, (elements, column) =>
-        chunkOf(op.source, op.kind, elements, column),
+        termsAt(column)
+          .map((term) => chunkOf(op.source, op.kind, elements, term))
+          .reduce((total, chunk) => arithmetic(elements.builder)[op.kind](total, chunk)),
       );
     if (!op.is(Matmul)) continue;
     combine(op.result, row, height, "add", (elements, column, turn) => {
-      const { cast, mul } = arithmetic(elements.builder);
-      const chunk = chunkOf(op.a, "add", elements, column);
-      const weights = block.loadTile(
-        elements.builder,
-        site.weights[products.indexOf(op)],
-        [number, turn],
-        [height, width],
-      );
-      const laidOut = blocking ? throughLayout(elements.builder, weights, blocking) : weights;
-      return mul(...elements.together([chunk, cast(laidOut, elementOf(chunk.type))]));
+      const { add, cast, mul } = arithmetic(elements.builder);
+      const productAt = (term: Position): Value => {
+        const chunk = chunkOf(op.a, "add", elements, term);
+        return mul(...elements.together([chunk, cast(weightsAt(op, elements, term, turn), elementOf(chunk.type))]));
+      };
+      return termsAt(column)
+        .map(productAt)
+        .reduce((total, product) => add(total, product));
     });
   }
   const { source, map } = destinationOf(kernel.body.terminator.operands[0]);

@@ -4,24 +4,13 @@ import { eliminateCommonSubexpressions, eliminateDeadCode, type Operation, print
 import type { TargetInfo, Variant } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import type { KernelLibrary } from "@frontend/tracer";
-import {
-  Call,
-  Check,
-  Cumsum,
-  isProduct,
-  Kernel,
-  type KernelOp,
-  Matmul,
-  Recur,
-  Reduce,
-  Scatter,
-} from "../dialect/ops.ts";
+import { Call, Check, Cumsum, isProduct, Kernel, type KernelOp, Recur, Reduce, Scatter } from "../dialect/ops.ts";
 import { type ArrayType, arrayType } from "../dialect/types.ts";
 import { isGemv } from "../fusion/memory-views.ts";
 import type { Size } from "../sizes/size.ts";
 import { callLowering } from "./calls.ts";
 import { factsFor } from "./facts.ts";
-import { gemv, weightsOf } from "./gemv.ts";
+import { gemv, storedProductsIn, weightsOf } from "./gemv.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
 import { KernelSizes } from "./kernel-sizes.ts";
 import { lowerProducts } from "./products.ts";
@@ -62,7 +51,7 @@ function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel,
   const count = kernel.buffers.length;
   const flat = [...kernel.buffers, ...kernel.results].map((value, slot) => flatArgument(slot, arrayType(value)));
   const scratch = kernel.findAll(Recur).map(workspaceOf);
-  const [words, matrices] = [checkArguments(kernel, scratch.length), kernel.findAll(Matmul).map(weightsOf)];
+  const [words, matrices] = [checkArguments(kernel, scratch.length), storedProductsIn(kernel).map(weightsOf)];
   const own = scratch.map((type) => flatArgument(flat.length, type));
   const args = [...flat, ...words, ...matrices, ...own];
   const sizes = new KernelSizes();

@@ -6,10 +6,10 @@
  */
 import { arithmetic, bool, buildFor, constant, constantOf, i64, type Value, widened } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
+import { rowLength } from "../analysis/reads.ts";
 import { type RecurOp, Reduce, type ReduceOp } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
-import { rowLength } from "../fusion/reads.ts";
 import { ceilingOf } from "../sizes/decisions.ts";
 import { isNumber, minus, type Size, sumOf } from "../sizes/size.ts";
 import { TileElements } from "./elements.ts";

@@ -17,12 +17,12 @@ import {
 } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
+import { readsOf, rowLength, rowName } from "../analysis/reads.ts";
 import { type Cumsum, type KernelOp, Reduce, type ReduceOp, type Scatter } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { throughMap } from "../dialect/views.ts";
 import { destinationOf } from "../fusion/memory-views.ts";
-import { readsOf, rowLength, rowName } from "../fusion/reads.ts";
 import { ceilingOf } from "../sizes/decisions.ts";
 import { isNumber, magnitudeOf, productOf, type Size, times } from "../sizes/size.ts";
 import { type Surroundings, TileElements } from "./elements.ts";

@@ -32,6 +32,8 @@ const codes: Readonly<Record<string, bigint>> = {
   bool: 9n,
   f16: 10n,
   f64: 11n,
+  u4: 21n,
+  i4: 22n,
 };
 
 export interface Sample {
@@ -47,7 +49,7 @@ export const sample = (
 ): Sample => ({
   dtype,
   shape,
-  values: [...Elements.from(dtype, values).values()],
+  values: [...Elements.from(dtype, values).values(values.length)],
 });
 
 export const tensor = (name: string, { dtype, shape, values }: Sample, storage?: Fields): Uint8Array =>
@@ -99,7 +101,12 @@ export const graph = ({ nodes, inputs, weights, outputs = ["y"] }: GraphParts): 
   message({ 1: nodes, 5: weights, 11: inputs, 12: outputs.map((name) => message({ 1: name })) });
 
 export const model = (parts: GraphParts, opset = 21, functions: readonly Uint8Array[] = []): Uint8Array =>
-  message({ 1: 10n, 7: graph(parts), 8: message({ 2: BigInt(opset) }), 25: functions });
+  message({
+    1: 10n,
+    7: graph(parts),
+    8: [message({ 1: "com.microsoft", 2: 1n }), message({ 2: BigInt(opset) })],
+    25: functions,
+  });
 
 /** `onAsk` hears of each input whose value the importer asks for. */
 export function run(source: ModelSource, inputs: readonly Sample[], onAsk?: (name: string) => void): Sample[] {

@@ -20,7 +20,7 @@ import {
   withElement,
 } from "@core/ir";
 import { extremeValues } from "../analysis/magnitude.ts";
-import { Call, Concat, Constant, checkedHalf, Gather, type GraphOp, Scatter, View } from "../dialect/ops.ts";
+import { Concat, Constant, checkedHalf, Gather, type GraphOp, Scatter, standsAlone, View } from "../dialect/ops.ts";
 import { ArrayType } from "../dialect/types.ts";
 import { beforeViews, mapOf, viewOf } from "../dialect/views.ts";
 
@@ -82,7 +82,7 @@ export function widenHalfFloats(graph: GraphOp, isStated: (cast: Operation) => b
   for (const op of graph.body.operations) {
     const halves = op.operands.filter(holdsHalves);
     if (op.is(arith.Cast) && (halves.length > 0 || holdsHalves(op.result))) widenCast(op, op.source);
-    else if (halves.length === 0 || op.definition.terminator || op.is(Call) || op.is(View)) continue;
+    else if (halves.length === 0 || op.definition.terminator || standsAlone(op) || op.is(View)) continue;
     // A cache that is only added to, or a table that is only looked up, stays as it is stored.
     else if (onlyMoves(op) && halves.some((each) => isStored(each, op)) && !halves.some(isExtreme))
       checkComputed(op, halves);

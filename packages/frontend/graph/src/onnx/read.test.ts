@@ -71,7 +71,7 @@ describe("a file that is no model", () => {
     [adding().subarray(0, 40), "the file is cut off"],
     [new Uint8Array([8, 7, 0, 0]), "the file is damaged"],
     [adding({ 9: new Uint8Array(7) }), 'tensor "w": f32[2] takes 8 bytes, but it has 7'],
-    [adding({ 2: 22n }), 'tensor "w": the element type int4 is not supported'],
+    [adding({ 2: 14n }), 'tensor "w": the element type complex64 is not supported'],
     [model({ nodes: [] }, 6), "opset 6 is not supported, only 7 to 29"],
     [model({ nodes: [] }, 30), "opset 30 is not supported"],
   ])("is named: %1", async ([contents, cause]) => {
@@ -113,17 +113,17 @@ describe("a file that is no model", () => {
 
 test("all that is unsupported is in one message, with names escaped", () => {
   const nodes = [
-    node("a = LSTM x"),
-    node("b = LSTM a"),
-    node("c = com.microsoft.Attention b"),
+    node("a = MaxRoiPool x"),
+    node("b = MaxRoiPool a"),
+    node("c = com.microsoft.MoE b"),
     node("d\n = Relu c", { leak: 0.1 }),
     node("y = constructor c"),
   ];
   expect(() => parseOnnx(model({ nodes }))).toThrow(
     [
-      "model: unsupported operators: LSTM, com.microsoft.Attention, Relu with the attribute leak, constructor",
-      '  note: LSTM: node "the a" and 1 more',
-      '  note: com.microsoft.Attention: node "the c"',
+      "model: unsupported operators: MaxRoiPool, com.microsoft.MoE, Relu with the attribute leak, constructor",
+      '  note: MaxRoiPool: node "the a" and 1 more',
+      '  note: com.microsoft.MoE: node "the c"',
       '  note: Relu with the attribute leak: node "the d\\n"',
     ].join("\n"),
   );

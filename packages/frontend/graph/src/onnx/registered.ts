@@ -6,7 +6,7 @@ import { type GraphBuilder, graphAdvice } from "../builder/build.ts";
 import { GraphValue } from "../builder/value.ts";
 import { UsersRefusal } from "../concerning.ts";
 import type { AttributeValue } from "./format/model.ts";
-import { operators } from "./operators/index.ts";
+import { operators } from "./operator-table.ts";
 import { asTensor, type Operator, type OperatorTable } from "./operators/operator.ts";
 
 /** A node's attributes. One number is a list of one. */

@@ -25,6 +25,7 @@ import { Attend, checkedHalf, factorsOf, type GraphOp, isProduct, standsAlone, V
 import { Origin, originOf } from "../dialect/origin.ts";
 import { beforeViews, coversSource, mapOf, viewOf } from "../dialect/views.ts";
 import { findGroups } from "../fusion/groups.ts";
+import { decodesWeights } from "../fusion/memory-views.ts";
 import { productsBehind } from "./attention.ts";
 import { simplify } from "./simplify.ts";
 
@@ -59,8 +60,8 @@ class Rounding {
   roundFactors(products: readonly Operation[]): Value[] {
     const factors = products.flatMap(factorsOf);
     const dtype = this.#typeFor(products[0], factors);
-    // A weight is worth computing exactly.
-    if (!dtype || this.#fixed.has(products[0].result)) return [];
+    // A weight is worth computing exactly, and one that is decoded where it is used never lies in memory.
+    if (!dtype || decodesWeights(products[0]) || this.#fixed.has(products[0].result)) return [];
     for (const product of products)
       for (const factor of factorsOf(product)) product.replaceOperand(factor, this.#halfOf(factor, dtype));
     return factors.map(beforeViews);

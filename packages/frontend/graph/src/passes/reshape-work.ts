@@ -3,11 +3,11 @@
 import { applyPatterns, arithmetic, type Builder, type Pattern, pattern, type Value, widened } from "@core/ir";
 import { block } from "@dialect/gpu-layout";
 import { fixedValues } from "../analysis/fixed.ts";
+import { rowLength } from "../analysis/reads.ts";
 import { Concat, Convolution, type GraphOp, Matmul, Reduce } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
 import { permuted, reshaped, sliced, viewOf } from "../dialect/views.ts";
 import { factorsIn, hasTransposedRight, isGemv, suitsGemv } from "../fusion/memory-views.ts";
-import { rowLength } from "../fusion/reads.ts";
 import { isUsuallyAtMost, pinned, pinnedAll } from "../sizes/decisions.ts";
 import { stridesOf } from "../sizes/shape.ts";
 import { ceilDiv, contentOf, isNumber, minus, plus, productOf, times } from "../sizes/size.ts";

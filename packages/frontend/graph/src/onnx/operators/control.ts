@@ -56,7 +56,11 @@ const scanning = {
   scan_output_directions: integers([]),
 };
 
-function scan(given: readonly (GraphValue | undefined)[], options: Read<typeof scanning>, node: NodeContext): GraphValue[] {
+function scan(
+  given: readonly (GraphValue | undefined)[],
+  options: Read<typeof scanning>,
+  node: NodeContext,
+): GraphValue[] {
   if (node.opset < 9)
     refuse("before opset 9 it has a batch axis, which is not supported", "export the model with a later opset");
   const inputs = given.map(asTensor);

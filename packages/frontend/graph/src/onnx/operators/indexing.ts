@@ -42,6 +42,8 @@ function elementPositions(graph: GraphBuilder, x: GraphValue, indices: GraphValu
   expectRank(indices, x.rank, x.rank);
   const [extent, ...others] = x.moveAxis(axis, 0).sizes;
   const leading = indices.indexing(extent).moveAxis(axis, 0);
+  if (!others.every((size, other) => isAtMost(leading.sizes[other + 1], size)))
+    refuse(`the indices ${indices} do not fit ${x}: only along axis ${axis} may they be longer`);
   const whole = graph.arange(productOf(others)).reshape(others);
   const offsets = others.reduce((part, _, other) => part.slice(other, 0, leading.sizes[other + 1]), whole);
   return leading.to(i64).mul(whole.count).add(offsets);

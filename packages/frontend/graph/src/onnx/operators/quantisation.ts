@@ -19,7 +19,7 @@ const wholly: Granularity = { axis: 0, block_size: 0 };
 
 /** A scale or a zero point, which is for all of `x`, for each position of an axis, or for each block along it. */
 function spread(parameter: GraphValue, name: string, x: GraphValue, { axis, block_size }: Granularity): GraphValue {
-  if (parameter.count === 1) return parameter.reshape([]);
+  if (agree(parameter.count, 1)) return parameter.reshape([]);
   const at = checkAxis(axis, x.rank);
   const shape = block_size === 0 ? [x.sizes[at]] : x.sizes.with(at, ceilDiv(x.sizes[at], block_size));
   if (!(block_size === 0 ? agree(parameter.count, shape[0]) : shapesAgree(parameter.sizes, shape)))
@@ -67,7 +67,7 @@ export function dynamicallyQuantised(x: GraphValue): [GraphValue, GraphValue, Gr
 
 /** A factor's parameter, for all of it or for each of its rows or columns, in a shape that broadcasts to it and to the product. */
 function byLine(parameter: GraphValue, name: string, x: GraphValue, line: "row" | "column"): GraphValue {
-  if (parameter.count === 1) return parameter.reshape([]);
+  if (agree(parameter.count, 1)) return parameter.reshape([]);
   const shape = x.rank < 2 ? [] : x.sizes.with(line === "row" ? -1 : -2, 1);
   const given = parameter.rank > 1 ? parameter : parameter.expand(line === "row" ? 1 : 0);
   if (!shapesAgree(given.sizes, shape.slice(-given.rank)))
@@ -98,7 +98,7 @@ export function realProduct([a, aScale, aZero]: Factor, [b, bScale, bZero]: Fact
 }
 
 export const scalarOf = (parameter: GraphValue, name: string): GraphValue =>
-  parameter.count === 1 ? parameter.reshape([]) : refuse(`its ${name} should be one number, not ${parameter}`);
+  agree(parameter.count, 1) ? parameter.reshape([]) : refuse(`its ${name} should be one number, not ${parameter}`);
 
 /** Integer sums as the codes of a result. The two scales become one factor first, as in ONNX Runtime, so ties fall alike. */
 export function requantised(sums: GraphValue, unit: GraphValue, scale: GraphValue, zero: GraphValue): GraphValue {

@@ -1,12 +1,12 @@
 /** The layers of models that keep a state of fixed size in place of a cache. */
 import { f32, refuse } from "@core/ir";
-import { recur } from "../../builder/recurrence.ts";
-import type { GraphValue } from "../../builder/value.ts";
-import { pinned } from "../../sizes/decisions.ts";
-import { times } from "../../sizes/size.ts";
-import { swish } from "./activations.ts";
-import { byHeads, shared } from "./attention.ts";
-import { biased } from "./convolutions.ts";
+import { recur } from "../../../builder/recurrence.ts";
+import type { GraphValue } from "../../../builder/value.ts";
+import { pinned } from "../../../sizes/decisions.ts";
+import { times } from "../../../sizes/size.ts";
+import { swish } from "../activations.ts";
+import { byHeads, shared } from "../attention.ts";
+import { biased } from "../convolutions.ts";
 import {
   expectRank,
   expectShape,
@@ -19,7 +19,7 @@ import {
   oneOf,
   operator,
   wide,
-} from "./operator.ts";
+} from "../operator.ts";
 
 const attending = {
   q_num_heads: needed(integer()),

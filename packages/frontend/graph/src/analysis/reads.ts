@@ -1,5 +1,5 @@
 /** Where each primitive reads its operands, to give its element at one position. Fusion and lowering both ask this. */
-import { arith, elementOf, isFloat, type Operation, type Value } from "@core/ir";
+import { arith, elementOf, i8, isFloat, type Operation, u8, type Value } from "@core/ir";
 import { Concat, type ConcatOp, Extent, Gather, Iota, Keep, Reduce, View } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
@@ -8,19 +8,42 @@ import { provesAtMost, provesBelow } from "../sizes/bounds.ts";
 import { stridesOf } from "../sizes/shape.ts";
 import { plus, productOf, type Size } from "../sizes/size.ts";
 
+const isWidening = (op: Operation | undefined): boolean =>
+  op?.is(arith.Cast) === true && op.to.bits > elementOf(op.source.type).bits;
+
+/** A step from bytes to the numbers that they stand for, by a zero point or a scale that is repeated. The bytes are less to store. */
+function dequantises(op: Operation | undefined): boolean {
+  if (op?.definition !== arith.Sub && op?.definition !== arith.Mul) return false;
+  const [{ producer: before }, parameter] = op.operands;
+  const isOfBytes = before?.is(arith.Cast)
+    ? isWidening(before) && [i8, u8].some((type) => type === elementOf(before.source.type))
+    : before?.definition === arith.Sub && dequantises(before);
+  return (
+    isOfBytes &&
+    (parameter.definedBy(arith.Splat) !== undefined || parameter.definedBy(View)?.strides.includes(0) === true)
+  );
+}
+
 /** The ops that cost nothing, and so are repeated in each group that reads them. */
 export const isFree = (op: Operation): boolean =>
-  op.is(View) ||
-  op.is(arith.Splat) ||
-  op.is(Iota) ||
-  op.is(Keep) ||
-  op.is(Extent) ||
-  (op.is(arith.Cast) && op.to.bits > elementOf(op.source.type).bits);
+  op.is(View) || op.is(arith.Splat) || op.is(Iota) || op.is(Keep) || op.is(Extent) || isWidening(op) || dequantises(op);
 
 export function beforeWidening(value: Value): Value {
   const cast = value.definedBy(arith.Cast);
   return cast && isFree(cast) && isFloat(elementOf(cast.source.type)) ? cast.source : value;
 }
+
+/** Of a value that is decoded from kept weights, how many codes share a byte. Undefined for any other. */
+export function codesInByte(value: Value): number | undefined {
+  const op = value.producer;
+  if (op?.is(Keep)) return 1;
+  const behind =
+    op && (op.is(View) || op.is(Concat) || op.definition.elementwise) ? codesInByte(op.operands[0]) : undefined;
+  return behind && op?.is(Concat) ? op.sources.length : behind;
+}
+
+/** A row's codes are taken in that many planes, unless some byte holds codes of two rows. */
+export const planesOf = (length: number, codes: number): number => (length % codes === 0 ? codes : 1);
 
 export type Read = readonly [operand: Value, position: Position];
 

@@ -1,9 +1,9 @@
 /** Fourier transforms and their windows. A transform is a product with a table of its waves, and a long one is two rounds of short ones. */
 import { checkAxis, f32, f64, refuse } from "@core/ir";
-import type { GraphBuilder } from "../../builder/build.ts";
-import type { GraphValue } from "../../builder/value.ts";
-import { lesser, pinned } from "../../sizes/decisions.ts";
-import { floorDiv, minus, plus, type Size, times } from "../../sizes/size.ts";
+import type { GraphBuilder } from "../../../builder/build.ts";
+import type { GraphValue } from "../../../builder/value.ts";
+import { lesser, pinned } from "../../../sizes/decisions.ts";
+import { floorDiv, minus, plus, type Size, times } from "../../../sizes/size.ts";
 import {
   decideOne,
   elementType,
@@ -18,7 +18,7 @@ import {
   operator,
   tableLength,
   upTo,
-} from "./operator.ts";
+} from "../operator.ts";
 
 /** A longer transform is split, if its length has factors. */
 const longestDirect = 2048;

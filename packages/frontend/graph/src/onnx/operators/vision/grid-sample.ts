@@ -1,7 +1,7 @@
 import { i64, refuse } from "@core/ir";
 import { elementCount, rowMajorStrides } from "@core/runtime";
-import type { GraphValue } from "../../builder/value.ts";
-import { along, expectRank, flag, inFloats, type Operator, oneOf, operator, type Read, wide } from "./operator.ts";
+import type { GraphValue } from "../../../builder/value.ts";
+import { along, expectRank, flag, inFloats, type Operator, oneOf, operator, type Read, wide } from "../operator.ts";
 
 const sampling = {
   align_corners: flag(false),

@@ -1,11 +1,11 @@
 /** ONNX Runtime's attentions. Each is spelt out as products and a softmax, in which our own passes find it again. */
 import { i64, refuse } from "@core/ir";
-import type { GraphBuilder } from "../../builder/build.ts";
-import type { GraphValue } from "../../builder/value.ts";
-import { agree, areEqual, coincide, greater, isAtMost, pinned } from "../../sizes/decisions.ts";
-import { minus, plus, type Size, times } from "../../sizes/size.ts";
-import { byHeads, masked, rotated, shapedLike, shared } from "./attention.ts";
-import { rmsNorm } from "./norms.ts";
+import type { GraphBuilder } from "../../../builder/build.ts";
+import type { GraphValue } from "../../../builder/value.ts";
+import { agree, areEqual, coincide, greater, isAtMost, pinned } from "../../../sizes/decisions.ts";
+import { minus, plus, type Size, times } from "../../../sizes/size.ts";
+import { byHeads, masked, rotated, shapedLike, shared } from "../attention.ts";
+import { rmsNorm } from "../norms.ts";
 import {
   along,
   asTensor,
@@ -27,8 +27,8 @@ import {
   refuseGiven,
   upTo,
   wide,
-} from "./operator.ts";
-import { realProduct } from "./quantisation.ts";
+} from "../operator.ts";
+import { realProduct } from "../quantisation.ts";
 
 type Optional = GraphValue | undefined;
 

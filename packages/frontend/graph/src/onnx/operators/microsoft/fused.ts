@@ -1,10 +1,10 @@
 /** What ONNX Runtime's optimiser fuses. Each is taken apart again, for our own fusion. */
 import { i32, refuse } from "@core/ir";
-import type { GraphValue } from "../../builder/value.ts";
-import { pinned } from "../../sizes/decisions.ts";
-import { activationNamed, gelu, swish } from "./activations.ts";
-import { convolutions } from "./convolutions.ts";
-import { layerNorm, rmsNorm } from "./norms.ts";
+import type { GraphValue } from "../../../builder/value.ts";
+import { pinned } from "../../../sizes/decisions.ts";
+import { activationNamed, gelu, swish } from "../activations.ts";
+import { convolutions } from "../convolutions.ts";
+import { layerNorm, rmsNorm } from "../norms.ts";
 import {
   along,
   around,
@@ -22,8 +22,8 @@ import {
   text,
   wide,
   widely,
-} from "./operator.ts";
-import { products } from "./products.ts";
+} from "../operator.ts";
+import { products } from "../products.ts";
 
 const epsilon = float(1e-12);
 

@@ -1,13 +1,13 @@
 /** The operators that take regions out of images, or put them back. */
 import { checkAxis, i32, i64, refuse } from "@core/ir";
 import { elementCount, rowMajorStrides } from "@core/runtime";
-import type { GraphBuilder } from "../../builder/build.ts";
-import { shapesAgree } from "../../builder/shapes.ts";
-import type { GraphValue } from "../../builder/value.ts";
-import { isAtMost, pinned } from "../../sizes/decisions.ts";
-import { type Shape, stridesOf } from "../../sizes/shape.ts";
-import { floorDiv, minus, plus, productOf, type Size, times } from "../../sizes/size.ts";
-import { biased, convolving, windowOf } from "./convolutions.ts";
+import type { GraphBuilder } from "../../../builder/build.ts";
+import { shapesAgree } from "../../../builder/shapes.ts";
+import type { GraphValue } from "../../../builder/value.ts";
+import { isAtMost, pinned } from "../../../sizes/decisions.ts";
+import { type Shape, stridesOf } from "../../../sizes/shape.ts";
+import { floorDiv, minus, plus, productOf, type Size, times } from "../../../sizes/size.ts";
+import { biased, convolving, windowOf } from "../convolutions.ts";
 import {
   along,
   axesFrom,
@@ -27,7 +27,7 @@ import {
   upTo,
   wide,
   widely,
-} from "./operator.ts";
+} from "../operator.ts";
 
 /** One of the pixels that a sample blends: its number, or one past them all if it lies outside the image. */
 interface Corner {

@@ -3,12 +3,11 @@
  * sizes alone. Where those are fixed, the tables are constants.
  */
 import { type DType, f32, f64, i32, isFloat, refuse } from "@core/ir";
-import { checkAxes, checkShape } from "../../builder/shapes.ts";
-import type { GraphValue } from "../../builder/value.ts";
-import { coincide, isAtMost, pinned } from "../../sizes/decisions.ts";
-import { contentOf, floorDiv, isNumber, minus, type Size, times } from "../../sizes/size.ts";
-import { gridSample } from "./grid-sample.ts";
-import { take } from "./indexing.ts";
+import { checkAxes, checkShape } from "../../../builder/shapes.ts";
+import type { GraphValue } from "../../../builder/value.ts";
+import { coincide, isAtMost, pinned } from "../../../sizes/decisions.ts";
+import { contentOf, floorDiv, isNumber, minus, type Size, times } from "../../../sizes/size.ts";
+import { take } from "../indexing.ts";
 import {
   along,
   flag,
@@ -23,7 +22,8 @@ import {
   refuseDisputed,
   tableLength,
   wide,
-} from "./operator.ts";
+} from "../operator.ts";
+import { gridSample } from "./grid-sample.ts";
 
 interface Stretch {
   readonly axis: number;

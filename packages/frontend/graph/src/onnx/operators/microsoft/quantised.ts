@@ -1,10 +1,10 @@
 /** ONNX Runtime's quantised operators. */
 import { checkAxis, type DType, f32, i32, refuse, u2, u4, u8 } from "@core/ir";
-import type { GraphValue } from "../../builder/value.ts";
-import { agree, pinned } from "../../sizes/decisions.ts";
-import { activations } from "./activations.ts";
-import { arithmetic } from "./arithmetic.ts";
-import { convolutions } from "./convolutions.ts";
+import type { GraphValue } from "../../../builder/value.ts";
+import { agree, pinned } from "../../../sizes/decisions.ts";
+import { activations } from "../activations.ts";
+import { arithmetic } from "../arithmetic.ts";
+import { convolutions } from "../convolutions.ts";
 import {
   around,
   asTensor,
@@ -22,7 +22,7 @@ import {
   operator,
   refuseGiven,
   wide,
-} from "./operator.ts";
+} from "../operator.ts";
 import {
   dequantised,
   dynamicallyQuantised,
@@ -34,8 +34,8 @@ import {
   requantised,
   scalarOf,
   single,
-} from "./quantisation.ts";
-import { quantisedLstm } from "./recurrent.ts";
+} from "../quantisation.ts";
+import { quantisedLstm } from "../sequences/recurrent.ts";
 
 type Optional = GraphValue | undefined;
 

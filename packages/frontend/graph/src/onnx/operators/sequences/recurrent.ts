@@ -3,12 +3,12 @@
  * direction of each sequence, whose state is the hidden values, and after them an LSTM's cells.
  */
 import { f32, i64, refuse } from "@core/ir";
-import { recur } from "../../builder/recurrence.ts";
-import type { GraphValue } from "../../builder/value.ts";
-import { pinned } from "../../sizes/decisions.ts";
-import { minus, plus, times } from "../../sizes/size.ts";
-import { activationNamed } from "./activations.ts";
-import type { Formula } from "./functions.ts";
+import { recur } from "../../../builder/recurrence.ts";
+import type { GraphValue } from "../../../builder/value.ts";
+import { pinned } from "../../../sizes/decisions.ts";
+import { minus, plus, times } from "../../../sizes/size.ts";
+import { activationNamed } from "../activations.ts";
+import type { Formula } from "../functions.ts";
 import {
   expectRank,
   expectShape,
@@ -25,8 +25,8 @@ import {
   type Read,
   texts,
   wide,
-} from "./operator.ts";
-import { dequantised, dynamicallyQuantised, realProduct } from "./quantisation.ts";
+} from "../operator.ts";
+import { dequantised, dynamicallyQuantised, realProduct } from "../quantisation.ts";
 
 type Optional = GraphValue | undefined;
 

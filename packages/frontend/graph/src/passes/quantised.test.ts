@@ -1,0 +1,59 @@
+/** Each graph gives the same values after all passes as before them, which `launches` checks. */
+import { f32, i4, i8, u8 } from "@core/ir";
+import { expect, test } from "vitest";
+import { isProduct } from "../dialect/ops.ts";
+import { arrayType } from "../dialect/types.ts";
+import { kinds, launches } from "./launches.fixture.ts";
+
+/** `x` rounded to codes, and what those stand for. */
+const rounded = (x, dtype, zero, scale) => x.div(scale).round().add(zero).to(dtype).to(f32).sub(zero).mul(scale);
+
+const factorTypes = (shapes, body) =>
+  launches(shapes, body)
+    .flatMap(({ body: { operations } }) => operations.filter(isProduct))
+    .map(({ operands }) => operands.map((factor) => arrayType(factor).element.name).join());
+
+test.each([
+  [u8, 120, i8, 0, "i8,i8"],
+  [i8, -3, u8, 131, "i8,i8"],
+  [u8, 7, u8, 100, "u8,u8"],
+])("a product of %o at %i by %o at %i is one of their codes", (left, leftZero, right, rightZero, expected) => {
+  const body = ({ inputs: [x], weights }) =>
+    rounded(x, left, leftZero, 0.01).matmul(
+      rounded(weights([16, 6]), right, rightZero, weights([6]).abs().mul(0.01).add(0.01)),
+    );
+  expect(factorTypes([[5, 16]], body)).toEqual([expected]);
+});
+
+test("near a convolution's edges, the zero point counts for the taps inside alone", () => {
+  const body = ({ inputs: [x], weights }) =>
+    rounded(x, u8, 90, 0.02).convolve(rounded(weights([4, 8, 3, 3]), i8, 0, 0.01), {
+      before: [1, 2],
+      after: [0, 1],
+      strides: [1, 2],
+    });
+  expect(factorTypes([[2, 8, 5, 6]], body)).toEqual(["i8,i8"]);
+});
+
+test("a scale that changes along the sum keeps the product in floats", () => {
+  const body = ({ inputs: [x], weights }) =>
+    rounded(x, i8, 0, weights([16]).abs().mul(0.01).add(0.01)).matmul(rounded(weights([16, 6]), i8, 0, 0.01));
+  expect(factorTypes([[5, 16]], body)).toEqual(["f32,f32"]);
+});
+
+const byFourBits = ({ inputs: [x], weights }) =>
+  x.div(x.mul(x).mean(-1).sqrt()).matmul(rounded(weights([128, 200]), i4, 0, weights([200]).abs().mul(0.1).add(0.15)));
+
+test("one row by 4-bit weights is one GEMV, which takes its norm and reads half a byte for each", () => {
+  const [gemv, ...others] = launches([[1, 128]], byFourBits);
+  const largest = gemv.buffers.map(arrayType).sort((a, b) => b.size - a.size)[0];
+  expect([others, largest.text]).toEqual([[], "array<12800xu8>"]);
+});
+
+test("more rows have them decoded in each run", () => {
+  expect(
+    kinds([[3, 128]], byFourBits)
+      .split(" ")
+      .sort(),
+  ).toEqual(["matmul", "pointwise", "rows"]);
+});
