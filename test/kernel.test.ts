@@ -75,7 +75,7 @@ test("options reach the program, and leave the first kernel as it was", () => {
 });
 
 test("an executable reports without running", () => {
-  const [a, c] = [Tensor.full(f16, [1, 1], 3, cpu), Tensor.full(f16, [1, 1], 7, cpu)];
+  const [a, c] = [3, 7].map((value) => Tensor.full(f16, [1, 1], value, device("reference")));
   expect(matmul().executable({ a, b: a, c }).report.kernels).toMatchObject([{ name: "matmul", sharedBytes: 49152 }]);
   expect([...c.toArray()]).toEqual([7]);
 });

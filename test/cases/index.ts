@@ -2,6 +2,7 @@ import { accumulationCases } from "./accumulation.ts";
 import { arithmeticCases } from "./arithmetic.ts";
 import { atomicCases } from "./atomics.ts";
 import type { Case } from "./case.ts";
+import { codedCases } from "./coded.ts";
 import { combiningCases } from "./combining.ts";
 import { controlCases } from "./control.ts";
 import { conversionCases } from "./conversions.ts";
@@ -44,6 +45,7 @@ export const caseLists: Readonly<Record<string, readonly Case[]>> = {
   conversions: conversionCases,
   library: libraryCases,
   packed: packedCases,
+  coded: codedCases,
   sums: accumulationCases,
   tuned: kernelLibraryCases,
 };

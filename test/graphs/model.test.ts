@@ -66,9 +66,7 @@ test.each<[string, () => unknown]>([
 
 test("a compile that has failed is tried again", async () => {
   const model = signs();
-  vi.spyOn(cpu, "load").mockImplementationOnce(() => {
-    throw new Error("out of memory");
-  });
+  vi.spyOn(cpu, "loadAsync").mockRejectedValueOnce(new Error("out of memory"));
   await expect(model.run({ x })).rejects.toThrow("out of memory");
   expect(valuesOf((await model.run({ x })).up)).toEqual([1, 2, 3, 4]);
 });

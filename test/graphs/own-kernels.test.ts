@@ -1,6 +1,18 @@
 /** A user's kernel as a node: its checks, its text, and its place among ONNX's operators. */
 import { graphText, optimiseGraph, sourceFromText } from "@frontend/graph";
-import { cpu, f16, f32, type GraphBuilder, type GraphValue, graphModel, loadModel, Tensor } from "tilewright";
+import {
+  cpu,
+  f16,
+  f32,
+  type GraphBuilder,
+  type GraphValue,
+  graphModel,
+  i4,
+  kernel,
+  loadModel,
+  T,
+  Tensor,
+} from "tilewright";
 import { expect, test, vi } from "vitest";
 import { input, model, node } from "../../packages/frontend/graph/src/onnx/encoder.fixture.ts";
 import { evaluateModel, graphSource, modelOf } from "../../packages/tilewright/src/models.ts";
@@ -39,6 +51,20 @@ test("the evaluator runs the kernel, and the graph's text holds it", async () =>
   const text = graphText(optimiseGraph(source.specialise([{ shape: x.shape }])));
   const { table, count } = await modelOf(sourceFromText(text, "stored.tw"), { device: cpu }).run({ x });
   expect([valuesOf(table), valuesOf(count)]).toEqual([[1, 2, 5, 2], [1]]);
+});
+
+const negate = kernel("negate", { x: T.input(i4, ["N"]), y: T.output(i4, ["N"]) }, ({ x, y }, { N }) => {
+  for (const [n] of T.grid([N.ceilDiv(4)])) y.tile([n], [4]).set(x.tile([n], [4]).neg());
+});
+
+test("a kernel of a coded type is a node too", async () => {
+  const build = ({ x }, graph) => ({ y: graph.call(negate, { x: x.to(i4) }).y.to(f32) });
+  using model = graphModel("coded", { x: { dtype: f32, shape: [6] } }, build, { device: cpu });
+  expect(valuesOf((await model.run({ x: [1, -2, 3, -4, 7, 9] })).y)).toEqual([-1, 2, -3, 4, -7, -7]);
+});
+
+test("a call whose rows are not whole bytes is refused", () => {
+  expect(() => negate({ x: Tensor.zeros(i4, [3], cpu) })).toThrow("a row of x, 3 elements of i4, is not whole bytes");
 });
 
 test("an update in place copies nothing", async () => {

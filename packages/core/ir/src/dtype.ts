@@ -113,10 +113,8 @@ export const isFloat = (dtype: DType): boolean => dtype.class === "float";
 export const isInteger = (dtype: DType): boolean => dtype.class === "signed" || dtype.class === "unsigned";
 export const isBigInteger = (dtype: DType): boolean => dtype === i64 || dtype === u64;
 
-/** A type that is only moved and converted. Tensors and graphs hold it, and a kernel takes its bytes. */
+/** A type that is only moved and converted. The front ends hold it, and a block program takes its bytes. */
 export const isCoded = (dtype: DType): boolean => dtype.bits < 8 || dtype === f8e8m0;
-
-export const adviceOnCodedTypes = "take its bytes as u8, which tensor.bitcast(u8) gives, and unpack them with shifts";
 
 /** Numbers of less than 32 bits are only stored so. They are computed with as their `widened` type. */
 export const isNarrow = (dtype: DType): boolean => dtype.bits < 32 && dtype !== bool;

@@ -1,6 +1,7 @@
 export * from "./analysis/inequality.ts";
 export * from "./analysis/integer-facts.ts";
 export * from "./arith/build.ts";
+export * from "./arith/codes.ts";
 export * as arith from "./arith/ops.ts";
 export { bitsOf, convertScalar, fromBits } from "./arith/scalar.ts";
 export * from "./arith/semantics.ts";

@@ -56,6 +56,7 @@ export function binder(signature: Signature): Binder {
 class CallChecker {
   readonly #signature: Signature;
   readonly #tensors: readonly TensorSlot[];
+  readonly #packed: readonly TensorSlot[];
   readonly #scalars: readonly ScalarSlot[];
   readonly #names: ReadonlySet<string>;
   readonly #blank: Readonly<Draft>;
@@ -68,6 +69,7 @@ class CallChecker {
     this.#tensors = parameters.flatMap((parameter, position) =>
       parameter.kind === "tensor" ? { ...parameter, position, sizePositions: parameter.shape.map(sizePosition) } : [],
     );
+    this.#packed = this.#tensors.filter(({ dtype }) => dtype.bits < 8);
     this.#scalars = parameters.flatMap((parameter, position) =>
       parameter.kind === "scalar" ? { ...parameter, position, convert: scalarConverter(parameter.dtype) } : [],
     );
@@ -82,6 +84,7 @@ class CallChecker {
     const device = this.#takeTensors(named, args, requested);
     for (const slot of this.#scalars) args[slot.position] = this.#takeScalar(slot, named[slot.name]);
     this.#takeSizes(named, args);
+    for (const slot of this.#packed) checkWholeBytes(slot, args);
     this.#checkOverlaps(args);
 
     // Nothing is allocated until every check has passed.
@@ -226,6 +229,14 @@ class CallChecker {
     );
     return new Refusal(reason, { notes: [`it takes { ${entries.join(", ")} }`] });
   }
+}
+
+function checkWholeBytes({ name, dtype, shape, sizePositions }: TensorSlot, args: Draft): void {
+  const row = Number(args[sizePositions[shape.length - 1]] ?? shape.at(-1));
+  if ((row * dtype.bits) % 8 !== 0)
+    throw new Refusal(`a row of ${name}, ${row} elements of ${dtype.name}, is not whole bytes`, {
+      notes: ["pad the last axis"],
+    });
 }
 
 function allocate({ dtype, shape, sizePositions }: TensorSlot, args: Draft, device: Device): Tensor {

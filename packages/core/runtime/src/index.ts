@@ -7,6 +7,7 @@ export { DeviceFault } from "./card/faults.ts";
 export type { PooledStorage } from "./card/pool.ts";
 export { type CompileRequest, librariesUnder, VendorCompiler } from "./card/vendor-compiler.ts";
 export { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
+export { argumentsInBytes, inBytes } from "./coded-parameters.ts";
 export { type Comparison, compareTensors, type Tolerance } from "./compare.ts";
 export type {
   Argument,

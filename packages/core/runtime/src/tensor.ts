@@ -1,5 +1,5 @@
 import { inspect, types } from "node:util";
-import { bool, type DType, isFloat, Refusal, type Scalar } from "@core/ir";
+import { bool, type DType, isFloat, Refusal, type Scalar, u8 } from "@core/ir";
 import { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 import type { Device } from "./device.ts";
 import { bytesFor, decodeElements, elementBytes, encodeArray, encodeElements, type Values } from "./elements.ts";
@@ -162,7 +162,7 @@ export class Tensor<D extends DType = DType> implements Disposable {
 
   /** @internal What a compiled variant may assume about this view. */
   get facts(): TensorFacts {
-    this.#facts ??= factsOf(this, elementBytes(this.dtype));
+    this.#facts ??= this.dtype.bits < 8 ? this.bitcast(u8).facts : factsOf(this, elementBytes(this.dtype));
     return this.#facts;
   }
 
@@ -218,16 +218,20 @@ export class Tensor<D extends DType = DType> implements Disposable {
     return new Tensor(this.storage, this.dtype, shape, rowMajorStrides(shape), this.offset);
   }
 
-  /** A view of a contiguous tensor's bits as another type. Its last axis grows or shrinks to hold them. */
+  /** A view of the bits as another type. If its width differs, the tensor must be contiguous, and the last axis grows or shrinks. */
   bitcast<To extends DType>(dtype: To): Tensor<To> {
     checkType(dtype, this.shape);
     const ratio = this.dtype.bits / dtype.bits;
     const shape = ratio === 1 ? this.shape : [...this.shape.slice(0, -1), (this.shape.at(-1) ?? 1) * ratio];
-    if (dtype === bool || !this.isContiguous || ![...shape, this.offset * ratio].every(Number.isInteger))
+    if (
+      dtype === bool ||
+      !(this.isContiguous || ratio === 1) ||
+      ![...shape, this.offset * ratio].every(Number.isInteger)
+    )
       throw new Refusal(`the bits of this ${this} cannot be read as ${dtype.name}`, {
         notes: ["it must be contiguous, and each row must be whole elements of a type other than bool"],
       });
-    return new Tensor(this.storage, dtype, shape, undefined, this.offset * ratio);
+    return new Tensor(this.storage, dtype, shape, ratio === 1 ? this.strides : undefined, this.offset * ratio);
   }
 
   /** A copy on `device`, even if the tensor is there already. */

@@ -1,7 +1,6 @@
 /** Pointers and descriptors: the two ways in which a block program reaches a tensor. */
 
 import { type DType, index, isInteger, refuse } from "@core/ir";
-import { Gather } from "@dialect/gpu-layout/block";
 import {
   type Addresses,
   Addressing,
@@ -12,9 +11,9 @@ import {
   commonShape,
   commonType,
   conform,
+  converted,
   entryPoints,
-  fillFor,
-  here,
+  gathered,
   type Index,
   type Operand,
   option,
@@ -115,15 +114,13 @@ export function load(pointer: Pointer, options: MaskedReadOptions = {}): Tile {
   if (!(pointer instanceof Pointer)) refuse("B.load takes a pointer", "a descriptor has a load of its own");
   const { mask, other } = checkOptions(loadOptions, options, "B.load");
   const { isScalar, ...operands } = pointer.addresses(mask);
-  const fill = other instanceof Traced ? undefined : fillFor(pointer.tensor.toPlacement(), other);
-  const loaded = here()
-    .value(Gather, { ...operands, fill })
-    .named(`${operands.base.name}_value`);
+  const { dtype, tensor } = pointer;
+  const loaded = gathered(tensor.toPlacement(), operands, other instanceof Traced ? undefined : other);
   const merged =
     other instanceof Traced
-      ? select(operands.mask, loaded, conform(other.toValue(), pointer.dtype, shapeOf(loaded)))
+      ? select(operands.mask, loaded, converted(other.toValue(), dtype, shapeOf(loaded)))
       : loaded;
-  return new Tile(isScalar ? rearrange(merged, []) : merged);
+  return new Tile(isScalar ? rearrange(merged, []) : merged, { dtype });
 }
 
 /** Moves blocks of one shape in and out of a tensor. Past the tensor's edges it reads zeros, and writes nothing. */

@@ -2,23 +2,21 @@
 import { type DType, Refusal, refuse, type Value } from "@core/ir";
 import * as block from "@dialect/gpu-layout/block";
 import {
-  allocateShared,
-  buildWindow,
   callUsers,
   checkDType,
   checkOptions,
   checkShape,
+  copyWindows,
   currentTrace,
   entryPoints,
-  hasWindow,
   here,
   type Index,
   indexOf,
   option,
   type Shape,
+  sharedBuffer,
   sharedLayout,
   View,
-  whole,
 } from "@frontend/tracer";
 import * as z from "zod";
 
@@ -59,9 +57,11 @@ const sharedOptions = z.strictObject({ layout: z.string().optional() });
 /** A buffer in shared memory, with undefined contents. Unless its layout is stated, it gets one that suits its readers. */
 export function shared(dtype: DType, shape: Shape, options: { readonly layout?: string } = {}): View {
   const { layout } = checkOptions(sharedOptions, options, "a shared buffer");
-  const buffer = allocateShared(checkDType(dtype), checkShape(shape));
-  if (layout !== undefined) buffer.type = new block.SharedType(dtype, shape, sharedLayout(layout, shape));
-  return new View(whole(buffer));
+  const buffer = sharedBuffer(checkDType(dtype), checkShape(shape));
+  const stored = buffer.base.type as block.SharedType;
+  if (layout !== undefined)
+    buffer.base.type = new block.SharedType(stored.element, stored.shape, sharedLayout(layout, stored.shape));
+  return new View(buffer);
 }
 
 /** One barrier in shared memory. Its phases are counted from 0. */
@@ -85,8 +85,8 @@ export class Barrier {
 
   /** Starts a copy from a tensor to a shared buffer. The current phase, at which this role is yet to arrive, lasts until it lands. */
   copy(source: View, target: View): void {
-    const places = [source, target].map((view) => (view instanceof View ? view.toPlacement() : undefined));
-    const [from, to] = places.map((place) => place && hasWindow(place) && buildWindow(place));
+    const areViews = source instanceof View && target instanceof View;
+    const { source: from, target: to } = (areViews && copyWindows(source.toPlacement(), target.toPlacement())) || {};
     if (!(from && to && block.isGlobal(from) && !block.isGlobal(to)))
       refuse("this copies a block of a tensor to a shared buffer", "write barrier.copy(descriptor.at(origin), buffer)");
     if (!block.windowType(from).equals(block.windowType(to)))

@@ -2,14 +2,11 @@
 import type { DType } from "@core/ir";
 import { refuse } from "@core/ir";
 import {
-  allocateShared,
-  buildWindow,
   checkDType,
   checkOptions,
   checkShape,
   checkWritable,
-  fillFor,
-  hasWindow,
+  copyWindows,
   here,
   type Operand,
   type ReadOptions,
@@ -17,9 +14,9 @@ import {
   readOptions,
   type Shape,
   sameShape,
+  sharedBuffer,
   Traced,
   View,
-  whole,
   write,
 } from "@frontend/tracer";
 import { Copy } from "./dialect.ts";
@@ -35,8 +32,9 @@ export function copy(source: Traced, target: View, options: ReadOptions = {}): v
   if (!sameShape(source.shape, target.shape)) {
     refuse(`${source} cannot be copied to ${target}, whose shape differs`, "target.set(source) broadcasts");
   }
-  if (hasWindow(from) && hasWindow(to)) {
-    here().create(Copy, { source: buildWindow(from), target: buildWindow(to), fill: fillFor(from, fill) });
+  const windows = copyWindows(from, to, fill);
+  if (windows) {
+    here().create(Copy, windows);
   } else {
     write(to, read(from, fill));
   }
@@ -49,7 +47,7 @@ export function shared(dtype: DType, shape: Shape, initial?: Operand): View;
 export function shared(first: Traced | DType, second?: ReadOptions | Shape, initial?: Operand): View {
   const isCopy = first instanceof Traced;
   const [dtype, shape] = isCopy ? [first.dtype, first.shape] : [checkDType(first), checkShape(second as Shape)];
-  const buffer = new View(whole(allocateShared(dtype, shape, isCopy ? first.toPlacement().base.name : undefined)));
+  const buffer = new View(sharedBuffer(dtype, shape, isCopy ? first.toPlacement().base.name : undefined));
   if (isCopy) copy(first, buffer, second as ReadOptions | undefined);
   else if (initial !== undefined) buffer.set(initial);
   return buffer;

@@ -1,6 +1,6 @@
 /** Each program here is refused, and the refusal must point at the line that ends in `// here`. */
 import { readFileSync } from "node:fs";
-import { bool, f16, f32, i32, Refusal } from "@core/ir";
+import { bool, f16, f32, i32, Refusal, u4, u32 } from "@core/ir";
 import type { Tile, Traced, View } from "@frontend/tracer";
 import { describe, expect, test } from "vitest";
 import { kernel, T } from "./language.ts";
@@ -250,6 +250,21 @@ describe("types, shapes and options", () => {
   test("a size with a parameter's name", () => {
     expectRefusal(/x names both/, () => kernel("k", { x: T.input(f32, ["x"]) }, () => {})); // here
   });
+});
+
+describe("coded types", () => {
+  const nibbles = (): View => T.shared(u4, [8, 8], 0);
+  const mistakes: readonly (readonly [RegExp, (given: Given) => unknown])[] = [
+    [/part of a byte, which holds 2 elements of u4/, () => nibbles().at(0, 0).set(1)], // here
+    [/starts and ends at a multiple of 2/, ({ N }) => nibbles().tileAt([0, N], [2, 2]).set(1)], // here
+    [/may write part of a byte/, () => T.scatter(nibbles(), 1)], // here
+    [/u4 cannot hold 16/, () => nibbles().set(16)], // here
+    [/cannot multiply u4.*w\.to\(f16\)/s, () => T.gemm(nibbles(), nibbles())], // here
+    [/row of 4 elements of u4 is not whole elements of u32/, () => T.full(u4, [4], 1).bitcast(u32)], // here
+    [/row of 3 elements of u4 is not whole bytes/, () => T.input(u4, [2, 3])], // here
+    [/scalar parameter cannot be u4/, () => T.scalar(u4)], // here
+  ];
+  for (const [cause, body] of mistakes) refuses(cause.source, cause, body);
 });
 
 describe("what only TypeScript's checker would have caught", () => {

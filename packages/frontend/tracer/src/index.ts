@@ -26,13 +26,13 @@ export { type Body, declarations } from "./kernel/parameters.ts";
 export { compareWithReference, exampleArguments, sizesIn, toleranceOf } from "./kernel/reference.ts";
 export { eliminateDeadCodeButWaits } from "./kernel/waits.ts";
 export { type Advice, type Traits, traits, watching } from "./logic/index.ts";
-export { allocateShared, buildWindow, checkWritable, fillFor, hasWindow, read, write } from "./values/access.ts";
+export { buildWindow, checkWritable, hasWindow } from "./values/access.ts";
 export { termOf } from "./values/arithmetic.ts";
+export { converted, copyWindows, gathered, read, sharedBuffer, write } from "./values/elements.ts";
 export { checkPredicate, conform, select } from "./values/elementwise.ts";
 export { iota } from "./values/iota.ts";
 export { checkOptions, type Option, option, optionsOf } from "./values/options.ts";
-export { whole } from "./values/placement.ts";
-export { checkAnyDType, checkDType, commonType, type Literal, promote, scalarOf } from "./values/promotion.ts";
+export { checkDType, commonType, type Literal, promote, scalarOf } from "./values/promotion.ts";
 export {
   broadcast,
   checkShape,

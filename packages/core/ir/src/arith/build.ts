@@ -44,6 +44,7 @@ export interface Arithmetic {
   readonly lessEqual: BinaryBuilder;
   readonly select: (condition: Value, whenTrue: Operand, whenFalse: Operand) => Value;
   readonly cast: (source: Value, to: DType) => Value;
+  readonly bitcast: (source: Value, to: DType) => Value;
   /** The conjunction of the conditions that are given, or true. */
   readonly all: (conditions: readonly (Value | undefined)[]) => Value;
   readonly number: (value: Scalar, type: Type) => Value;
@@ -85,6 +86,7 @@ export function arithmetic(builder: Builder): Arithmetic {
       return builder.value(arith.Select, { condition, whenTrue: left, whenFalse: right });
     },
     cast: (source, to) => (elementOf(source.type) === to ? source : builder.value(arith.Cast, { source, to })),
+    bitcast: (source, to) => (elementOf(source.type) === to ? source : builder.value(arith.Bitcast, { source, to })),
     all(conditions) {
       const given = conditions.filter((condition) => condition !== undefined);
       return given.length > 0 ? given.reduce((left, right) => and(left, right)) : constant(builder, 1, bool);

@@ -12,7 +12,7 @@ import {
   type Scalar,
   type Value,
 } from "@core/ir";
-import { checkAnyDType, entryPoints, type Literal, scalarOf, type Traits, traits } from "@frontend/tracer";
+import { checkDType, entryPoints, type Literal, scalarOf, type Traits, traits } from "@frontend/tracer";
 import { arrayType } from "../dialect/types.ts";
 import { broadcast } from "../dialect/views.ts";
 import { isAtMost, pinned } from "../sizes/decisions.ts";
@@ -276,6 +276,6 @@ export function sizeAs(size: Symbolic, dtype: DType): Scalar | Symbolic {
 }
 
 export const checkElement = (dtype: DType): DType =>
-  checkAnyDType(dtype).name === "index" ? refuse("an array cannot hold index; use i32 or i64") : dtype;
+  checkDType(dtype).name === "index" ? refuse("an array cannot hold index; use i32 or i64") : dtype;
 
 entryPoints(GraphArithmetic.prototype);

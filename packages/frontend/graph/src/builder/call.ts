@@ -1,6 +1,6 @@
 /** A user's own kernel as a node of a graph. */
 import { Refusal, type Region, refuse, type Scalar } from "@core/ir";
-import { binder, type Device, Storage, Tensor } from "@core/runtime";
+import { argumentsInBytes, binder, type Device, inBytes, Storage, Tensor } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { type Arguments, type Declarations, isKernel, type Kernel, type Outputs } from "@frontend/tracer";
 import { Callee } from "../dialect/callee.ts";
@@ -54,8 +54,8 @@ export function callIn(
 ): Record<string, GraphValue> {
   if (!isKernel(kernel) || typeof args !== "object" || args === null)
     refuse("write graph.call(kernel, { name: array })");
-  const { name, parameters, sizes } = kernel.signature;
-  const bound = bind(kernel, args);
+  const { name, parameters, sizes } = inBytes(kernel.signature);
+  const bound = argumentsInBytes(kernel.signature)(bind(kernel, args));
   const names = [...parameters.map((parameter) => parameter.name), ...sizes];
   const values = Object.fromEntries(
     bound.flatMap((value, at) => (value instanceof Tensor ? [] : [[names[at], value] as const])),
@@ -65,11 +65,16 @@ export function callIn(
   );
   const extents = Object.fromEntries(sizes.map((size) => [size, Number(values[size])]));
   const callee = new Callee(name, tensors, (target) => block.withValues(kernel.program(target, extents), values));
-  const arrays = callee.taken.map((parameter) => (args[parameter.name] as GraphValue).toValue());
+  const arrays = callee.taken.map((parameter) =>
+    (args[parameter.name] as GraphValue).bitcast(parameter.dtype).toValue(),
+  );
   if (arrays.some(({ region }) => region !== body)) refuse(`${name} is given an array of another graph`);
   if (callee.given.length === 0) refuse(`${name} has no output, so a graph has no use for it`);
   const { results } = endOf(body).create(Call, { arrays, callee });
   return Object.fromEntries(
-    callee.given.map((parameter, at) => [parameter.name, new GraphValue(results[at].named(parameter.name))]),
+    callee.given.map((parameter, at) => {
+      const declared = kernel.signature.parameters[names.indexOf(parameter.name)];
+      return [parameter.name, new GraphValue(results[at].named(parameter.name)).bitcast(declared.dtype)];
+    }),
   );
 }

@@ -1,5 +1,5 @@
 /**
- * No kernel holds a coded type. Each array of one becomes its *codes*, a byte for each element, and its conversions become arithmetic.
+ * No op of a kernel takes a coded type. Each array of one becomes its *codes*, a byte for each element, and its conversions become arithmetic.
  * Where it lies in memory, as an input, an output, a constant or a weight that is kept, its codes are packed.
  */
 import {
@@ -8,16 +8,9 @@ import {
   Builder,
   bitsOf,
   constantOf,
-  type DType,
-  elementOf,
-  f4e2m1,
-  f8e8m0,
-  f32,
-  formatOf,
-  i8,
-  i32,
+  decoded,
+  encoded,
   isCoded,
-  isFloat,
   type Operation,
   Refusal,
   u8,
@@ -57,47 +50,6 @@ function packed(builder: Builder, codes: Value, type: ArrayType): Value {
   ).reduce((low, high) => add(low, high));
 }
 
-const bitcast = (builder: Builder, source: Value, to: DType): Value =>
-  elementOf(source.type) === to ? source : builder.value(arith.Bitcast, { source, to });
-
-/** As i8, u8 or f32. */
-function decoded(builder: Builder, codes: Value, dtype: DType): Value {
-  const { add, and, cast, equal, less, max, mul, select, sub, xor } = arithmetic(builder);
-  const half = 2 ** (dtype.bits - 1);
-  if (!isFloat(dtype)) return dtype.class === "signed" ? cast(sub(xor(codes, half), half), i8) : codes;
-  const bits = cast(codes, i32);
-  if (dtype === f8e8m0)
-    return select(equal(bits, 255), Number.NaN, bitcast(builder, max(mul(bits, 2 ** 23), 2 ** 22), f32));
-  const rest = and(bits, 7);
-  const size = select(less(rest, 2), mul(cast(rest, f32), 0.5), bitcast(builder, mul(add(rest, 252), 2 ** 22), f32));
-  return mul(size, select(less(bits, 8), arithmetic(builder).number(1, size.type), -1));
-}
-
-function encoded(builder: Builder, source: Value, dtype: DType): Value {
-  const { add, and, cast, equal, less, lessEqual, max, min, mul, select, shiftRight } = arithmetic(builder);
-  const half = 2 ** (dtype.bits - 1);
-  if (!isFloat(dtype)) {
-    const [least, greatest] = dtype.class === "signed" ? [-half, half - 1] : [0, 2 * half - 1];
-    const whole = isFloat(elementOf(source.type)) ? min(max(cast(source, i32), least), greatest) : source;
-    return and(cast(whole, u8), 2 * half - 1);
-  }
-  const single = cast(source, f32);
-  const [bits, size] = [bitcast(builder, single, i32), builder.value(arith.Abs, { source: single })];
-  if (dtype !== f4e2m1) {
-    const power = shiftRight(add(min(and(bits, 2 ** 31 - 1), 254 * 2 ** 23), 2 ** 23 - 1), 23);
-    return cast(select(equal(size, size), select(lessEqual(size, 2 ** -127), 0, power), 255), u8);
-  }
-  const values = [...(formatOf(dtype)?.table().subarray(0, half) ?? [])];
-  // A tie goes to the even code.
-  const passed = values
-    .slice(1)
-    .map((above, code) => (code % 2 === 1 ? lessEqual : less)((values[code] + above) / 2, size));
-  return passed.reduce(
-    (code, isPast) => add(code, cast(isPast, u8)),
-    mul(cast(and(less(bits, 0), equal(size, size)), u8), half),
-  );
-}
-
 const onlyMoves = (op: Operation): boolean =>
   [View, Concat, Gather, arith.Select].some((each) => each === op.definition) ||
   (op.is(Scatter) && op.kind === "replace");
@@ -114,7 +66,7 @@ function rewritten(op: Operation, from: ArrayType | undefined, to: ArrayType | u
   if (op.is(arith.Splat) && to)
     return number(Number(bitsOf(constantOf(op.result) ?? 0, to.element)), to.withElement(u8));
   if (op.is(Keep) && to) return unpacked(builder, builder.value(Keep, { source: packed(builder, op.source, to) }), to);
-  if (op.is(arith.Bitcast)) return bitcast(builder, op.source, to ? u8 : op.to);
+  if (op.is(arith.Bitcast)) return arithmetic(builder).bitcast(op.source, to ? u8 : op.to);
   if (!op.is(arith.Cast))
     throw new Refusal(`${(from ?? to)?.element.name} is only moved and converted, so ${op.name} cannot take it`, {
       location: op.location,

@@ -1,10 +1,12 @@
 /** A kernel as its callers see it: a function of named tensors, which traces and compiles when it first must. */
 import { callerLocation, Refusal, refuse, verify } from "@core/ir";
 import {
+  argumentsInBytes,
   type Binding,
   binder,
   type Device,
   type Executable,
+  inBytes,
   type TargetInfo,
   Tensor,
   type Variant,
@@ -12,7 +14,7 @@ import {
 import { createProgram, type ProgramOp, signatureOf, TensorType } from "@dialect/gpu-layout/block";
 import { callUsers, entryPoint } from "../calls/entry-points.ts";
 import { type Advice, watching } from "../logic/index.ts";
-import { whole } from "../values/placement.ts";
+import { packed } from "../values/placement.ts";
 import { Trace } from "../values/trace.ts";
 import { Tile, View } from "../values/traced.ts";
 import { checkImpliedStrides, type PointerAccess, pointerAccesses } from "./implied-strides.ts";
@@ -79,7 +81,7 @@ export function kernelMaker(lower: (program: ProgramOp) => void, advice?: Advice
     const location = callerLocation();
     const signature = signatureFor(name, parameters);
     const trace = (target: TargetInfo, staticValues: readonly number[]): ProgramOp => {
-      const program = createProgram(specialise(signature, staticValues), undefined, location);
+      const program = createProgram(inBytes(specialise(signature, staticValues)), undefined, location);
       Trace.record(program, target, () => watching(advice, () => runBody(body, program, signature, staticValues)));
       return program;
     };
@@ -93,9 +95,11 @@ function runBody<P extends Declarations>(
   { parameters, sizes }: KernelSignature,
   staticValues: readonly number[],
 ): void {
-  const traced = program.body.arguments.map((value) =>
-    value.type instanceof TensorType ? new View(whole(value)) : new Tile(value),
-  );
+  const traced = program.body.arguments
+    .slice(0, parameters.length + sizes.length - staticValues.length)
+    .map((value, at) =>
+      value.type instanceof TensorType ? new View(packed(value, parameters[at].dtype)) : new Tile(value),
+    );
   const values = [...traced, ...staticValues];
   const args = [
     Object.fromEntries(parameters.map(({ name }, at) => [name, values[at]])),
@@ -182,6 +186,7 @@ class Compilations {
   readonly #source: Source;
   readonly #options: ProgramOp["options"];
   readonly #staticCount: number;
+  readonly #inBytes: (args: Binding["args"]) => Binding["args"];
   readonly #programs = new Map<string, ProgramOp>();
   readonly #pointerAccesses = new Map<ProgramOp, readonly PointerAccess[]>();
   readonly #executables = new WeakMap<Device, Map<string, Map<Variant, Executable>>>();
@@ -190,6 +195,11 @@ class Compilations {
     this.#source = source;
     this.#options = compilerOptions(options, source.signature);
     this.#staticCount = source.signature.staticSizes.length;
+    const { signature } = source;
+    this.#inBytes = argumentsInBytes({
+      ...signature,
+      sizes: signature.sizes.slice(0, -this.#staticCount || undefined),
+    });
   }
 
   trace(target: TargetInfo, staticValues: readonly number[]): ProgramOp {
@@ -224,12 +234,12 @@ class Compilations {
     const program = this.#programOf(binding);
     const accesses = this.#pointerAccesses.get(program) ?? pointerAccesses(program);
     this.#pointerAccesses.set(program, accesses);
-    checkImpliedStrides(program, accesses, binding.args);
+    checkImpliedStrides(program, accesses, this.launchArguments(binding));
   }
 
-  /** A program has its static sizes built in. */
+  /** A program has its static sizes built in, and takes the bytes of coded tensors. */
   launchArguments({ args }: Binding): Binding["args"] {
-    return this.#staticCount === 0 ? args : args.slice(0, -this.#staticCount);
+    return this.#inBytes(this.#staticCount === 0 ? args : args.slice(0, -this.#staticCount));
   }
 
   #staticValues({ args }: Binding): number[] {

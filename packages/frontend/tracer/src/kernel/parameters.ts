@@ -1,5 +1,5 @@
 /** How a kernel declares its parameters, and the types that follow for its body and for its callers. */
-import { type DType, index, refuse } from "@core/ir";
+import { type DType, index, isCoded, refuse } from "@core/ir";
 import { type Parameter, type Signature, sizeLimit, type Tensor, type TensorRole } from "@core/runtime";
 import { checkOptions, option, optionsOf } from "../values/options.ts";
 import { checkDType } from "../values/promotion.ts";
@@ -89,6 +89,9 @@ function tensor<R extends TensorRole, D extends DType, Shape extends DeclaredSha
   if (!Array.isArray(shape) || !shape.every(isExtent)) {
     refuse('a tensor\'s shape is a list of whole numbers and names of sizes, such as ["M", 64]');
   }
+  const row = shape.at(-1) ?? 1;
+  if (typeof row === "number" && (row * dtype.bits) % 8 !== 0 && isCoded(dtype))
+    refuse(`a row of ${row} elements of ${dtype.name} is not whole bytes`, "pad the last axis");
   return { role, dtype, shape, zeroed };
 }
 
@@ -104,7 +107,7 @@ export const declarations = {
   scratch: <D extends DType, const Shape extends DeclaredShape>(dtype: D, shape: Shape, options?: Clearing) =>
     tensor("scratch", dtype, shape, options),
   scalar<D extends DType>(dtype: D): Declaration<"scalar", D, []> {
-    checkDType(dtype);
+    if (isCoded(checkDType(dtype))) refuse(`a scalar parameter cannot be ${dtype.name}`, "pass it as i32 or f32");
     return { role: "scalar", dtype, shape: [], zeroed: false };
   },
   /** Marks a size, in any one of the shapes that have it, as known while tracing. */

@@ -1,4 +1,4 @@
-/** Reading and writing through a placement. What registers cannot do in place goes through a fresh shared buffer. */
+/** Loads and stores through a placement that has no coding. What registers cannot do in place goes through a fresh shared buffer. */
 import { arithmetic, type DType, flow, index, refuse, type Scalar, type Value } from "@core/ir";
 import * as block from "@dialect/gpu-layout/block";
 import { type Coordinate, greatest, indexValue, isKnown, least } from "./coordinate.ts";
@@ -8,11 +8,12 @@ import { type Literal, scalarOf, type Term } from "./promotion.ts";
 import { rearrange, type Shape, sameShape, typeFor } from "./shapes.ts";
 import { currentTrace, here } from "./trace.ts";
 
-export const hasWindow = ({ base, indices }: Placement): boolean => isInMemory(base) && indices !== "gather";
+export const hasWindow = ({ base, indices, coding }: Placement): boolean =>
+  isInMemory(base) && indices !== "gather" && !coding;
 
 export function buildWindow(placement: Placement): Value {
   const { base, bounds, axes } = placement;
-  const { dtype, sizes } = describeBase(base);
+  const { dtype, sizes } = describeBase(placement);
   const type = new block.WindowType(dtype, shapeOfPlacement(placement));
   const fields = {
     base,
@@ -31,14 +32,14 @@ export function allocateShared(dtype: DType, shape: Shape, source?: string): Val
   return buffer.named(source ? `${source}_shared` : "buffer");
 }
 
-export function fillFor({ base }: Placement, fill: Literal | undefined): Scalar | undefined {
+export function fillFor(placement: Placement, fill: Literal | undefined): Scalar | undefined {
   if (typeof fill === "object") refuse("a fill is a JavaScript number", "for a traced one, load and then select");
-  return fill === undefined ? undefined : scalarOf(fill, describeBase(base).dtype);
+  return fill === undefined ? undefined : scalarOf(fill, describeBase(placement).dtype);
 }
 
-export function read(placement: Placement, fill?: Literal): Value {
+export function load(placement: Placement, fill?: Literal): Value {
   const { base } = placement;
-  const { dtype, sizes } = describeBase(base);
+  const { dtype, sizes } = describeBase(placement);
   const shape = shapeOfPlacement(placement);
   if (hasWindow(placement)) {
     const fields = { window: buildWindow(placement), fill: fillFor(placement, fill) };
@@ -48,7 +49,7 @@ export function read(placement: Placement, fill?: Literal): Value {
   }
   if (isInMemory(base)) return gather(placement, fillFor(placement, fill));
   const box = staticBox(placement);
-  if (!box) return read(spill(placement), fill);
+  if (!box) return load(spill(placement), fill);
   const source = contentsOf(base);
   const part = isAll(box, sizes) ? source : here().value(block.Slice, { source, ...box }, typeFor(dtype, box.extents));
   return rearrange(
@@ -86,14 +87,9 @@ export function checkWritable(placement: Placement): void {
 }
 
 /** Converts and broadcasts `term` to fit. */
-export function write(placement: Placement, term: Term): void {
-  checkWritable(placement);
-  store(placement, term);
-}
-
-function store(placement: Placement, term: Term): void {
+export function store(placement: Placement, term: Term): void {
   const { base, axes } = placement;
-  const { dtype, sizes } = describeBase(base);
+  const { dtype, sizes } = describeBase(placement);
   const value = conform(term, dtype, shapeOfPlacement(placement));
   const box = isInMemory(base) ? undefined : staticBox(placement);
   if (isInMemory(base)) {
@@ -104,7 +100,7 @@ function store(placement: Placement, term: Term): void {
   } else {
     const spilled = spill(placement);
     store(spilled, value);
-    store(whole(base), read(whole(spilled.base)));
+    store(whole(base), load(whole(spilled.base)));
   }
 }
 
@@ -131,8 +127,9 @@ const isAll = (box: Box, sizes: readonly Coordinate[]): boolean =>
   sizes.every(isKnown) && sameShape(box.extents, sizes);
 
 /** Where the view lies in its base, if that is known while tracing and all of it is inside. */
-function staticBox({ base, bounds, axes, indices }: Placement): Box | undefined {
-  const { sizes } = describeBase(base);
+function staticBox(placement: Placement): Box | undefined {
+  const { bounds, axes, indices } = placement;
+  const { sizes } = describeBase(placement);
   const origin = bounds.map((axis) => axis.origin);
   const extents = bounds.map((_, axis) => axes.find(({ along }) => along === axis)?.extent ?? 1);
   if (indices === "gather" || !origin.every(isKnown) || !extents.every(isKnown)) return undefined;
@@ -146,8 +143,8 @@ function staticBox({ base, bounds, axes, indices }: Placement): Box | undefined 
 
 /** For each element of a view, which has `shape`: its coordinates in the base, and whether it is inside. */
 export function coordinatesOf(placement: Placement, shape: Shape): { indices: Value[]; mask: Value } {
-  const { base, bounds, axes } = placement;
-  const { sizes } = describeBase(base);
+  const { bounds, axes } = placement;
+  const { sizes } = describeBase(placement);
   const spread = (coordinate: Coordinate): Value => conform(coordinate, index, shape);
   const { add, all, less, lessEqual } = arithmetic(here());
   const indices = bounds.map(({ origin }, along) => {

@@ -1,13 +1,11 @@
 /** The arithmetic and the reductions of a kernel's values, as methods. */
-import { arith, type DType, refuse, type Value } from "@core/ir";
+import { arith, refuse, type Value } from "@core/ir";
 import { entryPoints } from "../calls/entry-points.ts";
 import { refuseSubscripts } from "../calls/subscripts.ts";
 import {
   anything,
   binary,
-  bitcast,
   bits,
-  convert,
   type Domain,
   floats,
   flooredQuotient,
@@ -21,7 +19,7 @@ import {
   truncate,
   unary,
 } from "./elementwise.ts";
-import { checkDType, isLiteral, type Literal, type Term } from "./promotion.ts";
+import { isLiteral, type Literal, type Term } from "./promotion.ts";
 import type { Operand, Tile } from "./traced.ts";
 
 export const describeOperand = (operand: unknown): string => (Array.isArray(operand) ? "a list" : String(operand));
@@ -171,16 +169,6 @@ export abstract class Arithmetic {
   }
   select(whenTrue: Operand, whenFalse: Operand): Tile {
     return this.tileOf(select(this.toValue(), termOf(whenTrue), termOf(whenFalse)));
-  }
-
-  // Types
-
-  /** A float becomes an integer by truncating, and saturates. An integer wraps. */
-  to(dtype: DType): Tile {
-    return this.tileOf(convert(this.toValue(), checkDType(dtype)));
-  }
-  bitcast(dtype: DType): Tile {
-    return this.tileOf(bitcast(this.toValue(), checkDType(dtype)));
   }
 
   // Reductions, which keep their axis with extent 1

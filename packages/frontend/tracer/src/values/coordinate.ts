@@ -1,5 +1,5 @@
 /** Arithmetic on coordinates. What is known while tracing stays a number, since a tile's shape must be one. */
-import { arith, constantOf, index, isInteger, refuse, type Value } from "@core/ir";
+import { arith, constantOf, index, isInteger, refuse, safeIntegerOf, type Value } from "@core/ir";
 import { binary, convert, integers } from "./elementwise.ts";
 import { commonType, scalarOf, type Term } from "./promotion.ts";
 import { formatShape, shapeOf } from "./shapes.ts";
@@ -43,6 +43,21 @@ export function minus(a: Coordinate, b: Coordinate): Coordinate {
 
 export function times(a: Coordinate, factor: number): Coordinate {
   return isKnown(a) ? a * factor : factor === 1 ? a : binary(arith.Mul, integers, a, factor);
+}
+
+/** a / divisor, where the way that `a` was computed shows that nothing remains. */
+export function exactQuotient(a: Coordinate, divisor: number): Coordinate | undefined {
+  const known = isKnown(a) ? a : safeIntegerOf(a);
+  if (known !== undefined) return known % divisor === 0 ? known / divisor : undefined;
+  const op = (a as Value).producer;
+  const definition = [arith.Add, arith.Sub, arith.Mul, arith.Min, arith.Max].find((each) => each === op?.definition);
+  if (!op || !definition) return undefined;
+  const [left, right] = op.operands.map((operand) => exactQuotient(operand, divisor));
+  const combined = (x?: Coordinate, y?: Coordinate): Coordinate | undefined =>
+    x === undefined || y === undefined ? undefined : binary(definition, integers, indexValue(x), y);
+  return definition === arith.Mul
+    ? (combined(op.operands[0], right) ?? combined(left, op.operands[1]))
+    : combined(left, right);
 }
 
 export function least(a: Coordinate, b: Coordinate): Coordinate {

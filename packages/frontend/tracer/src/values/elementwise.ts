@@ -9,7 +9,6 @@ import {
   elementOf,
   f32,
   i32,
-  index,
   isFloat,
   refuse,
   Value,
@@ -69,14 +68,6 @@ export function select(condition: Term, a: Term, b: Term): Value {
   const shape = shapeOfAll([condition, a, b]);
   const [whenTrue, whenFalse] = unify([a, b], anything, shape);
   return here().value(arith.Select, { condition: broadcast(checkPredicate(condition), shape), whenTrue, whenFalse });
-}
-
-export function bitcast(source: Value, to: DType): Value {
-  const from = elementOf(source.type);
-  if (from.bits !== to.bits || [from, to].some((dtype) => dtype === bool || dtype === index)) {
-    refuse(`the bits of ${from.name} cannot be read as ${to.name}`, "both must be number types of one width");
-  }
-  return here().value(arith.Bitcast, { source, to });
 }
 
 /** Truncation rounded the quotient up exactly where the remainder and the divisor have opposite signs. */

@@ -6,9 +6,9 @@
  *
  *   origin [b, lo + 64·m, 0]    start [·, lo, ·]    end [·, hi, ·]    axes 1 and 2, with extents 64 and 32
  */
-import { arith, checkAxis, type DType, flow, refuse, type Value } from "@core/ir";
+import { arith, checkAxis, type DType, flow, isCoded, refuse, type Value } from "@core/ir";
 import { Iota, memoryType, SharedType, sizesOf, TensorType, TileType } from "@dialect/gpu-layout/block";
-import { type Coordinate, greatest, isKnown, least, minus, plus } from "./coordinate.ts";
+import { type Coordinate, exactQuotient, greatest, isKnown, least, minus, plus, times } from "./coordinate.ts";
 import { commonShape, formatShape, type Shape, shapeOf } from "./shapes.ts";
 
 /** One axis of the base. An edge that is left out is the base's own. */
@@ -30,6 +30,13 @@ export interface Axis {
   readonly isFenced: boolean;
 }
 
+/** How a base of u8 holds a coded type. In a tensor, a byte has as many codes as fit, and in registers it has one. */
+export interface Coding {
+  readonly dtype: DType;
+  /** The codes of a byte are neighbours along the base's last axis. */
+  readonly perByte: number;
+}
+
 export interface Placement {
   /** A tensor, a shared buffer, a tile or a fragment's variable. */
   readonly base: Value;
@@ -40,11 +47,23 @@ export interface Placement {
    * tiles as the origins, and axes that give only a shape.
    */
   readonly indices?: "count" | "gather";
+  /** With this, the coordinates count codes, and not the base's bytes. */
+  readonly coding?: Coding;
 }
 
 export const isInMemory = ({ type }: Value): boolean => type instanceof TensorType || type instanceof SharedType;
 
-export function describeBase(base: Value): { readonly dtype: DType; readonly sizes: readonly Coordinate[] } {
+interface Contents {
+  readonly dtype: DType;
+  readonly sizes: readonly Coordinate[];
+}
+
+export function describeBase({ base, coding }: Pick<Placement, "base" | "coding">): Contents {
+  if (coding) {
+    const { sizes } = describeBase({ base });
+    const inCodes = sizes.map((size, axis) => (axis === sizes.length - 1 ? times(size, coding.perByte) : size));
+    return { dtype: coding.dtype, sizes: inCodes };
+  }
   if (isInMemory(base)) return { dtype: memoryType(base).element, sizes: sizesOf(base) };
   const content = base.type instanceof flow.VariableType ? base.type.content : base.type;
   if (content instanceof TileType) return { dtype: content.element, sizes: content.shape };
@@ -52,10 +71,37 @@ export function describeBase(base: Value): { readonly dtype: DType; readonly siz
   throw new TypeError(`${content.text} cannot be viewed`);
 }
 
-export function whole(base: Value): Placement {
-  const { sizes } = describeBase(base);
+export function whole(base: Value, coding?: Coding): Placement {
+  const { sizes } = describeBase({ base, coding });
   const axes = sizes.map((extent, along) => ({ along, extent, isFenced: true }));
-  return { base, bounds: sizes.map(() => ({ origin: 0 })), axes };
+  return { base, bounds: sizes.map(() => ({ origin: 0 })), axes, coding };
+}
+
+/** All of a tensor or a shared buffer that holds `dtype` as densely as it can. */
+export const packed = (base: Value, dtype: DType): Placement =>
+  whole(base, isCoded(dtype) ? { dtype, perByte: 8 / dtype.bits } : undefined);
+
+/** All of a base that holds `dtype`, with a byte for each code. */
+export const unpacked = (base: Value, dtype: DType): Placement =>
+  whole(base, isCoded(dtype) ? { dtype, perByte: 1 } : undefined);
+
+/** The bytes that a view of codes covers, if the trace can see that it has all the codes of each. */
+export function bytesOf({ coding, ...placement }: Placement): Placement | undefined {
+  if (!coding || coding.perByte === 1) return placement;
+  const { bounds, axes } = placement;
+  const last = bounds.length - 1;
+  const axis = axes.findIndex(({ along }) => along === last);
+  if (axis < 0) return undefined;
+  const inCodes = [bounds[last].origin, bounds[last].start, bounds[last].end, axes[axis].extent];
+  const inBytes = inCodes.map((each) => each && exactQuotient(each, coding.perByte));
+  const [origin, start, end, extent] = inBytes;
+  if (origin === undefined || extent === undefined || inBytes.some((each, at) => each === undefined && inCodes[at]))
+    return undefined;
+  return {
+    ...placement,
+    bounds: bounds.with(last, { origin, start, end }),
+    axes: axes.with(axis, { ...axes[axis], extent }),
+  };
 }
 
 export const formatExtents = ({ axes }: Placement): string =>
@@ -83,6 +129,7 @@ export function narrow(placement: Placement, axis: number, offset: Coordinate, e
   const bounds = old.isFenced || staysInside ? placement.bounds[old.along] : fence(placement.bounds[old.along], old);
   return {
     base: placement.base,
+    coding: placement.coding,
     bounds: placement.bounds.with(old.along, { ...bounds, origin: plus(bounds.origin, offset) }),
     axes: placement.axes.with(axis, { along: old.along, extent, isFenced: false }),
   };

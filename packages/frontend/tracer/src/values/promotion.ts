@@ -1,6 +1,5 @@
 /** The type in which mixed operands meet, and how a JavaScript number takes it. */
 import {
-  adviceOnCodedTypes,
   bool,
   convertScalar,
   type DType,
@@ -14,7 +13,6 @@ import {
   index,
   integerLimits,
   isBigInteger,
-  isCoded,
   isFloat,
   refuse,
   type Scalar,
@@ -27,14 +25,10 @@ export type Term = Value | Literal;
 
 export const isLiteral = (value: unknown): value is Literal => ["number", "bigint", "boolean"].includes(typeof value);
 
-export function checkAnyDType(dtype: DType): DType {
+export function checkDType(dtype: DType): DType {
   if (Object.values(dtypes).includes(dtype)) return dtype;
   return refuse(`expected an element type, such as f32, not ${typeof dtype === "string" ? `"${dtype}"` : dtype}`);
 }
-
-/** One that a kernel can hold. */
-export const checkDType = (dtype: DType): DType =>
-  isCoded(checkAnyDType(dtype)) ? refuse(`a kernel cannot hold ${dtype.name}`, adviceOnCodedTypes) : dtype;
 
 /** Floats win over integers, and integers over bool. Within a class, the result holds every value of both. */
 export function promote(a: DType, b: DType): DType {
@@ -67,8 +61,8 @@ export function commonType(terms: readonly Term[]): DType {
 }
 
 function overflows(given: number, rounded: number, dtype: DType): boolean {
-  // The 8-bit floats saturate, so the rounded value does not tell.
-  if (dtype.bits === 8) return given !== rounded && Math.abs(given) > (formatOf(dtype)?.largest ?? 0);
+  // Floats of 8 bits or less saturate, so the rounded value does not tell.
+  if (dtype.bits <= 8) return given !== rounded && Math.abs(given) > (formatOf(dtype)?.largest ?? 0);
   return Number.isFinite(given) && !Number.isFinite(rounded);
 }
 

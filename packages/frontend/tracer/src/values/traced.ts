@@ -3,15 +3,17 @@
  * of a tensor, a shared buffer, a fragment or a tile, and is read each time that it is used. Both have all the
  * methods of `Traced`.
  */
-import { bool, checkAxis, type DType, elementOf, refuse, type Value } from "@core/ir";
+import { bool, checkAxis, type DType, decoded, elementOf, isCoded, refuse, u8, type Value } from "@core/ir";
 import { Stride, TensorType } from "@dialect/gpu-layout/block";
 import { entryPoints } from "../calls/entry-points.ts";
 import { type Traits, traits } from "../logic/index.ts";
-import { read, write } from "./access.ts";
 import { Arithmetic, describeOperand, termOf } from "./arithmetic.ts";
+import { bitcast } from "./bits.ts";
 import { indexValue, isKnown, minus, times, toCoordinate, toCoordinates } from "./coordinate.ts";
+import { converted, read, readStored, write } from "./elements.ts";
 import { checkOptions, option, optionsOf } from "./options.ts";
 import {
+  bytesOf,
   describeBase,
   expand,
   formatExtents,
@@ -20,9 +22,9 @@ import {
   permute,
   pick,
   shapeOfPlacement,
-  whole,
+  unpacked,
 } from "./placement.ts";
-import type { Literal } from "./promotion.ts";
+import { checkDType, type Literal } from "./promotion.ts";
 import { broadcast, checkShape, formatShape, rearrange, type Shape, shapeOf } from "./shapes.ts";
 import { currentTrace, here } from "./trace.ts";
 
@@ -52,8 +54,25 @@ export abstract class Traced extends Arithmetic {
     return new Tile(value);
   }
 
+  /** A float becomes an integer by truncating, and saturates. An integer wraps. */
+  to(dtype: DType): Tile {
+    // Narrow integers convert a register at a time, so codes are not widened on the way.
+    const source = isCoded(this.dtype) ? decoded(here(), readStored(this.toPlacement()), this.dtype) : this.toValue();
+    return new Tile(converted(source, checkDType(dtype), shapeOf(source)), { dtype });
+  }
+
+  /** The same bits as another type. If its width differs, the last axis grows or shrinks to hold them. */
+  bitcast(dtype: DType): Tile {
+    const placement = this.toPlacement();
+    // Codes that lie packed along that axis need not be unpacked first.
+    const isPacked = placement.coding?.perByte === 8 / this.dtype.bits;
+    const bytes = isPacked && placement.axes.at(-1)?.along === placement.bounds.length - 1 && bytesOf(placement);
+    const bits = bitcast(readStored(bytes || placement), bytes ? u8 : this.dtype, checkDType(dtype));
+    return new Tile(bits, { dtype });
+  }
+
   broadcast(shape: Shape): Tile {
-    return new Tile(broadcast(this.toValue(), checkShape(shape)));
+    return new Tile(broadcast(readStored(this.toPlacement()), checkShape(shape)), { dtype: this.dtype });
   }
 
   /** The only element, as a scalar. */
@@ -118,7 +137,7 @@ export abstract class Traced extends Arithmetic {
 /** A gather has no geometry left to narrow, so a view of it is a view of what it reads. */
 function placeOf(traced: Traced): Placement {
   const placement = traced.toPlacement();
-  return placement.indices === "gather" ? whole(read(placement)) : placement;
+  return placement.indices === "gather" ? unpacked(readStored(placement), traced.dtype) : placement;
 }
 
 function part(traced: Traced, position: readonly Index[], shape: Shape, steps: Shape): View {
@@ -144,10 +163,13 @@ export class Tile extends Traced {
   readonly mayGoUnused: boolean;
   readonly #value: Value;
 
-  /** @internal `if (p)` and a forgotten `set` leave no mark but a value that nothing uses, so that is an error by default. */
-  constructor(value: Value, { mayGoUnused = false } = {}) {
+  /**
+   * @internal `if (p)` and a forgotten `set` leave no mark but a value that nothing uses, so that is an error by default.
+   * If `dtype` is coded, `value` has the codes.
+   */
+  constructor(value: Value, { mayGoUnused = false, dtype = elementOf(value.type) } = {}) {
     super();
-    this.dtype = elementOf(value.type);
+    this.dtype = dtype;
     this.shape = shapeOf(value);
     this.mayGoUnused = mayGoUnused;
     this.#value = value;
@@ -168,15 +190,19 @@ export class Tile extends Traced {
 
   /** @internal */
   toValue(): Value {
-    const trace = currentTrace();
-    trace.checkInScope(this.#value);
-    trace.markUsed(this);
-    return this.#value;
+    return isCoded(this.dtype) ? read(this.toPlacement()) : this.#used();
   }
 
   /** @internal */
   toPlacement(): Placement {
-    return whole(this.toValue());
+    return unpacked(this.#used(), this.dtype);
+  }
+
+  #used(): Value {
+    const trace = currentTrace();
+    trace.checkInScope(this.#value);
+    trace.markUsed(this);
+    return this.#value;
   }
 
   override toString(): string {
@@ -199,7 +225,7 @@ export class View extends Traced {
   /** @internal */
   constructor(placement: Placement) {
     super();
-    this.dtype = describeBase(placement.base).dtype;
+    this.dtype = placement.coding?.dtype ?? describeBase(placement).dtype;
     this.#placement = placement;
     if (this.dtype === bool && placement.axes.length === 0) currentTrace().expectUse(this, "predicate");
   }
@@ -216,16 +242,17 @@ export class View extends Traced {
 
   /** In elements. Only a view of a tensor has strides. */
   stride(axis: number): Tile {
-    const { base, axes } = this.#placement;
+    const { base, bounds, axes, coding } = this.#placement;
     const { along } = axes[checkAxis(axis, axes.length)];
     if (!(base.type instanceof TensorType) || along < 0) refuse("only an axis of a tensor has a stride");
-    return new Tile(here().value(Stride, { tensor: base, axis: along }));
+    const stride = here().value(Stride, { tensor: base, axis: along });
+    return new Tile(coding && along < bounds.length - 1 ? indexValue(times(stride, coding.perByte)) : stride);
   }
 
   /** The contents as they are now. */
   load(options: ReadOptions = {}): Tile {
     const { fill } = checkOptions(readOptions, options, "a load");
-    return new Tile(read(this.toPlacement(), fill));
+    return new Tile(readStored(this.toPlacement(), fill), { dtype: this.dtype });
   }
 
   /** Converts and broadcasts `value` to fit. What falls past the view's edge is dropped. */

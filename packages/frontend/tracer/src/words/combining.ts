@@ -68,8 +68,9 @@ export const scan = <const S extends Sources>(sources: S, axis: number, combine:
 /** Running sums. 16-bit floats are summed in f32, and each sum is rounded once. */
 export function cumsum(source: Traced, axis: number): Tile {
   checkTraced(source);
-  const dtype = numbers(source.dtype);
-  return combineAlong(Scan, source.to(widened(dtype)), axis, (left, right) => left.add(right)).to(dtype);
+  const terms = new Tile(source.toValue());
+  const dtype = numbers(terms.dtype);
+  return combineAlong(Scan, terms.to(widened(dtype)), axis, (left, right) => left.add(right)).to(dtype);
 }
 
 /** Where the extreme is, as i32. A NaN beats every number, and of equals the first wins. */

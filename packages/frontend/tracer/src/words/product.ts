@@ -1,5 +1,5 @@
 /** What a matrix product asks of its operands, in any language. */
-import { bool, type DType, f32, isFloat, refuse, type Value } from "@core/ir";
+import { bool, type DType, f32, isCoded, isFloat, refuse, type Value } from "@core/ir";
 import { accumulatorFor } from "@dialect/gpu-layout/block";
 import * as z from "zod";
 import { termOf } from "../values/arithmetic.ts";
@@ -28,6 +28,8 @@ function checkFactors(a: Traced, b: Traced, word: string): void {
   if (a.shape.length !== 2 || b.shape.length !== 2 || a.shape[1] !== b.shape[0]) {
     refuse(`${a} cannot be multiplied by ${b}`, "the shapes are [m, k] and [k, n]; x.transposed swaps two axes");
   }
+  const coded = [a.dtype, b.dtype].find(isCoded);
+  if (coded) refuse(`${word} cannot multiply ${coded.name}`, "convert it first, as in w.to(f16) or w.to(i8)");
   if (a.dtype !== b.dtype) {
     refuse(`the factors are ${a} and ${b}, but must have one type`, `convert one, as in a.to(${b.dtype.name})`);
   }

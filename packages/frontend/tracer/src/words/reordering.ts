@@ -1,11 +1,11 @@
 /** Operations that put a tile's elements in another order. */
-import { bool, checkAxis, type DType, f16, i16, i32, i64, integerLimits, isFloat, refuse } from "@core/ir";
+import { bool, checkAxis, type DType, f16, i16, i32, i64, integerLimits, isCoded, isFloat, refuse } from "@core/ir";
 import { isPowerOfTwo, product } from "@dialect/gpu-layout";
-import { Reshape, TileType } from "@dialect/gpu-layout/block";
+import { readStored } from "../values/elements.ts";
 import { iota } from "../values/iota.ts";
 import { checkOptions, option, optionsOf } from "../values/options.ts";
-import { checkShape, formatShape, type Shape, sameShape } from "../values/shapes.ts";
-import { here } from "../values/trace.ts";
+import { reshaped } from "../values/reshape.ts";
+import { checkShape, formatShape, type Shape } from "../values/shapes.ts";
 import { checkTraced, Tile, type Traced } from "../values/traced.ts";
 
 /** The same elements, read row by row, in another shape. */
@@ -14,15 +14,7 @@ export function reshape(source: Traced, shape: Shape): Tile {
   const size = product(source.shape);
   if (product(checkShape(shape)) !== size)
     refuse(`${source} does not have the ${product(shape)} elements of ${formatShape(shape)}`);
-  if (size === 1) return source.item().broadcast(shape);
-  if (sameShape(source.shape, shape)) return new Tile(source.toValue());
-  if (isPowerOfTwo(size))
-    return new Tile(here().value(Reshape, { source: source.toValue() }, new TileType(source.dtype, shape)));
-  // An odd factor cannot move from one axis to another within a layout, so each element is fetched by its number.
-  const stepOf = (extents: Shape, axis: number): number => product(extents.slice(axis + 1));
-  const flat = shape.map((_, axis) => iota(shape, axis).mul(stepOf(shape, axis))).reduce((sum, term) => sum.add(term));
-  const whole = new Tile(source.toValue());
-  return whole.at(...source.shape.map((extent, axis) => flat.div(stepOf(source.shape, axis)).rem(extent))).load();
+  return new Tile(reshaped(readStored(source.toPlacement()), shape), { dtype: source.dtype });
 }
 
 /** Two tiles side by side, along a new last axis of extent 2. */
@@ -70,6 +62,7 @@ export function sort(source: Traced, options: { readonly descending?: boolean } 
       "load it with a fill of Infinity to pad it",
     );
   }
+  if (isCoded(dtype)) return sort(new Tile(source.toValue()), options).to(dtype);
   // Some 8-bit floats have a NaN where -0 would be, and f16 holds every value of them all.
   if (isFloat(dtype) && dtype.bits === 8) return sort(source.to(f16), options).to(dtype);
   const values = new Tile(source.toValue());

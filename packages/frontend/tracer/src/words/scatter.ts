@@ -13,6 +13,7 @@ import {
 import * as z from "zod";
 import { buildWindow, checkNotInput, checkWritable, coordinatesOf, hasWindow } from "../values/access.ts";
 import { termOf } from "../values/arithmetic.ts";
+import { converted, refuseSplitByte } from "../values/elements.ts";
 import { checkPredicate, conform } from "../values/elementwise.ts";
 import { checkOptions, option } from "../values/options.ts";
 import { shapeOfPlacement } from "../values/placement.ts";
@@ -78,9 +79,10 @@ function operandsFor(
   value: Operand,
   onlyWhere: Operand | undefined,
 ): Addresses & { value: Value } {
+  if (target?.dtype?.bits < 8) refuseSplitByte(target.dtype);
   const addresses = target instanceof Addressing ? target.addresses(onlyWhere) : addressesIn(target, onlyWhere);
   checkNotInput(addresses.base);
-  return { ...addresses, value: conform(termOf(value), target.dtype, shapeOf(addresses.mask)) };
+  return { ...addresses, value: converted(termOf(value), target.dtype, shapeOf(addresses.mask)) };
 }
 
 /** Writes through a pointer, or to a view by any indices. Of two writes to one element, either wins. */

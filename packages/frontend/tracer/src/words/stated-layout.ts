@@ -1,6 +1,7 @@
-import { Parser, Refusal, refuse } from "@core/ir";
+import { elementOf, Parser, Refusal, refuse } from "@core/ir";
 import { Layout, product } from "@dialect/gpu-layout";
 import { blockDialect, ConvertLayout, TileType } from "@dialect/gpu-layout/block";
+import { readStored } from "../values/elements.ts";
 import { formatShape, type Shape, sameShape } from "../values/shapes.ts";
 import { here } from "../values/trace.ts";
 import { checkTraced, Tile, type Traced } from "../values/traced.ts";
@@ -36,8 +37,9 @@ export function convertLayout(source: Traced, layout: string): Tile {
   const stated = parseLayout(layout);
   if (!sameShape(stated.shape, source.shape) || !stated.coversTile)
     refuse(`this layout does not hold each element of ${source}`);
-  const type = new TileType(source.dtype, source.shape);
-  const held = here().value(ConvertLayout, { source: source.toValue() }, type.withLayout(stated));
+  const stored = readStored(source.toPlacement());
+  const type = new TileType(elementOf(stored.type), source.shape);
+  const held = here().value(ConvertLayout, { source: stored }, type.withLayout(stated));
   // Tiles meet in arithmetic only if their types are equal, so the result's type says no more than theirs do.
-  return new Tile(here().value(ConvertLayout, { source: held }, type));
+  return new Tile(here().value(ConvertLayout, { source: held }, type), { dtype: source.dtype });
 }

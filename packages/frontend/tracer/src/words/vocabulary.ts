@@ -5,7 +5,8 @@ import type { TargetInfo } from "@core/runtime";
 import { entryPoints } from "../calls/entry-points.ts";
 import { declarations } from "../kernel/parameters.ts";
 import { termOf } from "../values/arithmetic.ts";
-import { conform, select } from "../values/elementwise.ts";
+import { converted } from "../values/elements.ts";
+import { select } from "../values/elementwise.ts";
 import { iota } from "../values/iota.ts";
 import { checkDType } from "../values/promotion.ts";
 import { checkShape, type Shape } from "../values/shapes.ts";
@@ -34,10 +35,11 @@ const sharedWords = {
   ...{ randomBits, uniform, normal },
 
   /** A scalar of a stated type. */
-  constant: (dtype: DType, value: Operand): Tile => new Tile(conform(termOf(value), checkDType(dtype), [])),
+  constant: (dtype: DType, value: Operand): Tile =>
+    new Tile(converted(termOf(value), checkDType(dtype), []), { dtype }),
 
   full: (dtype: DType, shape: Shape, value: Operand): Tile =>
-    new Tile(conform(termOf(value), checkDType(dtype), checkShape(shape))),
+    new Tile(converted(termOf(value), checkDType(dtype), checkShape(shape)), { dtype }),
 
   select: (condition: Operand, whenTrue: Operand, whenFalse: Operand): Tile =>
     new Tile(select(termOf(condition), termOf(whenTrue), termOf(whenFalse))),

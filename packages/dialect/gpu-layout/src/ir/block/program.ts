@@ -9,7 +9,6 @@
  *   }
  */
 import {
-  adviceOnCodedTypes,
   arith,
   attribute,
   between,
@@ -122,7 +121,7 @@ export const Program = defineOp("block.program", {
     if (unknown !== undefined) return `${unknown} is not one of its sizes`;
     const types = body.owner.nested.flatMap(({ results }) => results.map(({ type }) => type));
     const coded = [...parameters.map(({ dtype }) => dtype), ...types.filter(isNumeric).map(elementOf)].find(isCoded);
-    if (coded) return `a kernel cannot hold ${coded.name}: ${adviceOnCodedTypes}`;
+    if (coded) return `a block program cannot hold ${coded.name}: it takes the bytes, as u8`;
     const stray = body.operations.find((op) => !op.definition.boundary && !isHostOp(op));
     return stray && `${stray.name} can stand only inside a grid`;
   },
