@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Planner } from "@frontend/graph";
-import { bf16, cpu, f16, f32, readSafetensors, Tensor, writeSafetensors } from "tilewright";
+import { bf16, cpu, f16, f32, readSafetensors, reference, Tensor, writeSafetensors } from "tilewright";
 import { expect, test, vi } from "vitest";
 import { frequencies } from "../examples/generate/config.ts";
 import { decoder } from "../examples/generate/llama.ts";
@@ -57,7 +57,7 @@ test.for([f16, f32])("a folder of shards in $name, with a head of its own", asyn
 });
 
 /** Two layers, with two heads of queries for each of keys. */
-function smallLlama(dtype, width) {
+function smallLlama(dtype, width, device = cpu) {
   const shapes = { "model.embed_tokens": [80, width], "model.norm": [width] };
   const layer = {
     input_layernorm: [width],
@@ -77,7 +77,7 @@ function smallLlama(dtype, width) {
   });
   const sizes = { hidden_size: width, num_hidden_layers: 2, num_attention_heads: 4, num_key_value_heads: 2 };
   const config = { model_type: "llama", hidden_act: "silu", rms_norm_eps: 1e-5, ...sizes };
-  return decoder(config, Object.fromEntries(weights), { device: cpu, length: 40, cached: dtype });
+  return decoder(config, Object.fromEntries(weights), { device, length: 40, cached: dtype });
 }
 
 test.for([
@@ -108,8 +108,8 @@ test("prompts of several lengths are one compilation, which has no weights but t
 }) => {
   const draw = vi.spyOn(Planner.prototype, "draw");
   onTestFinished(() => draw.mockRestore());
-  // A matrix of up to 8,192 elements would be widened when the step is compiled.
-  using model = await smallLlama(bf16, 128);
+  // A matrix of up to 8,192 elements would be widened when the step is compiled, and a processor packs a prompt's weights.
+  using model = await smallLlama(bf16, 128, reference);
   for (const count of [5, 2, 9]) await model.start(Array(count).fill(1));
   expect(draw).toHaveBeenCalledTimes(2);
   const [step, prompt] = draw.mock.results.map(({ value: { weights, prelude, steps } }) => {

@@ -28,11 +28,12 @@ describe("verify", () => {
     expect(stdout.split("\n")).toEqual([
       expect.stringMatching(/^FAIL scale N=7 on cpu: y\[0\] is .*, not .*, and 6 more are wrong$/),
       "REFUSED absent.ts: absent.ts: no such file",
-      "REFUSED scale: scale has no reference",
       "PASS scale N=7 on cpu: largest error 0",
-      "1 passed, 3 failed",
+      "PASS scale N=7 on cpu: largest error 0",
+      "2 passed, 2 failed",
       "",
     ]);
+    expect(workspace.run("verify bare.ts --dim N=7 --device reference").stdout).toContain("scale has no reference");
   });
 
   test.each(["fast.ts", "right.ts --fast-math"])("prints the drift of %s", (operands) => {
@@ -40,7 +41,10 @@ describe("verify", () => {
   });
 
   test("says in one line why it runs on the cpu", () => {
-    const { status, stderr } = workspace.run("verify right.ts", { TILEWRIGHT_ADDON: "absent.node" });
+    const { status, stderr } = workspace.run("verify right.ts", {
+      TILEWRIGHT_ADDON: "absent.node",
+      TILEWRIGHT_CC: "none",
+    });
     expect([status, stderr]).toEqual([0, expect.stringMatching(/^note: running on the cpu, since .*\n$/)]);
   });
 });

@@ -29,7 +29,7 @@ export const cacheTrials: readonly Trial[] = [
       });
       rmSync(folder, { recursive: true });
       // Its source, and its binary.
-      assert.equal(second.length - first.length, device instanceof CardDevice ? 2 : 0);
+      assert.equal(second.length - first.length, device instanceof CardDevice || device.target.processor ? 2 : 0);
       assert.deepEqual(third, second);
     },
   },

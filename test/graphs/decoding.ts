@@ -29,8 +29,8 @@ const rowCases = [
           { device, fp16: way !== "f32" },
         );
         assertValues((await model.run(inputs)).y, (_, n) => 1 + sumOver(K, (k) => wave(k, 3) * wave(k, n)));
-        // A processor has its weights in panels, which the matmul reads.
-        const isPanelled = way.endsWith("weight") && device.target.processor;
+        // A processor has its weights in panels, which the matmul reads. One column is as good as transposed.
+        const isPanelled = way.endsWith("weight") && device.target.processor && N > 1;
         assert.match((await model.report(inputs)).kernels.at(-1)?.name ?? "", isPanelled ? /matmul/ : /gemv/);
       },
     }),

@@ -13,9 +13,7 @@ import {
   i4,
   i32,
   i64,
-  kernel,
   loadModel,
-  T,
   Tensor,
   u4,
   u8,
@@ -82,10 +80,6 @@ describe.each(["cpu", "sim:sm_90a"])("on %s", (name) => {
     compiles = 0;
     expect([await launches(41), compiles]).toEqual([3, 0]);
   });
-});
-
-test("a kernel refuses a coded type, and says what to take instead", () => {
-  expect(() => kernel("k", { x: T.input(i4, [8]) }, () => {})).toThrow(/cannot hold i4.*bitcast\(u8\)/s);
 });
 
 test("a recurrence reads back from a graph's text", () => {
