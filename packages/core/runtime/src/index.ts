@@ -38,7 +38,7 @@ export { attempt, type Opened, once, required } from "./opened.ts";
 export { overlap } from "./overlap.ts";
 export { figuresOf, formatReport, type KernelReport, type Report } from "./report.ts";
 export * from "./signature.ts";
-export { Storage } from "./storage.ts";
+export { Storage, sizeClassOf } from "./storage.ts";
 export { readStored, type StoredFile, startsAsStored, writeStored } from "./stored/file.ts";
 export { loaderFor, Player } from "./stored/player.ts";
 export type { Script } from "./stored/script.ts";

@@ -59,3 +59,9 @@ export abstract class Storage {
 
   protected abstract free(): void;
 }
+
+/** Rounds up to one of eight lengths for each doubling, so that what grows a little at a time mostly keeps its length. */
+export function sizeClassOf(byteLength: number): number {
+  const step = 2 ** Math.max(0, Math.floor(Math.log2(byteLength)) - 3);
+  return Math.ceil(byteLength / step) * step;
+}

@@ -72,6 +72,12 @@ const narrowFloats = Object.values(dtypes).flatMap((dtype) => {
 const polynomial = (x: string, coefficients: readonly number[]): string =>
   coefficients.map(single).reduceRight((higher, own) => `muladd(${higher}, ${x}, ${own})`);
 
+/** 2ʳ, for an `r` within ½ of 0. */
+const powerOfR = polynomial(
+  "r",
+  [1, 0.693147182, 0.240226477, 0.0555033237, 0.00961843692, 0.0013398875, 0.000153533605],
+);
+
 /** The coefficients are minimax fits, each good to 5e-9 over its range. The results are within 2 units in the last place. */
 const functions = `#ifdef __FP_FAST_FMAF
 #define muladd __builtin_fmaf
@@ -89,7 +95,7 @@ INLINE f32 scaled(f32 x, f32 shifted) {
 // A result that underflows is slow on some processors, and a mask makes many. So those are zeros from the start.
 INLINE f32 exp2_f32(f32 given) {
   const f32 x = within(given, -151, 129), shifted = x + INTEGER_SHIFT, r = x - (shifted - INTEGER_SHIFT);
-  const f32 near = ${polynomial("r", [1, 0.693147182, 0.240226477, 0.0555033237, 0.00961843692, 0.0013398875, 0.000153533605])};
+  const f32 near = ${powerOfR};
   return scaled(given < -151 ? 0 : near, shifted);
 }
 INLINE f32 exp_f32(f32 given) {
@@ -110,7 +116,7 @@ INLINE f32 erf_f32(f32 x) {
   // The base-2 logarithm of erfc, which lies between −26 and −2.
   const f32 power = ${polynomial("past", [-2.66841674, -3.80722427, -1.2163626, -0.0598728396, 0.0142695466, -0.0026346012, 0.00026772797])};
   const f32 shifted = power + INTEGER_SHIFT, r = power - (shifted - INTEGER_SHIFT);
-  const f32 rest = ${polynomial("r", [1, 0.693147182, 0.240226477, 0.0555033237, 0.00961843692, 0.0013398875, 0.000153533605])};
+  const f32 rest = ${powerOfR};
   const f32 far = muladd(-rest, f32_of_bits((bits_of_f32(shifted) + 127) << 23), 1);
   return __builtin_copysignf(size < 1 ? near : far, x);
 }`;

@@ -2,6 +2,7 @@
  * Products. A *micro-kernel* keeps a few rows by a few vectors of sums in registers, and adds one term to each at a time: a row of the
  * right factor in vectors, times one element for each row of the left. So the left may have any strides, and the right needs rows.
  */
+
 import { type DType, i8, u8, type Value } from "@core/ir";
 import type { ProcessorInfo } from "@core/runtime";
 import { block, range } from "@dialect/gpu-layout";
@@ -11,6 +12,7 @@ import { cellOf, type Home } from "./homes.ts";
 import { copyHome, copyOf, eachElement, rangesOf } from "./loops.ts";
 import { bytesOfType, valueType } from "./scalars.ts";
 import { loadTile } from "./windows.ts";
+import { lineBytes } from "./writer.ts";
 
 interface Blocking {
   readonly rows: number;
@@ -20,7 +22,6 @@ interface Blocking {
 
 /** More rows than this would need more registers for their addresses than there are. */
 const mostRows = 8;
-const lineBytes = 64;
 /** Of sums of bytes, in a vector register. */
 const fewestLanes = 4;
 

@@ -15,7 +15,8 @@ export interface Slot {
   dies: number;
 }
 
-const lineBytes = 64;
+/** Of a line of the cache. */
+export const lineBytes = 64;
 
 /** A traced location finds its fields on demand, and a plan is plain data. */
 export const plainLocation = ({ location: at }: Operation): Location | undefined =>
@@ -25,7 +26,7 @@ export class Writer {
   /** Those of the whole file. */
   readonly sites: FaultSite[];
   readonly #slots: Slot[] = [];
-  #lines: string[] = [];
+  readonly #lines: string[] = [];
   #names = 0;
   /** Counts the ops so far. */
   #time = 0;
@@ -47,16 +48,6 @@ export class Writer {
     const name = this.fresh();
     this.line(`${type} const ${name} = ${expression};`);
     return name;
-  }
-
-  /** The lines that `work` writes, which then go nowhere else. */
-  aside(work: () => void): string[] {
-    const outer = this.#lines;
-    this.#lines = [];
-    work();
-    const lines = this.#lines;
-    this.#lines = outer;
-    return lines;
   }
 
   /** A statement that ends the launch. */

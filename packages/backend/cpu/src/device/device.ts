@@ -23,6 +23,7 @@ import {
 import { block } from "@dialect/gpu-layout";
 import { loadAddon } from "@native/addon";
 import { generate, type ProcessorPlan, type ProcessorTarget, unsupportedIn } from "../codegen/generate.ts";
+import { lineBytes } from "../codegen/writer.ts";
 import { asJavaScript, unlimitedTarget } from "../reference/device.ts";
 import { CCompiler } from "./compiler.ts";
 import { CpuExecutable } from "./executable.ts";
@@ -32,7 +33,7 @@ import { OutputPool } from "./output-pool.ts";
 const mostThreads = 1024;
 
 /** A vector that straddles two lines of the cache takes two loads. Smaller storages are not worth asking for their address. */
-const [lineBytes, smallestAligned] = [64, 4096];
+const smallestAligned = 4096;
 
 const largestPooled = 64 * 2 ** 20;
 
@@ -194,8 +195,7 @@ export class CpuDevice extends HostDevice {
   }
 
   #open(): Opened<Native> {
-    const command = process.env.TILEWRIGHT_CC || "cc";
-    this.#opened ??= command === "none" ? { missing: "TILEWRIGHT_CC is none" } : openWith(command);
+    this.#opened ??= openWith(process.env.TILEWRIGHT_CC || "cc");
     if (this.#opened.missing === undefined) this.#queue = this.#opened.value.queue;
     return this.#opened;
   }
@@ -217,6 +217,7 @@ export class CpuDevice extends HostDevice {
 }
 
 function openWith(command: string): Opened<Native> {
+  if (command === "none") return { missing: "TILEWRIGHT_CC is none" };
   return attempt(() => ({
     queue: new JobQueue(loadAddon().openProcessor()),
     compiler: required(compilerNamed(command)),

@@ -2,15 +2,9 @@
  * The memory of runs' outputs, which serves again once its tensor is disposed or collected. New memory costs a fault for each page,
  * and the collector stops the event loop to give old memory back.
  */
-import { type Device, HostStorage } from "@core/runtime";
+import { type Device, HostStorage, sizeClassOf } from "@core/runtime";
 
 const mostIdleBytes = 256 * 2 ** 20;
-
-/** Eight for each power of two, so that a cache which grows by a token mostly finds the buffer of an earlier one. */
-function classOf(byteLength: number): number {
-  const step = 2 ** (Math.floor(Math.log2(byteLength)) - 3);
-  return Math.ceil(byteLength / step) * step;
-}
 
 class PooledStorage extends HostStorage {
   onFree?: () => void;
@@ -29,7 +23,8 @@ export class OutputPool {
 
   /** Of at least that length. A new one is not cleared, so its pages are first touched by the threads that fill it. */
   take(byteLength: number): ArrayBuffer {
-    const length = classOf(byteLength);
+    // A cache that grows by a token then mostly finds the buffer of an earlier one.
+    const length = sizeClassOf(byteLength);
     return this.#remove(length) ?? Buffer.allocUnsafeSlow(length).buffer;
   }
 

@@ -9,14 +9,14 @@ import * as arith from "./ops.ts";
 
 /** As i8, u8 or f32. */
 export function decoded(builder: Builder, codes: Value, dtype: DType): Value {
-  const { add, and, bitcast, cast, equal, less, max, mul, select, sub, xor } = arithmetic(builder);
+  const { add, and, bitcast, cast, equal, less, max, mul, number, select, sub, xor } = arithmetic(builder);
   const half = 2 ** (dtype.bits - 1);
   if (!isFloat(dtype)) return dtype.class === "signed" ? cast(sub(xor(codes, half), half), i8) : codes;
   const bits = cast(codes, i32);
   if (dtype === f8e8m0) return select(equal(bits, 255), Number.NaN, bitcast(max(mul(bits, 2 ** 23), 2 ** 22), f32));
   const rest = and(bits, 7);
   const size = select(less(rest, 2), mul(cast(rest, f32), 0.5), bitcast(mul(add(rest, 252), 2 ** 22), f32));
-  return mul(size, select(less(bits, 8), arithmetic(builder).number(1, size.type), -1));
+  return mul(size, select(less(bits, 8), number(1, size.type), -1));
 }
 
 export function encoded(builder: Builder, source: Value, dtype: DType): Value {

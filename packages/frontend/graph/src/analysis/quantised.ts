@@ -5,7 +5,7 @@ import { Position, ravel } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { mapOf, viewOf } from "../dialect/views.ts";
 import { stridesOf } from "../sizes/shape.ts";
-import { readsOf } from "./reads.ts";
+import { isWidening, readsOf } from "./reads.ts";
 
 /** All have the value's shape. The codes have at most 8 bits, and the others the value's type. */
 export interface Quantised {
@@ -45,9 +45,7 @@ const isStep = ({ producer }: Value, steps: readonly unknown[]): boolean => step
 /** What a value is a view or an exact conversion of. */
 function beforeCopies(value: Value): Value {
   const op = value.producer;
-  return op?.is(View) || (op?.is(arith.Cast) && op.to.bits > elementOf(op.source.type).bits)
-    ? beforeCopies(op.source)
-    : value;
+  return op && (op.is(View) || isWidening(op)) ? beforeCopies(op.operands[0]) : value;
 }
 
 export const isZero = (value: Value): boolean => constantOf(beforeCopies(value)) === 0;

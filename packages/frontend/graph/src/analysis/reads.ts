@@ -8,7 +8,7 @@ import { provesAtMost, provesBelow } from "../sizes/bounds.ts";
 import { stridesOf } from "../sizes/shape.ts";
 import { plus, productOf, type Size } from "../sizes/size.ts";
 
-const isWidening = (op: Operation | undefined): boolean =>
+export const isWidening = (op: Operation | undefined): boolean =>
   op?.is(arith.Cast) === true && op.to.bits > elementOf(op.source.type).bits;
 
 /** A step from bytes to the numbers that they stand for, by a zero point or a scale that is repeated. The bytes are less to store. */

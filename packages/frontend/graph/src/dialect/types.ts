@@ -126,3 +126,5 @@ export const graphTerms: Readonly<Record<string, TermSyntax>> = {
     return new ArrayType(parser.dtype(), shape);
   },
 };
+
+export const sizeOfArray = (value: Value): Size => arrayType(value).size;

@@ -27,7 +27,7 @@ import {
   View,
 } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
-import { ArrayType, arrayType } from "../dialect/types.ts";
+import { ArrayType, sizeOfArray } from "../dialect/types.ts";
 import { coversSource, isReshape, mapOf, throughMap } from "../dialect/views.ts";
 import { type Size, times } from "../sizes/size.ts";
 import { codeSizeOf, largestEpilogue, largestKernel } from "./code-size.ts";
@@ -57,8 +57,6 @@ const boundaries = {
 } as const;
 export type Boundary = (typeof boundaries)[keyof typeof boundaries];
 
-const sizeOf = (value: Value): Size => arrayType(value).size;
-
 /** For each value that follows on from a product or a reduction, that op: its anchor. It should stay out of a group that this cannot join. */
 function upstreamAnchors(graph: GraphOp, fixed: ReadonlySet<Value>): Map<Value, Operation> {
   const anchors = new Map<Value, Operation>();
@@ -72,10 +70,10 @@ function upstreamAnchors(graph: GraphOp, fixed: ReadonlySet<Value>): Map<Value, 
       .sort((a, b) => +b.is(Reduce) - +a.is(Reduce) || (order.get(b) ?? 0) - (order.get(a) ?? 0));
     if (!anchor || !(op.definition.elementwise || op.is(View))) return undefined;
     if (op.is(View) && !isReshape(op)) {
-      const position = Position.variable("i", sizeOf(op.result));
+      const position = Position.variable("i", sizeOfArray(op.result));
       const spreadsRows =
         anchor.is(Reduce) &&
-        sizeOf(op.result) === sizeOf(anchor.source) &&
+        sizeOfArray(op.result) === sizeOfArray(anchor.source) &&
         throughMap(mapOf(op), position).key === position.div(rowLength(anchor)).key;
       return spreadsRows ? anchor : undefined;
     }
@@ -111,7 +109,7 @@ export class Group {
     this.boundary = boundary;
     this.root = root;
     this.#destination = destinationOf(root);
-    this.#own = Position.variable("i", sizeOf(root));
+    this.#own = Position.variable("i", sizeOfArray(root));
     for (const view of this.#destination.views) this.members.add(view);
   }
 
@@ -137,8 +135,10 @@ export class Group {
       return op.is(Matmul) || !(isProduct(op) || op.is(Reduce)) ? undefined : boundaries.secondAnchor;
     if (!this.#hasRoomFor(op, positions)) return boundaries.full;
     if (!anchor || this.#repeats(anchor)) return positions.length <= mostRepeats ? undefined : boundaries.repeated;
-    if (anchor.is(Reduce)) return this.#admitsRows(anchor, sizeOf(value), positions) ? undefined : boundaries.otherRows;
-    const isInPlace = sizeOf(value) === sizeOf(this.root) && positions.every(({ key }) => key === this.#own.key);
+    if (anchor.is(Reduce))
+      return this.#admitsRows(anchor, sizeOfArray(value), positions) ? undefined : boundaries.otherRows;
+    const isInPlace =
+      sizeOfArray(value) === sizeOfArray(this.root) && positions.every(({ key }) => key === this.#own.key);
     return isInPlace ? this.#objectionTo(anchor) : boundaries.rearranged;
   }
 
@@ -158,11 +158,11 @@ export class Group {
       for (const view of factors.flatMap(({ views }) => views)) this.members.add(view);
       const [first] = op.operands;
       if (op.is(Attend)) this.#read(first, this.#score());
-      else if (prepared) this.#read(first, Position.variable("factor", sizeOf(first)));
+      else if (prepared) this.#read(first, Position.variable("factor", sizeOfArray(first)));
       return { read: op.is(Attend) || prepared ? [first] : [], stored: factors.map(({ buffer }) => buffer) };
     }
     const reads = op.is(Scatter)
-      ? op.operands.map((operand) => [operand, Position.variable("any", sizeOf(operand))] as const)
+      ? op.operands.map((operand) => [operand, Position.variable("any", sizeOfArray(operand))] as const)
       : this.#positionsOf(op.result).flatMap((position) => readsOf(op, position));
     for (const [operand, position] of reads) this.#read(operand, position);
     // A segment that no position reaches is still an operand.
@@ -173,10 +173,10 @@ export class Group {
   joinGemv(product: MatmulOp, anchor: Operation | false | undefined): Joined {
     const [row, matrix] = this.join(product).stored;
     const read = anchor && this.#repeats(anchor) ? [row] : [];
-    if (read.length > 0) this.#read(row, Position.variable("column", sizeOf(row)));
+    if (read.length > 0) this.#read(row, Position.variable("column", sizeOfArray(row)));
     const stored = read.length > 0 ? [] : [row];
     if (decodesWeights(product)) {
-      this.#read(matrix, Position.variable("factor", sizeOf(matrix)));
+      this.#read(matrix, Position.variable("factor", sizeOfArray(matrix)));
       return { read: [...read, matrix], stored };
     }
     const weights = beforeWidening(matrix);
@@ -196,13 +196,13 @@ export class Group {
     return (
       isGemv(product) &&
       anchor.is(Reduce) &&
-      sizeOf(anchor.result) === 1 &&
-      rowLength(anchor) === sizeOf(product.operands[0])
+      sizeOfArray(anchor.result) === 1 &&
+      rowLength(anchor) === sizeOfArray(product.operands[0])
     );
   }
 
   #score(): Position {
-    return Position.variable("score", sizeOf(this.#anchors[0].operands[0]));
+    return Position.variable("score", sizeOfArray(this.#anchors[0].operands[0]));
   }
 
   #read(value: Value, position: Position): void {
@@ -214,12 +214,12 @@ export class Group {
   }
 
   #admitsRows(reduction: ReduceOp, size: Size, positions: readonly Position[]): boolean {
-    const [rows, length] = [sizeOf(reduction.result), rowLength(reduction)];
+    const [rows, length] = [sizeOfArray(reduction.result), rowLength(reduction)];
     const [other = reduction] = this.#anchors;
-    if (!other.is(Reduce) || sizeOf(other.result) !== rows || rowLength(other) !== length) return false;
+    if (!other.is(Reduce) || sizeOfArray(other.result) !== rows || rowLength(other) !== length) return false;
     const rowOf = (position: Position, of: Size): string | undefined =>
       of === rows ? position.key : of === times(rows, length) ? position.div(length).key : undefined;
-    const own = rowOf(this.#own, sizeOf(this.root));
+    const own = rowOf(this.#own, sizeOfArray(this.root));
     return (
       own !== undefined &&
       positions.length <= mostRepeats &&
@@ -266,7 +266,7 @@ export function findGroups(graph: GraphOp): Group[] {
     }
     if (op.is(Keep)) stored.set(op.source, stored.get(op.source) ?? boundaries.kept);
     if (!(value?.type instanceof ArrayType) || op.is(Constant)) continue;
-    if (sizeOf(value) === 0) continue;
+    if (sizeOfArray(value) === 0) continue;
     const reading = [...(readers.get(value) ?? [])];
     const [only] = reading;
     const objection = (): Boundary | undefined => {

@@ -9,15 +9,13 @@ import { block } from "@dialect/gpu-layout";
 import { rowLength } from "../analysis/reads.ts";
 import { type RecurOp, Reduce, type ReduceOp } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
-import { ArrayType, arrayType } from "../dialect/types.ts";
+import { ArrayType, arrayType, sizeOfArray } from "../dialect/types.ts";
 import { ceilingOf } from "../sizes/decisions.ts";
 import { isNumber, minus, type Size, sumOf } from "../sizes/size.ts";
 import { TileElements } from "./elements.ts";
 import { counting, launch, powerOfTwoFrom, type Site } from "./schedules.ts";
 
 type Supplier = (elements: TileElements, position: Position) => Value;
-
-const sizeOf = (value: Value): Size => arrayType(value).size;
 
 /** Those of its step that lie in the workspace, in order. */
 const heldBy = ({ step: { graph } }: RecurOp): Value[] => [
@@ -27,7 +25,7 @@ const heldBy = ({ step: { graph } }: RecurOp): Value[] => [
 
 export function workspaceOf(op: RecurOp): ArrayType {
   const { element, shape } = arrayType(op.initial);
-  return new ArrayType(element, [shape[0], sumOf(heldBy(op).map(sizeOf))]);
+  return new ArrayType(element, [shape[0], sumOf(heldBy(op).map(sizeOfArray))]);
 }
 
 /** One block does all of a step, so on a card it has as many threads as can keep their loads in flight. */
@@ -148,7 +146,7 @@ export function recurrence(site: Site, op: RecurOp): void {
     const hold = (value: Value, store: () => void): void => {
       store();
       if (value !== state) supplyStored(value, workspace, start);
-      start = start.plus(sizeOf(value));
+      start = start.plus(sizeOfArray(value));
     };
     for (const reduction of op.step.graph.findAll(Reduce))
       hold(reduction.result, () => phases.reduce(elements, workspace, start, reduction));
@@ -157,7 +155,7 @@ export function recurrence(site: Site, op: RecurOp): void {
       (own, position) =>
         own.at(value, position);
     hold(next, () => phases.fill(elements, workspace, start, width, copyOf(next)));
-    phases.fill(elements, output, first.plus(step.times(sizeOf(emitted))), sizeOf(emitted), copyOf(emitted));
+    phases.fill(elements, output, first.plus(step.times(sizeOfArray(emitted))), sizeOfArray(emitted), copyOf(emitted));
     const verdict = mayStop
       ? [inner.value(block.Item, { source: elements.within(inner).at(goesOn, Position.constant(0)) })]
       : [];

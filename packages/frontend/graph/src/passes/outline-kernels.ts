@@ -13,10 +13,9 @@ import {
   Scatter,
   standsAlone,
 } from "../dialect/ops.ts";
-import { arrayType } from "../dialect/types.ts";
+import { sizeOfArray } from "../dialect/types.ts";
 import { branchSize, codeSizeOfAll, largestKernel } from "../fusion/code-size.ts";
 import { findGroups, type Group } from "../fusion/groups.ts";
-import type { Size } from "../sizes/size.ts";
 
 /** A kernel of copies of `members`, which are in order. They have no names, so that equal kernels print alike. */
 function kernelOf(builder: Builder, members: readonly Operation[], results: readonly Value[]): KernelOp {
@@ -55,14 +54,12 @@ function launchOf({ root, members }: Group): Launch {
   return { roots: call?.results ?? [root], members, buffers: new Set(buffers), isPointwise };
 }
 
-const sizeOf = (value: Value): Size => arrayType(value).size;
-
 const codeSizeOfLaunch = ({ roots, members }: Launch): number => branchSize * roots.length + codeSizeOfAll(members);
 
 /** Whether a launch only does arithmetic on each element of what another gives, as the rounded copy of an output does. */
 const follows = ({ roots, members, buffers }: Launch, earlier: Launch): boolean =>
   [...members].every((op) => op.definition.elementwise || op.is(arith.Splat)) &&
-  roots.every((root) => earlier.roots.some((given) => buffers.has(given) && sizeOf(given) === sizeOf(root)));
+  roots.every((root) => earlier.roots.some((given) => buffers.has(given) && sizeOfArray(given) === sizeOfArray(root)));
 
 /** Pointwise neighbours that read one buffer share a launch, as the rotations of queries and of keys do. */
 function sharingLaunches(launches: readonly Launch[], fixed: ReadonlySet<Value>): Launch[] {

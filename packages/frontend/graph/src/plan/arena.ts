@@ -2,17 +2,12 @@
  * Where the buffers between a model's kernels lie in one arena. They are placed once, for large sizes: the largest first, each at
  * the lowest offset that is free for as long as it lives. Every shape then keeps that order, and has only sums left to do.
  */
+import { sizeClassOf } from "@core/runtime";
 import { isNumber, magnitudeOf, type Size } from "../sizes/size.ts";
 
 /** A line of the cache, and more than any copy engine asks for. */
 const bufferAlignment = 256;
 const aligned = (bytes: number): number => Math.ceil(bytes / bufferAlignment) * bufferAlignment;
-
-/** Eight lengths to each doubling. While a decoder's cache grows, the buffers above it then mostly stay where they are. */
-function coarsely(bytes: number): number {
-  const step = 2 ** Math.max(0, Math.floor(Math.log2(bytes)) - 3);
-  return Math.ceil(bytes / step) * step;
-}
 
 /** A buffer, and the first and the last step that need it. */
 export interface Lease<Buffer> {
@@ -51,9 +46,9 @@ export function stack<Buffer>(leases: readonly Lease<Buffer>[]): (Lease<Buffer> 
   return stacked;
 }
 
-/** The room that a buffer gets. */
+/** The room that a buffer gets. While a decoder's cache grows, the buffers above it mostly stay where they are. */
 export const roomFor = (bytes: Size, of: (size: Size) => number): number =>
-  aligned(isNumber(bytes) ? bytes : coarsely(of(bytes)));
+  aligned(isNumber(bytes) ? bytes : sizeClassOf(of(bytes)));
 
 export function offsetsIn(arena: readonly Stacked[], of: (size: Size) => number): { offsets: number[]; bytes: number } {
   const [offsets, ends]: number[][] = [[], []];

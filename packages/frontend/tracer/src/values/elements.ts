@@ -28,7 +28,7 @@ import {
 } from "./access.ts";
 import { merged, parted } from "./bits.ts";
 import { conform, convert } from "./elementwise.ts";
-import { bytesOf, type Placement, packed, shapeOfPlacement, unpacked, whole } from "./placement.ts";
+import { bytesOf, type Placement, packed, packedAxis, shapeOfPlacement, unpacked, whole } from "./placement.ts";
 import { type Literal, scalarOf, type Term } from "./promotion.ts";
 import { broadcast, rearrange, type Shape } from "./shapes.ts";
 import { here } from "./trace.ts";
@@ -47,9 +47,6 @@ function storedFill(placement: Placement, fill: Literal | undefined): Scalar | u
   const { dtype, perByte } = coding;
   return Number(bitsOf(scalar, dtype)) * (perByte === 1 ? 1 : 255 / (2 ** dtype.bits - 1));
 }
-
-/** The axis of a view along which the codes of one byte lie. */
-const packedAxis = ({ axes, bounds }: Placement): number => axes.findIndex(({ along }) => along === bounds.length - 1);
 
 interface Coordinates {
   readonly indices: readonly Value[];

@@ -85,12 +85,16 @@ export const packed = (base: Value, dtype: DType): Placement =>
 export const unpacked = (base: Value, dtype: DType): Placement =>
   whole(base, isCoded(dtype) ? { dtype, perByte: 1 } : undefined);
 
+/** The axis of a view along which the codes of one byte lie. */
+export const packedAxis = ({ axes, bounds }: Placement): number =>
+  axes.findIndex(({ along }) => along === bounds.length - 1);
+
 /** The bytes that a view of codes covers, if the trace can see that it has all the codes of each. */
 export function bytesOf({ coding, ...placement }: Placement): Placement | undefined {
   if (!coding || coding.perByte === 1) return placement;
   const { bounds, axes } = placement;
   const last = bounds.length - 1;
-  const axis = axes.findIndex(({ along }) => along === last);
+  const axis = packedAxis(placement);
   if (axis < 0) return undefined;
   const inCodes = [bounds[last].origin, bounds[last].start, bounds[last].end, axes[axis].extent];
   const inBytes = inCodes.map((each) => each && exactQuotient(each, coding.perByte));
