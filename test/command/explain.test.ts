@@ -20,6 +20,14 @@ const workspace = new Workspace({
     inputs: [onnx.input(markup, f32, [4])],
     outputs: [`${markup}y`],
   }),
+  "chain.onnx": onnx.model({
+    nodes: Array.from({ length: 14 }, (_, at) => onnx.node(`x${at + 1} = MatMul x${at} w${at}`)),
+    inputs: [
+      onnx.input("x0", f32, [16, 16]),
+      ...Array.from({ length: 14 }, (_, at) => onnx.input(`w${at}`, f32, [16, 16])),
+    ],
+    outputs: ["x14"],
+  }),
   "classifier.onnx": readFileSync(inProject("examples/classifier.onnx")),
 });
 
@@ -101,9 +109,70 @@ describe.skipIf(!chromiumPath)("in Chromium", () => {
     expect(await picture.locator(".readout").textContent()).toBe("[19, 5]: warp 1, lane 14, register 1");
   });
 
+  const focused = (selector = "") => text(`${selector}:focus`);
+  async function press(...keys) {
+    for (const key of keys) await state.page.keyboard.press(key);
+  }
+
+  test("the keyboard changes tabs, keeps its place, and follows a line of the code back to the source", async () => {
+    const page = await open(matmul);
+    await page.getByRole("link", { name: "report" }).focus();
+    await press("Tab", "Enter");
+    await page.waitForSelector(".view .line");
+    expect(await focused("a")).toBe("stages");
+    await page.getByRole("link", { name: "source" }).focus();
+    await press("Tab");
+    const first = await focused(".view .line");
+    await press("ArrowDown");
+    expect([first, ""]).not.toContain(await focused(".view .line"));
+    while (!(await focused()).includes("tma_load")) await press("ArrowDown");
+    await press("ArrowLeft");
+    expect(await focused(".source .chosen")).toContain("T.shared(a.");
+  });
+
+  test("the keyboard picks a layout's element, and zoom follows it to the far corner", async () => {
+    const page = await open(matmul, "#view=layouts");
+    const picture = page.locator(".picture", { hasText: "product" });
+    const readout = () => picture.locator(".readout").textContent();
+    await picture.locator("canvas").focus();
+    await press("PageDown", "PageDown", ...Array(3).fill("ArrowDown"), ...Array(5).fill("ArrowRight"));
+    expect(await readout()).toBe("[19, 5]: warp 1, lane 14, register 1");
+    await press("Enter", "End", ...Array(16).fill("PageDown"));
+    expect(await readout()).toBe("[127, 255]: warp 7, lane 31, register 127");
+    await picture.locator("canvas").hover({ position: { x: 704 - 30, y: 320 - 30 } });
+    expect(await readout()).toMatch(/^\[126, 254\]/);
+  });
+
+  test("a copy in a pipelined loop lights its buffer and its channel", async () => {
+    const page = await open(matmul, "#view=shared memory");
+    await page.locator(".source .line", { hasText: "T.shared(a." }).click();
+    expect(await text("tr.chosen")).toContain("a_shared");
+    await follow("pipeline");
+    expect(await text(".channel.chosen")).toContain("a_shared");
+  });
+
+  test("a launch that shares a kernel shows its own arrays, says so, and is chosen again on the way back", async () => {
+    const page = await open("chain.onnx");
+    await page.setViewportSize({ width: 1000, height: 860 });
+    await page.waitForFunction(() => document.querySelector(".extent > span[hidden]"));
+    const labels = await page.locator(".extent > span:not([hidden])").evaluateAll((spans) =>
+      spans.map((span) => span.offsetWidth <= span.parentElement.clientWidth),
+    );
+    expect(labels).toEqual(Array(13).fill(true));
+    await page.locator(".launch[data-at]").nth(11).click();
+    await page.getByText("open its kernel").click();
+    await page.getByText("the fused operations of launch 12").waitFor();
+    expect(await text(".source")).toMatch(/share its kernel, each with its own arrays:.* 5 .*%w11\b/s);
+    await page.locator(".source .line[data-at]:not(.unused)").first().click();
+    await page.goBack();
+    await page.waitForSelector(".launch.chosen");
+    expect(await texts(".launch.chosen .order")).toEqual(["12"]);
+  });
+
   test("the report, the shared memory and the pipeline agree with each other", async () => {
     await open(matmul);
     expect(await text(".figures")).toMatch(/threads384/);
+    expect(await text(".remarks small")).toMatch(/^matmul.ts:\d+$/m);
     const [, stages] = /the pipeline has (\d) stages/.exec(await text(".remarks"));
     await follow("shared memory");
     expect(await text("table")).toContain(`a_shared${stages} × f16[128, 64]`);

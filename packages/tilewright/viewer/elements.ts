@@ -1,5 +1,5 @@
 /** Makes the page's elements. A string only ever becomes a text node or an attribute's value, so no name can be markup. */
-import type { Figure } from "../src/explain/explanation.ts";
+import type { Figure, Filled } from "../src/explain/explanation.ts";
 
 export type Child = Node | string | false | undefined | readonly Child[];
 
@@ -59,3 +59,6 @@ export const table = (heads: readonly string[], rows: readonly HTMLElement[]): H
   );
 
 export const cells = (...contents: Child[]): HTMLElement[] => contents.map((content) => html("td", {}, content));
+
+/** For `data-at`: a buffer belongs to the line that makes it, and to those that fill it. */
+export const keysOf = ({ place, fills = [] }: Filled): string | undefined => [place ?? [], fills].flat().join(" ") || undefined;

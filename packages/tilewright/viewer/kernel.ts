@@ -1,5 +1,5 @@
 /** A kernel's page: the user's source on the left, and on the right one view of what became of it. */
-import type { Explanation, KernelExplanation, LaunchSummary, Listing } from "../src/explain/explanation.ts";
+import type { Explanation, KernelExplanation, LaunchSummary, Listing, Place } from "../src/explain/explanation.ts";
 import { counted } from "../src/quantities.ts";
 import { code } from "./code.ts";
 import { type Child, figures, html, section } from "./elements.ts";
@@ -17,7 +17,12 @@ const stageHints: Readonly<Record<string, string>> = {
   source: "What the vendor's compiler is given.",
 };
 
-const reportView = ({ figures: list, remarks }: LaunchSummary): Child => [
+function lineOf({ files }: Explanation, place: Place): string {
+  const [file, line] = place.split(":");
+  return `${files[Number(file)].name}:${line}`;
+}
+
+const reportView = (explanation: Explanation, { figures: list, remarks }: LaunchSummary): Child => [
   figures(list),
   html(
     "ul.remarks",
@@ -27,14 +32,14 @@ const reportView = ({ figures: list, remarks }: LaunchSummary): Child => [
         isWarning ? "li.warning" : "li",
         { "data-at": place },
         text,
-        place && html("small", {}, `line ${place.split(":")[1]}`),
+        place && html("small", {}, lineOf(explanation, place)),
       ),
     ),
   ),
 ];
 
 const link = (changes: Route, isCurrent: boolean, label: string): HTMLElement =>
-  html("a", { href: linkTo(changes), "aria-current": isCurrent }, label);
+  html("a", { id: `tab-${label}`, href: linkTo(changes), "aria-current": isCurrent }, label);
 
 /** The bar beside a line's number shows how much of the listing it accounts for. */
 function sourcePane({ files }: Explanation, kernel: KernelExplanation, { stage, places }: Listing): Child {
@@ -48,7 +53,7 @@ function sourcePane({ files }: Explanation, kernel: KernelExplanation, { stage, 
       const count = counts.get(at);
       return {
         at,
-        share: count && Math.sqrt(count / most),
+        share: count ? Math.sqrt(count / most) : 0,
         title: count ? `${counted(count, "line")} of the stage ${stage}` : undefined,
       };
     }),
@@ -60,7 +65,7 @@ export function kernelPage(
   explanation: Explanation,
   kernel: KernelExplanation,
   route: Route,
-  origin?: string,
+  origin?: Child,
 ): HTMLElement[] {
   const { listings, launches, layouts } = kernel;
   const { waveSize, sharedBytes } = explanation.target;
@@ -68,7 +73,7 @@ export function kernelPage(
   const perLaunch = (show: (launch: LaunchSummary) => Child) => (): Child =>
     launches.map((launch) => section(launch.name, undefined, show(launch)));
   const views: Readonly<Record<string, () => Child>> = {
-    report: perLaunch(reportView),
+    report: perLaunch((launch) => reportView(explanation, launch)),
     stages: () => code(listing.lines, (at) => ({ at: listing.places[at] }), true),
     layouts: () => layoutsView(layouts, waveSize, route.layout),
     "shared memory": perLaunch(({ sharedMemory }) => sharedMemoryView(sharedMemory, sharedBytes)),
@@ -84,7 +89,7 @@ export function kernelPage(
       html(
         "div.pane.source",
         {},
-        origin && [html("h2.file", {}, "the fused operations"), code(origin.split("\n"))],
+        origin,
         sourcePane(explanation, kernel, listing),
       ),
     ),

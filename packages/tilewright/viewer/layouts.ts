@@ -60,16 +60,30 @@ function readingOf({ cells }: LayoutPicture, waveSize: number): Reading {
 
 const [widest, tallest, labelledSide] = [320, 256, 20];
 
+const steps: Readonly<Record<string, readonly [down: number, across: number]>> = {
+  ArrowUp: [-1, 0],
+  ArrowDown: [1, 0],
+  ArrowLeft: [0, -1],
+  ArrowRight: [0, 1],
+  PageUp: [-8, 0],
+  PageDown: [8, 0],
+  Home: [0, -Infinity],
+  End: [0, Infinity],
+};
+
 function card(picture: LayoutPicture, number: number, waveSize: number): HTMLElement {
   const { shape, columns, uses, places, text } = picture;
   const reading = readingOf(picture, waveSize);
   const rows = Math.ceil(reading.count / columns);
   const fitted = Math.max(1, Math.min(Math.floor(widest / columns), Math.floor(tallest / rows), 24));
-  const canvas = document.createElement("canvas");
-  const readout = html("p.readout", {}, "Point at an element.");
-  const state = { lens: Object.values(reading.lenses)[0], isZoomed: false, lit: undefined as number | undefined };
+  const canvas = html("canvas", { tabindex: 0, "aria-label": `the elements of layout ${number}` }) as HTMLCanvasElement;
+  // Zoomed, the whole sheet is too large for a canvas, so the canvas stays in the frame and draws what scrolls by.
+  const sheet = html("div.sheet", {}, canvas);
+  const frame = html("div.frame", { scroll: () => draw(), tabindex: -1 }, sheet);
+  const readout = html("p.readout", { "aria-live": "polite" }, "Point at an element, or use the arrow keys.");
+  const state = { lens: Object.values(reading.lenses)[0], isZoomed: false, cursor: 0, isLit: false };
 
-  /** Zoomed, it shows the top left corner, with a number in each cell. */
+  /** Zoomed, it shows a part, with a number in each cell. */
   const geometry = () => {
     if (!state.isZoomed)
       return {
@@ -85,53 +99,80 @@ function card(picture: LayoutPicture, number: number, waveSize: number): HTMLEle
     const { across, down, width, height } = geometry();
     Object.assign(canvas, { width: across * width * 2, height: down * height * 2 });
     canvas.style.width = `${across * width}px`;
+    Object.assign(sheet.style, { width: `${columns * width}px`, height: state.isZoomed ? `${rows * height}px` : "" });
+    const [own, whole] = [canvas, sheet].map((element) => element.getBoundingClientRect());
+    const [left, top] = [own.left - whole.left, own.top - whole.top];
     const pen = canvas.getContext("2d") as CanvasRenderingContext2D;
-    pen.scale(2, 2);
+    pen.setTransform(2, 0, 0, 2, -2 * left, -2 * top);
     Object.assign(pen, { font: "10px sans-serif", textAlign: "center", textBaseline: "middle" });
     const gap = Math.min(width, height) >= 8 ? 0.5 : 0;
-    for (let at = 0; at < across * down; at++) {
-      const [row, column] = [Math.floor(at / across), at % across];
+    for (let at = 0; at < (across + 1) * (down + 1); at++) {
+      const row = Math.floor(top / height) + Math.floor(at / (across + 1));
+      const column = Math.floor(left / width) + (at % (across + 1));
       const cell = row * columns + column;
-      if (cell >= reading.count) break;
-      pen.globalAlpha = state.lit === undefined || reading.group(cell) === state.lit ? 1 : 0.2;
+      if (column >= columns || cell >= reading.count) continue;
+      pen.globalAlpha = !state.isLit || reading.group(cell) === reading.group(state.cursor) ? 1 : 0.2;
       pen.fillStyle = state.lens.colour(cell);
       pen.fillRect(column * width, row * height, width - gap, height - gap);
       if (Math.min(width, height) < labelledSide) continue;
       pen.fillStyle = "#111";
       pen.fillText(`${state.lens.label(cell)}`, (column + 0.5) * width, (row + 0.5) * height);
     }
+    if (!state.isLit) return;
+    Object.assign(pen, { globalAlpha: 1, strokeStyle: getComputedStyle(canvas).color });
+    pen.strokeRect((state.cursor % columns) * width, Math.floor(state.cursor / columns) * height, width, height);
   }
 
-  function light(lit: number | undefined): void {
-    if (lit === state.lit) return;
-    state.lit = lit;
-    draw();
-  }
-
-  canvas.addEventListener("mouseleave", () => light(undefined));
-  canvas.addEventListener("mousemove", ({ offsetX, offsetY }) => {
-    const { across, down } = geometry();
-    const [row, column] = [(offsetY / canvas.clientHeight) * down, (offsetX / canvas.clientWidth) * across].map(
-      Math.floor,
-    );
-    const cell = row * columns + column;
-    if (cell < 0 || cell >= reading.count) return;
+  function pick(cursor: number): void {
+    if (cursor < 0 || cursor >= reading.count || (cursor === state.cursor && state.isLit)) return;
     const coordinates = shape.map(
-      (extent, axis) => Math.floor(shape.slice(axis + 1).reduce((at, inner) => at / inner, cell)) % extent,
+      (extent, axis) => Math.floor(shape.slice(axis + 1).reduce((at, inner) => at / inner, cursor)) % extent,
     );
-    readout.textContent = `[${coordinates.join(", ")}]: ${reading.describe(cell)}`;
-    light(reading.group(cell));
+    readout.textContent = `[${coordinates.join(", ")}]: ${reading.describe(cursor)}`;
+    change({ cursor, isLit: true });
+  }
+
+  function scrollToCursor(): void {
+    const { width, height } = geometry();
+    const [left, top] = [(state.cursor % columns) * width, Math.floor(state.cursor / columns) * height];
+    frame.scrollLeft = Math.min(left, Math.max(frame.scrollLeft, left + width - frame.clientWidth));
+    frame.scrollTop = Math.min(top, Math.max(frame.scrollTop, top + height - frame.clientHeight));
+  }
+
+  for (const name of ["mouseleave", "blur"]) canvas.addEventListener(name, () => change({ isLit: false }));
+  canvas.addEventListener("focus", () => canvas.matches(":focus-visible") && pick(state.cursor));
+  canvas.addEventListener("mousemove", ({ offsetX, offsetY }) => {
+    const [own, whole] = [canvas, sheet].map((element) => element.getBoundingClientRect());
+    const { across, down } = geometry();
+    const row = Math.floor(((offsetY + own.top - whole.top) / own.height) * down);
+    pick(row * columns + Math.floor(((offsetX + own.left - whole.left) / own.width) * across));
   });
+  canvas.addEventListener("dblclick", () => toggleZoom());
+  canvas.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") toggleZoom();
+    if (!Object.hasOwn(steps, event.key) || event.altKey) return;
+    event.preventDefault();
+    const [down, across] = steps[event.key];
+    const within = (at: number, count: number): number => Math.max(0, Math.min(at, count - 1));
+    pick(within(Math.floor(state.cursor / columns) + down, rows) * columns + within((state.cursor % columns) + across, columns));
+    scrollToCursor();
+  });
+
+  function toggleZoom(): void {
+    change({ isZoomed: !state.isZoomed });
+    scrollToCursor();
+  }
 
   const choices = Object.entries(reading.lenses).map(([name, lens]) => ({
     lens,
     button: html("button", { click: () => change({ lens }) }, name),
   }));
-  const zoom = html("button.zoom", { click: () => change({ isZoomed: !state.isZoomed }) }, "zoom");
+  const zoom = html("button.zoom", { click: toggleZoom }, "zoom");
   function change(changes: Partial<typeof state>): void {
     Object.assign(state, changes);
     for (const { lens, button } of choices) button.setAttribute("aria-pressed", `${lens === state.lens}`);
     zoom.setAttribute("aria-pressed", `${state.isZoomed}`);
+    frame.classList.toggle("zoomed", state.isZoomed);
     draw();
   }
   change({});
@@ -154,7 +195,7 @@ function card(picture: LayoutPicture, number: number, waveSize: number): HTMLEle
       choices.map(({ button }) => button),
       zoom,
     ),
-    canvas,
+    frame,
     readout,
     html("details", {}, html("summary", {}, "bases"), html("code", {}, text)),
   );

@@ -10,7 +10,7 @@ import { linkTo } from "./route.ts";
 /** In pixels. The rows are all as tall, so that edges can be drawn without measuring them. */
 const [rowHeight, laneWidth] = [68, 10];
 
-const keyOf = (launch: number): string => `launch${launch}`;
+export const keyOf = (launch: number): string => `launch${launch}`;
 const anchors = /^(matmul|convolution|attend|reduce|cumsum|scatter|gather)/;
 
 /** Each edge runs down the lane nearest the rows that is free all its way. Row 0 has the model's inputs. */
@@ -49,7 +49,7 @@ function graphPane(model: ModelExplanation): HTMLElement {
   const row = (launch: FusedKernel, at: number): HTMLElement =>
     html(
       "div.launch",
-      { "data-at": keyOf(at), tabindex: 0, "--hue": hueOf(at + 1) },
+      { "data-at": keyOf(at), "--hue": hueOf(at + 1) },
       html("b.order", {}, `${at + 1}`),
       html(
         "div",
@@ -104,7 +104,7 @@ function launchView({ kernels }: Explanation, launch: FusedKernel, at: number): 
       ? [html("tr", {}, cells("computes"), html("td", { colspan: 2 }, launch.names.join(", ")))]
       : []),
   ];
-  const open = html("a.open", { href: linkTo({ kernel: launch.kernel }) }, "open its kernel →");
+  const open = html("a.open", { href: linkTo({ kernel: launch.kernel, launch: at + 1 }) }, "open its kernel →");
   return html(
     "section",
     {},
@@ -113,6 +113,17 @@ function launchView({ kernels }: Explanation, launch: FusedKernel, at: number): 
     html("table", {}, rows),
     code(launch.text.split("\n")),
   );
+}
+
+/** What a launch fuses, to stand above its kernel's source. Launches that differ only in their arrays share a kernel. */
+export function fusedView({ launches }: ModelExplanation, at: number): Child {
+  const sharers = [...launches.keys()].filter((other) => other !== at && launches[other].kernel === launches[at].kernel);
+  const links = sharers.map((other) => [" ", html("a", { href: linkTo({ launch: other + 1 }) }, `${other + 1}`)]);
+  return [
+    html("h2.file", {}, `the fused operations of launch ${at + 1}`),
+    sharers.length > 0 && html("p.hint.sharers", {}, "These launches share its kernel, each with its own arrays:", links),
+    code(launches[at].text.split("\n")),
+  ];
 }
 
 function boundariesView({ launches }: ModelExplanation): HTMLElement {
@@ -134,6 +145,7 @@ export function modelPage(explanation: Explanation, model: ModelExplanation, sig
   const showChosen = (): void => {
     const at = model.launches.findIndex((_, launch) => `${chosenKeys()}` === keyOf(launch));
     detail.replaceChildren(html("div", {}, at >= 0 && launchView(explanation, model.launches[at], at)));
+    history.replaceState(null, "", linkTo({ launch: at < 0 ? undefined : at + 1 }));
   };
   document.addEventListener("chosen", showChosen, { signal });
   const timing = model.timedOn
@@ -148,6 +160,7 @@ export function modelPage(explanation: Explanation, model: ModelExplanation, sig
             model.arena.map((extent) => ({ ...extent, owner: (extent.owner ?? 0) + 1 })),
             ({ owner = 0 }) => keyOf(owner - 1),
             "launches, in order",
+            ({ owner }) => `${owner}`,
           ),
         )
       : section("Memory plan", "No array lies between two launches.");

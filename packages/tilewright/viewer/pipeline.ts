@@ -1,7 +1,7 @@
 /** Which warps do what: a column for each role, and between them the channels by which they hand buffers over. */
 import type { ChannelSummary, LaunchSummary, Step, WarpRole } from "../src/explain/explanation.ts";
 import { counted, formatBytes } from "../src/quantities.ts";
-import { html, hueOf } from "./elements.ts";
+import { html, hueOf, keysOf } from "./elements.ts";
 
 const times = (count: number): number[] => [...Array(count).keys()];
 const roleHue = (number: number): number => [60, 250, 150, 330][number % 4];
@@ -12,10 +12,10 @@ function stepView({ kind, label, place, channel, body }: Step): HTMLElement {
   return html(`div.step.${kind}`, { "data-at": place }, dot, label);
 }
 
-const channelView = ({ buffers, depth, slotBytes, description, place }: ChannelSummary, number: number): HTMLElement =>
+const channelView = ({ buffers, depth, slotBytes, description, ...lines }: ChannelSummary, number: number): HTMLElement =>
   html(
     "div.channel",
-    { "data-at": place, "--hue": hueOf(number) },
+    { "data-at": keysOf(lines), "--hue": hueOf(number) },
     html(
       "div.slots",
       {},

@@ -7,6 +7,11 @@ export interface Placed {
   readonly place?: Place;
 }
 
+export interface Filled extends Placed {
+  /** The lines whose copies fill it. */
+  readonly fills?: readonly Place[];
+}
+
 export interface SourceFile {
   readonly name: string;
   readonly lines: readonly string[];
@@ -36,7 +41,7 @@ export interface LayoutPicture {
 }
 
 /** Some bytes that are in use for some time, in shared memory or in a model's arena. */
-export interface Extent extends Placed {
+export interface Extent extends Filled {
   readonly name: string;
   readonly type: string;
   readonly offset: number;
@@ -64,7 +69,7 @@ export interface WarpRole {
   readonly steps: readonly Step[];
 }
 
-export interface ChannelSummary extends Placed {
+export interface ChannelSummary extends Filled {
   readonly buffers: readonly string[];
   readonly depth: number;
   readonly slotBytes: number;

@@ -4,7 +4,7 @@ import { flow, type Operation, type Region, type Value } from "@core/ir";
 import { formatShape } from "@core/runtime";
 import { block, independent, planSharedMemory, schedule, type Target, thread } from "@dialect/gpu-layout";
 import { counted } from "../quantities.ts";
-import type { ChannelSummary, Extent, LaunchSummary, Step } from "./explanation.ts";
+import type { ChannelSummary, Extent, LaunchSummary, Place, Step } from "./explanation.ts";
 import type { Sources } from "./sources.ts";
 
 const engines = { bulk: "the copy engine", threads: "asynchronous copies", plain: "loads and stores" } as const;
@@ -12,10 +12,16 @@ const engines = { bulk: "the copy engine", threads: "asynchronous copies", plain
 const isStorage = (op: Operation): boolean =>
   op.is(block.Allocate) || op.is(schedule.Ring) || op.is(schedule.Staging) || op.is(block.Barriers);
 
-/** Of the tensor or the buffer that a window, a slot or a barrier lies in. Those that have the same name are numbered. */
-function nameOf(value: Value): string {
+/** The tensor or the buffer that a window, a slot or a barrier lies in. */
+function storageOf(value: Value): Value {
   const op = value.producer;
-  if (op?.is(block.Window) || op?.is(schedule.Slot) || op?.is(block.BarrierAt)) return nameOf(op.operands[0]);
+  return op?.is(block.Window) || op?.is(schedule.Slot) || op?.is(block.BarrierAt) ? storageOf(op.operands[0]) : value;
+}
+
+/** Buffers that have the same name are numbered. */
+function nameOf(part: Value): string {
+  const value = storageOf(part);
+  const op = value.producer;
   const { name = "buffer" } = value;
   const launch = op?.enclosing(thread.Launch);
   const namesakes = launch?.nested.filter((other) => isStorage(other) && other.result.name === value.name) ?? [];
@@ -96,6 +102,14 @@ export function describeSchedule(
     return { name: computes ? "compute" : "copy", firstWarp, warps, registers, steps: stepsIn(role.body) };
   });
 
+  const fillsOf = (rings: readonly Operation[]): Place[] => {
+    const places = launch.nested.flatMap((op) => {
+      if (!(op.is(schedule.CopyAsync) || op.is(schedule.GatherAsync) || op.is(schedule.Deposit))) return [];
+      return rings.includes(storageOf(op.target).producer as Operation) ? (sources.placeOf(op.location) ?? []) : [];
+    });
+    return [...new Set(places)];
+  };
+
   const plan = planSharedMemory(launch, target);
   const length = launch.nested.length;
   const sharedMemory = [...plan.lives].map(([{ op, bytes }, [from, to]]): Extent => {
@@ -109,6 +123,7 @@ export function describeSchedule(
       slots: op.is(schedule.Staging) ? op.warps * op.buffers : ring,
       owner: channelAt(op),
       place: sources.placeOf(op.location),
+      fills: fillsOf([op]),
     };
   });
 
@@ -129,6 +144,7 @@ export function describeSchedule(
       slotBytes: ringsOf(channel).reduce((bytes, { result }) => bytes + block.sharedType(result).bytes, 0),
       description: traits.join(", "),
       place: sources.placeOf(channel.location),
+      fills: fillsOf(ringsOf(channel)),
     };
   };
 
