@@ -10,6 +10,7 @@ import { elementTypeCases } from "./element-types.ts";
 import { fusedCases } from "./fused.ts";
 import { kernelLibraryCases } from "./kernel-library.ts";
 import { kernelCases } from "./kernels.ts";
+import { languageCases } from "./language.ts";
 import { libraryCases } from "./library.ts";
 import { matmulCases } from "./matmul.ts";
 import { messageCases } from "./messages.ts";
@@ -37,6 +38,7 @@ export const caseLists: Readonly<Record<string, readonly Case[]>> = {
   reordering: reorderingCases,
   atomics: atomicCases,
   messages: messageCases,
+  language: languageCases,
   pointers: pointerCases,
   // A card has the time for more of the matrix than a simulator does.
   matrix: productMatrix(Number(process.env.PRODUCT_COMBINATIONS ?? 8)),

@@ -133,6 +133,51 @@ export const messageCases: readonly Case[] = [
     },
   },
   {
+    name: "a failed assertion guards a pointer, a store, a print and an endless loop",
+    run(device) {
+      const parameters = { x: B.input(i32, [4]), at: B.input(i32, [1]), y: B.output(i32, [64], { zeroed: true }) };
+      const follow = blockKernel("follow", parameters, ({ x, at, y }) => {
+        for (const _ of B.grid([1])) {
+          const place = B.load(at);
+          B.store(y, 7);
+          B.assert(place.lt(4), "it lies inside");
+          const left = B.variable(place);
+          for (const _ of B.while(() => left.ne(0))) left.set(left.mod(4).eq(left).select(left.sub(1), left));
+          B.print("reached");
+          B.store(y.add(B.iota([63])).add(1), B.load(x.add(place)));
+        }
+      });
+      const [x, y] = [tensorOf(i32, [4], (at) => 10 + at, device), Tensor.zeros(i32, [64], device)];
+      const run = (place: number) => follow({ x, y, at: Tensor.full(i32, [1], place, device) });
+      const printed = printedBy(device, () =>
+        assert.match(failureOf(device, () => run(2 ** 30)).reason, /lies inside/),
+      );
+      assert.deepEqual(printed, []);
+      assertValues(y, (at) => (at === 0 ? 7 : 0));
+      assert.deepEqual(
+        printedBy(device, () => run(2)),
+        ["(0) reached"],
+      );
+      assertValues(y, (at) => (at === 0 ? 7 : 12));
+    },
+  },
+  {
+    name: "a block that waits for one whose assertion failed stops too",
+    run(device) {
+      const chain = kernel("chain", { flag: T.inout(i32, [1]), y: T.inout(i32, [2]) }, ({ flag, y }) => {
+        for (const [block] of T.grid([2])) {
+          for (const _ of T.while(() => T.atomicAdd(flag.at(0), 0, { order: "acquire" }).lt(block)));
+          T.assert(y.at(block).eq(0), "it starts as zero");
+          y.at(block).set(1);
+          T.atomicAdd(flag.at(0), 1, { order: "release" });
+        }
+      });
+      const y = Tensor.from(i32, [2], [5, 0], device);
+      assert.match(failureOf(device, () => chain({ flag: Tensor.zeros(i32, [1], device), y })).reason, /as zero/);
+      assertValues(y, (at) => [5, 0][at]);
+    },
+  },
+  {
     name: "each role prints for itself",
     run(device) {
       const talk = blockKernel("talk", {}, () => {

@@ -127,7 +127,7 @@ describe.skipIf(!chromiumPath)("in Chromium", () => {
     expect([first, ""]).not.toContain(await focused(".view .line"));
     while (!(await focused()).includes("tma_load")) await press("ArrowDown");
     await press("ArrowLeft");
-    expect(await focused(".source .chosen")).toContain("T.shared(a.");
+    expect(await focused(".source .chosen")).toContain("left = T.shared");
   });
 
   test("the keyboard picks a layout's element, and zoom follows it to the far corner", async () => {
@@ -145,7 +145,7 @@ describe.skipIf(!chromiumPath)("in Chromium", () => {
 
   test("a copy in a pipelined loop lights its buffer and its channel", async () => {
     const page = await open(matmul, "#view=shared memory");
-    await page.locator(".source .line", { hasText: "T.shared(a." }).click();
+    await page.locator(".source .line", { hasText: "left = T.shared" }).click();
     expect(await text("tr.chosen")).toContain("a_shared");
     await follow("pipeline");
     expect(await text(".channel.chosen")).toContain("a_shared");
@@ -155,9 +155,9 @@ describe.skipIf(!chromiumPath)("in Chromium", () => {
     const page = await open("chain.onnx");
     await page.setViewportSize({ width: 1000, height: 860 });
     await page.waitForFunction(() => document.querySelector(".extent > span[hidden]"));
-    const labels = await page.locator(".extent > span:not([hidden])").evaluateAll((spans) =>
-      spans.map((span) => span.offsetWidth <= span.parentElement.clientWidth),
-    );
+    const labels = await page
+      .locator(".extent > span:not([hidden])")
+      .evaluateAll((spans) => spans.map((span) => span.offsetWidth <= span.parentElement.clientWidth));
     expect(labels).toEqual(Array(13).fill(true));
     await page.locator(".launch[data-at]").nth(11).click();
     await page.getByText("open its kernel").click();

@@ -1,5 +1,19 @@
 /** The ways in which an expression grows. Each makes one of about the shape that is asked for, from others that it asks for in turn. */
-import { B, bf16, type DType, f8e4m3, f16, f32, i8, i32, T, type Tile, type Traced, type View } from "tilewright";
+import {
+  B,
+  bf16,
+  type DType,
+  f8e4m3,
+  f16,
+  f32,
+  i8,
+  i32,
+  index,
+  T,
+  type Tile,
+  type Traced,
+  type View,
+} from "tilewright";
 import { sumOver } from "../cases/case.ts";
 import type { Dice } from "./dice.ts";
 import {
@@ -80,6 +94,25 @@ function arithmetic(site: Site, shape: Shape): Expression {
       (x, y) => (x < y ? -y : x),
     ),
   ]);
+}
+
+const activations = {
+  sigmoid: (x: number) => 1 / (1 + Math.exp(-x)),
+  silu: (x: number) => x / (1 + Math.exp(-x)),
+  softplus: (x: number) => Math.log1p(Math.exp(x)),
+  log1p: (x: number) => Math.log1p(x),
+};
+
+/** At these few arguments, no value comes near a tie of the rounding that makes it whole. */
+function activation(site: Site, shape: Shape): Expression {
+  const name = site.dice.pick(Object.keys(activations) as (keyof typeof activations)[]);
+  const shift = name === "log1p" ? 3 : 0;
+  return mapped(
+    [within(3, site.grow(shape, f32))],
+    { dtype: f32, bound: 320 },
+    (x) => x.add(shift)[name]().mul(100).round().add(0),
+    (x) => Math.round(100 * activations[name](x + shift)) + 0,
+  );
 }
 
 function coordinates(site: Site, shape: Shape): Expression {
@@ -209,18 +242,25 @@ function loop(site: Site, shape: Shape, term?: (inner: Site) => Expression): Exp
       ? product(inner, shape, carried)
       : added(within(1000, term?.(inner) ?? inner.grow(shape, dtype)));
   const options = dice.pick([undefined, {}, {}, { stages: 1 }, { stages: 2 }, { stages: 3 }]);
+  const order = dice.pick(["rising", "rising", "rising", "falling", "strided"] as const);
   return {
     ...{ shape, dtype, bound: isSum ? first.bound + count * next.bound : 100 },
     trace(scope) {
       const { fragment, pipelined, serial } = languageOf(site);
       const state = fragment(first.trace(scope).to(dtype));
-      for (const k of options ? pipelined(end.trace(scope), options) : serial(end.trace(scope)))
+      const limit = T.constant(index, end.trace(scope));
+      const step = { rising: 1, falling: -1, strided: scope.counters[0].add(1) }[order];
+      const range = order === "falling" ? ([limit.sub(1), -1] as const) : limit;
+      for (const k of options ? pipelined(range, { ...options, step }) : serial(range, { step }))
         state.set(next.trace(naming(counting(scope, k), name, state)));
       return state.load();
     },
     evaluate(scope) {
       let state = first.evaluate(scope);
-      for (let k = 0; k < end.evaluate(scope); k++) state = next.evaluate(naming(counting(scope, k), name, state));
+      const all = Array.from({ length: Math.max(0, end.evaluate(scope)) }, (_, k) => k);
+      const strided = all.filter((k) => k % (scope.counters[0] + 1) === 0);
+      for (const k of { rising: all, falling: all.toReversed(), strided }[order])
+        state = next.evaluate(naming(counting(scope, k), name, state));
       return state;
     },
   };
@@ -296,6 +336,6 @@ function heldFactor(site: Site, shape: Shape): Expression {
 
 export const waysToGrow = (inBlocks: boolean): ((site: Site, shape: Shape) => Expression)[] => [
   ...[arithmetic, arithmetic, coordinates, combined, rearranged, product, product, loop, loop, loop, branch, reused],
-  heldFactor,
+  ...[heldFactor, activation],
   ...(inBlocks ? [] : [patched]),
 ];

@@ -1,7 +1,10 @@
 import { cpu, reference, simulatorDevice } from "@backend/cpu";
 import { Refusal } from "@core/ir";
-import { type Device, type Opened, once } from "@core/runtime";
+import { type Device, type Opened, once, onDevice } from "@core/runtime";
+import { fillNormal } from "@library/kernels";
 import { type Backend, backendFor, backends } from "./backends.ts";
+
+onDevice.fillNormal = fillNormal;
 
 const simulators = new Map<string, Device>();
 

@@ -1,14 +1,15 @@
 /** Calls of a kernel on made-up values. */
 import { reference as oracle } from "@backend/cpu";
 import { Refusal } from "@core/ir";
-import { type Comparison, type Device, Tensor } from "@core/runtime";
+import { type Comparison, type Device, Tensor, withDerivedSizes } from "@core/runtime";
 import { exampleArguments, type Kernel } from "@frontend/tracer";
 
 export type Sizes = Readonly<Record<string, number>>;
 export type Call = Parameters<Kernel>[0];
 
 /** A tensor for each output. Its bits are all ones, a NaN, so that an element left unwritten shows. */
-export function blankOutputs(kernel: Kernel, sizes: Sizes, device: Device): Record<string, Tensor> {
+export function blankOutputs(kernel: Kernel, stated: Sizes, device: Device): Record<string, Tensor> {
+  const sizes = withDerivedSizes(kernel.signature, stated);
   const outputs = kernel.signature.parameters.flatMap((parameter) => {
     if (parameter.kind !== "tensor" || parameter.role !== "output") return [];
     const shape = parameter.shape.map((extent) => (typeof extent === "number" ? extent : sizes[extent]));

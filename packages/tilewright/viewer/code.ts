@@ -47,6 +47,11 @@ export const code = (
     lines.map((line, number) => {
       const { at, share, title } = decorate(number);
       const gutter = html("span.gutter", { "--share": share, title }, `${number + 1}`);
-      return html(share === 0 ? "div.line.unused" : "div.line", { "data-at": at }, gutter, coloured(line, linksLayouts));
+      return html(
+        share === 0 ? "div.line.unused" : "div.line",
+        { "data-at": at },
+        gutter,
+        coloured(line, linksLayouts),
+      );
     }),
   );

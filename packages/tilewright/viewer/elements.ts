@@ -61,4 +61,5 @@ export const table = (heads: readonly string[], rows: readonly HTMLElement[]): H
 export const cells = (...contents: Child[]): HTMLElement[] => contents.map((content) => html("td", {}, content));
 
 /** For `data-at`: a buffer belongs to the line that makes it, and to those that fill it. */
-export const keysOf = ({ place, fills = [] }: Filled): string | undefined => [place ?? [], fills].flat().join(" ") || undefined;
+export const keysOf = ({ place, fills = [] }: Filled): string | undefined =>
+  [place ?? [], fills].flat().join(" ") || undefined;

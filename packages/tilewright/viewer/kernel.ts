@@ -83,16 +83,7 @@ export function kernelPage(
   const tabs = Object.keys(views).map((view) => link({ view, layout: undefined }, view === current, view));
   const stages = listings.map(({ stage }) => link({ stage }, stage === listing.stage, stage));
   return [
-    html(
-      "div.side",
-      {},
-      html(
-        "div.pane.source",
-        {},
-        origin,
-        sourcePane(explanation, kernel, listing),
-      ),
-    ),
+    html("div.side", {}, html("div.pane.source", {}, origin, sourcePane(explanation, kernel, listing))),
     html(
       "div.side",
       {},

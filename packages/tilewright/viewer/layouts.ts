@@ -154,7 +154,10 @@ function card(picture: LayoutPicture, number: number, waveSize: number): HTMLEle
     event.preventDefault();
     const [down, across] = steps[event.key];
     const within = (at: number, count: number): number => Math.max(0, Math.min(at, count - 1));
-    pick(within(Math.floor(state.cursor / columns) + down, rows) * columns + within((state.cursor % columns) + across, columns));
+    pick(
+      within(Math.floor(state.cursor / columns) + down, rows) * columns +
+        within((state.cursor % columns) + across, columns),
+    );
     scrollToCursor();
   });
 

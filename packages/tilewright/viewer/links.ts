@@ -36,11 +36,14 @@ export function choose(keys: readonly string[], from?: Element | null): void {
 
 export const chosenKeys = (): readonly string[] => chosen;
 
-const stopsIn = (pane: Element): HTMLElement[] => [...pane.querySelectorAll<HTMLElement>("[data-at]:not(path, .unused)")];
+const stopsIn = (pane: Element): HTMLElement[] => [
+  ...pane.querySelectorAll<HTMLElement>("[data-at]:not(path, .unused)"),
+];
 
 /** Makes `stop` the element of its pane that Tab comes to. */
 function rove(pane: Element, stop: HTMLElement | undefined): void {
-  for (const other of pane.querySelectorAll("[data-at][tabindex]")) other.removeAttribute("tabindex");
+  for (const other of pane.querySelectorAll("[data-at][tabindex]"))
+    if (other !== stop) other.removeAttribute("tabindex");
   stop?.setAttribute("tabindex", "0");
 }
 

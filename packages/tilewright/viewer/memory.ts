@@ -12,7 +12,9 @@ export const usedBytes = (extents: readonly Extent[]): number =>
 function fitLabel(box: Element): void {
   const labels = [...box.querySelectorAll("span")];
   for (const label of labels) label.hidden = false;
-  const fitting = labels.find(({ offsetWidth, offsetHeight }) => offsetWidth <= box.clientWidth && offsetHeight <= box.clientHeight);
+  const fitting = labels.find(
+    ({ offsetWidth, offsetHeight }) => offsetWidth <= box.clientWidth && offsetHeight <= box.clientHeight,
+  );
   for (const label of labels) label.hidden = label !== fitting;
 }
 

@@ -117,11 +117,14 @@ function launchView({ kernels }: Explanation, launch: FusedKernel, at: number): 
 
 /** What a launch fuses, to stand above its kernel's source. Launches that differ only in their arrays share a kernel. */
 export function fusedView({ launches }: ModelExplanation, at: number): Child {
-  const sharers = [...launches.keys()].filter((other) => other !== at && launches[other].kernel === launches[at].kernel);
+  const sharers = [...launches.keys()].filter(
+    (other) => other !== at && launches[other].kernel === launches[at].kernel,
+  );
   const links = sharers.map((other) => [" ", html("a", { href: linkTo({ launch: other + 1 }) }, `${other + 1}`)]);
   return [
     html("h2.file", {}, `the fused operations of launch ${at + 1}`),
-    sharers.length > 0 && html("p.hint.sharers", {}, "These launches share its kernel, each with its own arrays:", links),
+    sharers.length > 0 &&
+      html("p.hint.sharers", {}, "These launches share its kernel, each with its own arrays:", links),
     code(launches[at].text.split("\n")),
   ];
 }

@@ -12,7 +12,10 @@ function stepView({ kind, label, place, channel, body }: Step): HTMLElement {
   return html(`div.step.${kind}`, { "data-at": place }, dot, label);
 }
 
-const channelView = ({ buffers, depth, slotBytes, description, ...lines }: ChannelSummary, number: number): HTMLElement =>
+const channelView = (
+  { buffers, depth, slotBytes, description, ...lines }: ChannelSummary,
+  number: number,
+): HTMLElement =>
   html(
     "div.channel",
     { "data-at": keysOf(lines), "--hue": hueOf(number) },

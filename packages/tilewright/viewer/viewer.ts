@@ -19,7 +19,9 @@ function header(shown: number | undefined, launch: number): HTMLElement {
     html("option", { selected: at === shown }, model ? `${name} (${at + 1} of ${kernels.length})` : name),
   );
   const change = ({ target: list }: Event): void =>
-    location.assign(linkTo({ kernel: (list as HTMLSelectElement).selectedIndex, launch: undefined, layout: undefined }));
+    location.assign(
+      linkTo({ kernel: (list as HTMLSelectElement).selectedIndex, launch: undefined, layout: undefined }),
+    );
   return html(
     "header",
     {},
@@ -29,7 +31,11 @@ function header(shown: number | undefined, launch: number): HTMLElement {
         ? html("select", { id: "kernels", change, "aria-label": "kernel" }, options)
         : html("span", {}, kernels[shown].name)),
     html("span.chip.anchor", {}, target.name),
-    html("span.hint", {}, "Click anything to follow it to the other side, and again for the next. The arrow keys do so too."),
+    html(
+      "span.hint",
+      {},
+      "Click anything to follow it to the other side, and again for the next. The arrow keys do so too.",
+    ),
   );
 }
 

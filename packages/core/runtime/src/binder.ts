@@ -5,6 +5,7 @@
 
 import { inspect } from "node:util";
 import { Refusal, type Scalar } from "@core/ir";
+import { deriveSizes, formulasAmong, type SizeFormula } from "./checks/derived-sizes.ts";
 import { checkUnclaimed } from "./claims.ts";
 import type { Argument, Device } from "./device.ts";
 import { scalarConverter } from "./elements.ts";
@@ -59,6 +60,7 @@ class CallChecker {
   readonly #packed: readonly TensorSlot[];
   readonly #scalars: readonly ScalarSlot[];
   readonly #names: ReadonlySet<string>;
+  readonly #formulas: ReadonlyMap<string, SizeFormula>;
   readonly #blank: Readonly<Draft>;
 
   constructor(signature: Signature) {
@@ -75,6 +77,7 @@ class CallChecker {
     );
     const passed = parameters.filter((parameter) => parameter.kind === "scalar" || parameter.role !== "scratch");
     this.#names = new Set([...passed.map(({ name }) => name), ...sizes]);
+    this.#formulas = formulasAmong(sizes);
     this.#blank = [...parameters, ...sizes].map(() => undefined);
   }
 
@@ -174,10 +177,11 @@ class CallChecker {
 
   #takeSizes(named: NamedArguments, args: Draft): void {
     const { parameters, sizes } = this.#signature;
+    const derived = this.#formulas.size > 0 ? this.#derivedSizes(named, args) : undefined;
     for (let index = 0; index < sizes.length; index++) {
       const name = sizes[index];
       const position = parameters.length + index;
-      const given = named[name];
+      const given = named[name] ?? derived?.[name];
       if (given === undefined) {
         if (args[position] !== undefined) continue;
         throw this.#refusal(`${this.#signature.name} needs the size ${name}, which none of the given tensors has`);
@@ -188,6 +192,15 @@ class CallChecker {
       args[position] ??= given;
       if (args[position] !== given) throw new Refusal(`${name} is ${given}, but ${this.#origin(position, args)}`);
     }
+  }
+
+  #derivedSizes(named: NamedArguments, args: Draft): Record<string, number> {
+    const { parameters, sizes } = this.#signature;
+    const known = sizes.map((name, at) => [name, args[parameters.length + at] ?? named[name]] as const);
+    return deriveSizes(
+      this.#formulas,
+      Object.fromEntries(known.flatMap(([name, value]) => (typeof value === "number" ? [[name, value]] : []))),
+    );
   }
 
   /** Blocks run in no order, so what one writes must not be what another reads or writes by a different name. */

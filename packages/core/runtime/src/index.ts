@@ -7,6 +7,8 @@ export { CardDevice, type Toolchain } from "./card/card-device.ts";
 export { DeviceFault } from "./card/faults.ts";
 export type { PooledStorage } from "./card/pool.ts";
 export { type CompileRequest, librariesUnder, VendorCompiler } from "./card/vendor-compiler.ts";
+export { formulasAmong, namesInFormula, type SizeFormula, withDerivedSizes } from "./checks/derived-sizes.ts";
+export { inPlainWords } from "./checks/plain-words.ts";
 export { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 export { argumentsInBytes, inBytes } from "./coded-parameters.ts";
 export { type Comparison, compareTensors, type Tolerance } from "./compare.ts";
@@ -37,6 +39,7 @@ export { Journal, journalLength, journalLogs, recordLength } from "./logs/journa
 export { failedAssertion, type Message, printValues } from "./messages.ts";
 export { attempt, type Opened, once, required } from "./opened.ts";
 export { overlap } from "./overlap.ts";
+export { type NormalFill, normalRecipe, onDevice, scramble } from "./random.ts";
 export { figuresOf, formatReport, type KernelReport, type Report } from "./report.ts";
 export * from "./signature.ts";
 export { Storage, sizeClassOf } from "./storage.ts";

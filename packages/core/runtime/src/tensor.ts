@@ -1,10 +1,10 @@
 import { inspect, types } from "node:util";
-import { bool, type DType, isFloat, Refusal, type Scalar, u8 } from "@core/ir";
+import { bool, type DType, isCoded, isFloat, Refusal, type Scalar, u8 } from "@core/ir";
 import { checkUnclaimed, isClaimed, queueInTurn } from "./claims.ts";
 import type { Device } from "./device.ts";
 import { bytesFor, decodeElements, elementBytes, encodeArray, encodeElements, type Values } from "./elements.ts";
 import { overlap, overlapsItself } from "./overlap.ts";
-import { normalSequence } from "./random.ts";
+import { fewestOnDevice, normalSequence, onDevice, scramble } from "./random.ts";
 import { rankLimit, sizeLimit, type TensorFacts } from "./signature.ts";
 import { hostBytes, type Storage, storageAlignment } from "./storage.ts";
 import {
@@ -132,7 +132,20 @@ export class Tensor<D extends DType = DType> implements Disposable {
     checkType(dtype, shape);
     if (!isFloat(dtype)) throw new Refusal(`random values are normal, and need a float type, not ${dtype.name}`);
     const { seed = 0, scale = 1 } = options;
-    const next = normalSequence(seed);
+    const size = elementCount(shape);
+    const isCompiled = device.info !== undefined || device.target.processor !== undefined;
+    if (onDevice.fillNormal && isCompiled && !isCoded(dtype) && size >= fewestOnDevice && size <= sizeLimit) {
+      const tensor = Tensor.empty(dtype, shape, device);
+      try {
+        onDevice.fillNormal(tensor, scramble(seed), scale);
+        return tensor;
+      } catch (error) {
+        tensor.dispose();
+        // A card with no compiler still holds tensors, and the host makes the same values.
+        if (!(error instanceof Refusal)) throw error;
+      }
+    }
+    const next = normalSequence(scramble(seed));
     return Tensor.from(dtype, shape, () => next() * scale, device);
   }
 

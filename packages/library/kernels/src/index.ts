@@ -1,1 +1,2 @@
 export { graphKernels } from "./graph/library.ts";
+export { fillNormal } from "./random-normal.ts";

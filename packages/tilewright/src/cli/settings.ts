@@ -1,6 +1,6 @@
 /** What the shared flags mean. */
 import { Refusal } from "@core/ir";
-import type { Device } from "@core/runtime";
+import { type Device, withDerivedSizes } from "@core/runtime";
 import type { Kernel } from "@frontend/tracer";
 import { chooseDevice } from "../devices.ts";
 import type { Call, Sizes } from "../example.ts";
@@ -44,7 +44,7 @@ export function statedSizes({ signature: { name, sizes } }: Kernel, { dim = new 
 
 /** The stated sizes, and the first example's for the rest. */
 export function chosenSizes(kernel: Kernel, flags: KernelFlags, needed = kernel.signature.sizes): Sizes {
-  const sizes = { ...kernel.options.examples?.[0], ...statedSizes(kernel, flags) };
+  const sizes = withDerivedSizes(kernel.signature, { ...kernel.options.examples?.[0], ...statedSizes(kernel, flags) });
   const missing = needed.filter((size) => sizes[size] === undefined);
   if (missing.length === 0) return sizes;
   throw new Refusal(`${kernel.signature.name} has no value for ${missing.join(", ")}`, {

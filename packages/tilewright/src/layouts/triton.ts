@@ -1,6 +1,7 @@
 /** Triton's layout attributes, each built by our own constructors. */
 import { accumulatorFragment, aFragment, bFragment } from "@backend/cuda";
 import { Refusal } from "@core/ir";
+import { inPlainWords } from "@core/runtime";
 import {
   accumulatorLayout,
   binaryPart,
@@ -49,7 +50,7 @@ const matrixFields = { warpsPerCTA: z.tuple([count, count]), CGALayout: clusterO
 const parent = z.instanceof(TritonAttribute, { error: "expected a layout" });
 
 function fieldsOf<Fields extends z.ZodRawShape>({ kind, fields }: TritonAttribute, expected: Fields) {
-  const parsed = z.strictObject(expected).safeParse(fields);
+  const parsed = z.strictObject(expected).safeParse(fields, inPlainWords);
   if (parsed.success) return parsed.data;
   const [{ path, message }] = parsed.error.issues;
   throw new Refusal(`#ttg.${kind} has a bad field${path.length > 0 ? ` ${String(path[0])}` : ""}: ${message}`);

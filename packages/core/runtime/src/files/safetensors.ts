@@ -9,6 +9,7 @@
 import { dirname, isAbsolute, join } from "node:path";
 import { type DType, dtypes, index, Refusal } from "@core/ir";
 import * as z from "zod";
+import { inPlainWords } from "../checks/plain-words.ts";
 import type { Device } from "../device.ts";
 import { bytesFor } from "../elements.ts";
 import type { Opened } from "../opened.ts";
@@ -42,7 +43,7 @@ function readHeader(file: TensorFile): { readonly entries: [string, unknown][]; 
 }
 
 function readEntry(file: TensorFile, dataStart: number, name: string, json: unknown, device: Device): Opened<Tensor> {
-  const entry = entrySchema.safeParse(json);
+  const entry = entrySchema.safeParse(json, inPlainWords);
   if (!entry.success) {
     const [{ path, message }] = entry.error.issues;
     throw new Refusal(`its header is wrong at ${[name, ...path].join(".")}: ${message}`);
@@ -74,7 +75,7 @@ function readIndex({ byteLength, read }: TensorFile): Record<string, string> {
   if (byteLength > headerLimit) throw new Refusal(`this has ${byteLength} bytes, and an index has at most 100 MB`);
   const text = decodeText(read(0, byteLength, "the index"));
   try {
-    return indexSchema.parse(JSON.parse(text)).weight_map;
+    return indexSchema.parse(JSON.parse(text), inPlainWords).weight_map;
   } catch (error) {
     const [issue] = error instanceof z.ZodError ? error.issues : [];
     throw new Refusal(

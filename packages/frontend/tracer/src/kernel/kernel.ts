@@ -10,6 +10,7 @@ import {
   type TargetInfo,
   Tensor,
   type Variant,
+  withDerivedSizes,
 } from "@core/runtime";
 import { createProgram, type ProgramOp, signatureOf, TensorType } from "@dialect/gpu-layout/block";
 import { callUsers, entryPoint } from "../calls/entry-points.ts";
@@ -28,6 +29,7 @@ import {
   signatureFor,
   specialise,
 } from "./parameters.ts";
+import { requireFormulas } from "./size-formulas.ts";
 
 type NamedSizes = Readonly<Record<string, number>>;
 
@@ -82,7 +84,9 @@ export function kernelMaker(lower: (program: ProgramOp) => void, advice?: Advice
     const signature = signatureFor(name, parameters);
     const trace = (target: TargetInfo, staticValues: readonly number[]): ProgramOp => {
       const program = createProgram(inBytes(specialise(signature, staticValues)), undefined, location);
-      Trace.record(program, target, () => watching(advice, () => runBody(body, program, signature, staticValues)));
+      Trace.record(program, target, () =>
+        watching(advice, () => runBody(body, parameters, program, signature, staticValues)),
+      );
       return program;
     };
     return createKernel({ signature, trace, lower }, options);
@@ -91,6 +95,7 @@ export function kernelMaker(lower: (program: ProgramOp) => void, advice?: Advice
 
 function runBody<P extends Declarations>(
   body: Body<P>,
+  declared: P,
   program: ProgramOp,
   { parameters, sizes }: KernelSignature,
   staticValues: readonly number[],
@@ -105,6 +110,7 @@ function runBody<P extends Declarations>(
     Object.fromEntries(parameters.map(({ name }, at) => [name, values[at]])),
     Object.fromEntries(sizes.map((name, at) => [name, values[parameters.length + at]])),
   ] as Parameters<Body<P>>;
+  requireFormulas(declared, args[1]);
   callUsers("a kernel's body", body, ...args);
 }
 
@@ -150,8 +156,9 @@ function createKernel<P extends Declarations>(source: Source, options: KernelOpt
     return binding;
   }
 
-  const staticValues = (given: NamedSizes = {}): number[] =>
+  const staticValues = (stated: NamedSizes = {}): number[] =>
     signature.staticSizes.map((name) => {
+      const given = withDerivedSizes(signature, stated);
       if (Number.isInteger(given[name]) && given[name] >= 0) return given[name];
       throw new Refusal(`${signature.name} cannot be traced without a value for its static size ${name}`);
     });

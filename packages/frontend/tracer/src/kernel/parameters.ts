@@ -1,6 +1,14 @@
 /** How a kernel declares its parameters, and the types that follow for its body and for its callers. */
-import { type DType, index, isCoded, refuse } from "@core/ir";
-import { type Parameter, type Signature, sizeLimit, type Tensor, type TensorRole } from "@core/runtime";
+import { callerLocation, type DType, index, isCoded, type Location, refuse } from "@core/ir";
+import {
+  formulasAmong,
+  namesInFormula,
+  type Parameter,
+  type Signature,
+  sizeLimit,
+  type Tensor,
+  type TensorRole,
+} from "@core/runtime";
 import { checkOptions, option, optionsOf } from "../values/options.ts";
 import { checkDType } from "../values/promotion.ts";
 import type { Tile, View } from "../values/traced.ts";
@@ -24,6 +32,8 @@ export interface Declaration<
   readonly dtype: D;
   readonly shape: Shape;
   readonly zeroed: boolean;
+  /** @internal */
+  readonly location?: Location;
 }
 
 export type Declarations = Readonly<Record<string, Declaration>>;
@@ -48,8 +58,12 @@ type ArgumentFor<Declared extends Declaration> = Declared["role"] extends "scala
   ? ScalarArgument<Declared["dtype"]>
   : Tensor<Declared["dtype"]>;
 
-/** The value of each named size. */
-export type Sizes<P extends Declarations> = { readonly [Name in SizeNames<P>]: number };
+type Formula = `${string}${"+" | "-" | "*" | "/"}${string}`;
+
+/** The value of each named size. One that is a formula in the others may be left out. */
+export type Sizes<P extends Declarations> = { readonly [Name in Exclude<SizeNames<P>, Formula>]: number } & {
+  readonly [Name in Extract<SizeNames<P>, Formula>]?: number;
+};
 
 /** What a caller passes. An output may be left out, and a size need be given only if no tensor passed has it. */
 export type Arguments<P extends Declarations> = string extends keyof P
@@ -92,7 +106,7 @@ function tensor<R extends TensorRole, D extends DType, Shape extends DeclaredSha
   const row = shape.at(-1) ?? 1;
   if (typeof row === "number" && (row * dtype.bits) % 8 !== 0 && isCoded(dtype))
     refuse(`a row of ${row} elements of ${dtype.name} is not whole bytes`, "pad the last axis");
-  return { role, dtype, shape, zeroed };
+  return { role, dtype, shape, zeroed, location: callerLocation() };
 }
 
 export const declarations = {
@@ -128,7 +142,10 @@ export function signatureFor(name: string, declared: Declarations): KernelSignat
     return { kind: "tensor", name, dtype, shape, role, zeroed };
   });
   const extents = Object.values(declared).flatMap(({ shape }) => shape);
-  const staticSizes = [...new Set(extents.flatMap((extent) => (typeof extent === "object" ? extent.static : [])))];
+  const marked = extents.flatMap((extent) => (typeof extent === "object" ? extent.static : []));
+  const formulas = formulasAmong([...marked, ...extents.filter((extent) => typeof extent === "string")]);
+  const follows = [...formulas].filter(([, formula]) => namesInFormula(formula).every((size) => marked.includes(size)));
+  const staticSizes = [...new Set([...marked, ...follows.map(([size]) => size)])];
   const dynamic = new Set(
     extents.filter((extent) => typeof extent === "string").filter((size) => !staticSizes.includes(size)),
   );

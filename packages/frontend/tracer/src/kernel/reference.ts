@@ -1,6 +1,14 @@
 /** Runs a kernel on its examples, and compares it with its reference. */
 import { type DType, type DTypeName, isBigInteger, isFloat, Refusal, type Scalar } from "@core/ir";
-import { type Comparison, compareTensors, type Device, isIncoming, Tensor, type Tolerance } from "@core/runtime";
+import {
+  type Comparison,
+  compareTensors,
+  type Device,
+  isIncoming,
+  Tensor,
+  type Tolerance,
+  withDerivedSizes,
+} from "@core/runtime";
 import type { Kernel } from "./kernel.ts";
 import type { HostArray, SizesOf } from "./kernel-options.ts";
 import type { Arguments, Declarations } from "./parameters.ts";
@@ -27,7 +35,8 @@ export function exampleArguments<P extends Declarations>(
   device: Device,
 ): Arguments<P> {
   const { signature, options } = kernel;
-  const made: Record<string, unknown> = { ...sizes, ...options.inputs?.(sizes, device) };
+  const all = withDerivedSizes(signature, sizes as Readonly<Record<string, number>>);
+  const made: Record<string, unknown> = { ...all, ...options.inputs?.(all as SizesOf<P>, device) };
   const missing = signature.sizes.find((name) => made[name] === undefined);
   if (missing !== undefined) throw new Refusal(`this example of ${signature.name} lacks the size ${missing}`);
   for (const [seed, parameter] of signature.parameters.entries()) {
@@ -83,5 +92,5 @@ export function sizesIn(
     for (const [axis, extent] of parameter.shape.entries())
       if (typeof extent === "string") sizes.set(extent, tensor.shape[axis]);
   }
-  return Object.fromEntries(sizes);
+  return withDerivedSizes(signature, Object.fromEntries(sizes));
 }

@@ -2,6 +2,7 @@
 import { arith, refuse, type Value } from "@core/ir";
 import { entryPoints } from "../calls/entry-points.ts";
 import { refuseSubscripts } from "../calls/subscripts.ts";
+import { log1p, sigmoid, silu, softplus } from "./activations.ts";
 import {
   anything,
   binary,
@@ -114,6 +115,21 @@ export abstract class Arithmetic {
   }
   erf(): Tile {
     return this.#map(arith.Erf, floats);
+  }
+  /** log(1 + this), with all its digits near zero. */
+  log1p(): Tile {
+    return this.tileOf(log1p(this.toValue()));
+  }
+  sigmoid(): Tile {
+    return this.tileOf(sigmoid(this.toValue()));
+  }
+  /** this · sigmoid(this) */
+  silu(): Tile {
+    return this.tileOf(silu(this.toValue()));
+  }
+  /** log(1 + exp(this)), which overflows nowhere. */
+  softplus(): Tile {
+    return this.tileOf(softplus(this.toValue()));
   }
   floor(): Tile {
     return this.tileOf(roundWith(arith.Floor, this.toValue()));

@@ -1,6 +1,7 @@
 /** The options of the languages' words and of the library's kernels. One that is misspelt is refused, and never ignored. */
 
 import { refuse } from "@core/ir";
+import { inPlainWords } from "@core/runtime";
 import * as z from "zod";
 import { isLiteral, type Literal } from "./promotion.ts";
 import type { Operand } from "./traced.ts";
@@ -30,7 +31,7 @@ export function checkOptions<Schema extends z.ZodObject>(
   owner: string,
 ): z.output<Schema> {
   // A schema is used a few times in a trace, which does not repay compiling it.
-  const { data, error } = schema.safeParse(given, { jitless: true });
+  const { data, error } = schema.safeParse(given, { jitless: true, ...inPlainWords });
   if (!error) return data;
   const [issue] = error.issues;
   const known = `its options are ${Object.keys(schema.shape).join(", ")}`;

@@ -1,5 +1,5 @@
 /** Grids, loops, branches and requirements. */
-import { bool, callerLocation, flow, index, onBehalfOf, type Region, refuse, type Value } from "@core/ir";
+import { arithmetic, bool, callerLocation, flow, index, onBehalfOf, type Region, refuse, type Value } from "@core/ir";
 import { Grid, Require, requestedStages } from "@dialect/gpu-layout/block";
 import * as z from "zod";
 import { callUsers } from "../calls/entry-points.ts";
@@ -53,12 +53,21 @@ export function grid<const Extents extends readonly Index[]>(
 export type Range = Index | readonly [start: Index, end: Index];
 
 export interface SerialOptions {
-  readonly step?: number;
+  /** A negative one counts down to just above the end. One that is 0 at run time gives no iteration. */
+  readonly step?: Index;
   /** How many copies of the body the generated loop holds. */
   readonly unroll?: number;
 }
 
-const serialOptions = z.strictObject({ step: z.int().positive().default(1), unroll: option.count });
+const serialOptions = z.strictObject({
+  step: z
+    .custom<Index>(
+      (step) => step instanceof Traced || (Number.isSafeInteger(step) && step !== 0),
+      "it must be a whole number other than 0, or a traced one",
+    )
+    .default(1),
+  unroll: option.count,
+});
 
 function countedLoop(
   range: Range,
@@ -67,8 +76,16 @@ function countedLoop(
 ): Iterable<Tile> {
   const bounds = range instanceof Traced || !Array.isArray(range) ? [0, range as Index] : range;
   if (bounds.length !== 2) refuse("a loop takes a count, or [start, end]");
-  const [lower, upper] = bounds.map(indexOf);
-  const fields = { lower, upper, step: indexValue(step), initial: [], unroll };
+  if (typeof step === "number" && step < 0 && bounds !== range)
+    refuse("a loop that counts down takes [start, end]", "for n − 1 down to 0, write [n.sub(1), -1]");
+  const [start, end] = bounds.map(indexOf);
+  // The IR's loops rise by a known step. Any other counts its iterations, and computes its variable from that.
+  const stride = typeof step === "number" && step > 0 ? undefined : indexOf(step);
+  const { ceilDiv, sub } = arithmetic(here());
+  const counting = stride
+    ? { lower: indexValue(0), upper: ceilDiv(sub(end, start), stride), step: indexValue(1) }
+    : { lower: start, upper: end, step: indexOf(step) };
+  const fields = { ...counting, initial: [], unroll };
   return tracedLoop({
     kind: "loop",
     create() {
@@ -76,7 +93,10 @@ function countedLoop(
       annotate?.(loop);
       return loop.body;
     },
-    begin: (body) => new Tile(body.addArgument(index, "i")),
+    begin(body) {
+      const [counter, { add, mul }] = [body.addArgument(index, "i"), arithmetic(here())];
+      return new Tile(stride ? add(start, mul(counter, stride)) : counter);
+    },
     end: () => here().create(flow.Yield, { values: [] }),
   });
 }

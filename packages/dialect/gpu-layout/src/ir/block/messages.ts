@@ -27,7 +27,7 @@ export const Print = defineOp("block.print", {
   effects: ordered,
 });
 
-/** Makes the launch an error, with `text`, unless every element of `condition` is true. The block may run on. */
+/** Makes the launch an error, with `text`, unless every element of `condition` is true. The block then has no more effect. */
 export const Assert = defineOp("block.assert", {
   operands: { condition: "one" },
   attributes: { text: attribute.string },

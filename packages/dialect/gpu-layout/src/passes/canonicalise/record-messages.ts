@@ -9,6 +9,7 @@ import {
   buildIf,
   elementOf,
   f64,
+  flow,
   i32,
   isFloat,
   type Pass,
@@ -18,10 +19,12 @@ import {
 import { journalLength, journalLogs, type Message, recordLength } from "@core/runtime";
 import { Assert, gridPointOf, type MessageOp, messageOf, Print } from "../../ir/block/messages.ts";
 import { addTensorParameter, type ProgramOp } from "../../ir/block/program.ts";
+import { teamOf } from "../../ir/block/roles.ts";
 import { Atomic, Scatter } from "../../ir/block/scatter.ts";
 import { Iota, Item, Reduce } from "../../ir/block/tiles.ts";
 import { isTile, TileType, tileType } from "../../ir/block/types.ts";
 import { product } from "../../layout/extent.ts";
+import { stopAtFailures } from "./stop-at-failures.ts";
 
 const spread = (builder: Builder, scalar: Value, shape: readonly number[]): Value =>
   builder.value(arith.Splat, { scalar }, new TileType(elementOf(scalar.type), shape));
@@ -40,17 +43,26 @@ function asWords(builder: Builder, value: Value): Value {
   return builder.value(arith.Bitcast, { source: cast(value, f64), to: u64 });
 }
 
-function append(builder: Builder, journal: Value, message: Message, fields: readonly Value[]): void {
-  const { add, min, less, cast, number, all } = arithmetic(builder);
-  const { counter, start, capacity } = journalLogs[message.kind];
-  const one = (scalar: Value): Value => spread(builder, scalar, [1]);
-  const used = builder.value(Atomic, {
-    ...{ base: journal, flat: true, indices: [one(number(counter, i32))], mask: one(all([])) },
-    ...{ kind: "add", value: one(number(recordLength(message), u64)), order: "relaxed", scope: "device" },
+const single = (builder: Builder, scalar: Value): Value => spread(builder, scalar, [1]);
+
+/** Asks a log for so many words, and gives how many had been asked for before. */
+function reserve(builder: Builder, journal: Value, kind: Message["kind"], words: number): Value {
+  const { number, all } = arithmetic(builder);
+  const one = (scalar: Value): Value => single(builder, scalar);
+  const source = builder.value(Atomic, {
+    ...{ base: journal, flat: true, indices: [one(number(journalLogs[kind].counter, i32))], mask: one(all([])) },
+    ...{ kind: "add", value: one(number(words, u64)), order: "relaxed", scope: "device" },
   });
-  let next = add(cast(min(builder.value(Item, { source: used }), capacity), i32), start);
+  return builder.value(Item, { source });
+}
+
+function append(builder: Builder, journal: Value, message: Message, fields: readonly Value[]): void {
+  const { add, min, less, cast } = arithmetic(builder);
+  const { start, capacity } = journalLogs[message.kind];
+  const used = reserve(builder, journal, message.kind, recordLength(message));
+  let next = add(cast(min(used, capacity), i32), start);
   for (const field of fields) {
-    const tile = isTile(field) ? field : one(field);
+    const tile = isTile(field) ? field : single(builder, field);
     const { shape } = tileType(tile);
     const offsets = add(positions(builder, shape), spread(builder, next, shape));
     const mask = less(offsets, start + capacity);
@@ -71,7 +83,8 @@ function firstFalse(builder: Builder, condition: Value): Value {
   return builder.value(Item, { source: least });
 }
 
-function record(op: MessageOp, number: number, journal: Value): void {
+/** `variable` is the flag of an assertion's team. */
+function record(op: MessageOp, number: number, journal: Value, variable: Value | undefined): void {
   const builder = Builder.before(op);
   const math = arithmetic(builder);
   const message = messageOf(op);
@@ -80,6 +93,7 @@ function record(op: MessageOp, number: number, journal: Value): void {
     const position = firstFalse(builder, op.condition);
     const hasFailed = math.less(position, product(message.shape));
     buildIf(builder, hasFailed, (inner) => append(inner, journal, message, [...head, position]));
+    if (variable) builder.create(flow.Write, { variable, value: math.lessEqual(product(message.shape), position) });
   } else {
     append(builder, journal, message, [...head, ...op.values]);
   }
@@ -101,7 +115,10 @@ function recordAll(program: ProgramOp, ops: readonly MessageOp[]): void {
     { unitAxis: 0, alignment: 8, wide: false },
   );
   program.update({ messages: messages.map(asAttribute) });
-  for (const [number, op] of ops.entries()) record(op, number, journal);
+  const poll = (builder: Builder): Value => arithmetic(builder).less(0, reserve(builder, journal, "assert", 0));
+  const asserting = new Set(ops.filter((op) => op.is(Assert)).map(teamOf));
+  const flags = new Map([...asserting].map((team) => [team, stopAtFailures(team, poll)]));
+  for (const [number, op] of ops.entries()) record(op, number, journal, flags.get(teamOf(op)));
 }
 
 export const recordMessages: Pass<unknown, ProgramOp> = {
