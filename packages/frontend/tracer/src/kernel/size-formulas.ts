@@ -1,10 +1,14 @@
 /** What a size such as `K/2` requires of a call. */
 import { onBehalfOf } from "@core/ir";
 import { formulasAmong, type SizeFormula } from "@core/runtime";
+import { Require } from "@dialect/gpu-layout/block";
 import { indexValue } from "../values/coordinate.ts";
+import { here } from "../values/trace.ts";
 import { Tile } from "../values/traced.ts";
-import { requirement } from "../words/control.ts";
 import type { Declarations } from "./parameters.ts";
+
+const requirement = (holds: Tile, message: string): unknown =>
+  here().create(Require, { condition: holds.toValue(), message });
 
 /** Each requirement stands for the line that first declares its size. */
 export function requireFormulas(declared: Declarations, sizes: Readonly<Record<string, Tile | number>>): void {
