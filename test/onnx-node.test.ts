@@ -125,7 +125,7 @@ test.for([
     if (!existsSync(archive)) console.warn(`Skipping ONNX's operator tests: ../shared/${set}.tar.xz is not here`);
     skip(!existsSync(archive));
     const root = mkdtempSync(join(tmpdir(), "tilewright-onnx-node-"));
-    onTestFinished(() => rmSync(root, { recursive: true }));
+    onTestFinished(() => rmSync(root, { recursive: true }), 60_000);
     execFileSync("tar", ["-xf", archive, "-C", root, "--strip-components=1"]);
 
     const warn = vi.spyOn(process, "emitWarning");

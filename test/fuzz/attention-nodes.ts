@@ -1,4 +1,4 @@
-import { i32, i64 } from "tilewright";
+import { f32, i32, i64 } from "tilewright";
 import type { Drawing, NodeMakers } from "./drawing.ts";
 
 /** Numbers of keys, a matrix, or a matrix for each sequence. */
@@ -22,11 +22,16 @@ export const attentions: NodeMakers = {
     const [batch, total] = [past > 0 && length > 1 ? 1 : between(1, 3), past + length];
     const [isPacked, rotates, room] = [bit(), bit(), past + (past > 0 ? pick(0, 0, length + 3) : 0)];
     const news = (count: number) => real([batch, length, count * size]);
+    // ONNX Runtime keeps what lies past `total` only if past and present are one buffer, which a session's run cannot ask for.
+    const cache = () =>
+      of(f32, [batch, groups, room, size], (at) =>
+        Math.floor(at / size) % room < total ? between(-999, 999) / 999 : 0,
+      );
     const lasts = of(i32, [batch], (at) => total - 1 - (at > 0 && past > 0 ? between(0, past) : 0));
     return {
       inputs: [
         ...(isPacked ? [news(heads + 2 * groups), undefined, undefined] : [news(heads), news(groups), news(groups)]),
-        ...[0, 1].map(() => real([batch, groups, room, size])),
+        ...[0, 1].map(cache),
         lasts,
         of(i32, [], () => total),
         ...[0, 1].map(() => (rotates ? weight([128, size / 2]) : undefined)),

@@ -15,6 +15,7 @@ import {
 } from "tilewright";
 import { assertValues, type Formula, sumOver, tensorOf } from "../cases/case.ts";
 import { assertRandomGraph } from "./agreement.ts";
+import { cacheCases } from "./caches.ts";
 import { controlCases } from "./control.ts";
 import { convolutionCases } from "./convolutions.ts";
 import { decodingCases } from "./decoding.ts";
@@ -309,6 +310,7 @@ export const graphCases: readonly GraphCase[] = [
   ...ownKernelCases,
   ...freeSizeCases,
   ...decodingCases,
+  ...cacheCases,
   ...controlCases,
   ...convolutionCases,
   ...indexCases,

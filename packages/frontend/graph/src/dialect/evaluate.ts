@@ -121,8 +121,9 @@ function cumsum({ element, shape }: ArrayType, source: Cells, out: Cells): void 
 }
 
 /** Pairs each element of the listed rows with its position in the table, where the table has that row. */
-function forEachListed(table: Value, rows: Cells, visit: (listed: number, inTable: number) => void): void {
-  const [height, width] = shapeOf(table);
+function forEachListed(table: Cells, rows: Cells, list: Cells, visit: (listed: number, inTable: number) => void): void {
+  const width = list.length / rows.length;
+  const height = table.length / width;
   for (let at = 0; at < rows.length; at++) {
     const row = Number(rows[at]);
     if (row < 0 || row >= height) continue;
@@ -135,7 +136,9 @@ function scatter(table: Value, kind: block.ReductionKind | "replace", operands: 
   const { element } = arrayType(table);
   const combine: Combine = kind === "replace" ? (_, next) => next : combinerFor(kind, element);
   const totals = new Map<number, Scalar>();
-  forEachListed(table, rows, (listed, at) => totals.set(at, combine(totals.get(at) ?? initial[at], updates[listed])));
+  forEachListed(initial, rows, updates, (listed, at) =>
+    totals.set(at, combine(totals.get(at) ?? initial[at], updates[listed])),
+  );
   for (let at = 0; at < out.length; at++) out[at] = initial[at];
   for (const [at, total] of totals) out[at] = settle(total, element);
 }
@@ -269,7 +272,7 @@ function apply(op: Operation, operands: readonly Cells[], device?: Device): Cell
   else if (op.is(graph.Concat)) concat(op, operands, out);
   else if (op.is(graph.Reduce)) reduce(op, first, out);
   else if (op.is(graph.Cumsum)) cumsum(arrayType(op.source), first, out);
-  else if (op.is(graph.Gather)) forEachListed(op.table, second, (listed, at) => (out[listed] = first[at]));
+  else if (op.is(graph.Gather)) forEachListed(first, second, out, (listed, at) => (out[listed] = first[at]));
   else if (op.is(graph.Scatter)) scatter(op.table, op.kind, operands, out);
   else if (op.is(graph.Matmul)) matmul(op.result, first, second, out);
   else if (op.is(graph.Attend)) attend(op, first, second, out);

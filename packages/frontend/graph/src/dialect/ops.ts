@@ -37,7 +37,7 @@ import { bytesFor, footprint } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { exampleOf } from "../sizes/decisions.ts";
 import { evaluated, isSameShape, type Shape } from "../sizes/shape.ts";
-import { floorDiv, isNumber, minus, plus, type Size, Symbolic, sumOf, times } from "../sizes/size.ts";
+import { exactQuotient, floorDiv, isNumber, minus, plus, type Size, Symbolic, sumOf, times } from "../sizes/size.ts";
 import { Callee, typeOf } from "./callee.ts";
 import { partCount } from "./parts.ts";
 import { Step } from "./step.ts";
@@ -146,32 +146,37 @@ export const Cumsum = defineOp("graph.cumsum", {
   verify: ({ source }) => checkRows(source),
 });
 
-const checkTable = (table: Value, rows: Value): string | false =>
-  !(
-    arrayType(table).shape.length === 2 &&
-    arrayType(rows).shape.length === 1 &&
-    [i32, i64].some((type: DType) => type === arrayType(rows).element)
-  ) && "it takes a matrix, and a list of rows in i32 or i64";
+const isRowList = (rows: Value): boolean =>
+  arrayType(rows).shape.length === 1 && [i32, i64].some((type: DType) => type === arrayType(rows).element);
 
-const rowsOf = (table: Value, rows: Value): ArrayType =>
-  new ArrayType(arrayType(table).element, [arrayType(rows).size, arrayType(table).shape[1]]);
+const rowsOf = (matrix: Value, rows: Value): ArrayType =>
+  new ArrayType(arrayType(matrix).element, [arrayType(rows).size, arrayType(matrix).shape[1]]);
 
 /** Those rows of a matrix. A row that it does not have is zeros. */
 export const Gather = defineOp("graph.gather", {
   operands: { table: "one", rows: "one" },
   results: ({ table, rows }) => [rowsOf(table, rows)],
-  verify: ({ table, rows }) => checkTable(table, rows),
+  verify: ({ table, rows }) =>
+    !(arrayType(table).shape.length === 2 && isRowList(rows)) && "it takes a matrix, and a list of rows in i32 or i64",
 });
 
-/** The matrix with those rows updated, in order. A row that it does not have is left out. Of two that `replace` one, either wins. */
+/**
+ * The table with those rows updated, in order. Whatever its shape, it counts as rows as wide as the updates. A row that it does not
+ * have is left out. Of two that `replace` one, either wins.
+ */
 export const Scatter = defineOp("graph.scatter", {
   operands: { table: "one", rows: "one", updates: "one" },
   attributes: { kind: oneOf("replace", ...block.reductionKinds) },
   results: ({ table }) => [table.type],
-  verify: ({ table, rows, updates }) =>
-    checkTable(table, rows) ||
-    (!sameType(updates.type, rowsOf(table, rows)) && "it has one row of updates for each that it names"),
+  verify({ table, rows, updates }) {
+    const [{ element, size }, { shape }] = [arrayType(table), arrayType(updates)];
+    if (!isRowList(rows)) return "it takes a list of rows in i32 or i64";
+    if (shape.length !== 2 || !sameType(updates.type, rowsOf(updates, rows).withElement(element)))
+      return "it has one row of updates for each that it names";
+    return size !== 0 && exactQuotient(size, shape[1]) === undefined && "its table is whole rows";
+  },
 });
+export type ScatterOp = OpOf<typeof Scatter>;
 
 /**
  * Its source, each element of which must lie from `least` to `greatest`, or else the run is rejected. Integers are indices into an

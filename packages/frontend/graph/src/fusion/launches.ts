@@ -24,7 +24,9 @@ function launchOf({ root, members }: Group): Launch {
     .flatMap(({ operands }) => operands)
     .filter(({ producer }) => !producer || !members.has(producer));
   const call = root.definedBy(Call);
-  const isPointwise = [...members].every((op) => !(hasOwnSchedule(op) || op.is(Reduce)));
+  const replacesInPlace = (op: Operation): boolean =>
+    op.is(Scatter) && op.kind === "replace" && buffers.includes(op.table);
+  const isPointwise = [...members].every((op) => replacesInPlace(op) || !(hasOwnSchedule(op) || op.is(Reduce)));
   const reduction = [...members].some(hasOwnSchedule) ? undefined : [...members].find((op) => op.is(Reduce));
   const totals = reduction && sizeOfArray(reduction.result) === sizeOfArray(root) ? reduction : undefined;
   return { roots: call?.results ?? [root], members, buffers: new Set(buffers), isPointwise, totals };
@@ -42,6 +44,7 @@ const codeSizeOfLaunch = ({ roots, members }: Launch): number => branchSize * ro
 /** Whether a launch only does arithmetic on each element of what another gives, as the rounded copy of an output does. */
 const follows = ({ roots, members, buffers }: Launch, earlier: Launch): boolean =>
   [...members].every((op) => op.definition.elementwise || op.is(arith.Splat)) &&
+  earlier.roots.every((given) => !(given.definedBy(Scatter) && buffers.has(given))) &&
   roots.every((root) => earlier.roots.some((given) => buffers.has(given) && sizeOfArray(given) === sizeOfArray(root)));
 
 /** Pointwise neighbours that read one buffer share a launch, as the rotations of queries and of keys do. */

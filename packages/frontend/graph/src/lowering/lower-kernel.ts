@@ -108,7 +108,7 @@ function lowerPlainly(kernel: KernelOp, target: TargetInfo): Omit<LoweredKernel,
   return { program, args, sizes: sizes.taken, scratch };
 }
 
-/** What a user's kernel expects to find in a result: a buffer's elements, or else zeros. */
+/** What a user's kernel or a scatter expects to find in a result: a buffer's elements, or else zeros. */
 interface Preload {
   readonly result: Value;
   readonly from?: Value;
@@ -143,7 +143,11 @@ export function loweringOf(kernel: KernelOp, target: TargetInfo, maySplit: boole
   if (body.first?.is(Call)) return callLowering(kernel, body.first, target);
   const write: Lowering["write"] = (library) =>
     libraryProductIn(kernel) ? lowerProducts(kernel, maySplit, library, target) : lowerPlainly(kernel, target);
-  return { ...anonymousTexts(kernel), asserts: false, written: results, preloads: [], write };
+  const preloads = body.terminator.operands.flatMap((value, at) => {
+    const table = value.definedBy(Scatter)?.table;
+    return table && !table.producer ? { result: results[at], from: kernel.buffers[table.position] } : [];
+  });
+  return { ...anonymousTexts(kernel), asserts: false, written: results, preloads, write };
 }
 
 interface LoweringOptions {

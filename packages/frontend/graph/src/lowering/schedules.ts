@@ -18,13 +18,13 @@ import {
 import type { TargetInfo } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { readsOf, rowLength, rowName } from "../analysis/reads.ts";
-import { type Cumsum, type KernelOp, Reduce, type ReduceOp, type Scatter } from "../dialect/ops.ts";
+import { type Cumsum, type KernelOp, Reduce, type ReduceOp, Scatter, type ScatterOp } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { throughMap } from "../dialect/views.ts";
 import { destinationOf } from "../fusion/memory-views.ts";
 import { ceilingOf } from "../sizes/decisions.ts";
-import { isNumber, magnitudeOf, productOf, type Size, times } from "../sizes/size.ts";
+import { exactQuotient, isNumber, magnitudeOf, productOf, type Size } from "../sizes/size.ts";
 import { type Surroundings, TileElements } from "./elements.ts";
 
 /** A program that is being written, with a parameter of one axis for each of a kernel's buffers and results. */
@@ -90,14 +90,14 @@ function familiesOf(results: readonly Value[]): number[][] {
   return families;
 }
 
-/** Each family of results has blocks of its own, and each of their threads computes a few neighbours. */
+/** Each family of results has blocks of its own, and each of their threads computes a few neighbours. Of a scatter it computes only the updates. */
 export function pointwise(
   site: Site,
   kernel: KernelOp,
   results: readonly Value[] = kernel.body.terminator.operands,
 ): void {
-  const families = familiesOf(results);
-  const sizes = families.map(([first]) => arrayType(results[first]).size);
+  const [families, scatters] = [familiesOf(results), results.map((result) => result.definedBy(Scatter))];
+  const sizes = families.map(([first]) => arrayType(scatters[first]?.updates ?? results[first]).size);
   const chunks = sizes.map((size) => chunkFor(kernel, size, site.target));
   const counts = sizes.map((size, at) => site.sizes.stepsOver(size, chunks[at]));
   const host = arithmetic(Builder.atEnd(site.program.body));
@@ -111,8 +111,11 @@ export function pointwise(
     const { less, max, sub } = arithmetic(elements.builder);
     const own = (inner: TileElements): void => {
       const position = inner.variable("i", sizes[at], counting(inner.builder, turn, chunks[at], 1));
-      for (const each of families[at])
-        inner.store(site.outputs[each], position, inner.at(results[each], position), inner.below({ i: sizes[at] }));
+      for (const each of families[at]) {
+        const [output, op] = [site.outputs[each], scatters[each]];
+        if (op) update(inner, op, output, position, inner.below({ i: sizes[at] }));
+        else inner.store(output, position, inner.at(results[each], position), inner.below({ i: sizes[at] }));
+      }
     };
     const turn = max(sub(number, firsts[at]), 0);
     if (at === families.length - 1) own(elements);
@@ -259,32 +262,34 @@ export function cumsum(site: Site, op: OpOf<typeof Cumsum>): void {
   });
 }
 
-/** A copy of the table, and then the updates: all at once if they replace, and else one row after another. */
-export function scatter(site: Site, kernel: KernelOp, { table, rows, updates, kind }: OpOf<typeof Scatter>): void {
-  pointwise(site, kernel, [table]);
-  const [[height, width], count] = [arrayType(table).shape, arrayType(rows).size];
-  const [output] = site.outputs;
-  const size = kind === "replace" ? times(count, width) : width;
-  const chunk = chunkFor(kernel, size, site.target);
-  const [top, number] = launch(site, site.sizes.stepsOver(size, chunk), 4);
-  const own = top.variable("i", size, counting(top.builder, number, chunk, 1));
-  const update = (elements: TileElements, position: Position): void => {
-    const which = position.div(width);
-    const inside = elements.all([elements.below({ i: size }), elements.nameRows(rows, which, height)]);
-    const place = Position.variable(rowName(rows, which), height).times(width).plus(position.mod(width));
-    const [offsets, mask, given] = elements.together([
-      elements.numberOf(place),
-      inside,
-      elements.at(updates, position),
-    ]);
-    const old = (): Value =>
-      elements.builder.value(block.Gather, { base: output, mask, indices: [offsets], flat: true });
-    elements.store(output, place, kind === "replace" ? given : arithmetic(elements.builder)[kind](old(), given), mask);
-  };
-  if (kind === "replace") update(top, own);
-  else
-    buildFor(top.builder, { upper: site.sizes.operand(count) }, (inner, turn) => {
-      const elements = top.within(inner);
-      update(elements, elements.variable("turn", count, turn).times(width).plus(own));
-    });
+/** Stores the updates at a position, each in the row that it names, or combines them with what is there. */
+function update(elements: TileElements, op: ScatterOp, output: Value, position: Position, isOwn: Value): void {
+  const [{ table, rows, updates, kind }, [, width]] = [op, arrayType(op.updates).shape];
+  const [which, height] = [position.div(width), exactQuotient(arrayType(table).size, width) as Size];
+  const inside = elements.all([isOwn, elements.nameRows(rows, which, height)]);
+  const place = Position.variable(rowName(rows, which), height).times(width).plus(position.mod(width));
+  const [offsets, mask, given] = elements.together([elements.numberOf(place), inside, elements.at(updates, position)]);
+  const old = (): Value => elements.builder.value(block.Gather, { base: output, mask, indices: [offsets], flat: true });
+  elements.store(output, place, kind === "replace" ? given : arithmetic(elements.builder)[kind](old(), given), mask);
+}
+
+/**
+ * A table that the kernel computes is written first, and one that lies in memory is in the result already. The updates follow: all at
+ * once if they replace, and else one row after another.
+ */
+export function scatter(site: Site, kernel: KernelOp, op: ScatterOp): void {
+  if (op.table.producer) pointwise(site, kernel, [op.table]);
+  if (op.kind === "replace") {
+    pointwise(site, kernel);
+    return;
+  }
+  const [count, width] = arrayType(op.updates).shape;
+  const chunk = chunkFor(kernel, width, site.target);
+  const [top, number] = launch(site, site.sizes.stepsOver(width, chunk), 4);
+  const column = top.variable("i", width, counting(top.builder, number, chunk, 1));
+  buildFor(top.builder, { upper: site.sizes.operand(count) }, (inner, turn) => {
+    const elements = top.within(inner);
+    const position = elements.variable("turn", count, turn).times(width).plus(column);
+    update(elements, op, site.outputs[0], position, elements.below({ i: width }));
+  });
 }

@@ -31,7 +31,7 @@ import {
   View,
 } from "../dialect/ops.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
-import { broadcast, mapOf, mergedMap, sliced, viewOf } from "../dialect/views.ts";
+import { beforeReshapes, broadcast, mapOf, mergedMap, reshaped, sliced, viewOf } from "../dialect/views.ts";
 import { provesAtMost } from "../sizes/bounds.ts";
 import { isLong } from "../sizes/shape.ts";
 
@@ -87,6 +87,14 @@ const dropEmptySegments = pattern(Concat, (concat, rewrite) => {
     rewrite.replace(concat, rewrite.value(Concat, { sources, axis: concat.axis }));
 });
 
+/** scatter(reshape(x)) → reshape(scatter(x)), so that no view stands between a cache and what it becomes. */
+const scatterInOwnShape = pattern(Scatter, (op, rewrite) => {
+  const [{ rows, updates, kind }, table] = [op, beforeReshapes(op.table)];
+  if (table === op.table) return;
+  const updated = rewrite.value(Scatter, { table, rows, updates, kind });
+  rewrite.replace(op, reshaped(rewrite, updated, arrayType(op.result).shape));
+});
+
 /** Anything larger is left to the device, which is quicker over it, and need not keep a second copy of a weight. */
 const mostFolded = 8192;
 
@@ -121,6 +129,7 @@ export const simplifyingPatterns = [
   computeBeforeBroadcast,
   undoWidening,
   dropEmptySegments,
+  scatterInOwnShape,
   foldConstants,
 ];
 

@@ -26,7 +26,7 @@ export interface Launch {
   readonly reads: readonly number[];
   readonly writes: readonly number[];
   readonly checks: readonly number[];
-  /** What a user's kernel expects to find in a buffer that it writes: another's elements, or else zeros. */
+  /** What a user's kernel or a scatter expects to find in a buffer that it writes: another's elements, or else zeros. */
   readonly preloads: readonly { readonly to: number; readonly from?: number }[];
 }
 

@@ -46,7 +46,9 @@ export function drawingOf(plan: Plan): Remainder & { drawing: Omit<Blueprint, "s
         reads: step.kernel.buffers.map(buffers.of),
         writes: step.written.map(buffers.of),
         checks: step.checks.map(checks.of),
-        preloads: step.preloads.map(({ result, from }) => ({ to: buffers.of(result), from: from && buffers.of(from) })),
+        preloads: step.preloads
+          .filter(({ from }) => !(from && plan.aliases.has(from)))
+          .map(({ result, from }) => ({ to: buffers.of(result), from: from && buffers.of(from) })),
       },
     ]),
   );

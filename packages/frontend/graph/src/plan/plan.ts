@@ -45,7 +45,7 @@ export interface Plan {
   readonly steps: readonly Step[];
   /** Inputs, outputs and weights have memory of their own. */
   readonly arena: readonly (Lease<Value> & Stacked)[];
-  /** For each array that a user's kernel updates where it lies, the last array that its memory becomes. */
+  /** For each array that a user's kernel or a scatter updates where it lies, the last array that its memory becomes. */
   readonly aliases: ReadonlyMap<Value, Value>;
 }
 

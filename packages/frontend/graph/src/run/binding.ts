@@ -59,12 +59,13 @@ function directAmong({ inputs, given }: Pick<Binding, "inputs" | "given">, fitti
 }
 
 /**
- * With a tensor given for every output, kernels read and write the caller's tensors where they can. Else they work on copies,
- * and the same recording serves every run.
+ * With a tensor given for every output, or one that is an input too, kernels read and write the caller's tensors where they can.
+ * Else they work on copies, and the same recording serves every run.
  */
 export function bound(inputs: Binding["inputs"], given: Binding["given"], fitting: Fitting, device: Device): Binding {
   const hasAll = given.length === fitting.blueprint.outputs.length && given.every(Boolean);
-  const direct = hasAll ? directAmong({ inputs, given }, fitting, device) : new Map<number, Tensor>();
+  const isDirect = hasAll || given.some((output) => output && inputs.includes(output));
+  const direct = isDirect ? directAmong({ inputs, given }, fitting, device) : new Map<number, Tensor>();
   const key = [...direct].map(([buffer, tensor]) => `${buffer}:${keyOf(tensor)}`).join();
   return { inputs, given, direct, fresh: new Map(), key };
 }

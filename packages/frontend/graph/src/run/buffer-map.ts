@@ -3,7 +3,7 @@ import type { Blueprint } from "../plan/blueprint.ts";
 import { isNumber, type Size } from "../sizes/size.ts";
 
 export interface BufferMap {
-  /** For each buffer, the one whose memory it uses: itself, unless a user's kernel updates it where it lies. */
+  /** For each buffer, the one whose memory it uses: itself, unless it is updated where it lies. */
   readonly owners: readonly number[];
   /** The lengths that decide where buffers lie in the arena, and among the tables. */
   readonly freeLengths: readonly Size[];

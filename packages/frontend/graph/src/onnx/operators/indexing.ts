@@ -139,17 +139,17 @@ export const indexing: OperatorTable = {
     2,
     { axis: integer(-2), mode: oneOf("linear", "circular") },
     ([cache, update, starts], { axis, mode }, { graph }) => {
-      if (checkAxis(axis, cache.rank) === 0) refuse("its axis cannot be the batch's");
-      const [past, news] = [cache, update].map((x) => x.moveAxis(axis, 1));
-      const [batch, capacity, ...others] = past.sizes;
-      const places = graph.arange(news.sizes[1]).add(starts?.to(i64).reshape([batch, 1]) ?? 0);
+      const at = checkAxis(axis, cache.rank);
+      if (at === 0) refuse("its axis cannot be the batch's");
+      const [batch, capacity, between] = [cache.sizes[0], cache.sizes[at], productOf(cache.sizes.slice(1, at))];
+      const places = graph.arange(update.sizes[at]).add(starts?.to(i64).reshape([batch, 1, 1]) ?? 0);
       const slots = (mode === "circular" ? places.mod(capacity) : places).indexing(capacity, 0);
-      const rows = slots.add(graph.arange(batch).mul(capacity).expand(1));
-      return past
-        .reshape([times(batch, capacity), ...others])
-        .scatterOrSkip(rows, news)
-        .reshape(past.sizes)
-        .moveAxis(1, axis);
+      const rows = slots.add(graph.arange(times(batch, between)).mul(capacity).reshape([batch, between, 1]));
+      const others = cache.sizes.slice(at + 1);
+      return cache
+        .reshape([productOf([batch, between, capacity]), ...others])
+        .scatterOrSkip(rows, update.reshape([...rows.sizes, ...others]))
+        .reshape(cache.sizes);
     },
   ),
   OneHot: operator(3, { axis: integer(-1) }, ([given, count, values], { axis }, node) => {

@@ -2,7 +2,7 @@
 import { i64, refuse } from "@core/ir";
 import type { GraphBuilder } from "../../../builder/build.ts";
 import type { GraphValue } from "../../../builder/value.ts";
-import { agree, areEqual, coincide, greater, isAtMost, pinned } from "../../../sizes/decisions.ts";
+import { agree, areEqual, coincide, isAtMost, pinned } from "../../../sizes/decisions.ts";
 import { minus, plus, type Size, times } from "../../../sizes/size.ts";
 import { byHeads, masked, rotated, shapedLike, shared } from "../attention.ts";
 import { rmsNorm } from "../norms.ts";
@@ -171,15 +171,23 @@ const grouped = {
   v_quant_type: oneOf("NONE"),
 };
 
-/** A cache of that capacity: each sequence's past up to its `start`, then the new entries, and then zeros. */
-function appended(graph: GraphBuilder, past: Optional, news: GraphValue, start: Optional, capacity: Size): GraphValue {
+/**
+ * The cache up to `total`: each sequence's past up to its `start`, then the new entries, and then zeros. One that has the room is updated
+ * where it lies. The zeros are written there too, since a hidden value still counts if it is NaN.
+ */
+function appended(graph: GraphBuilder, past: Optional, news: GraphValue, start: Optional, total: Size): GraphValue {
   const [batch, heads, length, size] = news.sizes;
-  const lengthened = (x: GraphValue): GraphValue => x.pad(2, 0, minus(capacity, x.sizes[2]));
-  if (!start || !past) return lengthened(news);
-  const place = upTo(graph, capacity).sub(along(start, 0, 3));
-  const first = upTo(graph, times(batch, heads)).mul(length).reshape([batch, heads, 1]);
-  const own = length === 1 ? news : news.reshape([-1, size]).gatherOrZero(0, first.add(place.maximum(0)));
-  return place.expand(3).lt(0).select(lengthened(past), place.expand(3).lt(length).select(own, 0));
+  const lengthened = (x: GraphValue): GraphValue => x.pad(2, 0, minus(total, x.sizes[2]));
+  const hasRoom = past !== undefined && isAtMost(total, past.sizes[2]);
+  if (!past || !(start || hasRoom)) return lengthened(news);
+  const firstRows = (rows: Size): GraphValue => upTo(graph, times(batch, heads)).mul(rows).reshape([batch, heads, 1]);
+  const place = upTo(graph, total).sub(start ? along(start, 0, 3) : graph.full(i64, [1, 1, 1], 0));
+  const own = length === 1 ? news : news.reshape([-1, size]).gatherOrZero(0, firstRows(length).add(place.maximum(0)));
+  const rest = place.expand(3).lt(length).select(own, 0);
+  if (!hasRoom) return place.expand(3).lt(0).select(lengthened(past), rest);
+  const table = past.reshape([-1, size]);
+  const rows = place.lt(0).select(table.sizes[0], firstRows(past.sizes[2]).add(upTo(graph, total)));
+  return table.scatterOrSkip(rows, rest).reshape(past.sizes);
 }
 
 function groupQueryAttention(
@@ -225,8 +233,7 @@ function groupQueryAttention(
   const isPrompt = areEqual(total, plus(room, length)) ? room === 0 : coincide(total, length);
   if (!isAtMost(minus(total, length), room))
     refuse(`${pastKeys ?? "a missing cache"} cannot hold all that came before ${q}`);
-  const capacity = greater(total, room);
-  const last = asTensor(lasts).reshape([batch]).to(i64).indexing(capacity, 0);
+  const last = asTensor(lasts).reshape([batch]).to(i64).indexing(total, 0);
   // A prompt may be padded on the right. After it, each sequence's new entries end at its last one.
   const start = isPrompt ? undefined : last.sub(minus(length, 1)).indexing(plus(room, 1), 0);
   const steps = upTo(graph, length).expand(0);
@@ -241,7 +248,7 @@ function groupQueryAttention(
     return rotated(normed, angles, 2 * pinned(angles[0].sizes[2]), options.rotary_interleaved);
   });
   const [keys, values] = [newKeys, heads[2]].map((news, at) =>
-    appended(graph, [pastKeys, pastValues][at], news, start, capacity),
+    appended(graph, [pastKeys, pastValues][at], news, start, total),
   );
 
   const sink = sinks
