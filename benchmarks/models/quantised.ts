@@ -59,29 +59,24 @@ const [past, room, checkedTokens, tokens] = [256, 512, 3, { runs: 123, warmups: 
 /** Takes the token at a position, and gives the bytes of its scores, on the host. */
 type Step = (position: number) => Uint8Array | Promise<Uint8Array>;
 
-/** Two sets of caches take turns to be the past and the present. */
+/** Each cache is both the past and the present. */
 async function stepping(vocabulary: number, { device, folder }: Setting) {
   const model = await loadModel(join(folder, "model.onnx"), { device });
   const first = readNpy(join(folder, "cache.npy"), cpu);
   const names = model.inputs.slice(2).map(({ name }) => name);
-  const sets = [0, 1].map(() =>
-    names.map((_, at) =>
-      first
-        .slice(0, at, at + 1)
-        .reshape(first.shape.slice(1))
-        .to(device),
-    ),
+  const caches = names.map((_, at) =>
+    first
+      .slice(0, at, at + 1)
+      .reshape(first.shape.slice(1))
+      .to(device),
+  );
+  const [pasts, presents] = ["past_key_values", "present"].map((prefix) =>
+    Object.fromEntries(names.map((name, at) => [name.replace("past_key_values", prefix), caches[at]])),
   );
   const [token, mask] = [1, room].map((length) => Tensor.zeros(i64, [1, length], device));
   const logits = Tensor.zeros(f16, [1, 1, vocabulary], device);
-  const named = (set: readonly Tensor[], prefix: string): Record<string, Tensor> =>
-    Object.fromEntries(names.map((name, at) => [name.replace("past_key_values", prefix), set[at]]));
-  const inputs = sets.map((set) => ({ input_ids: token, attention_mask: mask, ...named(set, "past_key_values") }));
-  const outputs = sets.map((_, turn) => ({ logits, ...named(sets[1 - turn], "present") }));
-  const queues = [
-    await model.prepare(inputs[0], { outputs: outputs[0] }),
-    await model.prepare(inputs[1], { outputs: outputs[1] }),
-  ];
+  const inputs = { input_ids: token, attention_mask: mask, ...pasts };
+  const queue = await model.prepare(inputs, { outputs: { logits, ...presents } });
   const arraysAt = (position: number) => ({
     input_ids: { shape: [1, 1], data: BigInt64Array.of(BigInt((position * 7919) % vocabulary)) },
     attention_mask: { shape: [1, room], data: new BigInt64Array(room).fill(1n, 0, position + 1) },
@@ -91,15 +86,14 @@ async function stepping(vocabulary: number, { device, folder }: Setting) {
       const { input_ids, attention_mask } = arraysAt(position);
       token.set(Tensor.from(i64, token.shape, input_ids.data, cpu));
       mask.set(Tensor.from(i64, mask.shape, attention_mask.data, cpu));
-      queues[position % 2]();
+      queue();
       return logits.toBytes();
     },
     async run(position) {
-      await model.run({ ...inputs[position % 2], ...arraysAt(position) }, { outputs: outputs[position % 2] });
-      return logits.toBytes();
+      return (await model.run({ ...arraysAt(position), ...pasts }, { outputs: presents })).logits.toBytes();
     },
   };
-  return { model, inputs: inputs[0], ways };
+  return { model, inputs, ways };
 }
 
 async function timesOf(step: Step): Promise<number[]> {

@@ -26,21 +26,20 @@ export function hostBytes(byteLength: number): Uint8Array<ArrayBuffer> {
 
 /** A run of one device's memory, shared by a tensor and all its views. */
 export abstract class Storage {
-  readonly device: Device;
-  readonly byteLength: number;
-  /** Counts the writes that callers have asked for, of any storage. */
+  // These are only declared. V8 defines a field slowly in a class that has many subclasses, and a decoder makes sixty storages for a token.
+  declare readonly device: Device;
+  declare readonly byteLength: number;
+  declare readonly disposed: boolean;
+  /** The clock at the last write that a caller has asked for. */
+  declare writtenAt: number;
+  /** Counts those writes, of any storage. */
   static clock = 0;
-  /** The clock at the last of those that was to this one. */
-  writtenAt = 0;
-  #disposed = false;
 
   constructor(device: Device, byteLength: number) {
     this.device = device;
     this.byteLength = byteLength;
-  }
-
-  get disposed(): boolean {
-    return this.#disposed;
+    this.disposed = false;
+    this.writtenAt = 0;
   }
 
   noteWrite(): void {
@@ -52,8 +51,8 @@ export abstract class Storage {
 
   /** Frees the memory now, and not when the collector finds it. Work that is already queued is unaffected. */
   dispose(): void {
-    if (this.#disposed) return;
-    this.#disposed = true;
+    if (this.disposed) return;
+    (this as { disposed: boolean }).disposed = true;
     this.free();
   }
 

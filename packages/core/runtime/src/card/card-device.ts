@@ -81,13 +81,16 @@ export class CardDevice<Target extends TargetInfo> implements Device {
 
   write(storage: Storage, offset: number, bytes: Uint8Array): void {
     this.#queue.refuseInCapture("copy from the host");
-    if (bytes.length > 0) this.#driver.write(this.#queue.stream, this.#queue.use(storage) + offset, bytes);
+    if (bytes.length === 0) return;
+    const [{ stream, isPlain }, address] = [this.#queue, this.#queue.use(storage) + offset];
+    // All later work follows the default stream's, so there the host need not wait.
+    if (!(isPlain && this.#driver.writeInline(stream, address, bytes))) this.#driver.write(stream, address, bytes);
   }
 
   read(storage: Storage, offset: number, bytes: Uint8Array): void {
     this.#queue.refuseInCapture("copy to the host");
+    if (bytes.length > 0) this.#transfers.read(this.#queue.use(storage) + offset, bytes);
     this.#queue.drainJournals();
-    if (bytes.length > 0) this.#driver.read(this.#queue.stream, this.#queue.use(storage) + offset, bytes);
   }
 
   copy(to: Storage, toOffset: number, from: Storage, fromOffset: number, byteLength: number): void {

@@ -7,9 +7,9 @@ import { HostStorage } from "../host-device.ts";
 import { hostBytes } from "../storage.ts";
 import { pageBytes } from "./staging-pool.ts";
 
-function prefaulted(byteLength: number): Uint8Array<ArrayBuffer> {
-  const bytes = hostBytes(byteLength);
-  for (let at = 0; at < byteLength; at += pageBytes) bytes[at] = 0;
+/** Of bytes that are about to be overwritten. */
+export function prefault<Bytes extends Uint8Array>(bytes: Bytes): Bytes {
+  for (let at = 0; at < bytes.length; at += pageBytes) bytes[at] = 0;
   return bytes;
 }
 
@@ -18,8 +18,8 @@ export class PrefaultedStorage extends HostStorage {
   #spare: Uint8Array<ArrayBuffer> | undefined;
 
   constructor(host: Device, byteLength: number) {
-    super(host, byteLength, prefaulted(byteLength).buffer);
-    this.#spare = prefaulted(byteLength);
+    super(host, byteLength, prefault(hostBytes(byteLength)).buffer);
+    this.#spare = prefault(hostBytes(byteLength));
   }
 
   override get buffer(): ArrayBuffer {

@@ -17,7 +17,7 @@ import { DownloadedStorage } from "./downloaded-storage.ts";
 import { EventWaiter } from "./event-waiter.ts";
 import { LateStorage } from "./late-storage.ts";
 import type { PooledStorage } from "./pool.ts";
-import { PrefaultedStorage } from "./prefaulted-storage.ts";
+import { PrefaultedStorage, prefault } from "./prefaulted-storage.ts";
 import type { CardEvent, CardStream, Queue } from "./queue.ts";
 import { largestSmallCopy, pageBytes, type Slot, type StagingPool } from "./staging-pool.ts";
 
@@ -86,6 +86,26 @@ export class TransferEngine {
           : this.#download(flight, from, host),
       finish: () => this.#finish(flight),
     };
+  }
+
+  /** A copy that the host does wait for. While the card finishes its work, the host faults in the pages of `bytes`. */
+  read(address: number, bytes: Uint8Array): void {
+    const [driver, { stream }] = [this.#driver, this.#queue];
+    const slot = bytes.length > pageBytes && bytes.length <= largestPinnedAtOnce && this.#pool.take(bytes.length);
+    if (!slot) {
+      driver.read(stream, address, bytes);
+      return;
+    }
+    try {
+      driver.download(stream, slot.pinned, address, bytes.length);
+      prefault(bytes);
+      driver.synchronize(stream);
+    } catch (error) {
+      this.#pool.abandon(slot);
+      throw error;
+    }
+    driver.readPinned(slot.pinned, bytes);
+    this.#pool.giveBack(slot);
   }
 
   get #lanes(): Lanes {

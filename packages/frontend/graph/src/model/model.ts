@@ -118,12 +118,16 @@ export abstract class Model<Types extends OutputTypes = OutputTypes> implements 
    */
   async warmUp(largest: Readonly<Record<string, RunInput>>, options: Pick<RunOptions, "onDevice"> = {}): Promise<void> {
     const inputs = checkInputs(this, this.#withRandomInput(largest), { host: this.host, device: this.device });
-    const run = async (given: readonly RunInput[]): Promise<void> => {
+    const run = async (given: readonly RunInput[], isRead = true): Promise<void> => {
       const named = Object.fromEntries(this.inputs.map(({ name }, at) => [name, given[at]]));
       const results = await this.run({ ...largest, ...named }, { onDevice: options.onDevice });
-      for (const result of Object.values(results)) result.dispose();
+      for (const result of Object.values(results)) {
+        // The collector gives an array's pinned memory back only late, so the pool must hold enough for many.
+        if (isRead && result.device !== this.device) result.toBytes();
+        result.dispose();
+      }
     };
-    await run(inputs);
+    await run(inputs, false);
     const smaller = await this.compileUpTo(inputs);
     const areArrays = this.inputs.map(({ name }) => !(largest[name] instanceof Tensor));
     if (this.device.capture) await rehearse(inputs, areArrays, smaller, run);
