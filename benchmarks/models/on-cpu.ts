@@ -1,4 +1,5 @@
 /** Times the cpu device beside onnxruntime-node, in f32: on-cpu.ts FOLDER [PATTERN…]. README.md says what the folder holds. */
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
@@ -121,13 +122,16 @@ async function timesOf(run: () => Promise<unknown>): Promise<number[]> {
   return times.slice(1);
 }
 
-async function longestStallOf(run: () => Promise<unknown>): Promise<number> {
+/** In milliseconds so far, for which a hypervisor has kept this machine's cores from it. The kernel counts hundredths of a second. */
+const stolenTime = (): number => 10 * Number(readFileSync("/proc/stat", "utf8").split(/ +/)[8]);
+
+async function longestStallOf(run: () => Promise<unknown>): Promise<string> {
   await run();
-  const delay = monitorEventLoopDelay({ resolution: 1 });
+  const [delay, before] = [monitorEventLoopDelay({ resolution: 1 }), stolenTime()];
   delay.enable();
   for (let round = 0; round < rounds; round++) await timesOf(run);
   delay.disable();
-  return delay.max / 1e6;
+  return `longest stall ${(delay.max / 1e6).toFixed(0)} ms, with ${stolenTime() - before} ms stolen`;
 }
 
 async function race({ name, group, file, inputs: inputsFor, run }: Case): Promise<Row> {
@@ -141,7 +145,7 @@ async function race({ name, group, file, inputs: inputsFor, run }: Case): Promis
   );
   const ourRun = async (): Promise<Tensors> => (run ? run(inputs) : model.run(inputs));
   // Before the peer is there, whose threads and garbage would count too.
-  const stall = run ? "" : `; longest stall ${(await longestStallOf(ourRun)).toFixed(0)} ms`;
+  const stall = run ? "" : `; ${await longestStallOf(ourRun)}`;
   const sessions = await Promise.all(
     Object.values(settings).map((options) => peer.InferenceSession.create(join(folder, file), options)),
   );

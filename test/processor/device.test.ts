@@ -131,7 +131,7 @@ describe.skipIf(!cpu.target.processor)("native code", () => {
   });
 
   test.each([
-    [19, ""],
+    [5, ""],
     [3, "3"],
   ])("a model runs on threads that are %i steps nicer than the event loop's", async (steps, stated) => {
     vi.stubEnv("TILEWRIGHT_NICE", stated);

@@ -69,12 +69,12 @@ function usualThreads(): number {
   return stated ? checkThreads(Number(stated) || stated, "TILEWRIGHT_THREADS") : availableParallelism();
 }
 
-/** A team fills every core. At any higher priority, a collection of V8's may hold the event loop for over 20 ms. */
-const mostNiceness = 19;
+/** A team fills every core. Five steps give the event loop three quarters of one, and a busy neighbour does not starve the team. */
+const [usualNiceness, mostNiceness] = [5, 19];
 
 function addedNiceness(): number {
   const { TILEWRIGHT_NICE: stated } = process.env;
-  const steps = stated ? Number(stated) : mostNiceness;
+  const steps = stated ? Number(stated) : usualNiceness;
   if (Number.isInteger(steps) && steps >= 0 && steps <= mostNiceness) return steps;
   throw new Refusal(`TILEWRIGHT_NICE is a whole number from 0 to ${mostNiceness}, not ${stated}`);
 }

@@ -214,3 +214,18 @@ test.each([true, false])("a huge result waits on the card while another thread p
   card.collectLoans();
   expect([valuesOf(await download(3)), valuesOf(results[1]), card.pinnings]).toEqual([[3], [2], 2]);
 });
+
+test.each([small, inlineBytes, large, largestPinnedAtOnce + 1])(
+  "a read of %i bytes follows the work before it",
+  (length) => {
+    const { card, driver, queue, memory, engine } = scene();
+    const { address } = memory.allocate(length);
+    driver.write(queue.stream, address, new Uint8Array(length).fill(7));
+    for (const expected of [8, 9]) {
+      const bytes = new Uint8Array(length);
+      card.increment(address, length);
+      engine.read(address, bytes);
+      expect(valuesIn(bytes)).toEqual([expected]);
+    }
+  },
+);
