@@ -44,6 +44,15 @@ function constantPeak(value: Value): number | undefined {
   return peaks.get(elements);
 }
 
+const isConstant = (value: Value): boolean =>
+  value.definedBy(Constant) !== undefined || constantOf(value) !== undefined;
+
+/** Whether a constant has a greater magnitude. A weight's first few elements mostly tell, which spares reading the rest. */
+function exceeds(value: Value, bound: number): boolean {
+  const first = [...(value.definedBy(Constant)?.elements.values(16) ?? [])];
+  return first.some((element) => Math.abs(Number(element)) > bound) || (constantPeak(value) ?? 0) > bound;
+}
+
 const holdsFloats = ({ type }: Value): boolean => isFloat(elementOf(type));
 
 const keepingScale: readonly unknown[] = [
@@ -110,7 +119,7 @@ const keepingZero: readonly unknown[] = [
 /** The value, and those a few ops before it that it is about proportional to: x for relu(x), x·w and x − mean. */
 function proportionalTo(value: Value, reach = 4): Value[] {
   const op = value.producer;
-  if (constantPeak(beforeViews(value)) !== undefined) return [];
+  if (isConstant(beforeViews(value))) return [];
   if (op?.is(View)) return coversSource(op) ? proportionalTo(op.source, reach) : [value];
   if (!op || reach === 0) return [value];
   // A mask of zeros and ones has no scale.
@@ -142,14 +151,13 @@ const additive: readonly unknown[] = [arith.Add, arith.Sub, arith.Max, arith.Sel
 /** How fast a value goes to zero with an activation, as a power of that: 2 for a square, and ∞ for an exponential or a tiny constant. */
 function degreeOf(op: Operation, operands: readonly number[]): number {
   const [{ definition }, [first, second]] = [op, operands];
-  const peak = constantPeak(op.result);
-  if (peak !== undefined) return peak > leastNormal ? 1 : Infinity;
+  if (isConstant(op.result)) return exceeds(op.result, leastNormal) ? 1 : Infinity;
   if (rescalesSums(op)) return 1;
   if (definition === arith.Exp || definition === arith.Exp2) return Infinity;
   if (definition === arith.Log || definition === arith.Log2 || definition === arith.Cos) return 1;
   if (definition === arith.Sqrt || definition === arith.Rsqrt) return first / 2;
   if (definition === arith.Pow) return first * (Math.abs(Number(constantOf(op.operands[1]) ?? Infinity)) || 1);
-  if (definition === arith.Div && (constantPeak(op.operands[1]) ?? 0) > 1 / leastNormal) return Infinity;
+  if (definition === arith.Div && exceeds(op.operands[1], 1 / leastNormal)) return Infinity;
   // One such value over a total of them is a share, as a softmax is.
   if (definition === arith.Div && first > 1 && second > 1 && isTotal(op.operands[1])) return 1;
   if (op.is(Attend)) return second;

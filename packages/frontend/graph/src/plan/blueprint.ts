@@ -87,6 +87,7 @@ export interface Compiler {
   readonly isImmediate: boolean;
   draw(given: readonly GivenTensor[], part: Part): Blueprint | Promise<Blueprint>;
   build(blueprint: Blueprint, kernel: number, sizes: SizeValues): Promise<Build>;
-  elementsOf(blueprint: Blueprint, weight: Weight): Uint8Array | Promise<Uint8Array>;
+  /** One that is not immediate gives a copy, and may make it in the memory of an earlier one that is `spare`. */
+  elementsOf(blueprint: Blueprint, weight: Weight, spare?: Uint8Array): Uint8Array | Promise<Uint8Array>;
   dispose(): void;
 }

@@ -41,6 +41,7 @@ export class CompilerThread {
     return this.#failure !== undefined;
   }
 
+  /** An argument that is a bare buffer moves to the thread. */
   ask<Method extends keyof CompilerService>(
     method: Method,
     ...args: Parameters<CompilerService[Method]>
@@ -48,7 +49,8 @@ export class CompilerThread {
     return new Promise((resolve, reject) => {
       if (this.#failure) throw this.#failure;
       const id = this.#asked++;
-      this.#worker.postMessage({ id, method, args } satisfies Request);
+      const moved = args.filter((argument) => argument instanceof ArrayBuffer);
+      this.#worker.postMessage({ id, method, args } satisfies Request, moved);
       this.#pending.set(id, { resolve, reject });
       this.#worker.ref();
     });
@@ -138,8 +140,9 @@ export class ThreadCompiler implements Compiler {
     return { ...revived<Omit<Build, "executable">>(build, blueprint.scope.symbols), executable };
   }
 
-  elementsOf(blueprint: Blueprint, weight: Weight): Promise<Uint8Array> {
-    return this.#thread.ask("elementsOf", this.#model, this.#idOf(blueprint), blueprint.weights.indexOf(weight));
+  elementsOf(blueprint: Blueprint, weight: Weight, spare?: Uint8Array): Promise<Uint8Array> {
+    const [id, number] = [this.#idOf(blueprint), blueprint.weights.indexOf(weight)];
+    return this.#thread.ask("elementsOf", this.#model, id, number, spare?.buffer as ArrayBuffer | undefined);
   }
 
   dispose(): void {

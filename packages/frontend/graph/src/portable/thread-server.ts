@@ -142,11 +142,15 @@ export class CompilerService {
     });
   }
 
-  /** A copy, which is then moved to the other thread. */
-  elementsOf(model: number, id: number, weight: number): Uint8Array<ArrayBuffer> {
+  /** A copy, which is then moved to the other thread. To touch new memory takes several times as long as to copy. */
+  elementsOf(model: number, id: number, weight: number, spare?: ArrayBuffer): Uint8Array<ArrayBuffer> {
     const { planner, blueprints } = this.#opened(model);
     const blueprint = blueprints.get(id) as Blueprint;
-    return new Uint8Array(planner.elementsOf(blueprint, blueprint.weights[weight]));
+    const elements = planner.elementsOf(blueprint, blueprint.weights[weight]);
+    const room = spare && spare.byteLength >= elements.length ? spare : new ArrayBuffer(elements.length);
+    const copy = new Uint8Array(room, 0, elements.length);
+    copy.set(elements);
+    return copy;
   }
 
   /** Lets go of a blueprint or a stage, or with neither of the model. */

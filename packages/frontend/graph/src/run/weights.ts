@@ -69,17 +69,19 @@ export class Weights {
     };
     needed.forEach(hold);
     const log = CheckLog.of(blueprint.checks.length, this.#device);
+    let spare: Uint8Array | undefined;
     try {
       for (const weight of needed) {
         if (hold(weight)) continue;
         const { buffer, recipe, isConstant, launch } = weight;
-        const elements = isConstant && (await compiler.elementsOf(blueprint, weight));
+        const elements = isConstant && (await compiler.elementsOf(blueprint, weight, spare));
         this.#checkAlive();
         const byteLength = sizes.of(blueprint.buffers[buffer].bytes);
         const adopted = elements && !compiler.isImmediate && this.#adopted(elements, byteLength);
         this.#kept.set(recipe, { storage: adopted || this.#device.allocate(byteLength), shares: 0 });
         hold(weight);
         if (elements && !adopted) await this.#write(storageOf(buffer), elements);
+        if (elements && !this.#device.target.processor) spare = elements;
         if (!launch) continue;
         const places = { ofBuffer, ofCheck: (check: number) => (log as CheckLog).placeOf(check) };
         await this.#inBackground(queueOf([launch], fitting, places, this.#device));
