@@ -6,6 +6,7 @@ import { codedCases } from "./coded.ts";
 import { combiningCases } from "./combining.ts";
 import { controlCases } from "./control.ts";
 import { conversionCases } from "./conversions.ts";
+import { defaultCases } from "./defaults.ts";
 import { elementTypeCases } from "./element-types.ts";
 import { fusedCases } from "./fused.ts";
 import { kernelLibraryCases } from "./kernel-library.ts";
@@ -43,6 +44,7 @@ export const caseLists: Readonly<Record<string, readonly Case[]>> = {
   // A card has the time for more of the matrix than a simulator does.
   matrix: productMatrix(Number(process.env.PRODUCT_COMBINATIONS ?? 8)),
   schedules: scheduleCases,
+  defaults: defaultCases,
   roles: roleCases,
   conversions: conversionCases,
   library: libraryCases,

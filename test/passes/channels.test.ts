@@ -79,7 +79,12 @@ describe("the engine of a copy", () => {
     ],
     ["at a carried position", (scope) => addTile({ ...scope, k: scope.page }), [], ["bulk"]],
     ["under a branch", (scope) => T.if(scope.k.ne(1), () => addTile(scope)), [], ["bulk"]],
-    ["with an edge of its own", (scope) => addTile({ ...scope, x: scope.x.slice(0, 0, 100) }), ["threads"], ["plain"]],
+    [
+      "with an edge of its own",
+      (scope) => addTile({ ...scope, x: scope.x.slice(0, 0, 100) }),
+      ["threads"],
+      ["threads"],
+    ],
     [
       "with a fill",
       ({ x, k, sum }) => sum.set(sum.add(T.shared(x.tile([k, 0], square), { fill: 1 }))),
@@ -149,7 +154,7 @@ test("a persistent grid loops over its points, with the ring outside", () => {
 
 test.each([
   [{ wide: true }, "bulk"],
-  [{ wide: true, long: true }, "plain"],
+  [{ wide: true, long: true }, "threads"],
 ])("a row that may be anywhere, in a tensor that is %j, takes %s copies", (facts, engine) => {
   const far: Step = ({ x, k, n, sum }) => sum.set(sum.add(T.shared(x.tileAt([k.mul(n), 0], square))));
   const copies = lowered("schedule", loops(2, far), { ...hopper, facts }).findAll(schedule.CopyAsync);

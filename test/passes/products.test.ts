@@ -66,11 +66,11 @@ describe("a loop of one product", () => {
 });
 
 test("warps that gather for themselves do so while their product runs", () => {
-  const body = ({ x, y, out, n }: Scope) => {
+  const body = ({ x, out, n }: Scope) => {
     const sum = T.fragment(f32, square, 0);
     for (const k of T.pipelined(n, { stages: 2 })) {
       const rows = T.shared(x.at(T.iota([64, 1], 0).mul(k), T.iota([1, 64], 1)));
-      sum.set(T.gemm(rows, T.shared(y.tile([k, 0], square)), { add: sum }));
+      sum.set(T.gemm(rows, rows.transposed, { add: sum }));
     }
     T.copy(sum, out.tile([0, 0], square));
   };

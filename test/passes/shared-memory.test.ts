@@ -15,7 +15,7 @@ describe("two buffers", () => {
   test("take the same bytes one after the other, with a barrier between", () => {
     expect(bytesOf(inTurn)).toBe(tileBytes);
     expect(outline(lowered("schedule", inTurn), /copy|load|barrier/)).toBe(
-      "copy barrier load barrier copy barrier load",
+      "start_copy await_copy(0) barrier load barrier start_copy await_copy(0) barrier load",
     );
   });
 

@@ -29,8 +29,9 @@ export const reservedSharedBytes = 1024;
 
 function describe(name: string, { sharedKibPerSm, warpsPerSm, blocksPerSm, multiprocessors }: Architecture): Target {
   const isHopper = name === "sm_90a";
+  const generation = Number.parseInt(name.slice("sm_".length), 10);
   // PTX ISA, "Target ISA Notes" of mma.
-  const factors = [halves, tf32, int8, ...(Number.parseInt(name.slice("sm_".length), 10) >= 89 ? [fp8] : [])];
+  const factors = [halves, tf32, int8, ...(generation >= 89 ? [fp8] : [])];
   const sharedBytesPerSm = sharedKibPerSm * 1024;
   return {
     name,
@@ -53,6 +54,8 @@ function describe(name: string, { sharedKibPerSm, warpsPerSm, blocksPerSm, multi
     },
     mmaInstructions: [...(isHopper ? factors.map(wgmma) : []), ...factors.map(mmaSync)],
     matrixMoves: matrixMoves(isHopper),
+    // PTX ISA, "red": vectors of up to 16 bytes and pairs of bf16 need sm_90, and every target has pairs of f16.
+    longestAtomicSum: ({ name, bits }) => (generation >= 90 && bits < 64 ? 128 / bits : name === "f16" ? 2 : 1),
     threadCopies: cpAsync,
     selections,
     bulkCopies: isHopper ? tensorMemoryAccelerator : undefined,

@@ -146,7 +146,7 @@ export const atomicContent = 0x61746f6d;
 
 const atomic = instruction(thread.Atomic, (op, operands) => {
   const dtype = elementOf(op.value.type);
-  const bytes = bytesOf(dtype);
+  const [bytes, length] = [bytesOf(dtype), lengthOf(op.value.type)];
   const access = addressing(operands, op, shapeOf(op.value, op.mask));
   const update = block.atomicUpdate(op.kind, op.value);
   const [value, expected, result] = [op.value, op.expected ?? op.value, op.result].map((each) =>
@@ -161,16 +161,19 @@ const atomic = instruction(thread.Atomic, (op, operands) => {
     const memory = access.resolve(warp);
     const { registers } = warp;
     for (const lane of warp.lanes) {
-      const [address, own] = [access.addresses[lane], lane * bytes];
-      registers.u8.fill(0, result + own, result + own + bytes);
-      if (address === absent) continue;
-      warp.observer?.access(warp, lane, "write", "thread", atomicContent).touch(memory, address, bytes);
-      const bits = bitsOf(
-        update(get(memory.cells, address), get(registers, value + own), get(registers, expected + own)),
-        dtype,
-      );
-      copyBytes(registers, result + own, memory.cells, address, bytes);
-      for (let at = 0; at < bytes; at++) memory.cells.u8[address + at] = Number((bits >> BigInt(8 * at)) & 0xffn);
+      const first = access.addresses[lane];
+      registers.u8.fill(0, result + lane * length * bytes, result + (lane + 1) * length * bytes);
+      if (first === absent) continue;
+      warp.observer?.access(warp, lane, "write", "thread", atomicContent).touch(memory, first, length * bytes);
+      for (let element = 0; element < length; element++) {
+        const [address, own] = [first + element * bytes, (lane * length + element) * bytes];
+        const bits = bitsOf(
+          update(get(memory.cells, address), get(registers, value + own), get(registers, expected + own)),
+          dtype,
+        );
+        copyBytes(registers, result + own, memory.cells, address, bytes);
+        for (let at = 0; at < bytes; at++) memory.cells.u8[address + at] = Number((bits >> BigInt(8 * at)) & 0xffn);
+      }
     }
   };
 });

@@ -33,6 +33,7 @@ export const tensorMemoryAccelerator: BulkCopies = {
     publish: (builder) => builder.create(cuda.MbarrierInitFence, {}),
     arrive: (builder, address, expectedBytes) => builder.create(cuda.MbarrierArrive, { address, expectedBytes }),
     expect: (builder, address, bytes) => builder.create(cuda.MbarrierExpect, { address, bytes }),
+    expectCopies: (builder, address) => builder.create(cuda.CpAsyncArrive, { address }),
     arriveAt: (builder, address, rank) => builder.create(cuda.MbarrierArriveAt, { address, rank }),
     wait: (builder, address, parity, forCluster) =>
       builder.create(cuda.MbarrierWait, { address, parity, forCluster: forCluster || undefined }),

@@ -27,6 +27,9 @@ export const CpAsync = defineOp("cuda.cp_async", {
 /** cp.async.commit_group */
 export const CpAsyncCommit = defineOp("cuda.cp_async_commit", { effects: ordered });
 
+/** cp.async.mbarrier.arrive, with no .noinc: the phase awaits one more arrival, which comes once this thread's copies have landed. */
+export const CpAsyncArrive = defineOp("cuda.cp_async_arrive", { operands: { address: "one" }, effects: ordered });
+
 /** cp.async.wait_group */
 export const CpAsyncWait = defineOp("cuda.cp_async_wait", { attributes: { pending: integer }, effects: ordered });
 
@@ -221,7 +224,7 @@ export const SetMaxRegisters = defineOp("cuda.setmaxnreg", {
 
 export const cudaDialect: Dialect = {
   ops: [
-    ...[CpAsync, CpAsyncCommit, CpAsyncWait, Ldmatrix, Stmatrix, Mma],
+    ...[CpAsync, CpAsyncArrive, CpAsyncCommit, CpAsyncWait, Ldmatrix, Stmatrix, Mma],
     ...[MatrixDescriptor, Wgmma, WgmmaFence, WgmmaCommit, WgmmaWait],
     ...[Elect, TmaPrefetch, TmaLoad, TmaStore, BulkCommit, BulkWaitRead, ProxyFence],
     ...[MbarrierInit, MbarrierInitFence, MbarrierArrive, MbarrierExpect, MbarrierArriveAt, MbarrierWait],

@@ -13,6 +13,7 @@ import {
 } from "@backend/cpu";
 import * as cuda from "../instructions/ops.ts";
 import { Groups } from "./groups.ts";
+import { awaitCopies } from "./mbarrier.ts";
 
 interface Copy {
   readonly source: Cells;
@@ -50,12 +51,35 @@ const commit = instruction(cuda.CpAsyncCommit, () => (warp) => {
   for (const lane of warp.lanes) groups[lane].commit();
 });
 
+function land({ source, from, to, bytes }: Copy, cells: Cells): void {
+  if (from === absent) cells.u8.fill(0, to, to + bytes);
+  else copyBytes(cells, to, source, from, bytes);
+}
+
+export const cpAsyncArrive: Instruction = instruction(cuda.CpAsyncArrive, (op, operands) => {
+  const addresses = operands.registers(op.address);
+  return (warp) => {
+    const [groups, { cells }] = [groupsOf(warp), warp.block.shared.memory];
+    for (const lane of warp.lanes) {
+      groups[lane].commit();
+      const copies = groups[lane].takeAllBut(0);
+      awaitCopies(warp, lane, warp.registers.i32[addresses + lane], {
+        site: warp.site(lane),
+        accesses: copies.flatMap(({ read, write }) => [read ?? [], write ?? []].flat()),
+        land() {
+          for (const copy of copies) land(copy, cells);
+        },
+      });
+    }
+  };
+});
+
 const wait = instruction(cuda.CpAsyncWait, ({ pending }) => (warp) => {
   const [groups, { cells }] = [groupsOf(warp), warp.block.shared.memory];
   for (const lane of warp.lanes) {
-    for (const { source, from, to, bytes, read, write } of groups[lane].takeAllBut(pending)) {
-      if (from === absent) cells.u8.fill(0, to, to + bytes);
-      else copyBytes(cells, to, source, from, bytes);
+    for (const copy of groups[lane].takeAllBut(pending)) {
+      const { read, write } = copy;
+      land(copy, cells);
       // Only the thread that made a copy learns that it is done.
       read?.finish(warp, [lane]);
       write?.finish(warp, [lane]);

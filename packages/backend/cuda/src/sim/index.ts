@@ -6,7 +6,7 @@ import type { InstructionSet } from "@backend/cpu";
 import type { TargetInfo } from "@core/runtime";
 import { thread } from "@dialect/gpu-layout";
 import { coordinationInstructions } from "./coordination.ts";
-import { cpAsyncInstructions } from "./cp-async.ts";
+import { cpAsyncArrive, cpAsyncInstructions } from "./cp-async.ts";
 import { maskOr } from "./logic.ts";
 import { ldmatrix, stmatrix } from "./matrix-moves.ts";
 import { checkTransfersLanded, mbarrierInstructions } from "./mbarrier.ts";
@@ -26,6 +26,7 @@ const hopper: InstructionSet = {
   instructions: [
     ...ampere.instructions,
     stmatrix,
+    cpAsyncArrive,
     ...wgmmaInstructions,
     ...tmaInstructions,
     ...mbarrierInstructions,

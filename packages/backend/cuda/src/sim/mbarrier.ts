@@ -145,6 +145,12 @@ export function startTransfer(warp: Warp, lane: number, block: Block, address: n
   transfers.push({ ...transfer, accesses, isForeign: block !== warp.block });
 }
 
+/** The arrival that a thread's copies owe keeps the phase open just as one expected byte would. */
+export function awaitCopies(warp: Warp, lane: number, address: number, copies: Omit<Transfer, "bytes">): void {
+  useBarrier(warp, lane, warp.block, address).expect(warp, lane, 1);
+  startTransfer(warp, lane, warp.block, address, { ...copies, bytes: 1 });
+}
+
 /** The block with that rank in the warp's cluster. */
 export const peerOf = (warp: Warp, lane: number, rank: number): Block =>
   warp.block.cluster[rank] ??

@@ -35,6 +35,7 @@ const spellings: readonly Spelling[] = [
     );
   }),
   call(cuda.CpAsyncCommit, "cp_async_commit"),
+  call(cuda.CpAsyncArrive, "cp_async_arrive"),
   call(cuda.CpAsyncWait, ({ pending }) => `cp_async_wait<${pending}>`),
   call(cuda.Ldmatrix, ({ matrices, transposed, element }) => families.ldmatrix(matrices, transposed, element)),
   call(cuda.Stmatrix, ({ value, transposed }) => families.stmatrix(thread.lengthOf(value.type) / 2, transposed)),

@@ -45,7 +45,31 @@ ${instruction(signature, ptx, inputs)}
 ${instruction(signature, older, inputs)}
 #endif`;
 
+/** The overloads of an atomic sum of neighbours, by how many registers those fill. */
+function atomicSums(type: "f32" | "f16" | "bf16"): string {
+  const overload = (words: number): string => {
+    const places = Array.from({ length: words }, (_, word) => word);
+    const [signature, format, operand] =
+      type === "f32"
+        ? [`float* at, Vector<float, ${words}> terms`, "f32", (word: number) => `"f"(terms[${word}])`]
+        : [
+            `${type}* at, Packed<${type}, ${2 * words}> terms`,
+            `${type}x2`,
+            (word: number) => `"r"(terms.word[${word}])`,
+          ];
+    const registers = places.map((word) => `%${word + 2}`).join(", ");
+    const ptx = `red.global.add${type === "f32" ? "" : ".noftz"}${words > 1 ? `.v${words}` : ""}.${format} [%0], ${words > 1 ? `{${registers}}` : registers};`;
+    return instruction(
+      `atomic_sum_${type}(${signature}, bool inside)`,
+      `{ .reg .pred p; setp.ne.b32 p, %1, 0; @p ${ptx} }`,
+      ['"l"(__cvta_generic_to_global(at))', '"r"((int)inside)', ...places.map(operand)].join(", "),
+    );
+  };
+  return (type === "f32" ? [2, 4] : [1, 2, 4]).map(overload).join("\n");
+}
+
 export const cudaPrelude: Prelude = {
+  ...Object.fromEntries((["f32", "f16", "bf16"] as const).map((type) => [`atomic_sum_${type}`, atomicSums(type)])),
   minimum: extreme("minimum", "min", "<"),
   maximum: extreme("maximum", "max", ">"),
   compare_and_swap:
@@ -124,6 +148,11 @@ template <int N> INLINE void pin(Vector<int, N>& registers) { FOR_EACH(i, N) asm
 template <typename T, int N> INLINE void pin(Packed<T, N>& registers) { FOR_EACH(i, N * (int)sizeof(T) / 4) asm volatile("" : "+r"(registers.word[i]) :: "memory"); }`,
 
   cp_async_commit: instruction("cp_async_commit()", "cp.async.commit_group;"),
+  cp_async_arrive: instruction(
+    "cp_async_arrive(int barrier)",
+    "cp.async.mbarrier.arrive.shared::cta.b64 [%0];",
+    at("barrier"),
+  ),
   cp_async_wait: `template <int Pending> ${instruction("cp_async_wait()", "cp.async.wait_group %0;", `"n"(Pending)`)}`,
 
   matrix_descriptor: `INLINE unsigned long long matrix_descriptor(int offset, unsigned long long bits) {

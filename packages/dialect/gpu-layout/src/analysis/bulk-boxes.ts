@@ -15,17 +15,24 @@ import { accessOf, hasEdges } from "./windows.ts";
 /** A tile that starts this far from the origin, either way, lies outside every tensor that is not long. */
 export const farCoordinate = narrowLimit + 2 ** 20;
 
-/** Whether the engine's own idea of the tensor's edges and alignment serves this window. */
-export function suitsBulkEngine(window: WindowOp, engine: BulkCopies, integers: IntegerFacts): boolean {
+/** Why the engine's own idea of the tensor's edges and alignment does not serve this window, if it does not. */
+export function whyNotInBulk(window: WindowOp, engine: BulkCopies, integers: IntegerFacts): string | undefined {
   const { facts, parameter } = describeTensor(window.base);
   const { baseEdges, multiples } = accessOf(window);
-  if (!facts || facts.alignment < engine.globalAlignment || !window.axes.includes(facts.unitAxis)) return false;
-  const startsAligned = (multiples[facts.unitAxis] * parameter.dtype.bits) % (8 * engine.globalAlignment) === 0;
+  const { globalAlignment, mostAxes } = engine;
+  if (!facts || !window.axes.includes(facts.unitAxis))
+    return `no axis of the tile has a stride of 1 in ${parameter.name}`;
+  if (facts.alignment < globalAlignment)
+    return `the rows of ${parameter.name} are not aligned to ${globalAlignment} bytes`;
+  if ((multiples[facts.unitAxis] * parameter.dtype.bits) % (8 * globalAlignment) !== 0)
+    return `the tile's rows are not known to start at a multiple of ${globalAlignment} bytes`;
+  if (!baseEdges) return `the tile may reach past a slice, whose edge is not that of ${parameter.name}`;
+  if (parameter.shape.length > mostAxes) return `${parameter.name} has more than ${mostAxes} axes`;
   // Its coordinates have 32 bits. Larger ones are clamped, which a long tensor may not end before.
   const fits =
     !facts.long ||
     window.origin.every((at) => Math.max(-integers.of(at).least, integers.of(at).greatest) <= farCoordinate);
-  return baseEdges && startsAligned && fits && parameter.shape.length <= engine.mostAxes;
+  return fits ? undefined : "its coordinates may need more than 32 bits";
 }
 
 export interface Boxes {

@@ -36,7 +36,7 @@ const reservedRegisters = 32;
 const sum = (terms: readonly number[]): number => terms.reduce((total, term) => total + term, 0);
 
 /** Factors in shared memory are loaded a step along K at a time. */
-function stepRegisters(dot: DotOp, target: Target): number {
+export function stepRegisters(dot: DotOp, target: Target): number {
   const mma = mmaNamed(dot.instruction, target);
   const { a, b } = productLayouts(dot, mma);
   const { element, shape } = matrixType(dot.a);
@@ -46,14 +46,19 @@ function stepRegisters(dot: DotOp, target: Target): number {
   return (elements * element.bits * mma.k) / (32 * shape[1]);
 }
 
-/** An estimate: the tiles that the loop carries or outlives, the largest of its others, and its products' factors. */
-function registersHeldIn(loop: flow.ForOp, target: Target): number {
-  const sizesOf = (values: readonly Value[]): number[] => values.filter(isTile).map(registersOf);
+/** The tiles that the loop carries or outlives. */
+export function tilesHeldThrough(loop: flow.ForOp): Value[] {
   const isLater = (user: Operation): boolean => user !== loop && !user.ancestorIn(loop.region)?.precedes(loop);
   const earlier = loop.region.operations.filter((op) => op.precedes(loop)).flatMap(({ results }) => results);
+  return [...loop.results, ...earlier.filter(({ users }) => [...users].some(isLater))].filter(isTile);
+}
+
+/** An estimate: those, the largest of its others, and its products' factors. */
+function registersHeldIn(loop: flow.ForOp, target: Target): number {
+  const sizesOf = (values: readonly Value[]): number[] => values.filter(isTile).map(registersOf);
   const passing = loop.nested.flatMap(({ results }) => results).filter(({ users }) => !users.has(loop.body.terminator));
   return (
-    sum(sizesOf([...loop.results, ...earlier.filter(({ users }) => [...users].some(isLater))])) +
+    sum(sizesOf(tilesHeldThrough(loop))) +
     Math.max(0, ...sizesOf(passing)) +
     Math.max(0, ...loop.findAll(Dot).map((dot) => stepRegisters(dot, target)))
   );

@@ -1,7 +1,7 @@
 /** Atomics in C++. CUDA and HIP name the native ones alike; the rest loop over the vendor's `compare_and_swap`. */
 import { type DType, elementOf, isFloat } from "@core/ir";
 import { type AtomicKind, acquires, releases } from "../ir/block/scatter.ts";
-import { Atomic } from "../ir/thread/ops.ts";
+import { Atomic, lengthOf } from "../ir/thread/ops.ts";
 import { type Spelling, spelling } from "./spelling.ts";
 import { cppType, filled, scalarType } from "./writer.ts";
 
@@ -51,6 +51,12 @@ function bodyFor(kind: AtomicKind, dtype: DType): string {
 export const atomicSpelling: Spelling = spelling(Atomic, (op, writer, define) => {
   const { tensor, offset, mask, value, expected, kind, order, scope, result } = op;
   const dtype = elementOf(value.type);
+  if (lengthOf(value.type) > 1) {
+    // A target that has such sums defines this.
+    const at = `${writer.of(tensor)} + ${writer.operand(offset)}`;
+    writer.line(`atomic_sum_${dtype.name}(${at}, ${writer.of(value)}, ${writer.of(mask)});`);
+    return;
+  }
   const [type, name] = [scalarType(dtype), `atomic_${kind}_${dtype.name}`];
   define(
     name,

@@ -33,3 +33,11 @@ export function gatheredAcrossWarps(layout: Layout, digits: readonly PlacedDigit
     .map((digit) => (digits.includes(digit) ? { ...digit, basis: digit.basis.map(() => 0) } : digit));
   return layout.withDigits("warp", warps).withDigits("register", [...layout.digits("register"), ...digits]);
 }
+
+/** The layout in which the first so many warps also hold what the later ones did. Undefined if no digit starts there. */
+export function onFewerWarps(layout: Layout, warps: number): Layout | undefined {
+  const later = layout.placed("warp").filter(({ place }) => place >= warps);
+  const kept = layout.withDigits("warp", layout.digits("warp").slice(0, layout.digits("warp").length - later.length));
+  if (kept.size("warp") !== warps) return undefined;
+  return kept.withDigits("register", [...layout.digits("register"), ...later]).withoutRegisterCopies();
+}

@@ -32,6 +32,7 @@ import { layOutShared } from "./layout/lay-out-shared.ts";
 import { moveConversions } from "./layout/move-conversions.ts";
 import { padExtents } from "./layout/pad-extents.ts";
 import { planStores } from "./layout/plan-stores.ts";
+import { widenNarrowCopies } from "./layout/widen-narrow-copies.ts";
 import { chooseDepths } from "./pipeline/choose-depths.ts";
 import { hoistLoads } from "./pipeline/hoist-loads.ts";
 import { launchGrids } from "./pipeline/launch-grids.ts";
@@ -41,12 +42,14 @@ import { placeRoles } from "./pipeline/place-roles.ts";
 import { planChannels } from "./pipeline/plan-channels.ts";
 import { prefetch } from "./pipeline/prefetch.ts";
 import { specialiseWarps } from "./pipeline/specialise-warps.ts";
+import { startCopies } from "./pipeline/start-copies.ts";
 import { startProducts } from "./pipeline/start-products.ts";
 import { countWaits } from "./synchronise/count-waits.ts";
 import { insertBarriers } from "./synchronise/insert-barriers.ts";
 import { pingPong } from "./synchronise/ping-pong.ts";
 import { placeShared } from "./synchronise/place-shared.ts";
 import { lowerToThreads } from "./thread/lower-to-threads.ts";
+import { moveBits } from "./thread/move-bits.ts";
 import { narrowIndices } from "./thread/narrow-indices.ts";
 import { shareDivisions } from "./thread/share-divisions.ts";
 import { skipIdleUpdates } from "./thread/skip-idle-updates.ts";
@@ -84,6 +87,7 @@ const levels = {
     stage(distributed, [
       splitTiles,
       padExtents,
+      widenNarrowCopies,
       chooseInstructions,
       widenArithmetic,
       simplify,
@@ -103,6 +107,7 @@ const levels = {
     stage(launched, [
       hoistLoads,
       planChannels,
+      startCopies,
       chooseDepths,
       prefetch,
       launchGrids,
@@ -120,7 +125,15 @@ const levels = {
   ],
   thread: [
     // What one thread does, an instruction at a time.
-    stage(perThread, [shareDivisions, narrowIndices, lowerToThreads, selectInstructions, simplify, skipIdleUpdates]),
+    stage(perThread, [
+      shareDivisions,
+      narrowIndices,
+      lowerToThreads,
+      selectInstructions,
+      simplify,
+      moveBits,
+      skipIdleUpdates,
+    ]),
   ],
 };
 

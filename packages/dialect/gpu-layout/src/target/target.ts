@@ -25,6 +25,8 @@ export interface Target extends TargetInfo {
   readonly chiplets?: number;
   /** Rules that replace ops of the thread level by the target's own, where those do better. */
   readonly selections?: readonly Pattern[];
+  /** Where one instruction adds several neighbours atomically: how many, of that type. */
+  readonly longestAtomicSum?: (element: DType) => number;
   readonly threadCopies?: ThreadCopies;
   readonly bulkCopies?: BulkCopies;
   /** Programmatic dependent launch: waits until the one before has ended, and then lets the next one's blocks start. */
@@ -160,6 +162,8 @@ export interface PhaseBarriers {
   arrive(builder: Builder, address: Value, expectedBytes: number): void;
   /** Keeps the phase from ending until that many more bytes have landed. */
   expect(builder: Builder, address: Value, bytes: number): void;
+  /** Keeps the phase from ending until the asynchronous copies that this thread has issued have landed. */
+  expectCopies(builder: Builder, address: Value): void;
   /** Arrives at the barrier at that address in another block of the cluster. */
   arriveAt(builder: Builder, address: Value, rank: Value): void;
   /** Waits for the end of the phase with that parity. `forCluster` says that other blocks arrive or copy there too. */

@@ -173,7 +173,9 @@ export function lower(
   const written = write(library);
   const { program, args } = written;
   checkAfterUse(program);
-  const options = { ...program.options, ...(fastMath !== undefined && { fastMath }), earlyLaunch: true };
+  // The library's tiles were chosen for blocks that have a multiprocessor to themselves, and gather for themselves.
+  const schedule = { earlyLaunch: true, shareMultiprocessors: false, gatherInProducer: false };
+  const options = { ...program.options, ...(fastMath !== undefined && { fastMath }), ...schedule };
   const settled = program.parameters.filter((_, at) => weights[args[at].slot]).map(({ name }) => name);
   program.attributes = { ...program.attributes, options, settled };
   return { ...written, variant: args.map(factsFor) };

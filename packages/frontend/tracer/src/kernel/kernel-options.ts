@@ -51,6 +51,8 @@ function schemaFor({ parameters }: Signature) {
     maxRegisters: z.int().min(16).max(512).optional(),
     registerHandOver: option.flag,
     takeTurns: option.flag,
+    shareMultiprocessors: option.flag,
+    gatherInProducer: option.flag,
     earlyLaunch: option.flag,
     evictFirst: tensors,
     evictLast: tensors,

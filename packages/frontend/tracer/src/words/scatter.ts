@@ -1,5 +1,5 @@
 /** Writes to a tensor that may meet in one element: scatters and atomics. */
-import { arithmetic, type DType, f32, refuse, type Value } from "@core/ir";
+import { arithmetic, type DType, f32, isFloat, refuse, type Value } from "@core/ir";
 import {
   Atomic,
   type AtomicKind,
@@ -90,11 +90,12 @@ export function scatter(target: Destination, value: Operand, options: ScatterOpt
   here().create(Scatter, operandsFor(target, value, checkOptions(scatterOptions, options, "a store").mask));
 }
 
-/** `atomicAdd` to a window of an f32 tensor, which gives nothing back. A copy engine can then add the whole tile. */
+/** `atomicAdd` to a view of a tensor of floats, which gives nothing back. A copy engine can then add a whole tile of f32. */
 export function accumulate(target: View, value: Operand): void {
   const placement = target instanceof View ? target.toPlacement() : undefined;
-  if (!(placement?.base.type instanceof TensorType && hasWindow(placement) && target.dtype === f32))
-    refuse("this adds to a tile of an f32 tensor, at scalar coordinates", "T.atomicAdd takes any view");
+  if (!(placement?.base.type instanceof TensorType && isFloat(target.dtype)))
+    refuse("this adds to a view of a tensor of floats", "T.atomicAdd also takes integers");
+  if (!hasWindow(placement) || target.dtype !== f32) return void atomic("add", target, value);
   checkWritable(placement);
   const added = conform(termOf(value), f32, shapeOfPlacement(placement));
   here().create(Store, { value: added, window: buildWindow(placement), adds: true });

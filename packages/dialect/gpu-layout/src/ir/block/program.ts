@@ -63,6 +63,10 @@ export type CompilerOptions = {
   readonly registerHandOver?: boolean;
   /** Whether groups of warps start their products in turn, where arithmetic follows them. On by default. */
   readonly takeTurns?: boolean;
+  /** Whether a short loop, or one of a single group of warps, gives up stages and registers to other blocks. On by default. */
+  readonly shareMultiprocessors?: boolean;
+  /** Whether the warps that only copy also issue gathers, which leaves a grid's other copies to the engine. On by default. */
+  readonly gatherInProducer?: boolean;
   /** Where the target can, blocks are launched and set up while the launch before still runs. They touch no tensor until it ends. */
   readonly earlyLaunch?: boolean;
   /** The names of tensors that the L2 cache should give up first, and last, where a copy engine moves them. */
@@ -75,6 +79,8 @@ const compilerOptions: Guard<CompilerOptions> = record({
   maxRegisters: optional(count),
   registerHandOver: optional(boolean),
   takeTurns: optional(boolean),
+  shareMultiprocessors: optional(boolean),
+  gatherInProducer: optional(boolean),
   earlyLaunch: optional(boolean),
   evictFirst: optional(listOf(string)),
   evictLast: optional(listOf(string)),

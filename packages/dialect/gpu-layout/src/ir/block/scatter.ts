@@ -78,7 +78,7 @@ export function supportsAtomic(kind: AtomicKind, dtype: DType): boolean {
  */
 export const Atomic = defineOp("block.atomic", {
   operands: { base: "one", mask: "one", value: "one", expected: "optional", indices: "many" },
-  attributes: { ...atomicAttributes, flat: indexing.flat },
+  attributes: { ...atomicAttributes, ...indexing },
   results: ({ value }) => [value.type],
   verify: (op) =>
     checkScattering(op) ||
@@ -91,6 +91,10 @@ export const Atomic = defineOp("block.atomic", {
   effects: ({ base }): Effect[] => [{ kind: "write", buffer: base }],
 });
 export type AtomicOp = OpOf<typeof Atomic>;
+
+/** A sum of floats that gives nothing back and orders nothing, which a target may do for several neighbours at once. */
+export const isPlainSum = (op: AtomicOp): boolean =>
+  op.kind === "add" && op.order === "relaxed" && op.result.users.size === 0 && isFloat(elementOf(op.value.type));
 
 const updates = { add: arith.Add, min: arith.Min, max: arith.Max, and: arith.And, or: arith.Or, xor: arith.Xor };
 

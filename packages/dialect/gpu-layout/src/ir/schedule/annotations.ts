@@ -12,3 +12,6 @@ export const independent = defineAnnotation("independent", attribute.boolean);
 
 /** On a loop whose last product `overlapProducts` has put off, to run beside the next iteration's arithmetic. */
 export const overlapsArithmetic = defineAnnotation("overlapsArithmetic", attribute.boolean);
+
+/** On a grid, and then its launch: each thread is kept to the registers that leave a multiprocessor room for so many blocks. */
+export const residentBlocks = defineAnnotation("residentBlocks", attribute.count);

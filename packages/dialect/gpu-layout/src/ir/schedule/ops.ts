@@ -109,6 +109,8 @@ export const Commit = defineOp("schedule.commit", {
     expected: integer,
     /** Whether threads have written to the slot themselves. */
     written: boolean,
+    /** Whether they have issued asynchronous copies to it, for which its barrier must wait too. */
+    issued: optional(boolean),
   },
   effects: ordered,
 });
@@ -136,6 +138,19 @@ export const GatherAsync = defineOp("schedule.gather_async", {
   operands: { base: "one", mask: "one", target: "one", ...turn, indices: "many" },
   attributes: indexing,
   effects: ({ base, target }): Effect[] => [{ kind: "read", buffer: base }, writes(target)],
+});
+
+/** A `block.copy` in no pipeline, which each thread issues asynchronously, as one group. */
+export const StartCopy = defineOp("schedule.start_copy", {
+  operands: { source: "one", target: "one" },
+  effects: ({ source, target }) => [reads(source), writes(target)],
+});
+
+/** Ends the copy into `target`. `pending` later groups may stay in flight. */
+export const AwaitCopy = defineOp("schedule.await_copy", {
+  operands: { target: "one" },
+  attributes: { pending: integer },
+  effects: ({ target }) => [writes(target)],
 });
 
 /** Stores a tile in a whole slot, in place of a copy whose load was issued earlier. */
@@ -234,6 +249,7 @@ export const Fence = defineOp("schedule.fence", { effects: ordered });
 export const scheduleDialect: Dialect = {
   ops: [
     ...[Bounded, Rank, Channel, Ring, Slot, Advance, Acquire, Commit, Wait, Release, CopyAsync, GatherAsync],
+    ...[StartCopy, AwaitCopy],
     ...[Deposit, Ready, StartDot, Await, Staging, BulkStore, Unzip, Stretch, Barrier, ClusterBarrier, Fence, PingPong],
   ],
   terms: { channel: () => new ChannelType() },

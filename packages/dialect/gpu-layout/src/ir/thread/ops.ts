@@ -205,7 +205,7 @@ export const StoreGlobal = defineOp("thread.store_global", {
   effects: ({ tensor }) => [{ kind: "write", buffer: tensor }],
 });
 
-/** `block.atomic`, for one element. An order holds for this thread's own accesses. */
+/** `block.atomic`, for one element, or for neighbours of a sum whose result is not used. An order holds for this thread's own accesses. */
 export const Atomic = defineOp("thread.atomic", {
   operands: { tensor: "one", offset: "one", mask: "one", value: "one", expected: "optional" },
   attributes: atomicAttributes,

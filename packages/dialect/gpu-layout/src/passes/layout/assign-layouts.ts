@@ -25,7 +25,7 @@ const mostAtomicConversionBytes = 16 * 1024;
 function runsOf(tile: Value, access: Operation | undefined): ReturnType<typeof globalRun> {
   const { shape, element } = tileType(tile);
   if (access?.is(Load) || access?.is(Store)) return globalRun(windowOf(access.window));
-  const proved = access?.is(Gather) || access?.is(Scatter) ? access.runs : undefined;
+  const proved = access?.is(Gather) || access?.is(Scatter) || access?.is(Atomic) ? access.runs : undefined;
   return proved ?? { axis: shape.length - 1, run: access ? 1 : 128 / Math.max(32, element.bits) };
 }
 
@@ -60,7 +60,7 @@ function assign(team: TeamOp, target: Target): void {
     propagation.pin(dot, result, [a, b]);
   }
   propagation.spread();
-  // An atomic moves no vectors, so its lanes should be neighbours. That anchor spreads no further: all else is better off with runs.
+  // An atomic's vectors are short, so its lanes should be neighbours. That anchor spreads no further: all else is better off with runs.
   for (const atomic of team.findAll(Atomic)) {
     const { shape, element } = tileType(atomic.result);
     if ((product(shape) * element.bits) / 8 <= mostAtomicConversionBytes)

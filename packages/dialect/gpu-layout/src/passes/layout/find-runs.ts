@@ -4,16 +4,18 @@
  */
 
 import { arith, elementOf, gcd, type IntegerFacts, isFloat, type Value } from "@core/ir";
+import { longestSumOf } from "../../analysis/atomic-sums.ts";
 import { backwardSlice } from "../../analysis/dependence.ts";
 import { analyseWindows } from "../../analysis/windows.ts";
 import { Gather } from "../../ir/block/memory.ts";
 import { describeTensor, factsOf, type GridOp } from "../../ir/block/program.ts";
-import { Scatter } from "../../ir/block/scatter.ts";
+import { Atomic, Scatter } from "../../ir/block/scatter.ts";
 import { Broadcast, Iota, Permute } from "../../ir/block/tiles.ts";
 import { isTile, tileType } from "../../ir/block/types.ts";
-import { gridsOf } from "../../ir/kernels.ts";
-import { binaryPart } from "../../layout/extent.ts";
+import { gridsOf, note } from "../../ir/kernels.ts";
+import { binaryPart, product } from "../../layout/extent.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
+import type { Target } from "../../target/target.ts";
 
 /** What holds along an axis, for each aligned run whose length divides these. A 0 is as long as any, being a multiple of all. */
 interface Runs {
@@ -75,8 +77,10 @@ class RunAnalysis {
   }
 }
 
-function findIn(grid: GridOp, analysis: RunAnalysis): void {
-  const accesses = grid.nested.filter((op) => op.is(Gather) || op.is(Scatter)).filter(({ flat }) => flat);
+function findIn(grid: GridOp, analysis: RunAnalysis, target: Target): void {
+  const accesses = grid.nested
+    .filter((op) => op.is(Gather) || op.is(Scatter) || op.is(Atomic))
+    .filter(({ flat }) => flat);
   const inputs = backwardSlice(
     accesses.flatMap(({ indices, mask }) => [...indices, mask]),
     grid,
@@ -93,7 +97,10 @@ function findIn(grid: GridOp, analysis: RunAnalysis): void {
         return { axis, run: binaryPart(limits.reduce((common, limit) => gcd(limit, common), most)) };
       });
     const isLong = ({ run }: { run: number }): boolean => run > 1;
-    const neighbours = along("counting", aligned).findLast(isLong);
+    const longest = op.is(Atomic) ? longestSumOf(op, target) : aligned;
+    const neighbours = along("counting", Math.min(aligned, longest)).findLast(isLong);
+    if (op.is(Atomic) && longest > 1 && !neighbours && product(tileType(op.mask).shape) > 1)
+      note(op, "this atomic adds one element at a time, since it is not known to reach aligned neighbours");
     const equals = op.is(Gather) ? along("steady", longestRepeat).findLast(isLong) : undefined;
     op.update({ runs: neighbours ?? (equals && { ...equals, repeats: true }) });
   }
@@ -101,9 +108,9 @@ function findIn(grid: GridOp, analysis: RunAnalysis): void {
 
 export const findRuns: ProgramPass = {
   name: "find-runs",
-  run(program) {
+  run(program, { target }) {
     analyseWindows(program);
     const analysis = new RunAnalysis(factsOf(program));
-    for (const grid of gridsOf(program)) findIn(grid, analysis);
+    for (const grid of gridsOf(program)) findIn(grid, analysis, target);
   },
 };

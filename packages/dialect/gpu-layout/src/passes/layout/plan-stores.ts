@@ -5,7 +5,7 @@
  */
 
 import { Builder, flow, type IntegerFacts, type Operation, type OpOf, provesAtMost, type Value } from "@core/ir";
-import { suitsBulkEngine } from "../../analysis/bulk-boxes.ts";
+import { whyNotInBulk } from "../../analysis/bulk-boxes.ts";
 import { controlAround, movesOn } from "../../analysis/dependence.ts";
 import { accessOf, globalRun } from "../../analysis/windows.ts";
 import { extentsInBase, isGlobal, Store, type WindowOp, windowOf } from "../../ir/block/memory.ts";
@@ -16,7 +16,7 @@ import { Atomic, releases } from "../../ir/block/scatter.ts";
 import { ConvertLayout, Slice } from "../../ir/block/tiles.ts";
 import { isTile, layoutOf, SharedType, sharedType, tileType } from "../../ir/block/types.ts";
 import { subWindow, wholeWindow } from "../../ir/block/windows.ts";
-import { gridsOf } from "../../ir/kernels.ts";
+import { gridsOf, note } from "../../ir/kernels.ts";
 import { BulkStore, Staging } from "../../ir/schedule/ops.ts";
 import { coalescedLayout } from "../../layout/distributed.ts";
 import { originsIn, product } from "../../layout/extent.ts";
@@ -152,9 +152,17 @@ export const planStores: ProgramPass = {
           storeInSlices(store, target);
           continue;
         }
-        const type =
-          suitsBulkEngine(windowOf(window), engine, facts) && standsAlone(store, grid, facts) && stagingType(store);
-        if (!type || !keepsClearOfStart(windowOf(window), type.shape, facts)) continue;
+        const type = stagingType(store);
+        const obstacle =
+          whyNotInBulk(windowOf(window), engine, facts) ||
+          (!standsAlone(store, grid, facts) &&
+            "the block may touch its elements again, or signals that they are written") ||
+          (!type && "no warp holds a whole box of it") ||
+          (type &&
+            !keepsClearOfStart(windowOf(window), type.shape, facts) &&
+            "it may lie across the start of its tensor");
+        if (obstacle) note(store, `each thread writes its own elements of this store, and not TMA, since ${obstacle}`);
+        if (obstacle || !type) continue;
         const builder = Builder.before(store);
         builder.create(BulkStore, {
           value,

@@ -1,16 +1,21 @@
-/** Gives each channel its depth: what the author stated, or else the most that fits in shared memory. */
+/** Gives each channel its depth: what the author stated, or else the most that fits in its share of a multiprocessor. */
 
-import { Builder, type Operation } from "@core/ir";
+import { Builder, type IntegerFacts, type Operation } from "@core/ir";
 import { controlAround } from "../../analysis/dependence.ts";
+import { blocksByMemory } from "../../analysis/occupancy.ts";
 import { whyNoRegisterStage } from "../../analysis/register-stage.ts";
 import { kibibytes, planSharedMemory, refuseTooMuchMemory, strideOf } from "../../analysis/shared-memory.ts";
 import { Store, windowOf } from "../../ir/block/memory.ts";
-import type { GridOp } from "../../ir/block/program.ts";
+import { factsOf, type GridOp, Program } from "../../ir/block/program.ts";
+import { Atomic } from "../../ir/block/scatter.ts";
 import { gridsOf, note } from "../../ir/kernels.ts";
+import { residentBlocks } from "../../ir/schedule/annotations.ts";
 import { BulkStore, Channel, type ChannelOp, Ring, Staging } from "../../ir/schedule/ops.ts";
 import { range } from "../../layout/extent.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import { copiesAsynchronously, type Target } from "../../target/target.ts";
+import { hasRoles } from "./plan-channels.ts";
+import { sharingOf } from "./share-multiprocessor.ts";
 
 /** More stages than this hide no more latency, and only keep other blocks off the multiprocessor. */
 const mostStages = 8;
@@ -37,7 +42,39 @@ function setDepth(channel: ChannelOp, depth: number): void {
   channel.update({ depth });
 }
 
-function chooseFor(grid: GridOp, target: Target): void {
+/** Takes stages away, where other blocks or the loop's length make them useless. `fitsAt` sets the depths. */
+function leaveRoom(
+  grid: GridOp,
+  deepest: number,
+  fitsAt: (depth: number) => boolean,
+  target: Target,
+  facts: IntegerFacts,
+): void {
+  const sharing = sharingOf(grid, target, facts);
+  if (!sharing || grid.enclosing(Program)?.options?.shareMultiprocessors === false) return;
+  const { steps, fewestStages } = sharing;
+  // The next point's copies then run beside this one's last steps. With atomics, a block might wait for a point that has not begun.
+  if (steps !== undefined && grid.persistent === undefined && hasRoles(grid) && grid.findAll(Atomic).length === 0) {
+    grid.update({ persistent: true });
+    note(grid, `the grid is persistent, since its loop takes at most ${steps} steps`);
+  }
+  const useful = steps === undefined || grid.persistent ? deepest : Math.min(deepest, Math.max(1, steps));
+  for (let blocks = sharing.blocks; blocks > 1; blocks--) {
+    for (let depth = useful; depth >= Math.min(fewestStages, steps ?? fewestStages); depth--) {
+      if (depth === 0 || !fitsAt(depth) || blocksByMemory(grid, target) < blocks) continue;
+      residentBlocks.set(grid, blocks);
+      const reason =
+        steps === undefined
+          ? "one group of warps cannot multiply during its own arithmetic"
+          : `its loop takes at most ${steps} steps`;
+      note(grid, `stages and registers leave room for ${blocks} blocks on a multiprocessor, since ${reason}`);
+      return;
+    }
+  }
+  fitsAt(useful);
+}
+
+function chooseFor(grid: GridOp, target: Target, facts: IntegerFacts): void {
   const channels = grid.findAll(Channel);
   if (!copiesAsynchronously(target))
     for (const channel of channels) if (channel.stages !== 1) offerRegisters(channel, target);
@@ -70,7 +107,9 @@ function chooseFor(grid: GridOp, target: Target): void {
     stageWith(1);
     if (depths.find(fitsAt) === depth) stageWith(buffers);
   }
-  if (depths.some(fitsAt)) {
+  const fitting = depths.find(fitsAt);
+  if (fitting !== undefined) {
+    if (copiesAsynchronously(target) && channels.length > 0) leaveRoom(grid, fitting, fitsAt, target, facts);
     for (const channel of channels) {
       const { depth, inRegisters, stages } = channel;
       if (inRegisters) note(channel, `the pipeline has ${counted(depth + 1)}, one of them in registers`);
@@ -94,6 +133,7 @@ function chooseFor(grid: GridOp, target: Target): void {
 export const chooseDepths: ProgramPass = {
   name: "choose-depths",
   run(program, { target }) {
-    for (const grid of gridsOf(program)) chooseFor(grid, target);
+    const facts = factsOf(program);
+    for (const grid of gridsOf(program)) chooseFor(grid, target, facts);
   },
 };

@@ -5,7 +5,7 @@
 
 import { flow, isPure, type Operation, type Value } from "@core/ir";
 import { backwardSlice, buffersWrittenBy, dependsOnPriorLaunch, isRepeatable } from "../../analysis/dependence.ts";
-import { Gather, isGlobal, Load } from "../../ir/block/memory.ts";
+import { Allocate, Gather, isGlobal, Load } from "../../ir/block/memory.ts";
 import { requestedStages } from "../../ir/block/pipelining.ts";
 import type { GridOp } from "../../ir/block/program.ts";
 import { teamOf } from "../../ir/block/roles.ts";
@@ -37,14 +37,15 @@ function spareRegisters(loop: flow.ForOp, { limits, waveSize }: Target): number 
 }
 
 /** Takes along the arithmetic that the load needs, unless it needs more than that. */
-function moveBefore(obstacle: Operation, load: Operation): boolean {
+export function moveBefore(obstacle: Operation, load: Operation): boolean {
   const { operations, owner } = obstacle.region;
-  const inputs = backwardSlice([load.result], owner);
+  const inputs = backwardSlice(load.operands, owner);
   const needed = operations
     .slice(operations.indexOf(obstacle))
-    .filter((op) => op.results.some((result) => inputs.has(result)));
-  if (!needed.every((op) => op.regions.length === 0 && (op === load || isPure(op)))) return false;
-  for (const op of needed) op.moveBefore(obstacle);
+    .filter((op) => op === load || op.results.some((result) => inputs.has(result)));
+  if (!needed.every((op) => op.regions.length === 0 && (op === load || isPure(op) || op.is(Allocate)))) return false;
+  const next = operations.slice(operations.indexOf(obstacle)).find((op) => !needed.includes(op));
+  if (next) for (const op of needed) op.moveBefore(next);
   return true;
 }
 

@@ -8,7 +8,7 @@ import { factsOf, type GridOp, Require } from "../../ir/block/program.ts";
 import { Barriers } from "../../ir/block/roles.ts";
 import { Atomic } from "../../ir/block/scatter.ts";
 import { gridsOf, notesOf } from "../../ir/kernels.ts";
-import { independent, loadsAhead } from "../../ir/schedule/annotations.ts";
+import { independent, loadsAhead, residentBlocks } from "../../ir/schedule/annotations.ts";
 import { Bounded, Channel, CopyAsync, GatherAsync, Ring, Staging } from "../../ir/schedule/ops.ts";
 import { Id, Launch } from "../../ir/thread/ops.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
@@ -119,6 +119,7 @@ function launchGrid(
     early,
     notes: notesOf(grid),
   });
+  residentBlocks.set(launch, residentBlocks.of(grid));
   const builder = Builder.atEnd(launch.body);
   const lasting = grid.body.operations.filter(outlastsPoint);
   for (const op of lasting) {

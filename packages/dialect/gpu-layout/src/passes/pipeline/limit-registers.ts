@@ -1,9 +1,11 @@
 /** Applies the author's cap on registers, and refuses a product whose one instruction would not fit in what a thread starts with. */
 import { Refusal } from "@core/ir";
+import { registersEach } from "../../analysis/occupancy.ts";
 import { mmaNamed } from "../../analysis/product-layouts.ts";
 import { Dot, type DotOp } from "../../ir/block/tiles.ts";
 import { isTile } from "../../ir/block/types.ts";
 import { launchesOf, note } from "../../ir/kernels.ts";
+import { residentBlocks } from "../../ir/schedule/annotations.ts";
 import type { LaunchOp } from "../../ir/thread/ops.ts";
 import { roundUp } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
@@ -24,11 +26,7 @@ export function registersToAssemble(dot: DotOp, target: Target): number {
   );
 }
 
-/** Warps are dealt to four schedulers, each with a quarter of the registers, in steps of 8 a thread. */
-function availableTo({ warps }: LaunchOp, { limits, waveSize }: Target): number {
-  const share = Math.floor(limits.registersPerSm / (roundUp(warps, 4) * waveSize) / 8) * 8;
-  return Math.min(share, limits.registersPerThread);
-}
+const availableTo = ({ warps }: LaunchOp, target: Target): number => registersEach(warps, target);
 
 function applyCap(launch: LaunchOp, target: Target, cap: number): void {
   const least = target.bulkCopies?.handOver.least ?? 16;
@@ -64,6 +62,8 @@ export const limitRegisters: ProgramPass = {
   run(program, { target }) {
     const cap = program.options?.maxRegisters;
     for (const launch of launchesOf(program)) {
+      const blocks = residentBlocks.of(launch);
+      if (blocks && !launch.registers) launch.update({ registers: registersEach(blocks * launch.warps, target) });
       if (cap) applyCap(launch, target, cap);
       for (const dot of launch.findAll(Dot)) checkProduct(dot, launch, target);
     }

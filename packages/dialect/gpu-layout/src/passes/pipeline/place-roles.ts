@@ -1,13 +1,14 @@
 /** Gives each role its warps of the block, and its share of the registers. */
 import { type Operation, Refusal } from "@core/ir";
-import { planSharedMemory } from "../../analysis/shared-memory.ts";
+import { blocksByMemory } from "../../analysis/occupancy.ts";
 import { Copy } from "../../ir/block/memory.ts";
 import type { CompilerOptions } from "../../ir/block/program.ts";
 import { Role, type RoleOp } from "../../ir/block/roles.ts";
 import { Dot } from "../../ir/block/tiles.ts";
 import { isTile, tileType } from "../../ir/block/types.ts";
 import { launchesOf, note } from "../../ir/kernels.ts";
-import { CopyAsync } from "../../ir/schedule/ops.ts";
+import { residentBlocks } from "../../ir/schedule/annotations.ts";
+import { CopyAsync, channelOf, GatherAsync } from "../../ir/schedule/ops.ts";
 import type { LaunchOp } from "../../ir/thread/ops.ts";
 import { product, roundUp } from "../../layout/extent.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
@@ -19,11 +20,13 @@ const copyingRegisters = { bulk: 24, plain: 72 };
 /** A second block is worth having on a multiprocessor only if it leaves the computing warps this many. */
 const ampleRegisters = 208;
 
+/** The tiles of a role that issues gathers are only their offsets. */
 const computes = (role: RoleOp): boolean =>
+  !role.findAll(GatherAsync).some(({ channel }) => channelOf(channel).transport === "barriers") &&
   role.nested.some(({ results }) => results.some((value) => isTile(value) && product(tileType(value).shape) > 1));
 
 const movesData = (op: Operation): boolean =>
-  (op.is(CopyAsync) && op.engine !== "bulk") || (op.is(Copy) && !op.barrier);
+  op.is(GatherAsync) || (op.is(CopyAsync) && op.engine !== "bulk") || (op.is(Copy) && !op.barrier);
 
 /** Undefined for a role that takes all that it can get. */
 const needOf = (role: RoleOp): number | undefined =>
@@ -46,7 +49,7 @@ function shareRegisters(
   handOver: RegisterHandOver,
   cap: number,
 ): Registers | undefined {
-  const { registersPerSm, registersPerThread, sharedBytesPerSm, warpsPerBlock } = target.limits;
+  const { registersPerSm, registersPerThread, warpsPerBlock } = target.limits;
   const roundDown = (count: number): number => Math.floor(count / handOver.step) * handOver.step;
   const warpsOf = (role: RoleOp): number => roundUp(role.warps, handOver.warps);
   const open = roles.filter((role) => needOf(role) === undefined);
@@ -60,11 +63,12 @@ function shareRegisters(
     );
     return { atEntry, rest: Math.min(handOver.most, roundDown((atEntry * warps - needed) / Math.max(1, openWarps))) };
   };
-  const reserved = sharedBytesPerSm - target.sharedBytes;
-  const twoFit = 2 * (planSharedMemory(launch, target).bytes + reserved) <= sharedBytesPerSm;
+  const twoFit = blocksByMemory(launch, target) >= 2;
   const halved = withBlocks(2);
-  const registers = twoFit && halved.atEntry >= assembled && halved.rest >= ampleRegisters ? halved : withBlocks(1);
+  const isHalved = twoFit && halved.atEntry >= assembled && halved.rest >= ampleRegisters;
+  const registers = isHalved ? halved : withBlocks(1);
   const stated = roles.filter((role) => role.registers);
+  if (!isHalved && residentBlocks.of(launch)) return undefined;
   if (stated.length === 0) {
     const isWhole = open.length > 0 && open.every((role) => role.warps === warpsOf(role));
     return isWhole && warps <= warpsPerBlock && registers.rest > registers.atEntry ? registers : undefined;
@@ -100,7 +104,8 @@ function describe(role: RoleOp, registers: number | undefined): string {
 function place(launch: LaunchOp, target: Target, handOver: RegisterHandOver, options: CompilerOptions): void {
   const roles = launch.findAll(Role);
   const { registerHandOver = true, maxRegisters = Number.POSITIVE_INFINITY } = options;
-  const handsOver = registerHandOver || roles.some((role) => role.registers);
+  // Registers change hands in groups of warps, and the idle warps of those would keep a third block out.
+  const handsOver = (registerHandOver && (residentBlocks.of(launch) ?? 1) <= 2) || roles.some((role) => role.registers);
   const shared = handsOver ? shareRegisters(launch, roles, target, handOver, maxRegisters) : undefined;
   // Warps that issue a product together start at a multiple of their number.
   const rank = (role: RoleOp): number => 2 * Number(role.warps % handOver.warps !== 0) + Number(!computes(role));

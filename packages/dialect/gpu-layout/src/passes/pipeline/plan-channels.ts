@@ -5,6 +5,7 @@
  */
 
 import {
+  arith,
   arithmetic,
   Builder,
   counterOf,
@@ -15,7 +16,8 @@ import {
   type OpOf,
   type Value,
 } from "@core/ir";
-import { boxesOfCopy, suitsBulkEngine } from "../../analysis/bulk-boxes.ts";
+import { boxesOfCopy } from "../../analysis/bulk-boxes.ts";
+import { isZeroFill, whyNotByEngine, whyNotByThreads } from "../../analysis/copy-engines.ts";
 import {
   backwardSlice,
   buffersWrittenBy,
@@ -24,16 +26,17 @@ import {
   isRepeatable,
 } from "../../analysis/dependence.ts";
 import { movesWords } from "../../analysis/register-stage.ts";
-import { globalRun } from "../../analysis/windows.ts";
-import { Copy, type CopyOp, Gather, isGlobal, Store, Window, windowOf } from "../../ir/block/memory.ts";
+import { Copy, type CopyOp, Gather, isGlobal, Load, Store, Window, windowOf } from "../../ir/block/memory.ts";
 import { pipelineAround, requestedStages, type Stages } from "../../ir/block/pipelining.ts";
-import { factsOf, type GridOp } from "../../ir/block/program.ts";
+import { factsOf, type GridOp, Program } from "../../ir/block/program.ts";
 import { Role } from "../../ir/block/roles.ts";
-import { layoutOf, sharedType, tileType } from "../../ir/block/types.ts";
+import { Broadcast, ConvertLayout, Iota, Permute, Reshape } from "../../ir/block/tiles.ts";
+import { isTile, layoutOf, sharedType, tileType } from "../../ir/block/types.ts";
 import { isWhole } from "../../ir/block/windows.ts";
 import { gridsOf, kernelOf, note } from "../../ir/kernels.ts";
 import { produces } from "../../ir/schedule/annotations.ts";
 import * as schedule from "../../ir/schedule/ops.ts";
+import { onFewerWarps } from "../../layout/reshaping.ts";
 import { ranksWithin } from "../../layout/split.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import { copiesAsynchronously, type Target } from "../../target/target.ts";
@@ -69,33 +72,23 @@ interface Group {
   readonly loop: Operation | undefined;
 }
 
-const isZero = (fill: CopyOp["fill"]): boolean => Object.is(Number(fill ?? 0), 0);
-
-const plainCopyNote = "this copy takes plain loads, since its rows, edges or fill do not suit a faster way";
-
-function suitsEngine(copy: CopyOp, { bulkCopies: engine }: Target, facts: IntegerFacts): boolean {
-  return Boolean(
-    engine && isZero(copy.fill) && suitsBulkEngine(windowOf(copy.source), engine, facts) && boxesOfCopy(copy, engine),
-  );
+/** The gather from a tensor that a pipelined loop stores to shared memory, if the op does that. */
+function gatherStoredBy(op: Operation): OpOf<typeof Gather> | undefined {
+  if (!op.is(Store) || !pipelineAround(op) || op.across || isGlobal(op.window)) return undefined;
+  const gather = op.value.definedBy(Gather);
+  return gather?.flat && gather.region === op.region && op.value.hasOneUse ? gather : undefined;
 }
 
-function transferOf(copy: Operation, { threadCopies }: Target): Transfer | undefined {
-  if (copy.is(Copy)) return copy.barrier ? undefined : { copy, source: copy.source, target: copy.target };
-  if (!copy.is(Store) || !pipelineAround(copy) || copy.across || isGlobal(copy.window)) return undefined;
-  const { value: source, window: target } = copy;
-  const gather = source.definedBy(Gather);
-  if (
-    !gather?.runs ||
-    gather.runs.repeats ||
-    gather.region !== copy.region ||
-    !source.hasOneUse ||
-    !isZero(gather.fill)
-  )
-    return undefined;
-  const run = Math.min(gather.runs.run, layoutOf(source).run(gather.runs.axis));
-  const bytes = (run * tileType(source).element.bits) / 8;
-  return (threadCopies ? threadCopies.bytes.includes(bytes) : movesWords(bytes)) ? { copy, source, target } : undefined;
+function whyNoTransfer({ runs, fill, result }: OpOf<typeof Gather>, { threadCopies }: Target): string | undefined {
+  if (!isZeroFill(fill)) return "its fill is not zero";
+  const run = runs && !runs.repeats ? Math.min(runs.run, layoutOf(result).run(runs.axis)) : 0;
+  const bytes = (run * tileType(result).element.bits) / 8;
+  const isWide = threadCopies ? threadCopies.bytes.includes(bytes) : movesWords(bytes);
+  return isWide ? undefined : "it is not known to read runs of 4 aligned bytes";
 }
+
+/** The ops whose results each thread makes from what it holds itself, however many warps there are. */
+const keepToTheirWarps: readonly unknown[] = [arith.Splat, Iota, Broadcast, Permute, Reshape, Load, Gather];
 
 function startCopy(
   { copy, source, target, engine, multicast }: Feed,
@@ -117,10 +110,7 @@ class Planner {
   readonly #facts: IntegerFacts;
   readonly #written: ReadonlySet<Value | undefined>;
   readonly #transfers: readonly Transfer[];
-  /**
-   * Whether the producer will be warps of its own. Where the author has dealt out the roles, each copies for itself, and
-   * a gather is issued by the warps that hold its offsets.
-   */
+  /** Whether the producer will be warps of its own. */
   readonly #specialised: boolean;
 
   constructor(grid: GridOp, target: Target, facts: IntegerFacts) {
@@ -128,15 +118,57 @@ class Planner {
     this.#target = target;
     this.#facts = facts;
     this.#written = buffersWrittenBy(grid);
-    const spare = target.limits.warpsPerBlock - grid.warps;
-    this.#transfers = grid.nested
-      .flatMap((op) => transferOf(op, target) ?? [])
-      .filter((transfer) => transfer.copy.is(Copy) || this.#isForeseen(transfer));
-    this.#specialised =
-      this.#transfers.every(({ copy }) => copy.is(Copy)) &&
-      target.bulkCopies !== undefined &&
-      spare >= target.bulkCopies.handOver.warps &&
-      grid.findAll(Role).length === 0;
+    this.#transfers = grid.nested.flatMap((op) => this.#transferOf(op) ?? []);
+    this.#specialised = this.#specialises();
+  }
+
+  #transferOf(copy: Operation): Transfer | undefined {
+    if (copy.is(Copy)) return copy.barrier ? undefined : { copy, source: copy.source, target: copy.target };
+    const gather = gatherStoredBy(copy);
+    if (!gather || !copy.is(Store)) return undefined;
+    const transfer = { copy, source: gather.result, target: copy.window };
+    const obstacle =
+      whyNoTransfer(gather, this.#target) ??
+      (!this.#isForeseen(transfer) && "its indices do not follow from the loop's counter");
+    if (obstacle) note(copy, `this gather is not pipelined, since ${obstacle}`);
+    return obstacle ? undefined : transfer;
+  }
+
+  /** Where the author has dealt out the roles, each copies for itself. Gathers alone are best issued by all the warps. */
+  #specialises(): boolean {
+    const [grid, { bulkCopies, limits }] = [this.#grid, this.#target];
+    if (!bulkCopies || grid.findAll(Role).length > 0) return false;
+    const gathers = this.#transfers.filter(({ copy }) => !copy.is(Copy));
+    const loser = this.#transfers.find(
+      ({ copy }) => copy.is(Copy) && pipelineAround(copy) && !whyNotByEngine(copy, bulkCopies, this.#facts),
+    );
+    const held = gathers.find(
+      (gather) => !this.#suitsProducer(gather, Math.min(bulkCopies.handOver.warps, grid.warps)),
+    );
+    const obstacle =
+      (limits.warpsPerBlock - grid.warps < bulkCopies.handOver.warps &&
+        "the block has no room for warps that only copy") ||
+      (gathers.length > 0 &&
+        grid.enclosing(Program)?.options?.gatherInProducer === false &&
+        "gatherInProducer is off") ||
+      (held && "only the warps that compute can work out the indices of a gather in its grid");
+    if (obstacle && loser) note(loser.copy, `this grid's copies do not use TMA, since ${obstacle}`);
+    return !obstacle && (gathers.length === 0 || loser !== undefined);
+  }
+
+  /** Whether so many other warps could compute all of a gather's offsets for themselves. */
+  #suitsProducer({ copy, source }: Transfer, warps: number): boolean {
+    return [...inputsOfAccess(copy, source, this.#grid)].every((value) => {
+      const op = value.producer;
+      if (!isRepeatable(value, this.#written)) return false;
+      if (!isTile(value)) return true;
+      const isLocal =
+        op !== undefined &&
+        (op.definition.elementwise ||
+          keepToTheirWarps.includes(op.definition) ||
+          (op.is(ConvertLayout) && layoutOf(op.source).sharesThreadsWith(layoutOf(value))));
+      return isLocal && onFewerWarps(layoutOf(value), warps) !== undefined;
+    });
   }
 
   run(): void {
@@ -171,7 +203,7 @@ class Planner {
       note(copy, `the copy into ${buffer.name ?? "this buffer"} is not pipelined, since ${obstacle}`);
     const ordered = copy.region.operations.filter((op) => readers.includes(op));
     if (obstacle || ordered.length === 0) return undefined;
-    const engine = copy.is(Copy) ? this.#engineFor(copy, buffer) : "threads";
+    const engine = copy.is(Copy) ? this.#engineFor(copy) : "threads";
     // Outside a pipelined loop only the bulk engine is worth a channel: all the warps together copy faster than a few.
     if (!loop && engine !== "bulk") return undefined;
     const { bulkCopies } = this.#target;
@@ -184,7 +216,7 @@ class Planner {
   }
 
   #canRunAhead(transfer: Transfer): boolean {
-    if (!this.#specialised) return this.#isForeseen(transfer);
+    if (!this.#specialised || !transfer.copy.is(Copy)) return this.#isForeseen(transfer);
     const inputs = inputsOfAccess(transfer.copy, transfer.source, this.#grid);
     return [...inputs].every((value) => isHeldByAll(value) && isRepeatable(value, this.#written));
   }
@@ -200,10 +232,20 @@ class Planner {
     return [...backwardSlice([source], loop)].every(isForeseen);
   }
 
-  #engineFor(copy: CopyOp, buffer: Value): Feed["engine"] {
-    if (this.#specialised) return suitsEngine(copy, this.#target, this.#facts) ? "bulk" : "plain";
-    const bytes = (globalRun(windowOf(copy.source)).run * sharedType(buffer).element.bits) / 8;
-    return isZero(copy.fill) && this.#target.threadCopies?.bytes.includes(bytes) ? "threads" : "plain";
+  /** The fastest. In a loop, the report says why it is no faster one. */
+  #engineFor(copy: CopyOp): Feed["engine"] {
+    const { bulkCopies } = this.#target;
+    const notBulk = this.#specialised && bulkCopies ? whyNotByEngine(copy, bulkCopies, this.#facts) : undefined;
+    if (this.#specialised && !notBulk) return "bulk";
+    const notThreads = whyNotByThreads(copy, this.#target);
+    if (pipelineAround(copy) && copiesAsynchronously(this.#target) && (notThreads || notBulk))
+      note(
+        copy,
+        notThreads
+          ? `this copy takes plain loads, since ${notThreads}`
+          : `each thread issues its part of this copy, and not TMA, since ${notBulk}`,
+      );
+    return notThreads ? "plain" : "threads";
   }
 
   /** With roles, neighbours that are first read by the same op go together. Without, all of one loop's copies do. */
@@ -249,6 +291,7 @@ class Planner {
           ...turn,
           expected: bulk.reduce((bytes, { buffer }) => bytes + sharedType(buffer).bytes, 0),
           written: feeds.some(({ engine }) => engine === "plain"),
+          issued: (this.#specialised && feeds.some(({ engine }) => engine === "threads")) || undefined,
         }),
       ];
       for (const op of producing) produces.set(op, true);
@@ -256,9 +299,8 @@ class Planner {
       Builder.after(inOrder(feeds.map(({ last }) => last)).at(-1) as Operation).create(schedule.Release, turn);
       const bottom = Builder.atEnd(region);
       bottom.create(flow.Write, { variable, value: bottom.value(schedule.Advance, turn) });
-      for (const { copy, source, engine, buffer, multicast } of feeds) {
+      for (const { copy, source, buffer, multicast } of feeds) {
         if (multicast) note(copy, `${ranksWithin(multicast).length} blocks share this copy by multicast`);
-        if (engine === "plain" && copiesAsynchronously(this.#target)) note(copy, plainCopyNote);
         copy.erase();
         source.definedBy(Gather)?.erase();
         buffer.producer?.erase();
@@ -288,9 +330,11 @@ function replaceBuffer(buffer: Value, slot: Value, after: Builder): void {
 /** What the engine cannot take is done before its team arrives, and so needs nothing more of the barrier. */
 function settleStatedCopy(copy: CopyOp, target: Target, facts: IntegerFacts): void {
   const { base } = windowOf(copy.source);
-  const isWritten = buffersWrittenBy(kernelOf(copy)).has(base);
-  if (!isWritten && suitsEngine(copy, target, facts)) return;
-  note(copy, isWritten ? `this copy takes plain loads, since the kernel also writes ${base.name}` : plainCopyNote);
+  const obstacle =
+    (buffersWrittenBy(kernelOf(copy)).has(base) && `the kernel also writes ${base.name}`) ||
+    (target.bulkCopies ? whyNotByEngine(copy, target.bulkCopies, facts) : `${target.name} has no copy engine`);
+  if (!obstacle) return;
+  note(copy, `this copy takes plain loads, since ${obstacle}`);
   copy.setOperands([copy.source, copy.target], [1, 1, 0]);
 }
 

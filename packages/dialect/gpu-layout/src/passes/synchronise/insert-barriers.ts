@@ -26,6 +26,7 @@ import { kernelOf, launchesOf } from "../../ir/kernels.ts";
 import { independent } from "../../ir/schedule/annotations.ts";
 import {
   Acquire,
+  AwaitCopy,
   Barrier,
   BulkStore,
   ClusterBarrier,
@@ -35,6 +36,7 @@ import {
   Fence,
   GatherAsync,
   Ring,
+  StartCopy,
   StartDot,
   storageOf,
   Wait,
@@ -67,6 +69,10 @@ function accessesOf(op: Operation): Access[] {
     return rings.map(({ result }) => ({ op, storage: result, isWrite: true, follows: begins, precedes: !begins }));
   }
   if (op.is(CopyAsync) || op.is(GatherAsync) || op.is(Deposit) || op.is(BulkStore)) return [];
+  if (op.is(StartCopy) || op.is(AwaitCopy)) {
+    const begins = op.definition === StartCopy;
+    return [{ op, storage: windowOf(op.target).base, isWrite: true, follows: begins, precedes: !begins }];
+  }
   // The author orders what comes after such a copy, and the team's products read until they are waited for.
   if (op.is(Copy) && op.barrier)
     return [{ op, storage: windowOf(op.target).base, isWrite: true, follows: true, precedes: false }];

@@ -14,6 +14,7 @@ import {
   CopyAsync,
   channelOf,
   Deposit,
+  GatherAsync,
   Release,
   Ring,
   Slot,
@@ -71,7 +72,7 @@ const hasBarriers = ({ channel }: PingPong): boolean => channelOf(channel).trans
 function isTouchedByThreads(channel: Value, which: "full" | "empty"): boolean {
   const users = [...channel.users];
   if (which === "full") return users.some((op) => op.is(Commit) && op.written);
-  const isThreads = (op: Operation): boolean => !op.is(CopyAsync) && !op.is(StartDot);
+  const isThreads = (op: Operation): boolean => !op.is(CopyAsync) && !op.is(GatherAsync) && !op.is(StartDot);
   return users.some((ring) => ring.is(Ring) && accessesOf(ring.result).some(isThreads));
 }
 
@@ -173,15 +174,24 @@ export const channelRules: readonly Rule[] = [
       else expecting(0)(inner);
     };
     if (commit.written) fence(builder);
-    gatherLanes(builder, commit, "full");
+    if (commit.issued) {
+      barriers.expectCopies(builder, full);
+      // The phase must not end before each lane has said so.
+      builder.create(thread.SyncWarp, {});
+    } else gatherLanes(builder, commit, "full");
     if (everyLaneArrives(commit.channel, "full")) arrive(builder, all([inFirstWarp, equal(context.lane, 0)]));
     else inOneLane(builder, context, "each", (inner) => arrive(inner, arithmetic(inner).all([inFirstWarp])));
   }),
 
   rule(Wait, (turn, builder, context) => {
-    if (hasBarriers(turn)) waitAt(builder, context, turn, "full", decode(builder, context, turn).lap);
     // The groups of the next depth − 2 iterations were committed after this one's.
-    else context.target.threadCopies?.wait(builder, Math.max(0, channelOf(turn.channel).depth - 2));
+    if (!hasBarriers(turn))
+      return void context.target.threadCopies?.wait(builder, Math.max(0, channelOf(turn.channel).depth - 2));
+    waitAt(builder, context, turn, "full", decode(builder, context, turn).lap);
+    // The producer's copies end after it has gone on, so the fence between them and a tensor core is the reader's.
+    const users = [...turn.channel.users];
+    const isMultiplied = users.some((ring) => ring.is(Ring) && accessesOf(ring.result).some((op) => op.is(StartDot)));
+    if (isMultiplied && users.some((op) => op.is(Commit) && op.issued)) bulkEngine(context.target).fence(builder);
   }),
 
   rule(Release, (turn, builder, context) => {

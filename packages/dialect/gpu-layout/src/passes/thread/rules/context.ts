@@ -104,6 +104,10 @@ export function pick(builder: Builder, sources: readonly Value[], indices: reado
 export const pickScalar = (builder: Builder, source: Value, at: number): Value =>
   builder.value(Pick, { sources: [source], indices: [at] }, elementOf(source.type));
 
+/** A scalar if there is only one. */
+export const pickRun = (builder: Builder, source: Value, indices: readonly number[]): Value =>
+  indices.length === 1 ? pickScalar(builder, source, indices[0]) : pick(builder, [source], indices);
+
 export function concatenate(builder: Builder, sources: readonly Value[]): Value {
   const total = sources.reduce((sum, { type }) => sum + lengthOf(type), 0);
   return pick(builder, sources, [...Array(total).keys()]);

@@ -3,7 +3,7 @@ import { arithmetic, type Builder, type Value } from "@core/ir";
 import { globalRun } from "../../../analysis/windows.ts";
 import { Atomic, LoadGlobal, StoreGlobal } from "../../../ir/thread/ops.ts";
 import type { Coordinates, Layout } from "../../../layout/layout.ts";
-import { type Context, pick, pickScalar } from "./context.ts";
+import { type Context, pick, pickRun } from "./context.ts";
 import { isFirstCopy } from "./digits.ts";
 import {
   type Accessor,
@@ -98,18 +98,22 @@ export function globalAccessor(builder: Builder, context: Context, place: Place,
 }
 
 export function addAtomically(builder: Builder, context: Context, place: Place, layout: Layout, tile: Value): void {
-  const { axis, offset, mask } = globalAddresses(
+  const { axis, length, offset, mask } = globalAddresses(
     builder,
     context,
     place,
     layout,
     isFirstCopy(builder, context, layout),
   );
-  for (const { step, registers } of runsOf(layout, axis, 1)) {
+  for (const { step, registers } of runsOf(
+    layout,
+    axis,
+    Math.min(length, context.target.longestAtomicSum?.(place.element) ?? 1),
+  )) {
     const fields = {
       offset: offset(step),
       mask: arithmetic(builder).all([mask(step)]),
-      value: pickScalar(builder, tile, registers[0]),
+      value: pickRun(builder, tile, registers),
     };
     builder.create(Atomic, { tensor: place.window.base, ...fields, kind: "add", order: "relaxed", scope: "device" });
   }

@@ -5,7 +5,7 @@ import { Atomic, type AtomicOp, Scatter } from "../../../ir/block/scatter.ts";
 import { layoutOf, memoryType, TensorType } from "../../../ir/block/types.ts";
 import { GatherAsync } from "../../../ir/schedule/ops.ts";
 import * as thread from "../../../ir/thread/ops.ts";
-import { type Context, concatenate, pick, pickScalar, type Rule, rule } from "./context.ts";
+import { type Context, concatenate, pick, pickRun, pickScalar, type Rule, rule } from "./context.ts";
 import { isFirstCopy } from "./digits.ts";
 import { tensorOffset } from "./global-memory.ts";
 import { assemble, placeOf, type Run, recast, runsOf, runType, storedAs } from "./places.ts";
@@ -24,7 +24,7 @@ function accessesOf(op: IndexedOp, builder: Builder, context: Context): Access[]
   const { base, mask, indices, flat } = op;
   const { all, cast } = arithmetic(builder);
   const layout = layoutOf(mask);
-  const { axis, run } = (op.is(Atomic) ? undefined : op.runs) ?? { axis: 0, run: 1 };
+  const { axis, run } = op.runs ?? { axis: 0, run: 1 };
   const isWriter = op.is(Gather) || op.is(GatherAsync) ? undefined : isFirstCopy(builder, context, layout);
 
   function locate(coordinates: readonly Value[]): Value {
@@ -99,9 +99,9 @@ export const indexedRules: readonly Rule[] = [
 
   rule(Atomic, (op, builder, context) => {
     const { base: tensor, kind, order, scope } = op;
-    const found = accessesOf(op, builder, context).map(({ offset, mask, registers: [register] }) => {
-      const value = pickScalar(builder, context.get(op.value), register);
-      const expected = op.expected && pickScalar(builder, context.get(op.expected), register);
+    const found = accessesOf(op, builder, context).map(({ offset, mask, registers }) => {
+      const value = pickRun(builder, context.get(op.value), registers);
+      const expected = op.expected && pickRun(builder, context.get(op.expected), registers);
       return builder.value(thread.Atomic, { tensor, offset, mask, value, expected, kind, order, scope });
     });
     return concatenate(builder, found);

@@ -5,6 +5,7 @@ import { copyLayout, innerAxisOf } from "../../../analysis/copy-layout.ts";
 import { globalRun } from "../../../analysis/windows.ts";
 import { Allocate, Copy, isGlobal, Load, Store, Window } from "../../../ir/block/memory.ts";
 import { isTile, layoutOf, windowType } from "../../../ir/block/types.ts";
+import { AwaitCopy, StartCopy } from "../../../ir/schedule/ops.ts";
 import { coalescedLayout } from "../../../layout/distributed.ts";
 import { primeFactors, product } from "../../../layout/extent.ts";
 import type { Layout } from "../../../layout/layout.ts";
@@ -152,6 +153,14 @@ export const memoryRules: readonly Rule[] = [
     else if (across) storeAcross(builder, context, value, placeOf(context, window), across);
     else accessor(builder, context, window, value).store(context.get(value));
   }),
+
+  rule(StartCopy, ({ source, target }, builder, context) => {
+    const { threadCopies, name } = context.target;
+    if (!threadCopies) throw new Error(`${name} has no asynchronous copies`);
+    copyByThreads(builder, context, placeOf(context, source), placeOf(context, target), threadCopies);
+    threadCopies.commit(builder);
+  }),
+  rule(AwaitCopy, ({ pending }, builder, { target }) => void target.threadCopies?.wait(builder, pending)),
 
   rule(Copy, (copy, builder, context) => {
     const { source, target, barrier, fill } = copy;
