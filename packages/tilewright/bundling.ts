@@ -71,7 +71,11 @@ function bytecodeOf(parser: string): Buffer {
 export async function bundle(entryPoints: Record<string, string>, outdir: string, splitting = false): Promise<void> {
   // Dependencies written as CommonJS `require` Node's own modules.
   const js = 'import { createRequire as requireAt } from "node:module"; var require = requireAt(import.meta.url);';
-  const all = { ...entryPoints, "compiler-thread": source("compiler-thread") };
+  const all = {
+    ...entryPoints,
+    "compiler-thread": source("compiler-thread"),
+    "prove-card": source("cli/bin/prove-card"),
+  };
   const options = {
     ...forNode,
     entryPoints: all,

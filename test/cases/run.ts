@@ -1,10 +1,11 @@
 /**
  * Runs the cases where there is no test runner, as on a borrowed GPU:
  *
- *   run.ts DEVICE [PATTERN…] [--verbose] [--as ARCH] [--cluster N]
+ *   run.ts DEVICE [PATTERN…] [--verbose] [--as ARCH] [--cluster N] [--part I/N]
  *
  * A pattern is a regular expression for `list: name`. `--verbose` names each case before it runs, to find one that hangs.
- * `--as sm_80` gives the card the kernels of that older architecture, and `--cluster 2` splits every tile between two blocks.
+ * `--as sm_80` gives the card the kernels of that architecture, and `--cluster 2` splits every tile between two blocks.
+ * `--part 1/4` takes every fourth case, so that four processes can share the work.
  */
 
 import { parseArgs } from "node:util";
@@ -16,14 +17,21 @@ import { caseLists } from "./index.ts";
 import { kernelVariationCases } from "./kernel-library.ts";
 import { tuningCases } from "./tuning.ts";
 
-const options = { verbose: { type: "boolean" }, as: { type: "string" }, cluster: { type: "string" } } as const;
+const options = {
+  verbose: { type: "boolean" },
+  as: { type: "string" },
+  cluster: { type: "string" },
+  part: { type: "string", default: "1/1" },
+} as const;
 const { values, positionals } = parseArgs({ allowPositionals: true, options });
 const [deviceName, ...patterns] = positionals;
 const chosen = values.as ? cudaDeviceImitating(values.as) : device(deviceName);
 if (values.cluster) inClusters(chosen, Number(values.cluster));
 const filter = new RegExp(patterns.join("|"));
 
-let [passed, failed] = [0, 0];
+const [part, parts] = values.part.split("/").map(Number);
+
+let [matched, passed, failed] = [0, 0, 0];
 for (const [list, cases] of Object.entries({
   ...caseLists,
   variations: kernelVariationCases,
@@ -32,7 +40,7 @@ for (const [list, cases] of Object.entries({
 })) {
   for (const { name, run } of cases) {
     const title = `${list}: ${name}`;
-    if (!filter.test(title)) continue;
+    if (!filter.test(title) || matched++ % parts !== part - 1) continue;
     if (values.verbose) console.error(title);
     try {
       await run(chosen);

@@ -42,7 +42,7 @@ describe.skipIf(whyNoNvrtc())("with stand-ins for the driver and NVRTC", () => {
 
   test.each([
     [{ cards: "" }, "the NVIDIA driver finds no GPU"],
-    [{ cards: "75" }, "Stand-in 0 is an sm_75, and the NVIDIA targets are sm_80"],
+    [{ cards: "70" }, "Stand-in 0 is an sm_70, and the NVIDIA targets are sm_75"],
     [{ cards: "-90" }, "CUDA_ERROR_DEVICE_UNAVAILABLE"],
     [{ toolkit: "none" }, "NVRTC was not found"],
   ])("auto says once why it is the cpu: %j", (settings, reason) => {
@@ -58,10 +58,10 @@ describe.skipIf(whyNoNvrtc())("with stand-ins for the driver and NVRTC", () => {
     expect(run(`device("cpu")`, { cards: "" })).toMatchObject({ status: 0, stderr: "" });
   });
 
-  test("auto passes over a card that is unknown and one that is busy, and makes no context on them", () => {
-    expect(run("console.log(device().name, device().target.name)", { cards: "75 -90 89 90" })).toEqual({
+  test("auto passes over a card that is too old and one that is busy, and makes no context on them", () => {
+    expect(run("console.log(device().name, device().target.name)", { cards: "70 -90 90 90" })).toEqual({
       status: 0,
-      stdout: "cuda:2 sm_89\n",
+      stdout: "cuda:2 sm_90a\n",
       stderr: "",
       calls: ["context 2", "current 0"],
     });
@@ -69,16 +69,32 @@ describe.skipIf(whyNoNvrtc())("with stand-ins for the driver and NVRTC", () => {
 
   test("cuda:N is that card, and cuda:0 is cuda", () => {
     const script = `console.log(device("cuda:1").target.name, device("cuda:0") === device("cuda")); device("cuda:2");`;
-    expect(run(script, { cards: "80 90" })).toMatchObject({
+    expect(run(script, { cards: "90 90" })).toMatchObject({
       stdout: "sm_90a true\n",
       stderr: expect.stringContaining("there is no GPU 2: the NVIDIA driver finds 2"),
     });
   });
 
+  test("a card that fails its self-test gets the plainest kernels, with a warning, and is tested only once", () => {
+    const [first, second] = [0, 1].map(() => run("console.log(device().target.name)", { cards: "120" }));
+    for (const { status, stdout, stderr } of [first, second]) {
+      expect([status, stdout]).toEqual([0, "sm_120-plain\n"]);
+      expect(stderr).toMatch(/Stand-in 0 has failed its self-test.*\nas sm_120a, .*\nas sm_120, .*\nPlease report/);
+    }
+    const contexts = ({ calls }) => calls.filter((call) => call === "context 0").length;
+    expect([first, second].map(contexts)).toEqual([3, 1]);
+  });
+
+  test("a card that is newer than we know gets PTX, and says so", () => {
+    const { stdout, stderr } = run("console.log(device().target.name)", { cards: "130" });
+    expect(stdout).toMatch(/^compute_120/);
+    expect(stderr).toContain("Stand-in 0 is an sm_130, which is new to Tilewright, so it runs PTX for compute_120");
+  });
+
   test.each([0, 1, 77])("each card works in its own context, and the thread keeps the context %d", (current) => {
     const script = `for (const name of ["cuda:1", "cuda"]) Tensor.zeros(u8, [4], device(name)).device.synchronize();
       try { device("cuda").freeBytes } catch { console.log("a call failed") }`;
-    expect(run(script, { cards: "80 90", current })).toMatchObject({
+    expect(run(script, { cards: "90 90", current })).toMatchObject({
       stdout: "a call failed\n",
       calls: ["context 1", "memory 1", "context 0", "memory 0", `current ${current}`],
     });

@@ -79,7 +79,7 @@ export function cardFor(target: string): Device {
   for (const { open } of cardsOf(backendFor(target))) {
     const card = attempt(open);
     if (card.missing !== undefined) reasons.add(card.missing);
-    else if (card.value.target.name === target) return card.value;
+    else if (card.value.loads?.includes(target)) return card.value;
     else other ??= card.value;
   }
   // Loading then says how the targets differ.

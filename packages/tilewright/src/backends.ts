@@ -5,13 +5,15 @@ import { cudaInstructionSet } from "@backend/cuda/sim";
 import * as hip from "@backend/hip";
 import { hipInstructionSet } from "@backend/hip/sim";
 import { type Dialect, Refusal } from "@core/ir";
-import type { Device, GeneratedProgram, Opened, Report, Toolchain } from "@core/runtime";
+import type { CardKind, Device, GeneratedProgram, Opened, Report, Toolchain } from "@core/runtime";
 import type { block, Target } from "@dialect/gpu-layout";
 
 export interface Backend extends Toolchain<Target> {
   /** Also the name of its device. */
   readonly name: string;
   readonly targetNames: readonly string[];
+  /** One of those, or a plainer or a portable form of one. */
+  isTarget(name: string): boolean;
   /** Its instructions, as ops. */
   readonly dialect: Dialect;
   target(name: string): Target;
@@ -32,9 +34,10 @@ export interface Backend extends Toolchain<Target> {
   /** This machine's, by their ordinals. */
   readonly cards: {
     count(): Opened<number>;
-    /** Why kernels cannot be compiled for it and run on it. */
-    whyUnusable(ordinal: number): string | undefined;
-    open(ordinal: number): Device;
+    describe(ordinal: number): CardKind;
+    /** Why kernels of that target cannot be compiled for it and run on it. */
+    whyUnusable(ordinal: number, targetName: string): string | undefined;
+    open(ordinal: number, targetName: string): Device;
   };
 }
 
@@ -42,6 +45,7 @@ export const backends: readonly Backend[] = [
   {
     name: "cuda",
     targetNames: cuda.cudaTargetNames,
+    isTarget: cuda.isCudaTarget,
     dialect: cuda.cudaDialect,
     target: cuda.cudaTarget,
     ...cuda.cudaToolchain,
@@ -54,11 +58,17 @@ export const backends: readonly Backend[] = [
       assemble: (generated, target) => cuda.compileCuda(generated.source, target.name, cuda.optionsFor(generated)).ptx,
     },
     report: cuda.reportFor,
-    cards: { count: cuda.countCards, whyUnusable: cuda.whyNoCuda, open: cuda.cudaDevice },
+    cards: {
+      count: cuda.countCards,
+      describe: cuda.describeCudaCard,
+      whyUnusable: cuda.whyNoCuda,
+      open: cuda.cudaDevice,
+    },
   },
   {
     name: "hip",
     targetNames: hip.hipTargetNames,
+    isTarget: hip.isHipTarget,
     dialect: hip.hipDialect,
     target: hip.hipTarget,
     ...hip.hipToolchain,
@@ -73,14 +83,14 @@ export const backends: readonly Backend[] = [
       },
     },
     report: hip.reportFor,
-    cards: { count: hip.countCards, whyUnusable: hip.whyNoHip, open: hip.hipDevice },
+    cards: { count: hip.countCards, describe: hip.describeHipCard, whyUnusable: hip.whyNoHip, open: hip.hipDevice },
   },
 ];
 
 export const targetNames: readonly string[] = backends.flatMap((backend) => backend.targetNames);
 
 export function backendFor(targetName: string): Backend {
-  const backend = backends.find((candidate) => candidate.targetNames.includes(targetName));
+  const backend = backends.find((candidate) => candidate.isTarget(targetName));
   if (backend) return backend;
   throw new Refusal(`there is no target ${JSON.stringify(targetName)}`, {
     notes: [`the targets are ${targetNames.join(", ")}`],

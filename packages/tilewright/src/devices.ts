@@ -1,8 +1,9 @@
 import { cpu, reference, simulatorDevice } from "@backend/cpu";
 import { Refusal } from "@core/ir";
-import { type Device, type Opened, once, onDevice } from "@core/runtime";
+import { type Device, type Opened, once, onDevice, required } from "@core/runtime";
 import { fillNormal } from "@library/kernels";
 import { type Backend, backendFor, backends } from "./backends.ts";
+import { openProven } from "./first-use.ts";
 
 onDevice.fillNormal = fillNormal;
 
@@ -16,6 +17,9 @@ function simulator(targetName: string): Device {
   return found;
 }
 
+const cards = new Map(backends.map((backend) => [backend, once((ordinal: number) => openProven(backend, ordinal))]));
+const cardOf = (backend: Backend, ordinal: number): Opened<Device> => cards.get(backend)?.(ordinal) as Opened<Device>;
+
 export interface Card {
   readonly name: string;
   whyUnusable(): string | undefined;
@@ -23,12 +27,15 @@ export interface Card {
 }
 
 /** A vendor with no card still has a first one here, which says what is missing. */
-export function cardsOf({ name, cards }: Backend): Card[] {
-  const count = cards.count();
+export function cardsOf(backend: Backend): Card[] {
+  const [{ name }, count] = [backend, backend.cards.count()];
   return Array.from({ length: count.missing === undefined ? count.value : 1 }, (_, ordinal) => ({
     name: ordinal === 0 ? name : `${name}:${ordinal}`,
-    whyUnusable: () => cards.whyUnusable(ordinal),
-    open: () => cards.open(ordinal),
+    whyUnusable() {
+      const card = cardOf(backend, ordinal);
+      return card.missing !== undefined ? card.missing : backend.cards.whyUnusable(ordinal, card.value.target.name);
+    },
+    open: () => required(cardOf(backend, ordinal)),
   }));
 }
 
@@ -57,7 +64,7 @@ export function chooseDevice(name: string, onFallback?: (message: string) => voi
   if (/^sim:/.test(name)) return simulator(name.slice("sim:".length));
   const [, vendor, ordinal = "0"] = /^(\w+)(?::(\d{1,9}))?$/.exec(name) ?? [];
   const backend = backends.find((each) => each.name === vendor);
-  if (backend) return backend.cards.open(Number(ordinal));
+  if (backend) return required(cardOf(backend, Number(ordinal)));
   throw new Refusal(`there is no device ${JSON.stringify(name)}`, {
     notes: [
       `the devices are auto, cpu, reference, ${backends.map((each) => `${each.name}, ${each.name}:N`).join(", ")} and sim:ARCH`,

@@ -1,5 +1,6 @@
+export { cudaTargetNames, isCudaTarget } from "./architectures.ts";
 export * from "./device/index.ts";
 export { exportCuda, generateCuda } from "./generate.ts";
 export { accumulatorFragment, aFragment, bFragment } from "./instructions/matrix.ts";
 export { cudaDialect } from "./instructions/ops.ts";
-export { cudaTarget, cudaTargetNames } from "./target.ts";
+export { cudaTarget } from "./target.ts";

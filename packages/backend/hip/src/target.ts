@@ -1,4 +1,4 @@
-import type { Target } from "@dialect/gpu-layout";
+import { architectureOf, plainIfNamedSo, type Target } from "@dialect/gpu-layout";
 import {
   type Architecture,
   architectureNamed,
@@ -11,8 +11,8 @@ import { selectionsFor } from "./instructions/selection.ts";
 const mostThreads = 1024;
 
 /** No copy is asynchronous, so they go through registers. */
-function describe(architecture: Architecture): Target {
-  const { name, waveSize, registers, multiprocessors, banks, chiplets } = architecture;
+function describe(architecture: Architecture, name: string): Target {
+  const { waveSize, registers, multiprocessors, banks, chiplets } = architecture;
   return {
     ...{ name, waveSize, multiprocessors, banks, chiplets },
     sharedBytes: architecture.ldsBytesPerGroup,
@@ -33,8 +33,15 @@ function describe(architecture: Architecture): Target {
   };
 }
 
-const targets = new Map(architectures.map((architecture) => [architecture, describe(architecture)]));
+const targets = new Map<string, Target>();
 
 export const hipTargetNames: readonly string[] = architectures.map(({ name }) => name);
 
-export const hipTarget = (name: string): Target => targets.get(architectureNamed(name)) as Target;
+export const isHipTarget = (name: string): boolean => hipTargetNames.includes(architectureOf(name));
+
+/** Always the same object. */
+export function hipTarget(name: string): Target {
+  const target = targets.get(name) ?? plainIfNamedSo(describe(architectureNamed(name), name));
+  targets.set(name, target);
+  return target;
+}

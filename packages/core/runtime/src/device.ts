@@ -34,6 +34,8 @@ export interface TargetInfo {
   readonly tensorCoreLead?: number;
   /** Whether an engine copies whole tiles to shared memory, as TMA does, while the warps compute. */
   readonly hasCopyEngine: boolean;
+  /** @internal Whether that engine brings one tile to several blocks of a cluster for the price of one. */
+  readonly hasMulticast?: boolean;
   /** Set where a point of a grid runs on one core, in its vectors. `multiprocessors` then counts threads. */
   readonly processor?: ProcessorInfo;
 }
@@ -104,6 +106,8 @@ export interface Device {
   /** As the command line spells it: `cpu`, `cuda`, `sim:sm_90a`. */
   readonly name: string;
   readonly target: TargetInfo;
+  /** @internal The targets whose machine code it loads: its own, and any plainer ones. */
+  readonly loads?: readonly string[];
   /** Of a device that is a card: its name is the model's, such as `NVIDIA H100 80GB HBM3`. */
   readonly info?: { readonly name: string };
 

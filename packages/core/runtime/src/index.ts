@@ -3,7 +3,7 @@ export { bundleHash } from "./cache/bundle.ts";
 export { BinaryCache, type CompiledBinary } from "./cache/cache.ts";
 export { cacheFolder } from "./cache/cache-folder.ts";
 export { readSealed, writeSealed } from "./cache/sealed-entries.ts";
-export { CardDevice, type Toolchain } from "./card/card-device.ts";
+export { CardDevice, type CardKind, type Toolchain } from "./card/card-device.ts";
 export { DeviceFault } from "./card/faults.ts";
 export type { PooledStorage } from "./card/pool.ts";
 export { type CompileRequest, librariesUnder, VendorCompiler } from "./card/vendor-compiler.ts";

@@ -31,4 +31,5 @@ export { assumeVariant } from "./passes/canonicalise/specialise.ts";
 export { cutToTf32 } from "./passes/layout/choose-instructions.ts";
 export { blockPasses, type Lowered, type LoweringOptions, lower, type Stage } from "./passes/stages.ts";
 export { cachedSource } from "./source-cache.ts";
+export { architectureOf, plainIfNamedSo, plainName } from "./target/plain.ts";
 export type * from "./target/target.ts";

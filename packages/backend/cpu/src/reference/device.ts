@@ -12,6 +12,7 @@ export const unlimitedTarget: TargetInfo = {
   largestCluster: 8,
   hasAsyncTensorCores: true,
   hasCopyEngine: true,
+  hasMulticast: true,
 };
 
 /** The code reads each tensor's strides at the launch, so it serves every variant. */

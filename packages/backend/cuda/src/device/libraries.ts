@@ -3,6 +3,7 @@
 import { extname } from "node:path";
 import { type Opened, once, required, VendorCompiler } from "@core/runtime";
 import { type Addon, type Driver, loadAddon } from "@native/addon";
+import { architectureNamed, cudaTargetNames } from "../architectures.ts";
 
 const openAddon: () => Opened<Addon> = once<void, Addon>(loadAddon);
 
@@ -57,7 +58,6 @@ export const hasNvrtcOf = (version: string): boolean =>
 export function whyNoNvrtc(targetName?: string): string | undefined {
   const opened = nvrtc.open();
   if (opened.missing !== undefined) return opened.missing;
-  // `__maxnreg__` came with 12.4, and Blackwell with 12.8.
-  const [needed, subject] = /^sm_1\d\d/.test(targetName ?? "") ? ["12.8", targetName] : ["12.4", "Tilewright"];
+  const [needed, subject] = [architectureNamed(targetName ?? cudaTargetNames[0]).nvrtc, targetName ?? "Tilewright"];
   return hasNvrtcOf(needed) ? undefined : `NVRTC is ${opened.value.version()}, and ${subject} needs ${needed} or later`;
 }

@@ -1,5 +1,6 @@
 import { Refusal } from "@core/ir";
 import type { CompiledBinary, CompileRequest, GeneratedProgram } from "@core/runtime";
+import { compiledAs } from "../architectures.ts";
 import { hasNvrtcOf, nvrtc, whyNoNvrtc } from "./libraries.ts";
 import { type KernelResources, parsePtxasLog } from "./ptxas-log.ts";
 
@@ -25,8 +26,8 @@ export async function compileCudaAsync(
   return describe(await nvrtc.compileAsync(request(source, arch, options)));
 }
 
-function request(source: string, arch: string, extraOptions: readonly string[]): CompileRequest {
-  const missing = whyNoNvrtc(arch);
+function request(source: string, targetName: string, extraOptions: readonly string[]): CompileRequest {
+  const [missing, arch] = [whyNoNvrtc(targetName), compiledAs(targetName)];
   if (missing) throw new Refusal(missing);
   // From 12.9 NVRTC has a cache of its own, for which it starts the driver. Ours also keeps the log.
   const noCache = hasNvrtcOf("12.9") ? ["--no-cache"] : [];

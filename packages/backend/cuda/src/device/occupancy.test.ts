@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
+import { cudaTarget } from "../target.ts";
 import { blocksPerSm } from "./occupancy.ts";
-
-const limits = { sharedBytesPerSm: 228 * 1024, registersPerSm: 65536, warpsPerSm: 64, blocksPerSm: 32 };
 
 // Worked out from the limits of compute capability 9.0 and the rules of cuda_occupancy.h.
 test.each([
@@ -13,5 +12,5 @@ test.each([
   ["shared memory", 128, 24, 115_712, 2],
   ["shared memory, with a KiB reserved for each block", 128, 24, 115_713, 1],
 ])("bound by %s", (_, threads, registers, sharedBytes, blocks) => {
-  expect(blocksPerSm({ threads, registers, sharedBytes }, { waveSize: 32, limits })).toBe(blocks);
+  expect(blocksPerSm({ threads, registers, sharedBytes }, cudaTarget("sm_90a"))).toBe(blocks);
 });

@@ -1,50 +1,69 @@
 import { Refusal } from "@core/ir";
-import { CardDevice, type Opened, once, required, type Toolchain } from "@core/runtime";
+import {
+  attempt,
+  CardDevice,
+  type CardKind,
+  type GeneratedProgram,
+  once,
+  required,
+  type Toolchain,
+} from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
+import { cudaTargetNames, isPortable, targetsForCard } from "../architectures.ts";
 import { generateCuda } from "../generate.ts";
-import { cudaTarget, cudaTargetNames } from "../target.ts";
+import { cudaTarget } from "../target.ts";
 import { openDriver, whyNoNvrtc, whyNvrtcIsTooNew } from "./libraries.ts";
-import { compileCuda, compileCudaAsync, optionsFor } from "./nvrtc.ts";
+import { type CompiledCuda, compileCuda, compileCudaAsync, optionsFor } from "./nvrtc.ts";
 import { reportOf } from "./report.ts";
 
 export type CudaDevice = CardDevice<Target>;
 
-export const cudaToolchain: Toolchain<Target> = {
-  generate: generateCuda,
-  build(generated, target) {
-    const compiled = compileCuda(generated.source, target.name, optionsFor(generated));
-    return { binary: compiled.cubin, report: reportOf(generated, target, compiled) };
-  },
-  async buildAsync(generated, target) {
-    const compiled = await compileCudaAsync(generated.source, target.name, optionsFor(generated));
-    return { binary: compiled.cubin, report: reportOf(generated, target, compiled) };
-  },
-};
-
-/** Cards whose target has another name. Hopper's own instructions need the `a`; a cubin also runs on later minors. */
-const targetNames: Readonly<Record<string, string>> = { sm_90: "sm_90a", sm_103: "sm_100", sm_121: "sm_120" };
-
-const open: (ordinal: number) => Opened<CudaDevice> = once((ordinal: number) => {
-  const driver = required(openDriver(ordinal));
-  const { name, architecture, multiprocessors } = driver.info();
-  const targetName = targetNames[architecture] ?? architecture;
-  if (!cudaTargetNames.includes(targetName))
-    throw new Refusal(`${name} is an ${architecture}, and the NVIDIA targets are ${cudaTargetNames.join(", ")}`);
-  const target = { ...cudaTarget(targetName), multiprocessors };
-  return new CardDevice(ordinal === 0 ? "cuda" : `cuda:${ordinal}`, target, driver, cudaToolchain);
+const builtFrom = (generated: GeneratedProgram, target: Target, compiled: CompiledCuda) => ({
+  binary: isPortable(target.name) ? Buffer.from(`${compiled.ptx}\0`) : compiled.cubin,
+  report: reportOf(generated, target, compiled),
 });
 
-/** The device of a card, always the same object. It needs NVRTC only once it compiles. */
-export const cudaDevice = (ordinal = 0): CudaDevice => required(open(ordinal));
+export const cudaToolchain: Toolchain<Target> = {
+  generate: generateCuda,
+  build: (generated, target) =>
+    builtFrom(generated, target, compileCuda(generated.source, target.name, optionsFor(generated))),
+  buildAsync: async (generated, target) =>
+    builtFrom(generated, target, await compileCudaAsync(generated.source, target.name, optionsFor(generated))),
+};
+
+/** It makes no context on the card. */
+export function describeCudaCard(ordinal: number): CardKind {
+  const { name, architecture } = required(openDriver(ordinal)).info();
+  const targets = targetsForCard(architecture);
+  if (targets.length === 0)
+    throw new Refusal(`${name} is an ${architecture}, and the NVIDIA targets are ${cudaTargetNames.join(", ")}`);
+  return { name, architecture, targets, isKnown: !isPortable(targets[0]), hasRun: architecture === "sm_90" };
+}
+
+const open = once((ordinal: number) =>
+  once((targetName: string): CudaDevice => {
+    const [driver, { targets }] = [required(openDriver(ordinal)), describeCudaCard(ordinal)];
+    const target = { ...cudaTarget(targetName), multiprocessors: driver.info().multiprocessors };
+    return new CardDevice(ordinal === 0 ? "cuda" : `cuda:${ordinal}`, target, driver, cudaToolchain, targets);
+  }),
+);
+
+/** The device of a card for one of its targets, always the same object. It needs NVRTC only once it compiles. */
+export const cudaDevice = (ordinal = 0, targetName: string = describeCudaCard(ordinal).targets[0]): CudaDevice =>
+  required(required(open(ordinal))(targetName));
 
 /** What this machine lacks to compile and run on a card (the addon, the driver, a GPU or NVRTC), in one line; or undefined. */
-export const whyNoCuda = (ordinal = 0): string | undefined =>
-  open(ordinal).missing ?? whyNoNvrtc(cudaDevice(ordinal).target.name) ?? whyNvrtcIsTooNew();
+export function whyNoCuda(ordinal = 0, targetName?: string): string | undefined {
+  const opened = attempt(() => cudaDevice(ordinal, targetName));
+  return opened.missing !== undefined ? opened.missing : (whyNoNvrtc(opened.value.target.name) ?? whyNvrtcIsTooNew());
+}
 
-/** The first card, running the kernels that an older architecture gets. With it one card tests every way of lowering. */
+/**
+ * The first card, running the kernels that another architecture gets. With it one card tests every way of lowering. A portable
+ * target's are compiled as its own too.
+ */
 export function cudaDeviceImitating(architecture: string): CudaDevice {
-  const { target } = cudaDevice();
-  const older = cudaTarget(architecture);
-  const imitation = { ...older, name: target.name, limits: target.limits };
+  const [{ target }, other] = [cudaDevice(), cudaTarget(architecture)];
+  const imitation = isPortable(architecture) ? other : { ...other, name: target.name };
   return new CardDevice(`cuda as ${architecture}`, imitation, required(openDriver(0)), cudaToolchain);
 }

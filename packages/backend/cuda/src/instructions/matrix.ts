@@ -8,6 +8,7 @@ import {
   range,
   type SharedOperand,
   Spread,
+  type SynchronousIssue,
 } from "@dialect/gpu-layout";
 import * as cuda from "./ops.ts";
 import { renewed } from "./renewal.ts";
@@ -65,6 +66,23 @@ export function mmaSync({ suffix, ...factors }: Factors): MmaInstruction {
     },
   };
 }
+
+/** Turing's steps 16 bytes along K, so its fragments are the first registers of mma.sync's. With bytes it has only 8 rows. */
+function halfMma(factors: Factors, m: 8 | 16): MmaInstruction {
+  const [whole, run] = [mmaSync(factors), cuda.perRegister(factors.elements[0])];
+  const rowsOf = (width: number, run: number): Layout => quads([m, width], column, run).fill("register", [row]);
+  return {
+    ...whole,
+    m,
+    k: 4 * run,
+    a: rowsOf(4 * run, run),
+    accumulator: () => rowsOf(8, 2),
+    issue: { ...(whole.issue as SynchronousIssue), b: quads([4 * run, 8], row, run).fill("register", [row]) },
+  };
+}
+
+/** "Matrix Fragments for mma.m16n8k8", and "for mma.m8n8k16". */
+export const turingMmas: readonly MmaInstruction[] = [halfMma({ ...halves, elements: [f16] }, 16), halfMma(int8, 8)];
 
 /** "Matrix Descriptor Format": the mode in bits 62 and 63, by the swizzle's width. */
 const swizzleModes: Readonly<Record<number, bigint>> = { 128: 1n, 64: 2n, 32: 3n };

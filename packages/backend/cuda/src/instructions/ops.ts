@@ -54,12 +54,16 @@ export const Stmatrix = defineOp("cuda.stmatrix", {
   effects: ordered,
 });
 
-/** mma.sync.m16n8kK.row.col, where K elements are 32 bytes. Factors of f32 are taken as tf32. */
+/**
+ * mma.sync.mMn8kK.row.col, whose shape follows from its registers: each of B's holds 16 bytes along K, and two of the accumulator's
+ * hold 8 rows. Factors of f32 are taken as tf32.
+ */
 export const Mma = defineOp("cuda.mma", {
   operands: { a: "one", b: "one", accumulator: "one" },
   results: ({ accumulator }) => [accumulator.type],
   verify: ({ operands }) =>
-    `${operands.map(({ type }) => bytesOf(type) / 4)}` !== "4,2,4" && "its operands have 4, 2 and 4 registers",
+    !["4,2,4", "2,1,4", "1,1,2"].includes(`${operands.map(({ type }) => bytesOf(type) / 4)}`) &&
+    "its operands have 4, 2 and 4 registers, or Turing's 2, 1 and 4, or 1, 1 and 2",
   // All lanes issue it together, so it must stay where control flow put it.
   effects: readsShared,
 });

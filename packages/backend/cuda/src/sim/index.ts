@@ -5,41 +5,39 @@
 import type { InstructionSet } from "@backend/cpu";
 import type { TargetInfo } from "@core/runtime";
 import { thread } from "@dialect/gpu-layout";
+import { architectureNamed, type Feature } from "../architectures.ts";
 import { coordinationInstructions } from "./coordination.ts";
 import { cpAsyncArrive, cpAsyncInstructions } from "./cp-async.ts";
 import { maskOr } from "./logic.ts";
 import { ldmatrix, stmatrix } from "./matrix-moves.ts";
 import { checkTransfersLanded, mbarrierInstructions } from "./mbarrier.ts";
-import { mma } from "./mma.ts";
+import { mma, turingMma } from "./mma.ts";
 import { checkTensorMap } from "./tensor-map.ts";
 import { checkStoresLeft, tmaInstructions } from "./tma.ts";
 import { checkGroupsAgreed } from "./warp-groups.ts";
 import { checkProductsFinished, wgmmaInstructions } from "./wgmma.ts";
 
-const ampere: InstructionSet = {
-  instructions: [...cpAsyncInstructions, ldmatrix, mma, maskOr],
-  geometry: { banks: 32, bankBytes: 4, sectorBytes: 32 },
+const instructionsOf: Readonly<Partial<Record<Feature, InstructionSet["instructions"]>>> = {
+  "mma.sync": [mma],
+  "cp.async": cpAsyncInstructions,
+  wgmma: wgmmaInstructions,
+  TMA: [cpAsyncArrive, ...tmaInstructions, ...mbarrierInstructions, ...coordinationInstructions],
+  stmatrix: [stmatrix],
 };
 
-const hopper: InstructionSet = {
-  ...ampere,
-  instructions: [
-    ...ampere.instructions,
-    stmatrix,
-    cpAsyncArrive,
-    ...wgmmaInstructions,
-    ...tmaInstructions,
-    ...mbarrierInstructions,
-    ...coordinationInstructions,
-  ],
-  checkDescriptor: (op, tensor) => op.is(thread.Descriptor) && checkTensorMap(op, tensor),
-  endBlock(block) {
-    checkGroupsAgreed(block);
-    checkProductsFinished(block);
-    checkTransfersLanded(block);
-    checkStoresLeft(block);
-  },
-};
-
-/** Every target but `sm_90a` is compiled for with Ampere's instructions, so any other there is refused. */
-export const cudaInstructionSet = ({ name }: TargetInfo): InstructionSet => (name === "sm_90a" ? hopper : ampere);
+/** An instruction that the target lacks is refused. */
+export function cudaInstructionSet({ name }: TargetInfo): InstructionSet {
+  const { features } = architectureNamed(name);
+  const own = features.flatMap((feature) => instructionsOf[feature] ?? []);
+  return {
+    instructions: [ldmatrix, maskOr, ...(features.includes("mma.sync") ? [] : [turingMma]), ...own],
+    geometry: { banks: 32, bankBytes: 4, sectorBytes: 32 },
+    checkDescriptor: (op, tensor) => op.is(thread.Descriptor) && checkTensorMap(op, tensor),
+    endBlock(block) {
+      checkGroupsAgreed(block);
+      checkProductsFinished(block);
+      checkTransfersLanded(block);
+      checkStoresLeft(block);
+    },
+  };
+}

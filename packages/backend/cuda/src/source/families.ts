@@ -78,14 +78,18 @@ export function stmatrix(matrices: number, transposed: boolean): Helper {
   ];
 }
 
-export function mma(element: DType): Helper {
-  const { k, factor, sum } = formOf(element);
-  const name = `mma_m16n8k${k}_${factor}`;
-  const [a, b, sums] = [registers(element, 4), registers(element, 2), registers(block.accumulatorFor(element), 4)];
+/** `counts` are the registers of A, of B and of the accumulator. */
+export function mma(element: DType, counts: readonly number[]): Helper {
+  const [{ factor, sum }, [inA, inB, inSum]] = [formOf(element), counts];
+  const shape = `m${4 * inSum}n8k${4 * inB * perRegister(element)}`;
+  const name = `mma_${shape}_${factor}`;
+  const [a, b] = [registers(element, inA), registers(element, inB)];
+  const sums = registers(block.accumulatorFor(element), inSum);
+  const operands = [numbered(0, inSum), numbered(inSum, inA), numbered(inSum + inA, inB), numbered(0, inSum)];
   return [
     name,
     `INLINE ${sums.type} ${name}(const ${a.type}& a, const ${b.type}& b, ${sums.type} sum) {
-  asm volatile("mma.sync.aligned.m16n8k${k}.row.col.${sum}.${factor}.${factor}.${sum} {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+  asm volatile("mma.sync.aligned.${shape}.row.col.${sum}.${factor}.${factor}.${sum} {${operands.join("}, {")}};"
                : ${sums.written("sum", "+")}
                : ${a.read("a")}, ${b.read("b")});
   return sum;
@@ -124,6 +128,13 @@ export function wgmma({ n, element, aInRegisters, transposeA, transposeB, accumu
   ];
 }
 
+/** On sm_120 a copy that names a cluster's memory is a call, for whose sake ptxas ignores setmaxnreg. */
+const intoOwnBlock: typeof instruction = (signature, ptx, inputs) => `#if __CUDA_ARCH__ >= 1200
+${instruction(signature, ptx.replace("shared::cluster", "shared::cta"), inputs)}
+#else
+${instruction(signature, ptx, inputs)}
+#endif`;
+
 const coordinates = (rank: number): string =>
   range(rank)
     .map((axis) => `int x${axis}`)
@@ -143,7 +154,7 @@ export function tmaLoad(rank: number, multicast: boolean, eviction?: block.Evict
   const inputs = `"r"(shared_address(to)), "l"(&map), "r"(shared_address(barrier)), ${boundCoordinates(rank)}${multicast ? `, "h"((unsigned short)ranks)` : ""}`;
   return [
     name,
-    instruction(
+    (multicast ? instruction : intoOwnBlock)(
       `${name}(const TensorMap& map, int to, int barrier, ${coordinates(rank)}${multicast ? ", int ranks" : ""})`,
       ptx,
       inputs + policyInput,

@@ -39,7 +39,12 @@ const spellings: readonly Spelling[] = [
   call(cuda.CpAsyncWait, ({ pending }) => `cp_async_wait<${pending}>`),
   call(cuda.Ldmatrix, ({ matrices, transposed, element }) => families.ldmatrix(matrices, transposed, element)),
   call(cuda.Stmatrix, ({ value, transposed }) => families.stmatrix(thread.lengthOf(value.type) / 2, transposed)),
-  call(cuda.Mma, ({ a }) => families.mma(elementOf(a.type))),
+  call(cuda.Mma, ({ a, operands }) =>
+    families.mma(
+      elementOf(a.type),
+      operands.map(({ type }) => thread.bytesOf(type) / 4),
+    ),
+  ),
 
   spelling(cuda.MatrixDescriptor, ({ address, bits, result }, writer) =>
     writer.define(result, `matrix_descriptor(${writer.of(address)}, 0x${bits.toString(16)}ull)`),

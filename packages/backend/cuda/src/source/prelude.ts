@@ -8,15 +8,23 @@ export const instruction = (signature: string, ptx: string, inputs = ""): string
 const extreme = (name: string, ptx: string, order: string): string =>
   `template <typename T> INLINE T ${name}(T a, T b) { return a ${order} b ? a : b; }
 INLINE float ${name}(float a, float b) {
+#if __CUDA_ARCH__ >= 800
   float result;
   asm("${ptx}.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
   return result;
+#else
+  return a != a || b != b ? a + b : f${ptx}f(a, b);
+#endif
 }
 INLINE double ${name}(double a, double b) { return a != a || b != b ? a + b : f${ptx}(a, b); }`;
 
-const pair = (type: string): string => `INLINE unsigned ${type}_pair(float low, float high) {
+const pair = (type: string, onTuring: string): string => `INLINE unsigned ${type}_pair(float low, float high) {
   unsigned word;
+#if __CUDA_ARCH__ >= 800
   asm("cvt.rn.${type}x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+#else
+${onTuring}
+#endif
   return word;
 }`;
 
@@ -76,8 +84,19 @@ export const cudaPrelude: Prelude = {
     "template <typename T> INLINE T compare_and_swap(T* at, T expected, T value) { return atomicCAS(at, expected, value); }",
   evict_first: policy("evict_first"),
   evict_last: policy("evict_last"),
-  f16_pair: pair("f16"),
-  bf16_pair: pair("bf16"),
+  f16_pair: pair(
+    "f16",
+    `  asm("{ .reg .f16 x, y; cvt.rn.f16.f32 x, %1; cvt.rn.f16.f32 y, %2; mov.b32 %0, {x, y}; }" : "=r"(word) : "f"(low), "f"(high));`,
+  ),
+  bf16_pair: pair(
+    "bf16",
+    `  // To the nearest, and from a tie to the even one.
+  const auto rounded = [](float value) {
+    const unsigned bits = __float_as_uint(value);
+    return value != value ? 0x7fffu : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  };
+  word = rounded(low) | rounded(high) << 16;`,
+  ),
   ...f8Pairs(
     (format, portable) => `#if __CUDA_ARCH__ >= 890
   unsigned short bits;
@@ -95,7 +114,7 @@ ${portable}
   ),
   // The rounding is stated so that nothing is fused. Before sm_90 bf16 has only its fused form.
   ...pairedArithmetic(
-    (type, operation, portable) => `#if __CUDA_ARCH__ >= ${type === "f16" ? 800 : 900}
+    (type, operation, portable) => `#if __CUDA_ARCH__ >= ${type === "f16" ? 750 : 900}
   asm("${operation}.rn.${type}x2 %0, %0, %1;" : "+r"(a) : "r"(b));
   return a;
 #else
@@ -104,8 +123,13 @@ ${portable}
   ),
   f16_peak: `// The greater magnitude in each half. NaN loses to any number.
 INLINE unsigned f16_peak(unsigned a, unsigned b) {
+#if __CUDA_ARCH__ >= 800
   asm("{ .reg .b32 x, y; abs.f16x2 x, %0; abs.f16x2 y, %1; max.f16x2 %0, x, y; }" : "+r"(a) : "r"(b));
   return a;
+#else
+  const auto magnitude = [](unsigned half) { return (half & 0x7fff) > 0x7c00 ? 0 : half & 0x7fff; };
+  return max(magnitude(a), magnitude(b)) | max(magnitude(a >> 16), magnitude(b >> 16)) << 16;
+#endif
 }`,
   holds_infinity: `template <int N> INLINE bool holds_infinity(Packed<f16, N> halves) {
   // Otherwise ptxas puts the test ahead of the stores of these values, which it should run beside.

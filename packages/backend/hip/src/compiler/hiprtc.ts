@@ -8,6 +8,7 @@ import {
   required,
   VendorCompiler,
 } from "@core/runtime";
+import { architectureOf } from "@dialect/gpu-layout";
 import { loadAddon } from "@native/addon";
 import { architectures } from "../hardware/architecture.ts";
 import { type KernelResources, resourcesIn } from "./code-object.ts";
@@ -19,9 +20,9 @@ export const hiprtc: VendorCompiler = new VendorCompiler({
   load: (libraries) => loadAddon().openCompiler("hip", libraries),
 });
 
-/** Why nothing can be compiled to a code object here, or nothing for `arch`, in one line; or undefined if it can. */
-export function whyNoHiprtc(arch?: string): string | undefined {
-  const opened = hiprtc.open();
+/** Why nothing can be compiled to a code object here, or nothing for that target, in one line; or undefined if it can. */
+export function whyNoHiprtc(targetName?: string): string | undefined {
+  const [opened, arch] = [hiprtc.open(), targetName && architectureOf(targetName)];
   if (opened.missing !== undefined || arch === undefined || opened.value.accepts(arch)) return opened.missing;
   const known = architectures.filter(({ name }) => opened.value.accepts(name)).map(({ name }) => name);
   return `the hipRTC in ${dirname(opened.value.path())} does not know ${arch}, only ${known.join(", ")}; set ROCM_PATH to a newer ROCm`;
@@ -57,8 +58,8 @@ const headerOptions = once((arch: string): string[] => {
   return required(hiprtc.open()).compile(";", [`--offload-arch=${arch}`, ...options]).succeeded ? options : [];
 });
 
-function request(generated: Source, arch: string): CompileRequest {
-  const missing = whyNoHiprtc(arch);
+function request(generated: Source, targetName: string): CompileRequest {
+  const [missing, arch] = [whyNoHiprtc(targetName), architectureOf(targetName)];
   if (missing) throw new Refusal(missing);
   return {
     source: generated.source,

@@ -1,8 +1,17 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Refusal } from "@core/ir";
-import { CardDevice, librariesUnder, type Opened, once, required, type Toolchain } from "@core/runtime";
-import type { Target } from "@dialect/gpu-layout";
+import {
+  attempt,
+  CardDevice,
+  type CardKind,
+  librariesUnder,
+  type Opened,
+  once,
+  required,
+  type Toolchain,
+} from "@core/runtime";
+import { plainName, type Target } from "@dialect/gpu-layout";
 import { loadAddon } from "@native/addon";
 import { compileHip, compileHipAsync, whyNoHiprtc } from "../compiler/hiprtc.ts";
 import { reportOf } from "../compiler/report.ts";
@@ -44,21 +53,38 @@ export const hipToolchain: Toolchain<Target> = {
   },
 };
 
-const open: (ordinal: number) => Opened<CardDevice<Target>> = once((ordinal: number) => {
-  const driver = withRuntime((libraries) => loadAddon().openDriver("hip", libraries, ordinal));
-  const { name, architecture, multiprocessors } = driver.info();
+const openDriver = once((ordinal: number) =>
+  withRuntime((libraries) => loadAddon().openDriver("hip", libraries, ordinal)),
+);
+
+export function describeHipCard(ordinal: number): CardKind {
+  const { name, architecture } = required(openDriver(ordinal)).info();
   if (!hipTargetNames.includes(architecture))
     throw new Refusal(`${name} is a ${architecture}, and the AMD targets are ${hipTargetNames.join(", ")}`);
-  const known = hipTarget(architecture);
-  // An MI300A has six of the MI300X's eight chiplets, and a partition of either has fewer.
-  const chiplets = known.chiplets && Math.ceil((known.chiplets * multiprocessors) / known.multiprocessors);
-  const target = { ...known, multiprocessors, chiplets };
-  return new CardDevice(ordinal === 0 ? "hip" : `hip:${ordinal}`, target, driver, hipToolchain);
-});
+  return { name, architecture, targets: [architecture, plainName(architecture)], isKnown: true, hasRun: false };
+}
 
-/** The device of a card, always the same object. It needs hipRTC only once it compiles. */
-export const hipDevice = (ordinal = 0): CardDevice<Target> => required(open(ordinal));
+const open = once((ordinal: number) =>
+  once((targetName: string) => {
+    const [driver, { targets }, known] = [
+      required(openDriver(ordinal)),
+      describeHipCard(ordinal),
+      hipTarget(targetName),
+    ];
+    const { multiprocessors } = driver.info();
+    // An MI300A has six of the MI300X's eight chiplets, and a partition of either has fewer.
+    const chiplets = known.chiplets && Math.ceil((known.chiplets * multiprocessors) / known.multiprocessors);
+    const target: Target = { ...known, multiprocessors, chiplets };
+    return new CardDevice(ordinal === 0 ? "hip" : `hip:${ordinal}`, target, driver, hipToolchain, targets);
+  }),
+);
+
+/** The device of a card for one of its targets, always the same object. It needs hipRTC only once it compiles. */
+export const hipDevice = (ordinal = 0, targetName: string = describeHipCard(ordinal).targets[0]): CardDevice<Target> =>
+  required(required(open(ordinal))(targetName));
 
 /** What this machine lacks to compile and run on a card (the addon, the HIP runtime, a GPU or hipRTC), in one line; or undefined. */
-export const whyNoHip = (ordinal = 0): string | undefined =>
-  open(ordinal).missing ?? whyNoHiprtc(hipDevice(ordinal).target.name);
+export function whyNoHip(ordinal = 0, targetName?: string): string | undefined {
+  const opened = attempt(() => hipDevice(ordinal, targetName));
+  return opened.missing !== undefined ? opened.missing : whyNoHiprtc(opened.value.target.name);
+}

@@ -1,6 +1,6 @@
 /** The facts of each AMD architecture, from its ISA manual and from ROCm's "GPU hardware specifications". */
 import { Refusal } from "@core/ir";
-import type { Banks } from "@dialect/gpu-layout";
+import { architectureOf, type Banks } from "@dialect/gpu-layout";
 
 export type Family = "cdna2" | "cdna3" | "cdna4" | "rdna3" | "rdna4";
 
@@ -53,7 +53,7 @@ export const architectures: readonly Architecture[] = [
 export const isRdna = ({ family }: Architecture): boolean => family.startsWith("rdna");
 
 export function architectureNamed(name: string): Architecture {
-  const architecture = architectures.find((candidate) => candidate.name === name);
+  const architecture = architectures.find((candidate) => candidate.name === architectureOf(name));
   if (architecture) return architecture;
   throw new Refusal(`there is no AMD target ${JSON.stringify(name)}`, {
     notes: [`the targets are ${architectures.map((known) => known.name).join(", ")}`],

@@ -20,10 +20,22 @@ export interface Toolchain<Target> {
   buildAsync(generated: GeneratedProgram, target: Target): Promise<BuiltProgram>;
 }
 
+/** What a driver says of a card before any work, and what its back end makes of that. */
+export interface CardKind {
+  readonly name: string;
+  readonly architecture: string;
+  /** Those whose kernels it can run, from the best to the plainest. */
+  readonly targets: readonly string[];
+  /** Whether the best is made for its architecture, and whether the project has had such a card. */
+  readonly isKnown: boolean;
+  readonly hasRun: boolean;
+}
+
 /** One card, of any vendor. Work goes to one stream, unless `fork` sends it to another. */
 export class CardDevice<Target extends TargetInfo> implements Device {
   readonly name: string;
   readonly target: Target;
+  readonly loads: readonly string[];
   readonly info: DeviceInfo;
   readonly memory: MemoryPool;
   readonly mapped: MappedMemory;
@@ -34,10 +46,17 @@ export class CardDevice<Target extends TargetInfo> implements Device {
   readonly #queue: Queue;
   readonly #toolchain: Toolchain<Target>;
 
-  constructor(name: string, target: Target, bare: Driver, toolchain: Toolchain<Target>) {
+  constructor(
+    name: string,
+    target: Target,
+    bare: Driver,
+    toolchain: Toolchain<Target>,
+    targets: CardKind["targets"] = [target.name],
+  ) {
     const driver = watchingForFaults(bare);
     this.name = name;
     this.target = target;
+    this.loads = targets.slice(targets.indexOf(target.name));
     this.info = driver.info();
     this.#driver = driver;
     this.#queue = new Queue(driver);

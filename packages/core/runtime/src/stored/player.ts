@@ -13,7 +13,7 @@ const runAsStored: LaunchPlan["run"] = ([kernel, blocks, ...values], launch) =>
 
 /** What loads machine code for that target on the device, which must be such a card. */
 export function loaderFor(target: string, device: Device): (plan: LaunchPlan, built: BuiltProgram) => Executable {
-  if (device.loadBuilt && device.target.name === target) return device.loadBuilt.bind(device);
+  if (device.loadBuilt && (device.loads ?? [device.target.name]).includes(target)) return device.loadBuilt.bind(device);
   const isCard = device.loadBuilt && !(device instanceof HostDevice);
   const actual = isCard ? `is a card of ${device.target.name}` : "is no card";
   throw new Refusal(`the file holds machine code for ${target}, and ${device.name} ${actual}`, {

@@ -90,7 +90,7 @@ function pairingPays(
   { panels = 2 }: EightBitOptions<Half, Byte>,
   target: TargetInfo,
 ): boolean {
-  if (target.largestCluster === 1 || M <= side) return false;
+  if (!target.hasMulticast || M <= side) return false;
   // Two 8-bit elements take as long to fetch and to multiply as one of 16 bits.
   const products: Products = { dtype: f16, batches: 1, sizes: [M, N, K / 2], rights: 1, copies: "windows" };
   const [alone, paired] = [1, 2].map(

@@ -79,7 +79,7 @@ export const groupedMatmul = factory(
           target,
         );
         // A pair of blocks shares its rows. A taller tile would waste more where a group ends.
-        const isPaired = target.largestCluster > 1 && tiling.bn === 256 && N % 512 === 0;
+        const isPaired = target.hasMulticast && tiling.bn === 256 && N % 512 === 0;
         return isPaired ? { ...tiling, bn: 512, cluster: 2 } : tiling;
       },
       (chosen?: Tiling) => tiledGroups(dtype, overruled(chosen, stated)),

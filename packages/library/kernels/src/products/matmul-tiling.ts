@@ -49,7 +49,7 @@ function pairedTilings(matmuls: Matmuls, splits: number, target: TargetInfo): Ma
   const { dtype, sizes, rights, preparedFrom, hasEpilogue } = matmuls;
   // A pair shares its copies by multicast, which takes rows of whole vectors.
   const isAligned = sizes[1] % 8 === 0 && sizes[2] % 8 === 0;
-  if (target.largestCluster === 1 || dtype.bits !== 16 || preparedFrom || !isAligned) return [];
+  if (!target.hasMulticast || dtype.bits !== 16 || preparedFrom || !isAligned) return [];
   const shapes = pairedShapes.filter(({ bm, bn }) => !hasEpilogue || fits(matmuls, [bm / 2, bn], target));
   return (rights === 1 ? [false, true] : [false]).flatMap((transposed) =>
     shapes.map((shape) => ({ ...shape, bk: 64, cluster: 2, splits, transposed })),

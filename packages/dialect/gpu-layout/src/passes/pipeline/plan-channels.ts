@@ -207,7 +207,7 @@ class Planner {
     // Outside a pipelined loop only the bulk engine is worth a channel: all the warps together copy faster than a few.
     if (!loop && engine !== "bulk") return undefined;
     const { bulkCopies } = this.#target;
-    const mayShare = (this.#grid.cluster ?? 1) <= mostSharingSlots;
+    const mayShare = this.#target.hasMulticast && (this.#grid.cluster ?? 1) <= mostSharingSlots;
     const multicast =
       mayShare && engine === "bulk" && bulkCopies && copy.is(Copy) && boxesOfCopy(copy, bulkCopies, copy.sharedBy ?? 0)
         ? (copy.sharedBy ?? 0)
