@@ -10,6 +10,7 @@ import { type Case, caseLists } from "./index.ts";
 const racy = ["schedules", "while", "atomics", "roles", "sums", "defaults"];
 const checkedLists: Readonly<Record<string, readonly string[]>> = {
   "sim:sm_80": racy,
+  "sim:sm_120a": racy,
   "sim:sm_90a": [...racy, "tuned"],
 };
 
@@ -19,10 +20,11 @@ async function check({ run }: Case, { target: { name } }: Device): Promise<void>
   expect(checking.results.findings.map(formatFinding)).toEqual([]);
 }
 
-function testOn(name: string, open: () => Device, isMissing = false): void {
+/** With `every`, only one case in so many runs. */
+function testOn(name: string, open: () => Device, isMissing = false, every = 1): void {
   describe.skipIf(isMissing).each(Object.entries(caseLists))(`%s on ${name}`, (list, cases) => {
     const isChecked = checkedLists[name]?.includes(list);
-    for (const each of cases) test(each.name, () => (isChecked ? check(each, open()) : each.run(open())));
+    for (const each of cases.filter((_, at) => at % every === 0)) test(each.name, () => (isChecked ? check(each, open()) : each.run(open())));
   });
 }
 
@@ -33,9 +35,12 @@ test("the lists to check exist", () => {
 // Where there is NVRTC, source.test.ts runs every case on the reference device.
 if (whyNoNvrtc()) testOn("reference", () => device("reference"));
 for (const name of ["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942"]) testOn(name, () => device(name));
+for (const name of ["sim:sm_75", "sim:sm_120a"]) testOn(name, () => device(name), false, 10);
 
 testOn("hip", () => device("hip"), whyNoHip() !== undefined);
 
-let imitation: Device | undefined;
 testOn("cuda", () => device("cuda"), whyNoCuda() !== undefined);
-testOn("cuda as sm_80", () => (imitation ??= cudaDeviceImitating("sm_80")), whyNoCuda() !== undefined);
+for (const other of ["compute_75", "sm_80", "sm_120a"]) {
+  let imitation: Device | undefined;
+  testOn(`cuda as ${other}`, () => (imitation ??= cudaDeviceImitating(other)), whyNoCuda() !== undefined);
+}
