@@ -24,7 +24,8 @@ async function check({ run }: Case, { target: { name } }: Device): Promise<void>
 function testOn(name: string, open: () => Device, isMissing = false, every = 1): void {
   describe.skipIf(isMissing).each(Object.entries(caseLists))(`%s on ${name}`, (list, cases) => {
     const isChecked = checkedLists[name]?.includes(list);
-    for (const each of cases.filter((_, at) => at % every === 0)) test(each.name, () => (isChecked ? check(each, open()) : each.run(open())));
+    for (const each of cases.filter((_, at) => at % every === 0))
+      test(each.name, () => (isChecked ? check(each, open()) : each.run(open())));
   });
 }
 

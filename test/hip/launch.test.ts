@@ -205,6 +205,12 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
     ]);
   });
 
+  test("a card whose products are wrong gets the plain kernels", () => {
+    const { stdout, stderr } = workspace.run("doctor", { TILEWRIGHT_SELF_TEST: "1" });
+    expect(stdout).toContain("ready: Stand-in, as gfx942-plain,");
+    expect(stderr).toMatch(/failed its self-test.*\nas gfx942, in the product of f16, c\[0, 0\] is /);
+  });
+
   test("the self-test describes the card, and fails on one that computes nothing", () => {
     const { status, stdout } = workspace.run("doctor --self-test widens --device hip");
     expect(status).toBe(1);

@@ -29,6 +29,8 @@ export function standInFor(workspace: Workspace): StandIn {
       ...(checked ? ["-DHIP_HEADERS", "-D__HIP_PLATFORM_AMD__", "-I", headers] : []),
     ]);
     vi.stubEnv("ROCM_PATH", workspace.path("rocm"));
+    // It runs no kernel.
+    vi.stubEnv("TILEWRIGHT_SELF_TEST", "0");
     vi.stubEnv("STAND_IN_LOG", log);
     vi.stubEnv("STAND_IN_ARCH", "gfx942:sramecc+:xnack-");
   }

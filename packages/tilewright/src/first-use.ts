@@ -43,9 +43,10 @@ export function openProven(backend: Backend, ordinal: number): Device {
   const targets = card.targets.filter((name) => !backend.compiler.whyMissing(name));
   // With no compiler the card still serves stored models.
   if (targets.length === 0) return backend.cards.open(ordinal, card.targets[0]);
+  const isTrusted = card.hasRun || process.env.TILEWRIGHT_SELF_TEST === "0" || !existsSync(entry);
   const faults: string[] = [];
   const passes = (target: string): boolean => {
-    const fault = card.hasRun || !existsSync(entry) ? "" : faultOf(backend, ordinal, card, target);
+    const fault = isTrusted ? "" : faultOf(backend, ordinal, card, target);
     if (fault) faults.push(`as ${target}, ${fault}`);
     return !fault;
   };
