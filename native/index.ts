@@ -87,6 +87,7 @@ export interface Driver {
     box: Float64Array,
     swizzleBytes: number,
   ): void;
+  encodeIm2colMap(...fields: [...Parameters<Driver["encodeTensorMap"]>, walk: Float64Array]): void;
 
   createStream(): Handle<"stream">;
   synchronize(stream: Handle<"stream">): void;

@@ -67,6 +67,7 @@ Napi::Value openDriver(const Napi::CallbackInfo& call) {
       .method("largestGrid", &Driver::largestGrid)
       .method("launch", &Driver::launch)
       .method("encodeTensorMap", &Driver::encodeTensorMap)
+      .method("encodeIm2colMap", &Driver::encodeIm2colMap)
       .method("createStream", &Driver::createStream)
       .method("synchronize", &Driver::synchronize)
       .asyncMethod<PoolJob>("synchronizeAsync", &Driver::synchronizeOffThread)

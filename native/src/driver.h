@@ -127,6 +127,10 @@ class Driver {
   // `byteStrides` leaves out that one, whose elements are adjacent.
   virtual void encodeTensorMap(Bytes map, Address, std::uint32_t elementBytes, Numbers extents, Numbers byteStrides,
                                Numbers box, std::uint32_t swizzleBytes) = 0;
+  // The same for images, of four axes. A box is so many channels of so many pixels. `walk` holds the lower corner, the
+  // upper one and the steps, each along the width and then the height.
+  virtual void encodeIm2colMap(Bytes map, Address, std::uint32_t elementBytes, Numbers extents, Numbers byteStrides,
+                               Numbers box, std::uint32_t swizzleBytes, Numbers walk) = 0;
 
   virtual Handle<Stream> createStream() = 0;
   // Waits for all that is queued.

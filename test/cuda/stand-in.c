@@ -66,7 +66,7 @@ ABSENT(cuOccupancyMaxActiveBlocksPerMultiprocessor) ABSENT(cuOccupancyMaxActiveC
 ABSENT(cuTensorMapEncodeTiled) ABSENT(cuStreamWaitEvent) ABSENT(cuEventCreate) ABSENT(cuEventDestroy_v2) ABSENT(cuEventRecord)
 ABSENT(cuEventQuery) ABSENT(cuEventSynchronize) ABSENT(cuEventElapsedTime) ABSENT(cuStreamBeginCapture_v2) ABSENT(cuStreamEndCapture)
 ABSENT(cuGraphInstantiateWithFlags) ABSENT(cuGraphDestroy) ABSENT(cuGraphExecDestroy) ABSENT(cuGraphLaunch)
-ABSENT(cuGraphExecKernelNodeSetParams_v2)
+ABSENT(cuGraphExecKernelNodeSetParams_v2) ABSENT(cuTensorMapEncodeIm2col)
 
 // The two ends of a process, as another CUDA library sees them: it may make a context current, and expects to find it there.
 __attribute__((constructor)) static void start(void) { current = atoi(getenv("STAND_IN_CURRENT")); }

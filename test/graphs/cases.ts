@@ -21,6 +21,7 @@ import { convolutionCases } from "./convolutions.ts";
 import { decodingCases } from "./decoding.ts";
 import { freeSizeCases } from "./free-sizes.ts";
 import { halfPrecisionCases } from "./half-precision.ts";
+import { hiddenKeyCases } from "./hidden-keys.ts";
 import { indexCases } from "./indices.ts";
 import { ownKernelCases } from "./own-kernels.ts";
 import { quantisedCases } from "./quantised.ts";
@@ -313,6 +314,7 @@ export const graphCases: readonly GraphCase[] = [
   ...cacheCases,
   ...controlCases,
   ...convolutionCases,
+  ...hiddenKeyCases,
   ...indexCases,
   ...halfPrecisionCases,
   ...quantisedCases,

@@ -1,4 +1,4 @@
-/** Grouped and depthwise convolutions, against the sums that define them. */
+/** Dense, grouped and depthwise convolutions, against the sums that define them. */
 import { cpu, f32, graphModel, type LoadOptions } from "tilewright";
 import { assertValues, type Formula, sumOver, tensorOf } from "../cases/case.ts";
 import type { GraphCase } from "./cases.ts";
@@ -9,9 +9,11 @@ interface Layer {
   readonly channels: number;
   readonly features?: number;
   readonly groups?: number;
-  readonly strides?: number;
-  readonly dilations?: number;
-  readonly before?: number;
+  readonly strides?: number | readonly number[];
+  readonly dilations?: number | readonly number[];
+  readonly before?: number | readonly number[];
+  /** Whether the result has its channels last, as one between two layers does. */
+  readonly isInner?: boolean;
 }
 
 /** Halves, so that f16 holds them, and their sums are exact. */
@@ -25,14 +27,15 @@ function layer(name: string, given: Layer, options: LoadOptions = {}): GraphCase
     channels,
     features = channels,
     groups = channels,
-    strides = 1,
-    dilations = 1,
-    before = 1,
+    isInner,
   } = given;
+  const [strides, dilations, before] = [given.strides, given.dilations, given.before].map((each = 1) =>
+    typeof each === "number" ? [each, each] : each,
+  );
   const depth = channels / groups;
   const expected: Formula = (n, f, p, q) => {
     const term = (...[c, r, s]: number[]) => {
-      const [y, x] = [p * strides + r * dilations - before, q * strides + s * dilations - before];
+      const [y, x] = [p * strides[0] + r * dilations[0] - before[0], q * strides[1] + s * dilations[1] - before[1]];
       const channel = Math.floor(f / (features / groups)) * depth + c;
       return y < 0 || x < 0 || y >= sides[0] || x >= sides[1] ? 0 : pixelAt(n, channel, y, x) * weightAt(f, c, r, s);
     };
@@ -47,18 +50,31 @@ function layer(name: string, given: Layer, options: LoadOptions = {}): GraphCase
         { x: { dtype: f32, shape: ["N", channels, "H", "W"] } },
         ({ x }, graph) => {
           const sums = x.convolve(graph.constant(filters), { groups, strides, dilations, before });
-          return { y: sums.add(graph.arange(features).to(f32).reshape([features, 1, 1])).maximum(0) };
+          const y = sums.add(graph.arange(features).to(f32).reshape([features, 1, 1])).maximum(0);
+          return { y: isInner ? y.permute([0, 2, 3, 1]) : y };
         },
         { device, ...options },
       );
-      assertValues((await model.run({ x: tensorOf(f32, [2, channels, ...sides], pixelAt, device) })).y, expected);
+      const { y } = await model.run({ x: tensorOf(f32, [2, channels, ...sides], pixelAt, device) });
+      assertValues(isInner ? y.permute([0, 3, 1, 2]) : y, expected);
     },
   };
 }
 
 const [half, free] = [{ fp16: true }, { fp16: true, sizes: { N: {}, H: {}, W: {} } }];
 
+const dense = { groups: 1, features: 24, isInner: true };
+
 export const convolutionCases: readonly GraphCase[] = [
+  layer("a dense 3×3", { ...dense, sides: [7, 6], taps: [3, 3], channels: 64 }, half),
+  layer(
+    "a dense 2×3 whose axes differ in every way, of free sizes",
+    { ...dense, sides: [11, 14], taps: [2, 3], channels: 40, strides: [2, 3], dilations: [3, 2], before: [1, 3] },
+    free,
+  ),
+  layer("a strided 1×1", { ...dense, sides: [5, 8], taps: [1, 1], channels: 32, strides: 2, before: 0 }, half),
+  layer("a dense 3×2 in f32", { ...dense, sides: [4, 5], taps: [3, 2], channels: 72 }),
+  layer("a dense row with a stride of 9", { ...dense, sides: [1, 40], taps: [1, 2], channels: 32, strides: 9 }, half),
   layer("a depthwise 3×3", { sides: [5, 11], taps: [3, 3], channels: 24 }, half),
   layer("a depthwise 7×7 of free sizes", { sides: [6, 9], taps: [7, 7], channels: 8, before: 3 }, free),
   layer("a strided, dilated depthwise 3×2", { sides: [9, 10], taps: [3, 2], channels: 7, strides: 2, dilations: 2 }),

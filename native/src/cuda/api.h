@@ -145,6 +145,9 @@ struct Api {
   Call<CUtensorMap*, int, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*, const std::uint32_t*,
        const std::uint32_t*, int, int, int, int>
       tensorMapEncodeTiled{*this, "cuTensorMapEncodeTiled"};
+  Call<CUtensorMap*, int, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*, const int*, const int*,
+       std::uint32_t, std::uint32_t, const std::uint32_t*, int, int, int, int>
+      tensorMapEncodeIm2col{*this, "cuTensorMapEncodeIm2col"};
 
   Call<CUstream*, unsigned> streamCreate{*this, "cuStreamCreate"};
   Call<CUstream> streamDestroy{*this, "cuStreamDestroy_v2"};

@@ -173,6 +173,30 @@ class CudaDriver final : public StreamDriver<Api, Context> {
     std::memcpy(map.data(), &aligned, sizeof aligned);
   }
 
+  void encodeIm2colMap(Bytes map, Address address, std::uint32_t elementBytes, Numbers extents, Numbers byteStrides,
+                       Numbers box, std::uint32_t swizzleBytes, Numbers walk) override {
+    constexpr std::size_t rank = 4;
+    if (map.size() != sizeof(CUtensorMap) || extents.size() != rank || byteStrides.size() + 1 != rank ||
+        box.size() != 2 || walk.size() != 6) {
+      throw std::invalid_argument("a tensor map of images takes 128 bytes, 4 axes, a box of 2 sides and 3 pairs");
+    }
+    std::array<std::uint64_t, rank> globalDim{}, globalStrides{};
+    std::array<int, 2> lower{}, upper{};
+    std::array<std::uint32_t, rank> elementStrides{1, 1, 1, 1};
+    std::ranges::copy(extents, globalDim.begin());
+    std::ranges::copy(byteStrides, globalStrides.begin());
+    std::ranges::copy(walk.subspan(0, 2), lower.begin());
+    std::ranges::copy(walk.subspan(2, 2), upper.begin());
+    std::ranges::copy(walk.subspan(4, 2), elementStrides.begin() + 1);
+    CUtensorMap aligned;
+    api()->tensorMapEncodeIm2col(&aligned, tensorMapType(elementBytes), rank, reinterpret_cast<void*>(address),
+                                 globalDim.data(), globalStrides.data(), lower.data(), upper.data(),
+                                 static_cast<std::uint32_t>(box[0]), static_cast<std::uint32_t>(box[1]),
+                                 elementStrides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, tensorMapSwizzle(swizzleBytes),
+                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    std::memcpy(map.data(), &aligned, sizeof aligned);
+  }
+
  private:
   // A node is named as it was in the captured graph, which must therefore last.
   struct RevisableGraph final : OwnedGraph {

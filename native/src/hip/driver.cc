@@ -80,6 +80,10 @@ class HipDriver final : public StreamDriver<Api, Context> {
     throw std::invalid_argument("HIP has no tensor maps");
   }
 
+  void encodeIm2colMap(Bytes, Address, std::uint32_t, Numbers, Numbers, Numbers, std::uint32_t, Numbers) override {
+    throw std::invalid_argument("HIP has no tensor maps");
+  }
+
   // That HIP revises the node of a module's kernel has not been seen on a card.
   bool revisesGraphs() override { return false; }
 

@@ -17,6 +17,9 @@ export interface ProcessorInfo {
   readonly farBytes: number;
 }
 
+/** The greatest stride, distance of a filter's first or last place from the image's corner, and distance between its taps. */
+export type UnfoldingLimits = Readonly<Record<"stride" | "corner" | "offset", number>>;
+
 /** What a kernel can see of its target while it is traced. */
 export interface TargetInfo {
   readonly name: string;
@@ -36,6 +39,8 @@ export interface TargetInfo {
   readonly hasCopyEngine: boolean;
   /** @internal Whether that engine brings one tile to several blocks of a cluster for the price of one. */
   readonly hasMulticast?: boolean;
+  /** @internal Set where that engine also unfolds images into a convolution's patches. */
+  readonly unfoldingLimits?: UnfoldingLimits;
   /** Set where a point of a grid runs on one core, in its vectors. `multiprocessors` then counts threads. */
   readonly processor?: ProcessorInfo;
 }

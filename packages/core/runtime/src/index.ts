@@ -21,6 +21,7 @@ export type {
   Sequence,
   TargetInfo,
   Transfer,
+  UnfoldingLimits,
   Watched,
 } from "./device.ts";
 export { bytesFor, decodeElements, encodeArray, encodeElements, storedElements, type Values } from "./elements.ts";

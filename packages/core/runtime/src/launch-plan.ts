@@ -11,6 +11,9 @@ export interface JournalPlan {
   readonly messages: readonly Message[];
 }
 
+/** How a descriptor walks over pixels, along the width and then the height: between which corners, counted from the image's own, and by what steps. */
+export type Im2col = Readonly<Record<"lower" | "upper" | "steps", readonly number[]>>;
+
 export type KernelParameter =
   | { readonly kind: "pointer" }
   | { readonly kind: "scalar"; readonly dtype: DType }
@@ -19,6 +22,7 @@ export type KernelParameter =
       readonly axes: readonly number[];
       readonly box: readonly number[];
       readonly swizzleBytes: 0 | 32 | 64 | 128;
+      readonly im2col?: Im2col;
     };
 
 export interface KernelPlan {

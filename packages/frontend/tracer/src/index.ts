@@ -32,6 +32,7 @@ export { converted, copyWindows, gathered, read, sharedBuffer, write } from "./v
 export { checkPredicate, conform, select } from "./values/elementwise.ts";
 export { iota } from "./values/iota.ts";
 export { checkOptions, type Option, option, optionsOf } from "./values/options.ts";
+export { whole } from "./values/placement.ts";
 export { checkDType, commonType, type Literal, promote, scalarOf } from "./values/promotion.ts";
 export {
   broadcast,

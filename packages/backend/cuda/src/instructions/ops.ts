@@ -114,7 +114,7 @@ export const TmaPrefetch = defineOp("cuda.tma_prefetch", { operands: { descripto
 
 /**
  * cp.async.bulk.tensor, from global to shared memory, completing bytes at the mbarrier `barrier`. The i32 coordinates
- * are innermost first. `ranks` is the ctaMask of .multicast::cluster.
+ * are innermost first, and in im2col mode are followed by the two offsets. `ranks` is the ctaMask of .multicast::cluster.
  */
 export const TmaLoad = defineOp("cuda.tma_load", {
   attributes: { eviction },

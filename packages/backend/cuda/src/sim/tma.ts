@@ -1,4 +1,4 @@
-/** cp.async.bulk.tensor in tile mode. A load lands when its mbarrier is waited for, and a store leaves at its wait. */
+/** cp.async.bulk.tensor in tile mode, and for loads in im2col mode. A load lands when its mbarrier is waited for, and a store leaves at its wait. */
 import {
   type Access,
   atomicContent,
@@ -18,7 +18,7 @@ import * as cuda from "../instructions/ops.ts";
 import { Groups } from "./groups.ts";
 import { peerOf, publishBarriers, startTransfer } from "./mbarrier.ts";
 import { chunkBytes } from "./swizzle.ts";
-import { boxBytes, type ChunkVisitor, forEachChunk } from "./tensor-map.ts";
+import { boxBytes, type ChunkVisitor, checkWalkStart, forEachChunk } from "./tensor-map.ts";
 
 const sharedAlignment = 128;
 
@@ -45,8 +45,10 @@ function boxOf(
     const tensor = warp.tensors[place];
     const [width, bytes] = [tensor.tensor.dtype.bits / 8, boxBytes(tiling, tensor)];
     const coordinates = cells.map((first) => i32[first + lane]);
-    if (cells.length !== tiling.axes.length)
+    if (cells.length !== tiling.axes.length + (tiling.im2col?.steps.length ?? 0))
       warp.fault("illegal", "a bulk copy takes one coordinate for each axis", lane);
+    const misplaced = checkWalkStart(tiling, tensor, coordinates);
+    if (misplaced) warp.fault("illegal", misplaced, lane);
     if ((coordinates[0] * width) % chunkBytes !== 0) {
       warp.fault(
         "misaligned",

@@ -145,17 +145,21 @@ const boundCoordinates = (rank: number): string => bound("r", rank, (axis) => `x
 const cacheHint = (eviction: block.Eviction | undefined, number: number): readonly string[] =>
   eviction ? [`_evict_${eviction}`, ".L2::cache_hint", `, %${number}`, `, "l"(evict_${eviction}())`] : ["", "", "", ""];
 
-export function tmaLoad(rank: number, multicast: boolean, eviction?: block.Eviction): Helper {
-  const [ending, hint, policy, policyInput] = cacheHint(eviction, 3 + rank + Number(multicast));
-  const name = `tma_load_${rank}d${multicast ? "_multicast" : ""}${ending}`;
+/** The last of so many coordinates may be the `offsets` of im2col mode. */
+export function tmaLoad(count: number, offsets: number, multicast: boolean, eviction?: block.Eviction): Helper {
+  const [ending, hint, policy, policyInput] = cacheHint(eviction, 3 + count + Number(multicast));
+  const [rank, mode] = [count - offsets, offsets > 0 ? ".im2col" : ""];
+  const name = `tma_load_${rank}d${mode.replace(".", "_")}${multicast ? "_multicast" : ""}${ending}`;
   const suffix = multicast ? ".multicast::cluster" : "";
-  const operands = `[%0], [%1, {${numbered(3, rank)}}], [%2]${multicast ? `, %${3 + rank}` : ""}${policy}`;
-  const ptx = `cp.async.bulk.tensor.${rank}d.shared::cluster.global.mbarrier::complete_tx::bytes${suffix}${hint} ${operands};`;
-  const inputs = `"r"(shared_address(to)), "l"(&map), "r"(shared_address(barrier)), ${boundCoordinates(rank)}${multicast ? `, "h"((unsigned short)ranks)` : ""}`;
+  const moved = offsets > 0 ? `, {${numbered(3 + rank, offsets)}}` : "";
+  const operands = `[%0], [%1, {${numbered(3, rank)}}], [%2]${moved}${multicast ? `, %${3 + count}` : ""}${policy}`;
+  const ptx = `cp.async.bulk.tensor.${rank}d.shared::cluster.global${mode}.mbarrier::complete_tx::bytes${suffix}${hint} ${operands};`;
+  const shorts = [...range(offsets).map((at) => `x${rank + at}`), ...(multicast ? ["ranks"] : [])];
+  const inputs = `"r"(shared_address(to)), "l"(&map), "r"(shared_address(barrier)), ${boundCoordinates(rank)}${shorts.map((each) => `, "h"((unsigned short)${each})`).join("")}`;
   return [
     name,
     (multicast ? instruction : intoOwnBlock)(
-      `${name}(const TensorMap& map, int to, int barrier, ${coordinates(rank)}${multicast ? ", int ranks" : ""})`,
+      `${name}(const TensorMap& map, int to, int barrier, ${coordinates(count)}${multicast ? ", int ranks" : ""})`,
       ptx,
       inputs + policyInput,
     ),

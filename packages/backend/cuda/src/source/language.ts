@@ -68,8 +68,13 @@ const spellings: readonly Spelling[] = [
 
   call(cuda.Elect, "elect_one"),
   call(cuda.TmaPrefetch, "tma_prefetch"),
-  call(cuda.TmaLoad, ({ coordinates, ranks, eviction }) =>
-    families.tmaLoad(coordinates.length, ranks !== undefined, eviction),
+  call(cuda.TmaLoad, ({ descriptor, coordinates, ranks, eviction }) =>
+    families.tmaLoad(
+      coordinates.length,
+      descriptor.definedBy(thread.Descriptor)?.im2col ? 2 : 0,
+      ranks !== undefined,
+      eviction,
+    ),
   ),
   call(cuda.TmaStore, ({ coordinates, adds, eviction }) => families.tmaStore(coordinates.length, adds, eviction)),
   call(cuda.NamedBarrier, ({ warps, waits }) => `${waits ? "meet_at" : "arrive_at"}<${32 * warps}>`),

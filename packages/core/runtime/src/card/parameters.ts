@@ -8,6 +8,7 @@ import type { Storage } from "../storage.ts";
 import type { Tensor } from "../tensor.ts";
 
 type Descriptor = Extract<KernelParameter, { kind: "descriptor" }>;
+type MapEncoder = Pick<Driver, "encodeTensorMap" | "encodeIm2colMap">;
 type Writer = (value: Argument) => void;
 
 /** The address of a tensor's first element. */
@@ -21,7 +22,7 @@ export class ParameterBuffer {
   readonly #bytes: Uint8Array;
   readonly #writers: readonly Writer[];
 
-  constructor(parameters: readonly KernelParameter[], driver: Pick<Driver, "encodeTensorMap">, locate: Locate) {
+  constructor(parameters: readonly KernelParameter[], driver: MapEncoder, locate: Locate) {
     const buffer = new ArrayBuffer(parameters.length * slotBytes);
     this.offsets = parameters.map((_, position) => position * slotBytes);
     this.#bytes = new Uint8Array(buffer);
@@ -76,14 +77,15 @@ const areEqual = (a: readonly number[], b: readonly number[]): boolean =>
 
 /** One kernel serves each layer of a model in turn, so it keeps the last map of each storage, and a weight's is encoded once. */
 function tensorMapWriter(
-  { axes, box, swizzleBytes }: Descriptor,
+  { axes, box, swizzleBytes, im2col }: Descriptor,
   map: Uint8Array,
-  driver: Pick<Driver, "encodeTensorMap">,
+  driver: MapEncoder,
   locate: Locate,
 ): Writer {
   const extents = new Float64Array(axes.length);
   const byteStrides = new Float64Array(axes.length - 1);
   const boxExtents = Float64Array.from(box);
+  const walk = im2col && Float64Array.of(...im2col.lower, ...im2col.upper, ...im2col.steps);
   const known = new WeakMap<Storage, Encoded>();
 
   return (value) => {
@@ -101,7 +103,8 @@ function tensorMapWriter(
       // An axis of length 1 is never stepped along, and may have any stride; the driver wants a multiple of 16.
       if (position > 0) byteStrides[position - 1] = shape[axis] > 1 ? strides[axis] * width : 16;
     });
-    driver.encodeTensorMap(map, address, width, extents, byteStrides, boxExtents, swizzleBytes);
+    if (walk) driver.encodeIm2colMap(map, address, width, extents, byteStrides, boxExtents, swizzleBytes, walk);
+    else driver.encodeTensorMap(map, address, width, extents, byteStrides, boxExtents, swizzleBytes);
     if (!last) {
       known.set(storage, { address, shape, strides, bytes: map.slice() });
       return;

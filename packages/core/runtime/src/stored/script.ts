@@ -59,6 +59,7 @@ const parameterShape = <Type extends z.ZodType>(dtype: Type) =>
       axes: counts,
       box: counts,
       swizzleBytes: z.literal([0, 32, 64, 128]),
+      im2col: z.record(z.enum(["lower", "upper", "steps"]), z.array(z.int()).length(2)).optional(),
     }),
   ]);
 

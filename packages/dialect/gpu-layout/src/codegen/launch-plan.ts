@@ -25,8 +25,10 @@ export function parametersOf(launch: LaunchOp): Value[] {
 
 function describeParameter(value: Value): KernelParameter {
   const descriptor = value.definedBy(Descriptor);
-  if (descriptor)
-    return { kind: "descriptor", axes: descriptor.axes, box: descriptor.box, swizzleBytes: descriptor.swizzleBytes };
+  if (descriptor) {
+    const { axes, box, swizzleBytes, im2col } = descriptor;
+    return { kind: "descriptor", axes, box, swizzleBytes, ...(im2col && { im2col }) };
+  }
   return value.type.kind === "scalar" ? { kind: "scalar", dtype: value.type } : { kind: "pointer" };
 }
 

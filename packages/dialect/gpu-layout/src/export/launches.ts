@@ -70,7 +70,9 @@ function allocate(scratch: Value, writer: Writer): void {
   writer.alias(scratch, `${holder}.address`);
 }
 
-function describe({ tensor, axes, box, swizzleBytes, result }: OpOf<typeof Descriptor>, writer: Writer): void {
+function describe({ tensor, axes, box, swizzleBytes, im2col, result }: OpOf<typeof Descriptor>, writer: Writer): void {
+  if (im2col)
+    throw new Refusal("a model's convolution cannot be exported", { notes: ["store the model as a .tw file"] });
   const [name, width] = [writer.declare(result), bytesEach(tensor)];
   const extents = extentsOf(tensor, writer);
   const described = axes.map((axis, at) => `{${extents[axis]}, ${strideOf(tensor, axis, writer)}, ${box[at]}}`);

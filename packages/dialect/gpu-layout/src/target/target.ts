@@ -123,7 +123,10 @@ export interface BulkCopies {
   /** True in one lane of the warp, always the same. */
   elect(builder: Builder): Value;
   prefetch(builder: Builder, descriptor: Value): void;
-  /** Counts its bytes at `barrier`. With `ranks`, it does both in each block of the cluster whose bit is set there. */
+  /**
+   * Counts its bytes at `barrier`. A descriptor of images takes two more coordinates, by which each pixel of its walk is moved.
+   * With `ranks`, it does both in each block of the cluster whose bit is set there.
+   */
   load(
     builder: Builder,
     descriptor: Value,

@@ -9,15 +9,16 @@ import type { Shape } from "../sizes/shape.ts";
 import { isNumber, type Size, times } from "../sizes/size.ts";
 import { dependsOnSizes } from "./fixed.ts";
 import { activationScale } from "./magnitude.ts";
+import { isWidening } from "./reads.ts";
 import { Triangle } from "./triangle.ts";
 
 /** A score this low has no weight beside a moderate one. */
-const lowestSeen = -3e38;
+export const lowestSeen = -3e38;
 
 /** A larger mask that is no plain comparison of positions would take the host too long, and is left for the kernel to read. */
 const mostEvaluated = 8192 ** 2;
 
-interface Masked {
+export interface Masked {
   readonly scores: Value;
   readonly mask: Value;
   /** For an element of the mask: 0 if it leaves its score alone, and else what it adds or puts there. */
@@ -33,6 +34,17 @@ function asMasked(given: Value): Masked | undefined {
   if (whenTrue <= lowestSeen) return { scores: op.whenFalse, mask, penaltyOf: (each) => (each ? whenTrue : 0) };
   if (whenFalse <= lowestSeen) return { scores: op.whenTrue, mask, penaltyOf: (each) => (each ? 0 : whenFalse) };
   return undefined;
+}
+
+/** The one mask of scores that are moderate without it. A bias may be added before it, after it or to it. */
+export function maskOnModerate(given: Value, isModerate: (value: Value) => boolean): Masked | undefined {
+  const op = beforeReshapes(given).producer;
+  if (op?.is(arith.Cast)) return isWidening(op) ? maskOnModerate(op.source, isModerate) : undefined;
+  const masked = asMasked(given);
+  if (!masked || op?.is(arith.Select)) return masked && isModerate(masked.scores) ? masked : undefined;
+  const [scores, mask] = isModerate(masked.scores) ? [masked.scores, masked.mask] : [masked.mask, masked.scores];
+  if (!isModerate(scores) || isModerate(mask)) return undefined;
+  return maskOnModerate(mask, isModerate) ?? { ...masked, scores, mask };
 }
 
 export class Masks {

@@ -165,7 +165,8 @@ function matmul(result: Value, a: Cells, b: Cells, out: Cells): void {
   }
 }
 
-function attend({ scores, guarded, causal, result }: graph.AttendOp, given: Cells, values: Cells, out: Cells): void {
+function attend(op: graph.AttendOp, [given, values, reach]: readonly Cells[], out: Cells): void {
+  const { scores, guarded, causal, result } = op;
   const [length, width] = [scores, result].map((value) => shapeOf(value).at(-1) ?? 1);
   const weights = Float64Array.from(given, Number);
   const voidRows: number[] = [];
@@ -173,6 +174,12 @@ function attend({ scores, guarded, causal, result }: graph.AttendOp, given: Cell
     const line = weights.subarray(row * length, (row + 1) * length);
     const height = shapeOf(scores).at(-2) ?? 1;
     if (causal) line.fill(Number.NEGATIVE_INFINITY, (row % height) + length - height + 1);
+    if (op.reach) {
+      const blocks = shapeOf(op.reach).at(-1) ?? 1;
+      const block = Math.min(Math.floor((row % height) / graph.queriesOfReach), blocks - 1);
+      const [last, first] = [0, 1].map((side) => Number(reach[(2 * Math.floor(row / height) + side) * blocks + block]));
+      line.fill(Number.NEGATIVE_INFINITY, 0, Math.max(0, length - last)).fill(Number.NEGATIVE_INFINITY, first);
+    }
     const peak = line.reduce((a, b) => Math.max(a, b));
     const total = line.reduce((sum, score) => sum + Math.exp(score - peak), 0);
     line.set(line.map((score) => Math.exp(score - peak) / total));
@@ -275,7 +282,7 @@ function apply(op: Operation, operands: readonly Cells[], device?: Device): Cell
   else if (op.is(graph.Gather)) forEachListed(first, second, out, (listed, at) => (out[listed] = first[at]));
   else if (op.is(graph.Scatter)) scatter(op.table, op.kind, operands, out);
   else if (op.is(graph.Matmul)) matmul(op.result, first, second, out);
-  else if (op.is(graph.Attend)) attend(op, first, second, out);
+  else if (op.is(graph.Attend)) attend(op, operands, out);
   else if (op.is(graph.Convolution)) convolution(op, first, second, out);
   else if (op.is(graph.Recur)) recur(op, operands, out);
   else throw new Error(`${op.name} is not a primitive of graphs`);

@@ -278,19 +278,32 @@ export function groupsOf(product: Operation): number {
 export const isDepthwise = (product: Operation): boolean =>
   groupsOf(product) > 1 && Number(arrayType(product.operands[1]).shape[3]) <= 4;
 
+/** How many rows of an attention's scores share one column of its `reach`. */
+export const queriesOfReach = 64;
+
 /**
  * softmax(scores) · values, with the softmax along the last axis. Only a pass makes it, where the scores come from a product.
  * A row of scores that are all −∞, or that holds a NaN or +∞, gives zeros if `guarded`, and else NaN.
+ *
+ * `reach` is […, 2, blocks] in i32, and promises that a key has weight only if it is among so many last ones, and among so many first
+ * ones. Its last column serves all further rows.
  */
 export const Attend = defineOp("graph.attend", {
-  operands: { scores: "one", values: "one" },
+  operands: { scores: "one", values: "one", reach: "optional" },
   attributes: {
     guarded: boolean,
     /** Each score whose column exceeds its row, by more than there are more columns than rows, is taken as −∞. */
     causal: boolean,
   },
   results: ({ scores, values }) => [sumsOf(values, productShape(scores, values))],
-  verify: ({ scores, values }) => checkMatrices(scores, values),
+  verify({ scores, values, reach }) {
+    const fits = ({ element, shape }: ArrayType): boolean =>
+      element === i32 && isSameShape(shape.slice(0, -1), [...arrayType(scores).shape.slice(0, -2), 2]);
+    return (
+      checkMatrices(scores, values) ||
+      (reach !== undefined && !fits(arrayType(reach)) && "its reach has two rows of i32 for each matrix of scores")
+    );
+  },
 });
 export type AttendOp = OpOf<typeof Attend>;
 

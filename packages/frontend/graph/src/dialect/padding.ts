@@ -18,12 +18,12 @@ export function paddedTo(bits: number, builder: Builder, source: Value): Value {
 /** What a reduction reads, widened, as rows of `length` that its identity fills to a whole number of pieces. */
 export function inWholePieces(
   builder: Builder,
-  { source, kind, result }: ReduceOp,
+  { source, kind }: Pick<ReduceOp, "source" | "kind">,
   [rows, length]: readonly [Size, Size],
   piece: number,
 ): { readonly whole: Value; readonly pieces: Size } {
   const { cast, number } = arithmetic(builder);
-  const wide = widened(arrayType(result).element);
+  const wide = widened(arrayType(source).element);
   // A free extent is never 0, so a free length always gets some filling.
   const pieces = ceilDiv(isNumber(length) ? length : plus(length, 1), piece);
   const filling = number(

@@ -1,7 +1,7 @@
 /** The views that a kernel takes in its stride: those between a buffer and a product, and between a result and its buffer. */
 import { isFloat, type Operation, type Value } from "@core/ir";
 import { codesInByte } from "../analysis/reads.ts";
-import { Convolution, factorsOf, Matmul, type MatmulOp, Panels, Parts, View } from "../dialect/ops.ts";
+import { Attend, Convolution, Matmul, type MatmulOp, Panels, Parts, View } from "../dialect/ops.ts";
 import { Position, ravel, type Term } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
 import { isReshape, mapOf, orderInMemory, throughMap, wholeOf } from "../dialect/views.ts";
@@ -74,9 +74,9 @@ function factorIn(product: Operation, factor: Value, shape: Shape): Factor {
   return best;
 }
 
-/** What a product copies. `source`, which has as many elements, stands in for a left factor that the product computes. */
+/** What a product reads from memory by itself. `source`, which has as many elements, stands in for a left factor that the product computes. */
 export const factorsIn = (product: Operation, source?: Value): Factor[] =>
-  factorsOf(product).map((factor, at) =>
+  (product.is(Attend) ? product.operands.slice(1) : product.operands).map((factor, at) =>
     factorIn(product, at === 0 && source ? source : factor, arrayType(factor).shape),
   );
 

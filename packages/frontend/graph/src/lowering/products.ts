@@ -26,6 +26,7 @@ import {
   type KernelOp,
   Matmul,
   Panels,
+  queriesOfReach,
 } from "../dialect/ops.ts";
 import { partCount, partScale, partsOf } from "../dialect/parts.ts";
 import { Position, ravel } from "../dialect/position.ts";
@@ -48,6 +49,7 @@ import { TileElements } from "./elements.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
 import { KernelSizes } from "./kernel-sizes.ts";
 import type { LoweredKernel } from "./lower-kernel.ts";
+import { factorsByTap, isUnfolded } from "./unfolding.ts";
 
 const batchedArgument = (slot: number, dtype: DType, place: Batched): KernelArgument => ({
   slot,
@@ -144,22 +146,33 @@ function groupOf(kernel: KernelOp): Group {
   return { products, last, source, factors, destination, output, places: placesFor(last, factors, output) };
 }
 
+const depthOf = ({ places: [{ shape }] }: Group): Size => shape[shape.length - 1];
+
 const splitting: Splitting = {
   scale: partScale,
   partsOf: (left) => partsOf(here(), left.toValue()).map((part) => new Tile(part)),
 };
 
+/** How many taps a convolution has, if it is taken as a matrix product for each. */
+function segmentsOf({ last, source, factors, places }: Group, target: TargetInfo): number | undefined {
+  if (!last.is(Convolution) || source || places[0].shape.length === 2 || places[2].shape.length !== 2) return undefined;
+  const images = batchedArgument(0, elementOf(factors[0].buffer.type), places[0]);
+  return isUnfolded(last, images, target) ? pinned(productOf(arrayType(last.filters).shape.slice(1, 3))) : undefined;
+}
+
 /** Undefined for attention, and for a convolution that is no matrix product. */
-function matmulShapeOf({ products, last, source, factors, places }: Group): MatmulShape | undefined {
-  if (last.is(Attend) || places[0].shape.length !== 2) return undefined;
+function matmulShapeOf(group: Group, target: TargetInfo): MatmulShape | undefined {
+  const [{ products, last, source, factors, places }, segments] = [group, segmentsOf(group, target)];
+  if (last.is(Attend) || (places[0].shape.length !== 2 && !segments)) return undefined;
   const [batches, rows, columns] = matrixSides(last, products[0].result);
   const [left, dtype] = factors.map(({ buffer }) => elementOf(buffer.type));
-  const sizes = [estimateOf(rows), estimateOf(columns), estimateOf(places[0].shape[1])] as const;
+  const sizes = [estimateOf(rows), estimateOf(columns), estimateOf(depthOf(group))] as const;
   const parts = isSplit(last) ? partCount : undefined;
   return {
     dtype,
     batches: estimateOf(batches),
     sizes,
+    segments,
     rights: products.length,
     preparedFrom: source || parts ? left : undefined,
     parts,
@@ -209,7 +222,7 @@ export function lowerProducts(
   const group = groupOf(kernel);
   const { products, last, source, factors, destination, output, places } = group;
   const buffers = kernel.body.arguments;
-  const matmul = matmulShapeOf(group);
+  const matmul = matmulShapeOf(group, target);
   const partials = !maySplit
     ? []
     : matmul
@@ -273,8 +286,9 @@ export function lowerProducts(
     const prepare =
       source && ((tile: Tile, place: TilePlace): Tile => fused(left, [source], sidesOf(left), [tile], place));
     const [batches, rows, columns] = sides.map(indexOf);
-    const depth = places[0].shape[1];
-    const attend = ({ scores, guarded, causal, result }: AttendOp): void => {
+    const depth = depthOf(group);
+    const imageSides = (): Index[] => arrayType(last.result).shape.slice(1, 3).map(indexOf);
+    const attend = ({ scores, guarded, causal, reach, result }: AttendOp): void => {
       const [scored, scale] = unscaled(scores);
       const score = (tile: Tile, place: TilePlace): Tile => fused(scored, [sums[0]], sides, [tile], place).to(f32);
       const [queries, keys, values] = matrices;
@@ -289,6 +303,7 @@ export function lowerProducts(
         parts: scratch.length > 0 ? views.at(-1) : undefined,
         guarded,
         causal,
+        reach: reach && { queries: queriesOfReach, of: matrices[3] },
         scale,
         score: scored === sums[0] ? undefined : score,
         finish: (tile, place) => fused(destination.source, [result], sidesOf(result), [tile], place),
@@ -300,8 +315,9 @@ export function lowerProducts(
         batches,
         sizes: [rows, columns, indexOf(depth)],
         estimate,
-        a: matrices[0],
-        bs: products.map((_, at) => matrices[2 * at + 1]),
+        ...(matmul.segments && last.is(Convolution)
+          ? factorsByTap(last, views, [rows, ...imageSides()])
+          : { a: matrices[0], bs: products.map((_, at) => matrices[2 * at + 1]) }),
         out,
         partials: scratch.length > 0 ? views.at(-1) : undefined,
         prepare,
@@ -315,7 +331,7 @@ export function lowerProducts(
         filters: views[1],
         filterShape: pinnedAll(arrayType(last.filters).shape),
         groups: groupsOf(last),
-        sides: arrayType(last.result).shape.slice(1, 3).map(indexOf),
+        sides: imageSides(),
         pixels: rows,
         estimate,
         out: views[2],

@@ -10,6 +10,7 @@ import { unpackCodedTypes } from "./coded-types.ts";
 import { fuseConcats } from "./concat.ts";
 import { withoutLargeWeights } from "./fixed-values.ts";
 import { useHalfPrecision } from "./half-precision.ts";
+import { skipHiddenKeys } from "./hidden-keys.ts";
 import { foldIndexArithmetic } from "./index-arithmetic.ts";
 import { multiplyIntegers } from "./integer-products.ts";
 import { keepWeightsNarrow } from "./narrow-weights.ts";
@@ -65,6 +66,7 @@ export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
   { name: "fold-requantising", run: (graph, options) => usesFastMath(options) && foldRequantising(graph) },
   { name: "find-attention", run: findAttention },
   tidy,
+  { name: "skip-hidden-keys", run: skipHiddenKeys },
   { name: "merge-siblings", run: mergeSiblings },
   { name: "fuse-concats", run: fuseConcats },
   { name: "split-strided-rows", run: (graph, { processor }) => processor ?? splitStridedRows(graph) },

@@ -20,6 +20,9 @@ export interface TilePlace {
 /** One matrix for each batch. */
 export type Matrices = (batch: Tile) => View;
 
+/** One for each batch and segment. */
+export type Segments = (batch: Tile, segment: Tile) => View;
+
 /** A value of one of a problem's sizes to choose tiles for. The kernel then serves only those near it, so it is asked sparingly. */
 export type Estimate = (size: Index) => number;
 
@@ -39,6 +42,8 @@ export interface MatmulShape {
   readonly batches: number;
   /** M, N and K. */
   readonly sizes: readonly [number, number, number];
+  /** As for the problem. */
+  readonly segments?: number;
   /** How many right factors share the left one. */
   readonly rights: number;
   /** The type of `a`, if `prepare` makes the left factor from it. */
@@ -57,10 +62,12 @@ export interface MatmulProblem {
   readonly batches: Index;
   /** M, N and K. */
   readonly sizes: readonly [Index, Index, Index];
+  /** The result is a sum of so many products, each of K terms. It takes no `prepare` then, and no processor. */
+  readonly segments?: number;
   /** M×K */
-  readonly a: Matrices;
+  readonly a: Segments;
   /** K×N each: one product or two, which share `a`. For a processor, one may be P×K×W instead: panels of W columns. */
-  readonly bs: readonly Matrices[];
+  readonly bs: readonly Segments[];
   /** M×N */
   readonly out: Matrices;
   /** The tensor that `partialsFor` asked for. Without it, K is not split. */
@@ -114,6 +121,8 @@ export interface AttentionProblem {
   readonly scale: number;
   /** Makes the scores −∞ wherever the column exceeds the row plus S − L. S is then at least L. */
   readonly causal: boolean;
+  /** As on `graph.attend`, with a column for so many queries. The keys beyond it need no visit. */
+  readonly reach?: { readonly queries: number; readonly of: Matrices };
   /** What to store for a tile of the result. It may load. */
   finish(tile: Tile, place: TilePlace): Tile;
 }

@@ -39,6 +39,16 @@ export function forwards(first: Tile, [L, S]: readonly Index[], causal: boolean,
   };
 }
 
+/** Only those steps of a forward walk that hold a key from `start` to before `end`. */
+export function between(walk: KeyWalk, [start, end]: readonly Tile[], { bn }: Tiles): KeyWalk {
+  const skipped = start.maximum(0).div(bn);
+  return {
+    ...walk,
+    steps: () => end.maximum(0).ceilDiv(bn).minimum(walk.steps()).sub(skipped).maximum(0),
+    columnAt: (step) => walk.columnAt(step.add(skipped)),
+  };
+}
+
 /**
  * For keys whose padding may hold anything. The diagonal also crosses as few steps as it can.
  * `own` is where the block's first query stands among the keys, and none of its queries sees those from `end` on.

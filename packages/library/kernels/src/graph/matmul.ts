@@ -1,5 +1,5 @@
 /** A graph's matrix product is `gemm`, with the tiling that its shape gets. */
-import { index } from "@core/ir";
+import { f32, index } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
 import type { Estimate, MatmulProblem, MatmulShape, PartialSums } from "@frontend/tracer";
@@ -11,12 +11,10 @@ import { matmulOnProcessor } from "./processor.ts";
 
 type Stated = Partial<MatmulTiling>;
 
-const matmulsOf = (shape: MatmulShape, maySplit: boolean): Matmuls => ({
-  ...shape,
-  copies: "windows",
-  maySplit,
-  hasEpilogue: true,
-});
+function matmulsOf({ segments = 1, sizes: [M, N, K], ...shape }: MatmulShape, maySplit: boolean): Matmuls {
+  const ofSegments = segments > 1 && { pitch: K, segment: K };
+  return { ...shape, ...ofSegments, sizes: [M, N, segments * K], copies: "windows", maySplit, hasEpilogue: true };
+}
 
 export function partialsFor(shape: MatmulShape, target: TargetInfo, stated: Stated): PartialSums | undefined {
   if (target.processor) return undefined;
@@ -30,11 +28,12 @@ export function matmul(problem: MatmulProblem & { readonly estimate: Estimate },
     matmulOnProcessor(problem, processor);
     return;
   }
-  const { batches, a, bs, partials, prepare, splitting, estimate } = problem;
-  const [left, right] = [a, bs[0]].map((factor) => factor(T.constant(index, 0)));
+  const { batches, segments, a, bs, partials, prepare, splitting, estimate } = problem;
+  const zero = T.constant(index, 0);
+  const right = bs[0](zero, zero);
   const [M, N, K] = problem.sizes.map(estimate);
-  const [preparedFrom, parts] = [(prepare ?? splitting) && left.dtype, splitting && Number(right.size(0))];
-  const shape = { dtype: right.dtype, batches: estimate(batches), rights: bs.length, preparedFrom, parts };
+  const [preparedFrom, parts] = splitting ? [f32, Number(right.size(0))] : [prepare && a(zero, zero).dtype];
+  const shape = { dtype: right.dtype, batches: estimate(batches), segments, rights: bs.length, preparedFrom, parts };
   const matmuls = matmulsOf({ ...shape, sizes: [M, N, K] }, partials !== undefined);
   gemm(problem, { splits: 1, ...statedTiling(matmuls, stated), ...overruled(matmulTiling(matmuls, T.target), stated) });
 }

@@ -64,7 +64,8 @@ export function matmulOnProcessor(
   processor: ProcessorInfo,
 ): void {
   const { batches, sizes, a, bs, out, prepare, finish, estimate } = problem;
-  const rights = bs.map((b) => b(T.constant(index, 0)));
+  const zero = T.constant(index, 0);
+  const rights = bs.map((b) => b(zero, zero));
   const tiling = processorTiling(sizes.map(estimate), rights, processor);
   const { bm, bn, bk } = tiling;
   for (const [m, n, batch] of pointsOf(batches, sizes[0], sizes[1], tiling)) {
@@ -72,8 +73,8 @@ export function matmulOnProcessor(
       {
         dtype: rights[0].dtype,
         K: sizes[2],
-        left: (k) => a(batch).tile([m, k], [bm, bk]),
-        rights: bs.map((b) => (k) => panelOf(b(batch), k, n, tiling)),
+        left: (k) => a(batch, zero).tile([m, k], [bm, bk]),
+        rights: bs.map((b) => (k) => panelOf(b(batch, zero), k, n, tiling)),
         prepare: prepare && ((tile, k) => prepare(tile, placeOf(batch, [m.mul(bm), k.mul(bk)], [bm, bk]))),
       },
       tiling,

@@ -19,7 +19,7 @@ export function gemm(problem: Problem, tiling: MatmulTiling): void {
 }
 
 /** outᵀ = bᵀ · aᵀ. `a` then stays in shared memory, where no callback can change it. */
-function transpose({ batches, sizes: [M, N, K], a, bs, out, partials, prepare, finish }: Problem): Problem {
+function transpose({ batches, sizes: [M, N, K], segments, a, bs, out, partials, prepare, finish }: Problem): Problem {
   T.require(bs.length === 1 && !prepare, "a transposed product has one right factor, and no prologue");
   const turned = (place: TilePlace): TilePlace => ({
     batch: place.batch,
@@ -33,8 +33,9 @@ function transpose({ batches, sizes: [M, N, K], a, bs, out, partials, prepare, f
   return {
     batches,
     sizes: [N, M, K],
-    a: (batch) => bs[0](batch).transposed,
-    bs: [(batch) => a(batch).transposed],
+    segments,
+    a: (...which) => bs[0](...which).transposed,
+    bs: [(...which) => a(...which).transposed],
     out: (batch) => out(batch).transposed,
     partials: partials?.transposed,
     finish: (sums, place) => finish(sums, turned(place)),
@@ -49,11 +50,14 @@ function partialsOf({ batches, bs, partials }: Problem, split: Tile, batch: Tile
 }
 
 function multiplyTiles(problem: Problem, tiling: MatmulTiling): void {
-  const { batches, sizes, a, bs, out, prepare, splitting, finish } = problem;
+  const { batches, sizes, segments = 1, a, bs, out, prepare, splitting, finish } = problem;
   const { bm, bn, bk, splits, warps, persistent = true, cluster } = tiling;
   const [M, N, K] = sizes;
   const zero = T.constant(index, 0);
-  const steps = ceilDiv(K, bk);
+  const stepsOfSegment = ceilDiv(K, bk);
+  const steps = times(stepsOfSegment, segments);
+  const segmentOf = (step: Tile): Tile => (segments > 1 ? step.div(stepsOfSegment) : zero);
+  const within = (step: Tile): Tile => (segments > 1 ? step.rem(stepsOfSegment) : step);
   const share = ceilDiv(steps, splits);
 
   for (const [m, n, z] of T.grid([ceilDiv(M, bm), ceilDiv(N, bn), times(splits, batches)], {
@@ -65,10 +69,12 @@ function multiplyTiles(problem: Problem, tiling: MatmulTiling): void {
     const start = split.mul(share);
     const sums = sumProducts(
       {
-        dtype: bs[0](zero).dtype,
+        dtype: bs[0](zero, zero).dtype,
         K,
-        left: (k) => a(batch).tile([m, k], [bm, bk]),
-        rights: bs.map((b) => (k, part) => partOf(b(batch), part, splitting).tile([k, n], [bk, bn])),
+        left: (k) => a(batch, segmentOf(k)).tile([m, within(k)], [bm, bk]),
+        rights: bs.map(
+          (b) => (k, part) => partOf(b(batch, segmentOf(k)), part, splitting).tile([within(k), n], [bk, bn]),
+        ),
         splitting,
         prepare: prepare && ((tile, k) => prepare(tile, placeOf(batch, [m.mul(bm), k.mul(bk)], [bm, bk]))),
       },

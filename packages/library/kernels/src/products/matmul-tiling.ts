@@ -41,14 +41,15 @@ const pairedShapes = [
 /** The products that the first launch computes. Each split counts as a batch. */
 function sharedOut(matmuls: Matmuls, { splits, transposed }: Pick<MatmulTiling, "splits" | "transposed">): Products {
   const [M, N, K] = matmuls.sizes;
+  const { pitch = K } = matmuls;
   const share = Math.ceil(K / splits);
-  return { ...matmuls, batches: matmuls.batches * splits, sizes: transposed ? [N, M, share] : [M, N, share], pitch: K };
+  return { ...matmuls, batches: matmuls.batches * splits, sizes: transposed ? [N, M, share] : [M, N, share], pitch };
 }
 
 function pairedTilings(matmuls: Matmuls, splits: number, target: TargetInfo): MatmulTiling[] {
-  const { dtype, sizes, rights, preparedFrom, hasEpilogue } = matmuls;
+  const { dtype, sizes, segment = 0, rights, preparedFrom, hasEpilogue } = matmuls;
   // A pair shares its copies by multicast, which takes rows of whole vectors.
-  const isAligned = sizes[1] % 8 === 0 && sizes[2] % 8 === 0;
+  const isAligned = sizes[1] % 8 === 0 && sizes[2] % 8 === 0 && segment % 64 === 0;
   if (!target.hasMulticast || dtype.bits !== 16 || preparedFrom || !isAligned) return [];
   const shapes = pairedShapes.filter(({ bm, bn }) => !hasEpilogue || fits(matmuls, [bm / 2, bn], target));
   return (rights === 1 ? [false, true] : [false]).flatMap((transposed) =>

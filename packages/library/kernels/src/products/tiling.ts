@@ -20,6 +20,8 @@ export interface Products {
   readonly sizes: readonly [M: number, N: number, K: number];
   /** How far apart the rows of the factors lie, if that is not K. */
   readonly pitch?: number;
+  /** How many terms of K lie together, if not all. A step takes those of one segment. */
+  readonly segment?: number;
   /** How many right factors share the left one. */
   readonly rights: number;
   /** How the factors reach shared memory: whole, or gathered by the warps that compute, in vectors or one by one. */
@@ -114,7 +116,8 @@ export function productTiling(
 ): Tiling {
   const {
     dtype: { bits },
-    sizes: [, , K],
+    sizes: [, , all],
+    segment: K = all,
     rights,
     copies,
     preparedFrom,

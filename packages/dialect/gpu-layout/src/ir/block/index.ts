@@ -8,6 +8,7 @@ import { Arrive, AwaitProducts, BarrierAt, Barriers, barrierTerms, Role, WaitFor
 import { Atomic, Scatter } from "./scatter.ts";
 import { Broadcast, ConvertLayout, Dot, Iota, Item, Permute, Reduce, Reshape, Slice } from "./tiles.ts";
 import { blockTerms } from "./types.ts";
+import { Unfold } from "./unfold.ts";
 
 export * from "./combining.ts";
 export { limitKeeper } from "./limits.ts";
@@ -19,6 +20,7 @@ export * from "./roles.ts";
 export * from "./scatter.ts";
 export * from "./tiles.ts";
 export * from "./types.ts";
+export * from "./unfold.ts";
 export { withValues } from "./values.ts";
 export { copyToShared, freshWindow, isWhole, loadTile, subWindow } from "./windows.ts";
 
@@ -26,7 +28,7 @@ export const blockDialect: Dialect = {
   ops: [
     ...[Role, Barriers, BarrierAt, Arrive, WaitForPhase, AwaitProducts],
     ...[Program, Require, Stride, Grid, Print, Assert, Check],
-    ...[Allocate, Window, Load, Store, Copy, Gather, Scatter, Atomic],
+    ...[Allocate, Unfold, Window, Load, Store, Copy, Gather, Scatter, Atomic],
     ...[Iota, Broadcast, Permute, Reshape, Slice, Item, Reduce, Fold, Scan, Dot, ConvertLayout],
   ],
   terms: { ...blockTerms, ...barrierTerms },

@@ -38,6 +38,7 @@ import {
   type TensorParameter,
 } from "@core/runtime";
 import { TensorType } from "./types.ts";
+import { Unfold } from "./unfold.ts";
 
 const { boolean, count, dtype, either, integer, listOf, oneOf, optional, record, string } = attribute;
 
@@ -253,6 +254,11 @@ export interface TensorDescription {
 }
 
 export function describeTensor(tensor: Value): TensorDescription {
+  const unfold = tensor.definedBy(Unfold);
+  if (unfold) {
+    const images = describeTensor(unfold.images);
+    return { ...images, sizes: [unfold.pixels, ...unfold.taps, images.sizes[3]] };
+  }
   const program = tensor.region.owner;
   const parameter = program.is(Program) && !tensor.producer ? program.parameters[tensor.position] : undefined;
   if (parameter?.kind !== "tensor" || !program.is(Program)) throw new TypeError("expected a tensor parameter");

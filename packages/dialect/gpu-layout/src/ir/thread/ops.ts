@@ -117,11 +117,17 @@ export const Id = defineOp("thread.id", {
 
 /**
  * Describes a tensor to the bulk copy engine, on the host. `axes` lists all the tensor's axes from the innermost, which
- * has unit stride. `box` is what one copy moves, in that order, and `swizzleBytes` how it lies in shared memory.
+ * has unit stride. `box` is what one copy moves, in that order, and `swizzleBytes` how it lies in shared memory. With
+ * `im2col` the tensor holds images, and a box is so many channels of so many pixels of that walk.
  */
 export const Descriptor = defineOp("thread.descriptor", {
   operands: { tensor: "one" },
-  attributes: { axes: integers, box: integers, swizzleBytes: oneOf(0, 32, 64, 128) },
+  attributes: {
+    axes: integers,
+    box: integers,
+    swizzleBytes: oneOf(0, 32, 64, 128),
+    im2col: attribute.optional(attribute.record({ lower: integers, upper: integers, steps: integers })),
+  },
   results: () => [new DescriptorType()],
 });
 

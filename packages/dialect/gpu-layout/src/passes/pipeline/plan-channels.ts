@@ -14,6 +14,7 @@ import {
   i32,
   type Operation,
   type OpOf,
+  Refusal,
   type Value,
 } from "@core/ir";
 import { boxesOfCopy } from "../../analysis/bulk-boxes.ts";
@@ -28,10 +29,11 @@ import {
 import { movesWords } from "../../analysis/register-stage.ts";
 import { Copy, type CopyOp, Gather, isGlobal, Load, Store, Window, windowOf } from "../../ir/block/memory.ts";
 import { pipelineAround, requestedStages, type Stages } from "../../ir/block/pipelining.ts";
-import { factsOf, type GridOp, Program } from "../../ir/block/program.ts";
+import { describeTensor, factsOf, type GridOp, Program } from "../../ir/block/program.ts";
 import { Role } from "../../ir/block/roles.ts";
 import { Broadcast, ConvertLayout, Iota, Permute, Reshape } from "../../ir/block/tiles.ts";
 import { isTile, layoutOf, sharedType, tileType } from "../../ir/block/types.ts";
+import { canUnfold, Unfold, type UnfoldOp } from "../../ir/block/unfold.ts";
 import { isWhole } from "../../ir/block/windows.ts";
 import { gridsOf, kernelOf, note } from "../../ir/kernels.ts";
 import { produces } from "../../ir/schedule/annotations.ts";
@@ -338,11 +340,25 @@ function settleStatedCopy(copy: CopyOp, target: Target, facts: IntegerFacts): vo
   copy.setOperands([copy.source, copy.target], [1, 1, 0]);
 }
 
+function checkUnfolded(unfold: UnfoldOp, { unfoldingLimits, name }: Target): void {
+  const { facts, parameter } = describeTensor(unfold.images);
+  const readers = [...unfold.result.users].flatMap((user) => (user.is(Window) ? [...user.result.users] : [user]));
+  const isCopied = readers.every((op) => op.is(schedule.CopyAsync) && op.engine === "bulk");
+  if (
+    !(isCopied && parameter.role === "input" && facts && unfoldingLimits && canUnfold(unfold, facts, unfoldingLimits))
+  )
+    throw new Refusal(`no copy engine of ${name} can unfold ${parameter.name} so`, {
+      location: unfold.location,
+      notes: ["compile the model for this target, and not the text of one of its kernels"],
+    });
+}
+
 export const planChannels: ProgramPass = {
   name: "plan-channels",
   run(program, { target }) {
     const facts = factsOf(program);
     for (const grid of gridsOf(program)) new Planner(grid, target, facts).run();
     for (const copy of program.findAll(Copy)) if (copy.barrier) settleStatedCopy(copy, target, facts);
+    for (const unfold of program.findAll(Unfold)) checkUnfolded(unfold, target);
   },
 };

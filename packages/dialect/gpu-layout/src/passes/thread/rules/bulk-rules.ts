@@ -1,11 +1,12 @@
 /** Copies by the bulk engine, which one lane issues, a box at a time. */
 
 import { arith, arithmetic, type Builder, buildIf, i32, type Value } from "@core/ir";
-import { boxesOfCopy, cutIntoBoxes, farCoordinate } from "../../../analysis/bulk-boxes.ts";
+import { type Boxes, boxesOfCopy, cutIntoBoxes, farCoordinate } from "../../../analysis/bulk-boxes.ts";
 import { strideOf } from "../../../analysis/shared-memory.ts";
 import { accessOf } from "../../../analysis/windows.ts";
 import { describeTensor } from "../../../ir/block/program.ts";
 import { layoutOf, sharedType } from "../../../ir/block/types.ts";
+import { Unfold, type UnfoldOp, walkOf } from "../../../ir/block/unfold.ts";
 import { BulkStore, Staging } from "../../../ir/schedule/ops.ts";
 import { Id, SyncWarp } from "../../../ir/thread/ops.ts";
 import { binaryPart } from "../../../layout/extent.ts";
@@ -67,6 +68,27 @@ export const rankOf = (builder: Builder, { launch }: Context): Value =>
     .rem(builder.value(Id, { of: "block" }), launch.cluster)
     .named("rank");
 
+/** The descriptor that a copy reads, and how it is told of the box at some coordinates, which are in the order of the boxes' axes. */
+type Reading = readonly [descriptor: Value, locate: (coordinates: readonly Value[]) => readonly Value[]];
+
+function readingImages(builder: Builder, context: Context, unfold: UnfoldOp, { descriptor }: Boxes): Reading {
+  const { axes, box, swizzleBytes } = descriptor;
+  if (`${axes}` !== "3,0,1,2")
+    throw new Error("a copy of patches has a row for each pixel, and a column for each channel");
+  const im2col = walkOf(unfold);
+  const fields = { tensor: unfold.images, axes: [3, 2, 1, 0], box: box.slice(0, 2), swizzleBytes, im2col };
+  const { add, cast, div, mul, rem } = arithmetic(builder);
+  const [height, width] = unfold.sides.map((side) => cast(context.get(side), i32));
+  const locate: Reading[1] = ([channel, pixel, ...taps]) => {
+    const line = div(pixel, width);
+    const place = [rem(pixel, width), rem(line, height)].map((at, axis) =>
+      add(mul(at, im2col.steps[axis]), im2col.lower[axis]),
+    );
+    return [channel, ...place, div(line, height), ...[1, 0].map((axis) => mul(taps[axis], unfold.dilations[axis]))];
+  };
+  return [context.descriptor(fields), locate];
+}
+
 /** For one lane to run. `multicast` is as on `schedule.copy_async`. */
 export function copyInBulk(
   builder: Builder,
@@ -81,7 +103,10 @@ export function copyInBulk(
   const { add, and, mul, div, number } = arithmetic(builder);
   const [source, target] = [placeOf(context, copy.source), placeOf(context, copy.target)];
   const { tensorAxes, share } = boxes;
-  const descriptor = context.descriptor({ tensor: source.window.base, ...boxes.descriptor });
+  const unfold = source.window.base.definedBy(Unfold);
+  const [descriptor, locate]: Reading = unfold
+    ? readingImages(builder, context, unfold, boxes)
+    : [context.descriptor({ tensor: source.window.base, ...boxes.descriptor }), (coordinates) => coordinates];
   const buffer = bufferOf(context, target.window.base);
   let start = source.origin.map((at) => engineCoordinate(builder, at));
   let address = addressesFrom(builder, buffer, coordinateTerms(builder, buffer, target.origin))(0);
@@ -102,7 +127,7 @@ export function copyInBulk(
     engine.load(
       builder,
       descriptor,
-      coordinates,
+      locate(coordinates),
       add(address, buffer.offsets.of(origin) * buffer.elementBytes),
       barrier,
       ranks,

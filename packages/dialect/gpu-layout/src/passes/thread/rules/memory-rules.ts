@@ -5,6 +5,7 @@ import { copyLayout, innerAxisOf } from "../../../analysis/copy-layout.ts";
 import { globalRun } from "../../../analysis/windows.ts";
 import { Allocate, Copy, isGlobal, Load, Store, Window } from "../../../ir/block/memory.ts";
 import { isTile, layoutOf, windowType } from "../../../ir/block/types.ts";
+import { Unfold } from "../../../ir/block/unfold.ts";
 import { AwaitCopy, StartCopy } from "../../../ir/schedule/ops.ts";
 import { coalescedLayout } from "../../../layout/distributed.ts";
 import { primeFactors, product } from "../../../layout/extent.ts";
@@ -142,6 +143,7 @@ export const memoryRules: readonly Rule[] = [
   rule(Allocate, ({ offset = 0 }, builder) => arithmetic(builder).number(offset, i32)),
   // Each access reads its window's operands for itself.
   rule(Window, () => []),
+  rule(Unfold, () => []),
 
   rule(Load, ({ window, fill, result }, builder, context) => {
     const loaded = accessor(builder, context, window, result).load(fill);
