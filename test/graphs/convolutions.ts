@@ -21,14 +21,7 @@ const pixelAt = (...[n, c, y, x]: number[]) => (((n * 5 + c * 3 + y * 7 + x * x)
 const weightAt = (...[f, c, r, s]: number[]) => (((f * f + c * 5 + r * 3 + s * 2) % 7) - 3) / 2;
 
 function layer(name: string, given: Layer, options: LoadOptions = {}): GraphCase {
-  const {
-    sides,
-    taps,
-    channels,
-    features = channels,
-    groups = channels,
-    isInner,
-  } = given;
+  const { sides, taps, channels, features = channels, groups = channels, isInner } = given;
   const [strides, dilations, before] = [given.strides, given.dilations, given.before].map((each = 1) =>
     typeof each === "number" ? [each, each] : each,
   );

@@ -62,7 +62,7 @@ function masked(name: string, masking: Masking, options: LoadOptions = {}): Grap
         const total = sumOver(keys, (j) => weights[j]);
         return total && sumOver(keys, (j) => weights[j] * elementAt(4, b, h, j, d)) / total;
       };
-      assertValues(y, expected, { rtol: 0, atol: options.fp16 ? 2e-3 : 1e-5 });
+      assertValues(y, expected, { rtol: 0, atol: options.fp16 || options.tf32 ? 2e-3 : 1e-5 });
     },
   };
 }
@@ -86,6 +86,7 @@ export const hiddenKeyCases: readonly GraphCase[] = [
     { queries: 128, spans: uneven.slice(0, 2), window: 9, penalty: least },
     { fp16: true, sizes: { B: {}, L: {}, S: {} } },
   ),
+  masked("padding, in tf32", { queries: 64, spans: uneven.slice(1), penalty: least }, { tf32: true }),
   masked("padding that is never read", {
     queries: 16,
     keys: 1100,

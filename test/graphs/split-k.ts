@@ -79,8 +79,13 @@ const withTwoRights: Product = {
 const withTaps: Product = {
   name: "the taps of a convolution",
   shapes: { x: [3, 5, 4, 64], w: [24, 2, 2, 64] },
-  define: ({ x, w }) => x.permute([0, 3, 1, 2]).convolve(w.permute([0, 3, 1, 2])).permute([0, 2, 3, 1]),
-  expected: (n, p, q, f) => sumOver(4, (tap) => sumOver(64, (c) => x(n, p + (tap >> 1), q + (tap & 1), c) * w(f, tap >> 1, tap & 1, c))),
+  define: ({ x, w }) =>
+    x
+      .permute([0, 3, 1, 2])
+      .convolve(w.permute([0, 3, 1, 2]))
+      .permute([0, 2, 3, 1]),
+  expected: (n, p, q, f) =>
+    sumOver(4, (tap) => sumOver(64, (c) => x(n, p + (tap >> 1), q + (tap & 1), c) * w(f, tap >> 1, tap & 1, c))),
 };
 
 const pair = { bm: 256, bn: 128, bk: 64, warps: 8, cluster: 2 };
@@ -143,7 +148,12 @@ export const splitKCases: readonly GraphCase[] = [
   {
     name: "split-K and a cluster with the taps of a convolution, where an engine unfolds its images",
     async run(device) {
-      const tilings = device.target.unfoldingLimits ? [{ ...pair, splits: 3 }, { ...pair, splits: 2, transposed: true }] : [];
+      const tilings = device.target.unfoldingLimits
+        ? [
+            { ...pair, splits: 3 },
+            { ...pair, splits: 2, transposed: true },
+          ]
+        : [];
       for (const tiling of tilings) await assertProduct(withTaps, device, tiling, 2);
       await assertProduct(withTaps, device, {}, 1);
     },

@@ -92,7 +92,7 @@ export function loadStored(
   device: Device | string = "auto",
   options: ModelOptions = {},
 ): Model {
-  const fixed = (["fp16", "bf16", "fastMath", "tune", "sizes"] as const).find(
+  const fixed = (["fp16", "bf16", "tf32", "fastMath", "tune", "sizes"] as const).find(
     (option) => options[option] !== undefined,
   );
   if (fixed) throw new Refusal(`a model that is compiled already cannot take the option ${fixed}`);

@@ -53,6 +53,7 @@ const loadOptions = z.strictObject({
     .optional(),
   fp16: z.boolean().optional(),
   bf16: z.boolean().optional(),
+  tf32: z.boolean().optional(),
   fastMath: z.boolean().optional(),
   tune: z.boolean().optional(),
   sizes: z
@@ -97,8 +98,8 @@ let thread: CompilerThread | undefined;
 
 async function compiledApart(file: string | Uint8Array, device: Device, options: LoadOptions): Promise<Model> {
   if (!thread || thread.hasFailed) thread = new CompilerThread(threadEntry);
-  const { fp16, bf16, fastMath, sizes } = options;
-  const [info, compiler] = await ThreadCompiler.open(thread, file, device, { fp16, bf16, fastMath, sizes });
+  const { fp16, bf16, tf32, fastMath, sizes } = options;
+  const [info, compiler] = await ThreadCompiler.open(thread, file, device, { fp16, bf16, tf32, fastMath, sizes });
   return new GraphModel(info, compiler, device, options, cpu);
 }
 

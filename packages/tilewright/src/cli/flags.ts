@@ -11,6 +11,7 @@ export interface KernelFlags {
   readonly fastMath?: boolean;
   readonly fp16?: boolean;
   readonly bf16?: boolean;
+  readonly tf32?: boolean;
   readonly tune?: boolean;
 }
 
@@ -73,5 +74,6 @@ export const fastMathOption = (): Option => new Option("--fast-math", "allow app
 export const halfOption = (): Option => new Option("--fp16", "round an f32 model's weights and activations to f16");
 export const bfloatOption = (): Option =>
   new Option("--bf16", "the same with bf16, which has the range of f32").conflicts("fp16");
+export const tf32Option = (): Option => new Option("--tf32", "let a model's f32 products take their factors as tf32");
 /** Of a front end, whose defaults fit the target. */
 export const archOption = (): Option => new Option("--arch <arch>", "the target to choose tiles for").default("sm_90a");

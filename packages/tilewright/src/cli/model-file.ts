@@ -39,11 +39,11 @@ export const deviceFor = ({ report }: ModelFile, flags: DeviceFlags): Device =>
 export function withModel<Result>(
   { title, source, report }: ModelFile,
   device: Device,
-  { fp16, bf16, fastMath, tune }: KernelFlags,
+  { fp16, bf16, tf32, fastMath, tune }: KernelFlags,
   work: (model: Model) => Promise<Result>,
 ): Promise<Result> {
   return withCompilingBar(async (onProgress) => {
-    const options = { fp16, bf16, fastMath, tune, onProgress };
+    const options = { fp16, bf16, tf32, fastMath, tune, onProgress };
     using model = report ? loadStored(title, device, options) : modelOf(source, { device, ...options });
     return await work(model);
   });

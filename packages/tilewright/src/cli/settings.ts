@@ -12,13 +12,13 @@ export const chosenDevice = ({ device }: DeviceFlags): Device =>
 
 export function configured<Subject extends { withOptions(options: { fastMath: boolean }): Subject }>(
   subject: Subject,
-  { fastMath, fp16, bf16, tune, input }: KernelFlags,
+  flags: KernelFlags,
 ): Subject {
+  const { fastMath, tune, input } = flags;
   if (input) throw new Refusal("only run takes --input for a kernel");
-  if (fp16 || bf16)
-    throw new Refusal(`--${fp16 ? "fp16" : "bf16"} is for models`, {
-      notes: ["a kernel states its own element types"],
-    });
+  const precision = (["fp16", "bf16", "tf32"] as const).find((name) => flags[name]);
+  if (precision)
+    throw new Refusal(`--${precision} is for models`, { notes: ["a kernel states its own element types"] });
   if (tune) throw new Refusal("--tune is for models", { notes: ["tilewright tune searches a kernel's options"] });
   return fastMath ? subject.withOptions({ fastMath }) : subject;
 }

@@ -1,6 +1,14 @@
 /** From one fused group to a block program. */
 
-import { eliminateCommonSubexpressions, eliminateDeadCode, type Operation, print, type Value, verify } from "@core/ir";
+import {
+  eliminateCommonSubexpressions,
+  eliminateDeadCode,
+  f32,
+  type Operation,
+  print,
+  type Value,
+  verify,
+} from "@core/ir";
 import type { TargetInfo, Variant } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import type { KernelLibrary } from "@frontend/tracer";
@@ -153,6 +161,8 @@ export function loweringOf(kernel: KernelOp, target: TargetInfo, maySplit: boole
 interface LoweringOptions {
   /** Left out for a user's kernel, which says for itself how exact it must be. */
   readonly fastMath?: boolean;
+  /** Whether its products of f32 take tf32. */
+  readonly tf32?: boolean;
   /** For each of the kernel's buffers, whether it is a weight. */
   readonly weights: readonly boolean[];
 }
@@ -168,11 +178,14 @@ function checkAfterUse(program: block.ProgramOp): void {
 export function lower(
   { write }: Lowering,
   library: KernelLibrary,
-  { weights, fastMath }: LoweringOptions,
+  { weights, fastMath, tf32 }: LoweringOptions,
 ): LoweredKernel {
   const written = write(library);
   const { program, args } = written;
   checkAfterUse(program);
+  for (const dot of tf32 ? program.findAll(block.Dot) : [])
+    if ((block.isTile(dot.b) ? block.tileType(dot.b) : block.windowType(dot.b)).element === f32)
+      dot.update({ precision: "tf32" });
   // The library's tiles were chosen for blocks that have a multiprocessor to themselves, and gather for themselves.
   const schedule = { earlyLaunch: true, shareMultiprocessors: false, gatherInProducer: false };
   const options = { ...program.options, ...(fastMath !== undefined && { fastMath }), ...schedule };

@@ -30,6 +30,8 @@ export interface GraphOptions {
   readonly fp16?: boolean;
   /** The same with bf16, which has the range of f32, and three bits fewer than f16. */
   readonly bf16?: boolean;
+  /** Lets a card's products of f32 cut their factors to tf32, which has the range of f32 and the 11 bits of f16. */
+  readonly tf32?: boolean;
   /** Allows approximate division and functions, as on a kernel. `fp16` and `bf16` turn it on by default. */
   readonly fastMath?: boolean;
 }
@@ -72,19 +74,20 @@ export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
   { name: "split-strided-rows", run: (graph, { processor }) => processor ?? splitStridedRows(graph) },
   tidy,
   { name: "use-half-precision", run: (graph, options) => useHalfPrecision(graph, halfTypeOf(options)) },
-  { name: "reshape-work", run: (graph, { processor }) => reshapeWork(graph, processor !== undefined) },
+  { name: "reshape-work", run: (graph, { processor, tf32 }) => reshapeWork(graph, processor !== undefined, tf32) },
   { name: "pack-weights", run: (graph, { processor }) => processor && packWeights(graph, processor) },
   { name: "store-tables-in-order", run: storeTablesInOrder },
-  { name: "split-floats", run: (graph, { tensorCoreLead }) => splitFloats(graph, tensorCoreLead) },
+  { name: "split-floats", run: (graph, { tensorCoreLead, tf32 }) => tf32 || splitFloats(graph, tensorCoreLead) },
   tidy,
   { name: "outline-kernels", run: (graph, { onFusion }) => outlineKernels(graph, onFusion) },
 ];
 
 /** Changes the graph in place. What is left of it is constants and kernels. `again` makes the same graph anew, for a reproducer. */
 export function optimiseGraph(graph: GraphOp, options: Optimising & PassOptions = {}, again?: () => GraphOp): GraphOp {
+  const { fp16, bf16, tf32, fastMath } = options;
   const rerun = again && {
     pipeline: "graph",
-    setting: { fp16: options.fp16, bf16: options.bf16, fastMath: options.fastMath, ...traitsOf(options) },
+    setting: { fp16, bf16, tf32, fastMath, ...traitsOf(options) },
     restart: () => withoutLargeWeights(again()),
   };
   runPasses(graph, graphPasses, options, options, rerun);

@@ -1,6 +1,6 @@
 /** Work whose shape would leave most of a card idle is given another. */
 
-import { applyPatterns, arithmetic, Builder, isFloat, type Pattern, pattern, type Value } from "@core/ir";
+import { applyPatterns, arithmetic, Builder, f32, isFloat, type Pattern, pattern, type Value } from "@core/ir";
 import { fixedValues } from "../analysis/fixed.ts";
 import { rowLength } from "../analysis/reads.ts";
 import {
@@ -139,12 +139,13 @@ function transposedCopy(builder: Builder, matrix: Value, boundaryBits: number): 
   return permuted(builder, sliced(builder, rows, 1, 0, length), [1, 0]);
 }
 
-/** A strip of such a matrix takes a cache line for each vector. And a tensor core takes 8-bit factors only with their terms side by side. */
-const transposeWeights = (fixed: ReadonlySet<Value>): Pattern =>
+/** A strip of such a matrix takes a cache line for each vector. And a tensor core takes 8-bit and tf32 factors only with their terms side by side. */
+const transposeWeights = (fixed: ReadonlySet<Value>, tf32: boolean): Pattern =>
   pattern(Matmul, (op, rewrite) => {
     const { element, shape, size } = arrayType(op.b);
     if (!fixed.has(op.b) || fixed.has(op.a) || shape.length > 2 || !isNumber(size)) return;
-    if (!(isGemv(op) || element.bits === 8) || hasTransposedRight(op) || shape.includes(1)) return;
+    if (!(isGemv(op) || element.bits === 8 || (tf32 && element === f32)) || hasTransposedRight(op) || shape.includes(1))
+      return;
     if (!isGemv(op) || (size * element.bits) / 8 <= largestTransposed)
       op.replaceOperand(op.b, transposedCopy(rewrite, op.b, lineBits));
   });
@@ -180,10 +181,10 @@ export function settleSingleRows(graph: GraphOp): void {
   }
 }
 
-export function reshapeWork(graph: GraphOp, isForProcessor = false): void {
+export function reshapeWork(graph: GraphOp, isForProcessor = false, tf32 = false): void {
   applyPatterns(graph, isForProcessor ? [splitLongRows] : [widenPixels, splitLongRows]);
   storeByTaps(graph);
   if (isForProcessor) return;
-  applyPatterns(graph, [transposeWeights(fixedValues(graph))]);
+  applyPatterns(graph, [transposeWeights(fixedValues(graph), tf32)]);
   applyPatterns(graph, [alignWeights(fixedValues(graph))]);
 }

@@ -93,13 +93,14 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
     const weights = kernel.buffers.map((buffer) => !isFixed && fixed.has(buffer) && !sized.has(buffer));
     const [key, tuningKey] = [lowering.text, lowering.work].map((text) => `${isFixed} ${weights.map(Number)} ${text}`);
     const isFree = kernel.nested.some(hasFreeSizes);
+    const product = isFixed ? undefined : libraryProductIn(kernel);
+    const tf32 = product && !target.processor && options.tf32;
     const lowered = (tiling: Configuration = {}): LoweredKernel => {
       const name = key + JSON.stringify(tiling);
-      const made = programs.get(name) ?? lower(lowering, library.tiled(tiling), { fastMath, weights });
+      const made = programs.get(name) ?? lower(lowering, library.tiled(tiling), { fastMath, tf32, weights });
       if (!isFree) programs.set(name, made);
       return made;
     };
-    const product = isFixed ? undefined : libraryProductIn(kernel);
     const isTuned = product && !target.processor && !isDepthwise(product);
     const tilings = isTuned ? library.tilings[product.is(Attend) ? "attention" : "product"] : [];
     const { written, preloads, asserts } = lowering;

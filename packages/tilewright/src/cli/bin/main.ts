@@ -9,6 +9,7 @@ import {
   positiveInteger,
   rangeOption,
   stages,
+  tf32Option,
 } from "../flags.ts";
 import { createProgram, failed, runToExit } from "./program.ts";
 
@@ -47,7 +48,8 @@ function kernelCommand(name: string, description: string, operand = "<file>", me
 function modelCommand(name: string, description: string, operand?: string): Command {
   return kernelCommand(name, description, operand, `${file}; or a model: .onnx, .tw, or a folder in ONNX's test layout`)
     .addOption(halfOption())
-    .addOption(bfloatOption());
+    .addOption(bfloatOption())
+    .addOption(tf32Option());
 }
 
 const tuneOption = (): Option => new Option("--tune", "find and store the fastest tiles for a model's products");

@@ -1,6 +1,14 @@
 import { Option } from "commander";
 import type { FrontEndFlags } from "../commands/stages.ts";
-import { archOption, bfloatOption, dimensionOption, fastMathOption, halfOption, inputOption } from "../flags.ts";
+import {
+  archOption,
+  bfloatOption,
+  dimensionOption,
+  fastMathOption,
+  halfOption,
+  inputOption,
+  tf32Option,
+} from "../flags.ts";
 import { createProgram, runToExit } from "./program.ts";
 
 const program = createProgram("tw-graph", "Fuses a model, and prints the block program of each distinct kernel.", [
@@ -14,6 +22,7 @@ const program = createProgram("tw-graph", "Fuses a model, and prints the block p
   .addOption(fastMathOption())
   .addOption(halfOption())
   .addOption(bfloatOption())
+  .addOption(tf32Option())
   .addOption(new Option("--emit <stage>", "print this stage").choices(["graph", "block"]).default("block"))
   .action(async (file: string, flags: FrontEndFlags) =>
     (await import("../commands/stages.ts")).lowerGraph(file, flags),

@@ -65,7 +65,7 @@ function printReport(report: Report, { json }: CompileFlags): void {
 
 function store(model: ModelFile, output: string, flags: CompileFlags): Promise<Report> {
   if (!isStored(output)) throw new Refusal(`a model is written to a .tw file, not to ${output}`);
-  const { target, fp16, bf16, fastMath, range = new Map() } = flags;
+  const { target, fp16, bf16, tf32, fastMath, range = new Map() } = flags;
   const twice = [...range.keys()].find((name) => flags.dim?.has(name));
   if (twice !== undefined) throw new Refusal(`${twice} has both a --dim and a --range`);
   const dim =
@@ -79,7 +79,7 @@ function store(model: ModelFile, output: string, flags: CompileFlags): Promise<R
   for (const { name } of fixed)
     console.error(`note: the value of ${name} is built in, so ${output} does not take that input`);
   return withCompilingBar((onProgress) =>
-    storeModel(source, output, { target, shapes, sizes, fp16, bf16, fastMath, onProgress }),
+    storeModel(source, output, { target, shapes, sizes, fp16, bf16, tf32, fastMath, onProgress }),
   );
 }
 

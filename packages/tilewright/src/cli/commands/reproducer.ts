@@ -43,7 +43,13 @@ const header = z.discriminatedUnion("pipeline", [
     pipeline: z.literal("graph"),
     pass,
     setting: z
-      .object({ fp16: z.boolean(), bf16: z.boolean(), fastMath: z.boolean(), tensorCoreLead: z.number() })
+      .object({
+        fp16: z.boolean(),
+        bf16: z.boolean(),
+        tf32: z.boolean(),
+        fastMath: z.boolean(),
+        tensorCoreLead: z.number(),
+      })
       .partial(),
   }),
   z.object({ pipeline: z.literal("block"), pass, setting: z.object({ target: z.string(), variant: variantSchema }) }),

@@ -69,12 +69,12 @@ interface Verdict {
   readonly detail: string;
 }
 
-function modelTolerance(dtype: DType, { fp16, bf16 }: DeviceFlags): Tolerance {
+function modelTolerance(dtype: DType, { fp16, bf16, tf32 }: DeviceFlags): Tolerance {
   if (!isFloat(dtype)) return {};
   // Every activation then has three bits fewer than with --fp16.
   if (bf16) return { rtol: 8e-2, atol: 8e-2 };
   if (dtype.name === "bf16") return { rtol: 2e-2, atol: 2e-2 };
-  return fp16 || dtype.bits < 32 ? { rtol: 1e-2, atol: 1e-2 } : { rtol: 1e-3, atol: 1e-4 };
+  return fp16 || tf32 || dtype.bits < 32 ? { rtol: 1e-2, atol: 1e-2 } : { rtol: 1e-3, atol: 1e-4 };
 }
 
 function judgeOutputs(actual: NamedTensors, expected: NamedTensors, flags: DeviceFlags): Verdict {
