@@ -91,6 +91,13 @@ const variations: readonly Subject[] = [
     D: 16,
     E: 16,
   }),
+  subject(
+    "causal attention of few queries",
+    kernels.attention({ causal: true }),
+    { B: 2, H: 6, G: 2, L: 7, S: 530, D: 40, E: 24 },
+    { B: 1, H: 4, G: 2, L: 5, S: 3, D: 64, E: 64 },
+  ),
+  subject("attention of one query", kernels.attention(), { B: 1, H: 4, G: 1, L: 1, S: 600, D: 128, E: 128 }),
   // Scores this far apart make a row's peak rise, by less than the softmax's slack and by more.
   subject("steep attention", kernels.attention({ scale: 1 }), ...[64, 128].map((D) => withValues(heads(D, 70, 600)))),
   subject("steep pagedAttention", kernels.pagedAttention({ scale: 1 })),

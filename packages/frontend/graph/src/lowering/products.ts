@@ -44,7 +44,7 @@ import {
 import { sourceInKernel } from "../fusion/prologue.ts";
 import { estimateOf, isBelow, pinned, pinnedAll } from "../sizes/decisions.ts";
 import { isLong, type Shape, stridesOf } from "../sizes/shape.ts";
-import { productOf, type Size, times } from "../sizes/size.ts";
+import { isNumber, productOf, type Size, times } from "../sizes/size.ts";
 import { TileElements } from "./elements.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
 import { KernelSizes } from "./kernel-sizes.ts";
@@ -193,17 +193,18 @@ function partialsOf(
     : [];
 }
 
-/** The scratch in which an attention of one query leaves what each split of its keys gives, if the library would split them. */
+/** The scratch in which an attention of few queries leaves what each split of its keys gives, if the library would split them. */
 function keyPartsOf(
   { last, products, places, output }: Group,
   library: KernelLibrary,
   target: TargetInfo,
 ): ArrayType[] {
   const [batches, rows, keys] = matrixSides(last, products[0].result);
-  if (!last.is(Attend) || rows !== 1 || target.processor) return [];
+  if (!last.is(Attend) || !isNumber(rows) || target.processor) return [];
+  if (rows > 1 && elementOf(last.values.type).bits !== 16) return [];
   const shape = library.partsFor(
     estimateOf(batches),
-    [estimateOf(keys), pinned(places[0].shape[1]), pinned(output.shape[1])],
+    [rows, estimateOf(keys), pinned(places[0].shape[1]), pinned(output.shape[1])],
     target,
   );
   return shape ? [new ArrayType(f32, [batches, ...shape])] : [];

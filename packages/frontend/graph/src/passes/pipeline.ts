@@ -3,14 +3,15 @@
 import { bf16, type DType, f16, type Pass, type PassOptions, Refusal, runPasses } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import type { GraphOp } from "../dialect/ops.ts";
-import { findAttention } from "./attention.ts";
+import { findAttention } from "./attention/find-attention.ts";
+import { skipHiddenKeys } from "./attention/hidden-keys.ts";
+import { packHeads } from "./attention/pack-heads.ts";
 import { orderAxes } from "./axis-order.ts";
 import { foldIntoFilters } from "./batch-norm.ts";
 import { unpackCodedTypes } from "./coded-types.ts";
 import { fuseConcats } from "./concat.ts";
 import { withoutLargeWeights } from "./fixed-values.ts";
 import { useHalfPrecision } from "./half-precision.ts";
-import { skipHiddenKeys } from "./hidden-keys.ts";
 import { foldIndexArithmetic } from "./index-arithmetic.ts";
 import { multiplyIntegers } from "./integer-products.ts";
 import { keepWeightsNarrow } from "./narrow-weights.ts";
@@ -74,6 +75,7 @@ export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
   { name: "split-strided-rows", run: (graph, { processor }) => processor ?? splitStridedRows(graph) },
   tidy,
   { name: "use-half-precision", run: (graph, options) => useHalfPrecision(graph, halfTypeOf(options)) },
+  { name: "pack-heads", run: (graph, { processor }) => processor ?? packHeads(graph) },
   { name: "reshape-work", run: (graph, { processor, tf32 }) => reshapeWork(graph, processor !== undefined, tf32) },
   { name: "pack-weights", run: (graph, { processor }) => processor && packWeights(graph, processor) },
   { name: "store-tables-in-order", run: storeTablesInOrder },

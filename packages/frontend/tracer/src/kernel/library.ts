@@ -137,10 +137,10 @@ export interface KernelLibrary {
   /** The same, for groups of one channel or a few. It takes no `prepare`, no `splitting` and no panels. */
   depthwise(problem: ConvolutionProblem): void;
   attention(problem: AttentionProblem): void;
-  /** The shape of the scratch that `attention` wants for each batch of one query, if it pays to split the keys. Free sizes are estimates. */
+  /** The shape of the scratch that `attention` wants for each batch, if it pays to split the keys. L is fixed, and 1 unless the values have 16 bits. Free sizes are estimates. */
   partsFor(
     batches: number,
-    sizes: readonly [S: number, D: number, E: number],
+    sizes: readonly [L: number, S: number, D: number, E: number],
     target: TargetInfo,
   ): readonly number[] | undefined;
   /** What a tuner may try. The first states nothing. */

@@ -6,10 +6,19 @@ import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { placeOf, positions } from "../positions.ts";
 import { forwardChecks, raggedChecks } from "./checks.ts";
+import { type Choice, choose } from "./choice.ts";
+import { attendFew, scratchOfSplits } from "./few-queries.ts";
 import { flashAttention } from "./flash.ts";
 import { backwards } from "./key-walks.ts";
-import { type AttentionOptions, checkMask, forwardFields, forwardTiles, requireHeadSize } from "./options.ts";
-import { inPairs, inTurn, persistencePays } from "./order.ts";
+import {
+  type AttentionOptions,
+  type AttentionSizes,
+  checkMask,
+  forwardFields,
+  forwardTiles,
+  requireHeads,
+} from "./options.ts";
+import { inPairs, inTurn } from "./order.ts";
 
 const parametersOf = <D extends Half>(dtype: D) => ({
   q: T.input(dtype, ["B", "H", "L", T.static("D")]),
@@ -20,17 +29,14 @@ const parametersOf = <D extends Half>(dtype: D) => ({
 });
 
 type Views = Record<keyof ReturnType<typeof parametersOf>, View> & Partial<Record<"queryLengths" | "keyLengths", View>>;
-type Sizes = Record<"B" | "H" | "G" | "L" | "S", Tile> & Record<"D" | "E", number>;
 
-function attend(views: Views, { B, H, G, L, S, D, E }: Sizes, options: AttentionOptions<Half>): void {
+function attend(views: Views, { B, H, G, L, S, D, E }: AttentionSizes<Tile>, options: AttentionOptions<Half>): void {
   const { q, k, v, out, logTotals, queryLengths, keyLengths } = views;
   const { window, causal = window !== undefined, score, scale = D ** -0.5, persistent = false } = options;
   const tiles = forwardTiles(Math.max(D, E), options, T.target);
   const { bm, bn, warps } = tiles;
   const blocks = L.ceilDiv(bm);
-  requireHeadSize(Math.max(D, E));
-  T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");
-
+  requireHeads({ H, G, D, E });
   const order = (causal && window === undefined && persistent ? inPairs : inTurn)(blocks, H, B);
 
   for (const point of T.grid(order.extents, { warps, persistent })) {
@@ -66,11 +72,15 @@ function attend(views: Views, { B, H, G, L, S, D, E }: Sizes, options: Attention
 
 function makeAttention<D extends Half = typeof f16>(options: AttentionOptions<D> = {}) {
   checkMask(options);
-  const parameters = parametersOf(options.dtype ?? (f16 as D));
-  const checks = { fastMath: true, ...forwardChecks(options) };
-  const make = (persistent = true) =>
-    kernel("attention", parameters, (views, sizes) => attend(views, sizes, { persistent, ...options }), checks);
-  return adaptive<typeof parameters, boolean>((sizes, target) => persistencePays(sizes, options, target), make);
+  const parametersFor = (splits?: number) => ({
+    ...parametersOf(options.dtype ?? (f16 as D)),
+    ...scratchOfSplits(splits),
+  });
+  const make = ({ splits, ...chosen }: Choice = { persistent: true }) =>
+    kernel("attention", parametersFor(splits), (views, sizes) =>
+      splits ? attendFew(views, sizes, { ...options, splits }) : attend(views, sizes, { ...chosen, ...options }),
+    ).withOptions({ fastMath: true, ...(splits && { earlyLaunch: true }), ...forwardChecks(options) });
+  return adaptive<ReturnType<typeof parametersFor>, Choice>((sizes, target) => choose(sizes, options, target), make);
 }
 
 /** out = softmax(scale · q · kᵀ) · v, for H heads of queries that share G of keys and values. A query that sees no key gives zeros. */

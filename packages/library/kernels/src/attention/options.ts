@@ -16,6 +16,8 @@ export interface Tiles {
   readonly stages: number;
 }
 
+export type AttentionSizes<Free> = Readonly<Record<"B" | "H" | "G" | "L" | "S", Free> & Record<"D" | "E", number>>;
+
 export interface ScaleOptions<D extends Half> extends HalfOptions<D>, Partial<Tiles> {
   /** The positive factor of the scores. By default it is 1 / √(the size of a query). */
   readonly scale?: number;
@@ -95,8 +97,13 @@ const backward: typeof forward = {
 
 const largestHead = 256;
 
-export const requireHeadSize = (size: number): void =>
+const requireHeadSize = (size: number): void =>
   T.require(size <= largestHead, `a head has at most ${largestHead} elements`);
+
+export function requireHeads({ H, G, D, E }: Pick<AttentionSizes<Tile>, "H" | "G" | "D" | "E">): void {
+  requireHeadSize(Math.max(D, E));
+  T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");
+}
 
 function rowFor(tables: typeof forward, size: number, { hasAsyncTensorCores }: TargetInfo): Table[number] {
   const table = hasAsyncTensorCores ? tables.fromShared : tables.fromRegisters;

@@ -4,7 +4,7 @@ import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
 import type { Tile } from "@frontend/tracer";
 import type { Half } from "../halves.ts";
-import { type AttentionOptions, forwardTiles } from "./options.ts";
+import { type AttentionOptions, type AttentionSizes, forwardTiles } from "./options.ts";
 
 export interface Order {
   readonly extents: readonly Tile[];
@@ -45,7 +45,7 @@ const startCost = 128;
  * the work comes in whole pairs of blocks, and the last round of those leaves multiprocessors idle. Both are counted in keys.
  */
 export function persistencePays(
-  { B, H, L, S, D, E }: Readonly<Record<"B" | "H" | "L" | "S" | "D" | "E", number>>,
+  { B, H, L, S, D, E }: AttentionSizes<number>,
   options: AttentionOptions<Half>,
   target: TargetInfo,
 ): boolean {

@@ -56,6 +56,11 @@ export class RunningSoftmax {
     return this.#total.gt(0);
   }
 
+  /** The weighted sum, the total weight, and the peak that both are relative to, which is in the scores' units unless those are moderate. */
+  get state(): Tile[] {
+    return [this.#sum, this.#total, this.#peak].map((part) => part.load());
+  }
+
   /** log Σ exp(scale · score) */
   get logTotal(): Tile {
     return this.#peak.fma(this.#late, this.#total.log2()).mul(Math.LN2);

@@ -47,21 +47,24 @@ export function storePart(
       .set(softmax.logTotal);
 }
 
+/** One query's mean and the logarithm of its total, from a row of each for each split. */
+export function mergedPart(means: View, logTotals: View, [splits, width]: readonly number[]): [Tile, Tile] {
+  const levels = logTotals.tile([0], [splits]).expand(1).load();
+  // The floor keeps a sequence with no keys from making NaN.
+  const peak = levels.max(0).maximum(-3e38);
+  const weights = levels.sub(peak).exp();
+  const total = weights.sum(0);
+  return [means.tile([0, 0], [splits, width]).mul(weights).sum(0).div(total.maximum(1)), peak.add(total.log())];
+}
+
 export function mergeParts({ out, parts, logTotals }: Results, splits: number, width: number): void {
   if (splits === 1) return;
   for (const [h, b] of T.grid([out.size(1), out.size(0)])) {
-    const levels = logTotals.at(b, h).tile([0], [splits]).expand(1).load();
-    // The floor keeps a sequence with no keys from making NaN.
-    const weights = levels.sub(levels.max(0).maximum(-3e38)).exp();
-    const sum = parts
-      .at(b, h)
-      .tile([0, 0], [splits, padded(width)])
-      .mul(weights)
-      .sum(0);
+    const [mean] = mergedPart(parts.at(b, h), logTotals.at(b, h), [splits, padded(width)]);
     out
       .at(b, h)
       .tile([0], [padded(width)])
       .expand(0)
-      .set(sum.div(weights.sum(0).maximum(1)));
+      .set(mean);
   }
 }

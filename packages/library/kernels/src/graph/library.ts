@@ -8,7 +8,7 @@ import { attentionShapes } from "./attention-tiling.ts";
 import { convolution } from "./convolution.ts";
 import { depthwise } from "./depthwise.ts";
 import { matmul, partialsFor } from "./matmul.ts";
-import { attendOnce, partsFor } from "./one-query.ts";
+import { attendInSplits, partsFor } from "./split-attention.ts";
 
 const asTilings = (shapes: readonly number[][]): Configuration[] => [{}, ...shapes.map(([bm, bn]) => ({ bm, bn }))];
 
@@ -18,7 +18,7 @@ const tiled = (stated: Configuration): KernelLibrary => ({
   partialsFor: (shape, target) => partialsFor(shape, target, stated),
   convolution: (problem) => convolution(problem, stated),
   depthwise,
-  attention: (problem) => (problem.parts ? attendOnce(problem, problem.parts) : attention(problem, stated)),
+  attention: (problem) => (problem.parts ? attendInSplits(problem, problem.parts) : attention(problem, stated)),
   partsFor: (...sizes) => (stated.bm ? undefined : partsFor(...sizes)),
   tilings: { product: asTilings(productShapes), attention: asTilings(attentionShapes.slice(0, 4)) },
   tiled: (tiling) => tiled({ ...stated, ...tiling }),

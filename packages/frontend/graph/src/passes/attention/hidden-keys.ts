@@ -7,17 +7,17 @@
  * A row that a finite penalty hides altogether still weighs its keys, so for such a row those count.
  */
 import { arith, arithmetic, Builder, f32, i32, i64, type Value } from "@core/ir";
-import { fixedValues } from "../analysis/fixed.ts";
-import { activationScale } from "../analysis/magnitude.ts";
-import { lowestSeen, type Masked, maskOnModerate } from "../analysis/masks.ts";
-import { Attend, Extent, type GraphOp, Iota, queriesOfReach, Reduce, View } from "../dialect/ops.ts";
-import { inWholePieces } from "../dialect/padding.ts";
-import { ArrayType, arrayType } from "../dialect/types.ts";
-import { broadcast, reshaped, sliced } from "../dialect/views.ts";
-import { provesAtMost } from "../sizes/bounds.ts";
-import { isUsuallyAtMost } from "../sizes/decisions.ts";
-import { isSameShape, type Shape } from "../sizes/shape.ts";
-import { isNumber, productOf, type Size } from "../sizes/size.ts";
+import { fixedValues } from "../../analysis/fixed.ts";
+import { activationScale } from "../../analysis/magnitude.ts";
+import { lowestSeen, type Masked, maskOnModerate } from "../../analysis/masks.ts";
+import { Attend, Extent, type GraphOp, Iota, queriesOfReach, Reduce, View } from "../../dialect/ops.ts";
+import { inWholePieces } from "../../dialect/padding.ts";
+import { ArrayType, arrayType } from "../../dialect/types.ts";
+import { broadcast, reshaped, sliced } from "../../dialect/views.ts";
+import { provesAtMost } from "../../sizes/bounds.ts";
+import { isUsuallyAtMost } from "../../sizes/decisions.ts";
+import { isSameShape, type Shape } from "../../sizes/shape.ts";
+import { isNumber, productOf, type Size } from "../../sizes/size.ts";
 
 /** So many keys are one step of a kernel. Fewer queries are not worth the launch. */
 const [oneStep, fewestQueries] = [128, 16];

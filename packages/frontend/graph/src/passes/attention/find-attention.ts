@@ -11,18 +11,18 @@ import {
   pattern,
   type Value,
 } from "@core/ir";
-import { fixedValues } from "../analysis/fixed.ts";
-import { Masks } from "../analysis/masks.ts";
-import { coneOf, productsBehind } from "../analysis/scores.ts";
-import { Attend, type GraphOp, Matmul, Reduce, View } from "../dialect/ops.ts";
-import { Position } from "../dialect/position.ts";
-import { asScaling } from "../dialect/scaling.ts";
-import { arrayType } from "../dialect/types.ts";
-import { beforeReshapes, mapOf, reshaped, throughMap, viewOf } from "../dialect/views.ts";
-import { codeSizeOfAll, largestKernel } from "../fusion/code-size.ts";
-import { isAtMost, pinned } from "../sizes/decisions.ts";
-import { isSameShape } from "../sizes/shape.ts";
-import type { Size } from "../sizes/size.ts";
+import { fixedValues } from "../../analysis/fixed.ts";
+import { Masks } from "../../analysis/masks.ts";
+import { coneOf, productsBehind } from "../../analysis/scores.ts";
+import { Attend, type GraphOp, Matmul, Reduce, View } from "../../dialect/ops.ts";
+import { Position } from "../../dialect/position.ts";
+import { asScaling } from "../../dialect/scaling.ts";
+import { arrayType } from "../../dialect/types.ts";
+import { beforeReshapes, mapOf, reshaped, throughMap, viewOf } from "../../dialect/views.ts";
+import { codeSizeOfAll, largestKernel } from "../../fusion/code-size.ts";
+import { isAtMost, pinned } from "../../sizes/decisions.ts";
+import { isSameShape } from "../../sizes/shape.ts";
+import type { Size } from "../../sizes/size.ts";
 
 /** The longest rows of queries and of values that a block can hold. */
 const longestHead = 256;

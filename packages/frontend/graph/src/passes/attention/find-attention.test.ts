@@ -1,10 +1,10 @@
 import { f16, f32, i32 } from "@core/ir";
 import { describe, expect, test } from "vitest";
-import type { GraphValue } from "../builder/index.ts";
-import { Attend, Matmul } from "../dialect/ops.ts";
-import { findAttention } from "./attention.ts";
-import { type Body, graphOf, type Scope, transformed } from "./rewriting.fixture.ts";
-import { simplify } from "./simplify.ts";
+import type { GraphValue } from "../../builder/index.ts";
+import { Attend, Matmul } from "../../dialect/ops.ts";
+import { type Body, graphOf, type Scope, transformed } from "../rewriting.fixture.ts";
+import { simplify } from "../simplify.ts";
+import { findAttention } from "./find-attention.ts";
 
 const shapes = (size = 4) => [
   [2, 3, size],

@@ -1,0 +1,32 @@
+/** What the forward pass chooses by the sizes of a call. */
+import type { TargetInfo } from "@core/runtime";
+import { padded } from "../extents.ts";
+import type { Half } from "../halves.ts";
+import { splitsOfFew } from "./few-queries.ts";
+import { type AttentionOptions, type AttentionSizes, forwardTiles, type Tiles } from "./options.ts";
+import { persistencePays } from "./order.ts";
+
+export interface Choice extends Partial<Tiles> {
+  readonly persistent?: boolean;
+  /** Set where the queries are few. */
+  readonly splits?: number;
+}
+
+/** A block of a short sequence takes a step or two, and mostly waits. Smaller blocks share a multiprocessor, and wait in turn. */
+function shortTiles(
+  { L, S, D, E }: AttentionSizes<number>,
+  options: AttentionOptions<Half>,
+  target: TargetInfo,
+): Choice {
+  const { bm, bn } = forwardTiles(Math.max(D, E), options, target);
+  if (!target.hasAsyncTensorCores || (S > 2 * bn && L > bm / 2)) return {};
+  return { bm: 64, bn: padded(S / Math.ceil(S / bn)), stages: 2 };
+}
+
+export function choose(sizes: AttentionSizes<number>, options: AttentionOptions<Half>, target: TargetInfo): Choice {
+  const isStated = [options.bm, options.bn, options.warps].some((each) => each !== undefined);
+  const splits = isStated || options.score || options.window !== undefined ? undefined : splitsOfFew(sizes, target);
+  if (splits) return { splits };
+  const tiles = isStated ? {} : shortTiles(sizes, options, target);
+  return { ...tiles, persistent: persistencePays(sizes, { ...tiles, ...options }, target) };
+}
