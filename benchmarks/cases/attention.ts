@@ -25,11 +25,10 @@ export function softmaxMean(count: number, score: (j: number) => number, value: 
 
 /** One row of the result. */
 export function attentionRow([q, k, v]: readonly Rows[], coordinates: readonly number[], causal: boolean): Row {
-  const [length, size] = q.tensor.shape.slice(-2);
-  const [head, i] = [coordinates.slice(0, -1), coordinates[coordinates.length - 1]];
-  const query = q.row(...head, i);
-  const score = (j: number): number => dot(query, k.row(...head, j)) / Math.sqrt(size);
-  return softmaxMean(causal ? i + 1 : length, score, (j) => v.row(...head, j));
+  const [[, heads, , size], [, groups, keys], [batch, head, i]] = [q.tensor.shape, k.tensor.shape, coordinates];
+  const [query, group] = [q.row(...coordinates), Math.floor(head / (heads / groups))];
+  const score = (j: number): number => dot(query, k.row(batch, group, j)) / Math.sqrt(size);
+  return softmaxMean(causal ? i + 1 : keys, score, (j) => v.row(batch, group, j));
 }
 
 type Operands = Record<"q" | "k" | "v" | "out", Tensor<typeof f16>>;
@@ -171,3 +170,53 @@ export const attentionBackwardCase = (shape: Shape, causal: boolean): KernelCase
   group: "attention backward",
   pose: (device) => poseBackward(shape, causal, device),
 });
+
+/** One that is causal has as many keys as queries. */
+export type Attending = Readonly<Record<"batch" | "heads" | "groups" | "queries" | "keys" | "size", number>> & {
+  readonly causal: boolean;
+};
+
+export const square = ([batch, heads, length, size]: Shape, causal: boolean): Attending => ({
+  ...{ batch, heads, size, causal },
+  ...{ groups: heads, queries: length, keys: length },
+});
+
+/** A step of decoding, a text encoder, and a diffusion model's attention to its prompt. */
+export const shortAttentions: readonly Attending[] = [
+  { ...square([1, 32, 8192, 128], false), groups: 8, queries: 1 },
+  square([64, 12, 77, 64], true),
+  { ...square([2, 8, 4096, 40], false), keys: 77 },
+];
+
+/** Those of the queries, and of the keys. */
+export const shapesOf = ({ batch, heads, groups, queries, keys, size }: Attending): Shape[] => [
+  [batch, heads, queries, size],
+  [batch, groups, keys, size],
+];
+
+export function againstPyTorch(group: string, sizes: Attending): Omit<KernelCase, "pose"> {
+  const { batch, heads, groups, queries, keys, size, causal } = sizes;
+  const ofKeys = groups === heads && keys === queries ? "" : ` on ${groups}x${keys}`;
+  return {
+    group,
+    name: `${batch}x${heads}x${queries}x${size}${ofKeys}${causal ? " causal" : ""}`,
+    flops: (4 * batch * heads * queries * keys * size) / (causal ? 2 : 1),
+    peer: "PyTorch",
+    workload: { workload: "any_attention", ...sizes },
+    tolerance: 3e-3,
+  };
+}
+
+export const shortAttentionCases = shortAttentions.map(
+  (sizes): KernelCase => ({
+    ...againstPyTorch("short attention", sizes),
+    pose(device) {
+      const [[ofQueries, ofKeys], { causal }] = [shapesOf(sizes), sizes];
+      const [q, k, v] = random(f16, device, ofQueries, ofKeys, ofKeys);
+      const results = { out: Tensor.empty(f16, ofQueries, device), ...totalsFor(ofQueries, device) };
+      const check: Check = { output: results.out, expectedRow: (at) => attentionRow([q, k, v], at, causal) };
+      const args = { q: q.tensor, k: k.tensor, v: v.tensor, ...results };
+      return problem((options) => attention<typeof f16>({ ...options, causal }), args, check);
+    },
+  }),
+);

@@ -1,39 +1,15 @@
 /** Graphs that only move memory, spelt as exporters spell them, against a plain copy of as many bytes. */
-import { type Device, f16, f32, type GraphValue, graphModel, type Tensor } from "tilewright";
+import { f16, f32 } from "tilewright";
 import type { Benchmark } from "../harness/benchmark.ts";
+import { type GraphCase, poseGraph } from "../harness/graph-problem.ts";
 import { kernelBenchmark } from "../harness/kernel-benchmark.ts";
-import { type PeriodicTensor, random } from "../harness/periodic.ts";
-import type { Problem } from "../harness/problem.ts";
-
-type Rows = Readonly<Record<string, PeriodicTensor<typeof f16>>>;
 
 function againstCopy(
   name: string,
-  shapes: { readonly x: number[] } & Record<string, number[]>,
-  define: (inputs: Record<string, GraphValue<typeof f16>>) => GraphValue,
-  expected: (inputs: Rows, coordinates: readonly number[]) => (column: number) => number,
+  shapes: GraphCase["inputs"],
+  define: GraphCase["define"],
+  expected: GraphCase["expected"],
 ): Benchmark {
-  const pose = (device: Device): Problem => {
-    const mapped = <T>(make: (shape: number[], at: number) => T): Record<string, T> =>
-      Object.fromEntries(Object.entries(shapes).map(([input, shape], at) => [input, make(shape, at)]));
-    const drawn = random(f16, device, ...Object.values(shapes));
-    const rows = mapped((_, at) => drawn[at]);
-    const inputs: Record<string, Tensor> = mapped((_, at) => drawn[at].tensor);
-    const y = inputs.x.to(device);
-    return {
-      tensors: [...Object.values(inputs), y],
-      checks: [{ output: y, expectedRow: (coordinates) => expected(rows, coordinates) }],
-      async build(options) {
-        const model = graphModel(
-          name,
-          mapped((shape) => ({ dtype: f16, shape })),
-          (values) => ({ y: define(values) }),
-          { device, fp16: true, ...options },
-        );
-        return { run: await model.prepare(inputs, { outputs: { y } }), report: await model.report(inputs) };
-      },
-    };
-  };
   const size = shapes.x.reduce((total, extent) => total * extent);
   return kernelBenchmark({
     group: "graph",
@@ -42,7 +18,7 @@ function againstCopy(
     workload: { workload: "copy", size },
     tolerance: 3e-3,
     flops: 0,
-    pose,
+    pose: (device) => poseGraph(device, { inputs: shapes, output: shapes.x, define, expected }),
   });
 }
 

@@ -1,34 +1,12 @@
-/** The graph compiler's kernels, at the sizes of the layers of MiniLM, BERT, GPT-2, Llama, ViT and ResNet-50. */
-import type { View } from "@frontend/tracer";
-import { type Device, f16, kernel, T, Tensor } from "tilewright";
-import { attention } from "../../packages/library/kernels/src/graph/attention.ts";
-import { convolution } from "../../packages/library/kernels/src/graph/convolution.ts";
-import { matmul } from "../../packages/library/kernels/src/graph/matmul.ts";
+/** Graphs of one layer, at the sizes of those of MiniLM, BERT, GPT-2, Llama, ViT, ResNet-50 and some grouped networks. */
+import { f16, f32 } from "tilewright";
 import type { Benchmark } from "../harness/benchmark.ts";
+import { poseGraph } from "../harness/graph-problem.ts";
 import { kernelBenchmark } from "../harness/kernel-benchmark.ts";
-import { dot, type PeriodicTensor, random } from "../harness/periodic.ts";
-import { type Problem, problem } from "../harness/problem.ts";
-import type { OptionSet } from "../report/rows.ts";
-import { attentionRow } from "./attention.ts";
+import { dot } from "../harness/periodic.ts";
+import { type Attending, againstPyTorch, attentionRow, shapesOf, shortAttentions, square } from "./attention.ts";
 
 type Shape = readonly number[];
-
-/** Random inputs and an output, for a kernel whose body is given their views in that order. */
-function pose(
-  device: Device,
-  [shapes, result]: readonly [inputs: readonly Shape[], output: Shape],
-  body: (views: readonly View[], options: OptionSet) => void,
-  expectedRow: (inputs: readonly PeriodicTensor<typeof f16>[], coordinates: Shape) => (column: number) => number,
-): Problem {
-  const inputs = random(f16, device, ...shapes);
-  const output = Tensor.empty(f16, result, device);
-  const tensors = [...inputs.map(({ tensor }) => tensor), output];
-  const named = <Value>(values: readonly Value[]) => Object.fromEntries(values.map((value, at) => [`p${at}`, value]));
-  const parameters = named([...shapes.map((shape) => T.input(f16, shape)), T.output(f16, result)]);
-  const factory = (options: OptionSet) =>
-    kernel("layer", parameters, (views) => body(Object.values(views) as View[], options), { fastMath: true });
-  return problem(factory, named(tensors), { output, expectedRow: (coordinates) => expectedRow(inputs, coordinates) });
-}
 
 const linearLayers = [
   [128, 1152, 384],
@@ -55,29 +33,16 @@ const linearBenchmarks = linearLayers.map(([M, N, K]) =>
     workload: { workload: "linear", M, N, K },
     tolerance: 1e-3,
     pose: (device) =>
-      pose(
-        device,
-        [
-          [[M, K], [N, K], [N]],
-          [M, N],
-        ],
-        ([a, b, bias, out], options) =>
-          matmul(
-            {
-              batches: 1,
-              sizes: [M, N, K],
-              estimate: Number,
-              a: () => a,
-              bs: [() => b.transposed],
-              out: () => out,
-              finish: ([sum], { columns }) => sum.add(bias.at(columns)),
-            },
-            options,
-          ),
-        ([a, b, bias], [m]) =>
+      poseGraph(device, {
+        inputs: { a: [M, K] },
+        weights: { b: [N, K], bias: [N] },
+        output: [M, N],
+        define: ({ a, b, bias }) => a.matmul(b.transposed, { to: f32 }).add(bias.to(f32)).to(f16),
+        expected:
+          ({ a, b, bias }, [m]) =>
           (n) =>
             dot(a.row(m), b.row(n)) + bias.row()[n],
-      ),
+      }),
   }),
 );
 
@@ -92,109 +57,88 @@ const convolutionLayers = [1, 64].flatMap((count) =>
   ].map((layer) => [count, ...layer]),
 );
 
-const convolutionBenchmarks = convolutionLayers.map(([count, side, C, F, taps, stride]) => {
-  const [P, padding] = [side / stride, (taps - 1) / 2];
-  const [sides, strides, dilations, before] = [P, stride, 1, padding].map((value) => [value, value]);
+/** The last number is that of the groups. */
+const groupedLayers = [
+  [32, 56, 96, 96, 7, 1, 96],
+  [32, 14, 384, 384, 7, 1, 384],
+  [32, 112, 32, 32, 3, 1, 32],
+  [32, 56, 128, 128, 3, 1, 32],
+  [32, 28, 256, 256, 3, 1, 32],
+  [32, 14, 336, 336, 3, 1, 14],
+];
+
+function convolutionBenchmark([count, side, C, F, taps, stride, groups = 1]: Shape): Benchmark {
+  const [P, before, depth] = [side / stride, (taps - 1) / 2, C / groups];
+  const channelsFirst = [0, 3, 1, 2];
   return kernelBenchmark({
-    group: "layer conv",
-    name: `${count}x${side}x${side}x${C} by ${F}x${taps}x${taps}`,
-    flops: 2 * count * P * P * F * taps * taps * C,
+    group: groups > 1 ? "layer grouped" : "layer conv",
+    name: `${count}x${side}x${side}x${C} by ${F}x${taps}x${taps}${groups > 1 ? ` in ${groups}` : ""}`,
+    flops: 2 * count * P * P * F * taps * taps * depth,
     peer: "cuDNN",
-    workload: { workload: "convolution", count, side, C, features: F, taps, stride },
+    workload: { workload: "convolution", count, side, C, features: F, taps, stride, groups },
     tolerance: 1e-3,
     pose: (device) =>
-      pose(
-        device,
-        [
-          [
-            [count, side, side, C],
-            [F, taps, taps, C],
-          ],
-          [count * P * P, F],
-        ],
-        ([images, filters, out], options) =>
-          convolution(
-            {
-              images,
-              filters,
-              filterShape: filters.shape,
-              groups: 1,
-              out,
-              sides,
-              pixels: count * P * P,
-              estimate: Number,
-              strides,
-              dilations,
-              before,
-              finish: ([sum]) => sum,
-            },
-            options,
-          ),
-        ([images, filters], [pixel]) =>
+      poseGraph(device, {
+        inputs: { images: [count, side, side, C] },
+        weights: { filters: [F, taps, taps, depth] },
+        output: [count, P, P, F],
+        define: ({ images, filters }) =>
+          images
+            .permute(channelsFirst)
+            .convolve(filters.permute(channelsFirst), { groups, strides: stride, before })
+            .permute([0, 2, 3, 1]),
+        expected:
+          ({ images, filters }, [image, row, column]) =>
           (feature) => {
-            const [image, top, left] = [
-              Math.floor(pixel / P / P),
-              (Math.floor(pixel / P) % P) * stride - padding,
-              (pixel % P) * stride - padding,
-            ];
+            const [top, left] = [row, column].map((at) => at * stride - before);
+            const first = Math.floor(feature / (F / groups)) * depth;
             let sum = 0;
             for (let y = Math.max(top, 0); y < Math.min(top + taps, side); y++)
               for (let x = Math.max(left, 0); x < Math.min(left + taps, side); x++)
-                sum += dot(images.row(image, y, x), filters.row(feature, y - top, x - left));
+                sum += dot(filters.row(feature, y - top, x - left), images.row(image, y, x).subarray(first));
             return sum;
           },
-      ),
+      }),
   });
-});
+}
 
-const attentionLayers = [
-  [1, 12, 128, 64, false],
-  [64, 12, 128, 32, false],
-  [32, 12, 197, 64, false],
-  [32, 12, 384, 64, false],
-  [1, 12, 512, 64, true],
-  [4, 16, 2048, 128, true],
-] as const;
+const attentionLayers: readonly Attending[] = [
+  square([1, 12, 128, 64], false),
+  square([64, 12, 128, 32], false),
+  square([32, 12, 197, 64], false),
+  square([32, 12, 384, 64], false),
+  square([1, 12, 512, 64], true),
+  square([4, 16, 2048, 128], true),
+  ...shortAttentions,
+];
 
-const attentionBenchmarks = attentionLayers.map(([batch, heads, length, size, causal]) => {
-  const shape = [batch * heads, length, size];
+function attentionBenchmark(sizes: Attending): Benchmark {
+  const { batch, heads, groups, queries, keys, size, causal } = sizes;
+  const [ofQueries, ofKeys] = shapesOf(sizes);
   return kernelBenchmark({
-    group: "layer attention",
-    name: `${batch}x${heads}x${length}x${size}${causal ? " causal" : ""}`,
-    flops: (4 * batch * heads * length * length * size) / (causal ? 2 : 1),
-    peer: "cuDNN",
-    workload: { workload: "attention", batch, heads, length, size, causal },
-    tolerance: 3e-3,
+    ...againstPyTorch("layer attention", sizes),
     pose: (device) =>
-      pose(
-        device,
-        [[shape, shape, shape], shape],
-        ([q, k, v, out], options) =>
-          attention(
-            {
-              ...{
-                batches: shape[0],
-                sizes: [length, length, size, size],
-                estimate: Number,
-                scale: size ** -0.5,
-                causal,
-                guarded: false,
-                finish: (tile) => tile,
-              },
-              queries: (head) => q.at(head),
-              keys: (head) => k.at(head).transposed,
-              values: (head) => v.at(head),
-              out: (head) => out.at(head),
-            },
-            options,
-          ),
-        (inputs, coordinates) => attentionRow(inputs, coordinates, causal),
-      ),
+      poseGraph(device, {
+        inputs: { q: ofQueries, k: ofKeys, v: ofKeys },
+        output: ofQueries,
+        define({ q, k, v }, graph) {
+          const [key, value] = [k, v].map((each) =>
+            each
+              .expand(2)
+              .broadcast([batch, groups, heads / groups, keys, size])
+              .reshape([batch, heads, keys, size]),
+          );
+          const scores = q.matmul(key.transposed, { to: f32 }).mul(size ** -0.5);
+          const isSeen = graph.arange(keys).le(graph.arange(queries).expand(1));
+          return (causal ? isSeen.select(scores, -Infinity) : scores).softmax(-1).to(f16).matmul(value);
+        },
+        expected: ({ q, k, v }, coordinates) => attentionRow([q, k, v], coordinates, causal),
+      }),
   });
-});
+}
 
 export const layerBenchmarks: readonly Benchmark[] = [
   ...linearBenchmarks,
-  ...convolutionBenchmarks,
-  ...attentionBenchmarks,
+  ...[...convolutionLayers, ...groupedLayers].map(convolutionBenchmark),
+  ...attentionLayers.map(attentionBenchmark),
 ];

@@ -62,6 +62,15 @@ export const randomShapes = (count: number): Sizes[] =>
     return [side(0), side(1), side(2)];
   });
 
+/** Each side is drawn evenly in its logarithm, from 1 to 16384. Every other shape then has its sides rounded up to multiples of 8. */
+export const logarithmicShapes = (count: number): Sizes[] =>
+  Array.from({ length: count }, (_, number) => {
+    const [hash, step] = [createHash("sha256").update(`logarithmic ${number}`).digest(), number % 2 === 0 ? 8 : 1];
+    const side = (axis: number): number =>
+      step * Math.ceil(Math.round(16384 ** (hash.readUInt16BE(2 * axis) / 65535)) / step);
+    return [side(0), side(1), side(2)];
+  });
+
 /** `rows` is the height of each group. */
 export function poseGrouped(
   factory: Factory<Operands<typeof f16> & { ends: Tensor<typeof i32> }>,

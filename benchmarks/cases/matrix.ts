@@ -2,14 +2,20 @@
 import { bf16, f16 } from "tilewright";
 import type { Benchmark, Compilable } from "../harness/benchmark.ts";
 import { type KernelCase, kernelBenchmark } from "../harness/kernel-benchmark.ts";
-import { attentionBackwardCase, attentionCase, exampleAttentionCase, type Shape } from "./attention.ts";
+import {
+  attentionBackwardCase,
+  attentionCase,
+  exampleAttentionCase,
+  type Shape,
+  shortAttentionCases,
+} from "./attention.ts";
 import { blockBenchmarks } from "./block-language.ts";
 import { latentCase, pagedCase } from "./decoding.ts";
 import { graphBenchmarks } from "./graphs.ts";
 import { hostBenchmarks } from "./host.ts";
 import { layerBenchmarks } from "./layers.ts";
 import { chunkScanCase, exampleScanCase, mambaCase } from "./mamba.ts";
-import { exampleMatmulCases, groupedCase, matmulCases, randomShapes, type Sizes } from "./matmul.ts";
+import { exampleMatmulCases, groupedCase, logarithmicShapes, matmulCases, randomShapes, type Sizes } from "./matmul.ts";
 import { normCases } from "./norms.ts";
 import { blockScaledCase, fourBitCase, scaledCase } from "./quantised.ts";
 import { untimedKernels } from "./untimed.ts";
@@ -78,6 +84,8 @@ export const benchmarks: readonly Benchmark[] = [
   ...libraryBenchmarks,
   ...unseenBenchmarks,
   ...matmulCases(f16, [[4096, 4096, 4100], cube(2047)], "unaligned matmul").map(kernelBenchmark),
+  ...matmulCases(f16, logarithmicShapes(40), "any matmul").map(kernelBenchmark),
+  ...shortAttentionCases.map(kernelBenchmark),
   ...exampleBenchmarks,
   ...blockBenchmarks,
   ...graphBenchmarks,

@@ -1,5 +1,9 @@
 """Workloads that PyTorch hands to cuBLAS, cuBLASLt and cuDNN, and plain copies."""
 
+import warnings
+from contextlib import suppress
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -32,12 +36,12 @@ def linear(M, N, K):
     return [lambda: F.linear(a, b, bias)]
 
 
-def convolution(count, side, C, features, taps, stride):
+def convolution(count, side, C, features, taps, stride, groups):
     torch.backends.cudnn.benchmark = True
     images, filters = (
-        normal(*shape).permute(0, 3, 1, 2) for shape in [(count, side, side, C), (features, taps, taps, C)]
+        normal(*shape).permute(0, 3, 1, 2) for shape in [(count, side, side, C), (features, taps, taps, C // groups)]
     )
-    return [lambda: F.conv2d(images, filters, stride=stride, padding=taps // 2)]
+    return [lambda: F.conv2d(images, filters, stride=stride, padding=taps // 2, groups=groups)]
 
 
 def attend(inputs, causal):
@@ -50,6 +54,22 @@ def attention(batch, heads, length, size, causal):
     return [lambda: attend(inputs, causal)]
 
 
+def any_attention(batch, heads, groups, queries, keys, size, causal):
+    """A way for each of PyTorch's back ends that takes these sizes."""
+    inputs = [normal(batch, heads, queries, size), *(normal(batch, groups, keys, size) for _ in range(2))]
+
+    def run(backend):
+        with sdpa_kernel(backend):
+            return F.scaled_dot_product_attention(*inputs, is_causal=causal, enable_gqa=groups != heads)
+
+    ways = []
+    for backend in (SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION):
+        with suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
+            run(backend)
+            ways.append(partial(run, backend))
+    return ways
+
+
 def attention_backward(batch, heads, length, size, causal):
     """The forward pass runs once, here. The back end that it took also makes the gradients."""
     inputs = [normal(batch, heads, length, size).requires_grad_() for _ in range(3)]
@@ -59,5 +79,5 @@ def attention_backward(batch, heads, length, size, causal):
 
 WORKLOADS = {
     workload.__name__: workload
-    for workload in (copy, matmul, scaled_matmul, linear, convolution, attention, attention_backward)
+    for workload in (copy, matmul, scaled_matmul, linear, convolution, attention, any_attention, attention_backward)
 }

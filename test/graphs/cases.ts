@@ -20,6 +20,7 @@ import { controlCases } from "./control.ts";
 import { convolutionCases } from "./convolutions.ts";
 import { decodingCases } from "./decoding.ts";
 import { freeSizeCases } from "./free-sizes.ts";
+import { fusedLayerCases } from "./fused-layers.ts";
 import { halfPrecisionCases } from "./half-precision.ts";
 import { hiddenKeyCases } from "./hidden-keys.ts";
 import { indexCases } from "./indices.ts";
@@ -314,6 +315,7 @@ export const graphCases: readonly GraphCase[] = [
   ...cacheCases,
   ...controlCases,
   ...convolutionCases,
+  ...fusedLayerCases,
   ...hiddenKeyCases,
   ...indexCases,
   ...halfPrecisionCases,

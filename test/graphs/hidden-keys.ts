@@ -86,7 +86,11 @@ export const hiddenKeyCases: readonly GraphCase[] = [
     { queries: 128, spans: uneven.slice(0, 2), window: 9, penalty: least },
     { fp16: true, sizes: { B: {}, L: {}, S: {} } },
   ),
-  masked("padding, and few queries whose keys are split", { queries: 18, keys: 520, spans: uneven, penalty: least }, { fp16: true }),
+  masked(
+    "padding, and few queries whose keys are split",
+    { queries: 18, keys: 520, spans: uneven, penalty: least },
+    { fp16: true },
+  ),
   masked("padding, in tf32", { queries: 64, spans: uneven.slice(1), penalty: least }, { tf32: true }),
   masked("padding that is never read", {
     queries: 16,

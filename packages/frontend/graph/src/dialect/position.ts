@@ -138,6 +138,19 @@ export class Position implements Ranged {
     return this.terms.every(([{ kind }]) => kind === "variable");
   }
 
+  /** Whether it stays the same while a variable moves within an aligned run of `length`, and has no other variable. */
+  isSteadyOver(name: string, length: Size): boolean {
+    const isMultiple = (size: Size): boolean => exactQuotient(size, length) !== undefined;
+    const keepsRuns = (atom: Atom | undefined): boolean =>
+      atom?.key === name || (atom?.kind === "remainder" && isMultiple(atom.by) && keepsRuns(atom.of.#onlyAtom()));
+    return this.terms.every(
+      ([atom]) =>
+        atom.kind !== "variable" &&
+        (atom.of.isSteadyOver(name, length) ||
+          (atom.kind === "quotient" && isMultiple(atom.by) && keepsRuns(atom.of.#onlyAtom()))),
+    );
+  }
+
   /** The coefficient of a variable's own term. */
   strideOf(name: string): Size {
     return this.terms.find(([{ key }]) => key === name)?.[1] ?? 0;

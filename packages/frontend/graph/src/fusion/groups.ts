@@ -242,13 +242,20 @@ export class Group {
     const [rows, length] = [sizeOfArray(reduction.result), rowLength(reduction)];
     const [other = reduction] = this.#anchors;
     if (!other.is(Reduce) || sizeOfArray(other.result) !== rows || rowLength(other) !== length) return false;
-    const rowOf = (position: Position, of: Size): string | undefined =>
-      of === rows ? position.key : of === times(rows, length) ? position.div(length).key : undefined;
+    const rowOf = (position: Position, of: Size): Position | undefined =>
+      of === rows ? position : of === times(rows, length) ? position.div(length) : undefined;
     const own = rowOf(this.#own, sizeOfArray(this.root));
+    if (!own || positions.length > mostRepeats) return false;
+    // A whole result may take the rows in any one order.
+    const isWhole = sizeOfArray(this.root) !== rows;
+    const [row = own] = !isWhole
+      ? []
+      : this.#anchors.length > 0
+        ? this.#positionsOf(other.result)
+        : [rowOf(positions[0], size)];
     return (
-      own !== undefined &&
-      positions.length <= mostRepeats &&
-      positions.every((position) => rowOf(position, size) === own)
+      (row.key === own.key || row.isSteadyOver("i", length)) &&
+      positions.every((position) => rowOf(position, size)?.key === row.key)
     );
   }
 

@@ -13,6 +13,8 @@ export interface Launch {
   readonly members: ReadonlySet<Operation>;
   readonly buffers: ReadonlySet<Value>;
   readonly isPointwise: boolean;
+  /** Of a launch that reduces rows, and has no other schedule: any of its reductions. */
+  readonly reduction?: ReduceOp;
   /** Of a launch whose results have one element for each row that it reduces: any of its reductions. */
   readonly totals?: ReduceOp;
 }
@@ -29,7 +31,7 @@ function launchOf({ root, members }: Group): Launch {
   const isPointwise = [...members].every((op) => replacesInPlace(op) || !(hasOwnSchedule(op) || op.is(Reduce)));
   const reduction = [...members].some(hasOwnSchedule) ? undefined : [...members].find((op) => op.is(Reduce));
   const totals = reduction && sizeOfArray(reduction.result) === sizeOfArray(root) ? reduction : undefined;
-  return { roots: call?.results ?? [root], members, buffers: new Set(buffers), isPointwise, totals };
+  return { roots: call?.results ?? [root], members, buffers: new Set(buffers), isPointwise, reduction, totals };
 }
 
 const joined = (first: Launch, next: Launch): Launch => ({
@@ -47,12 +49,20 @@ const follows = ({ roots, members, buffers }: Launch, earlier: Launch): boolean 
   earlier.roots.every((given) => !(given.definedBy(Scatter) && buffers.has(given))) &&
   roots.every((root) => earlier.roots.some((given) => buffers.has(given) && sizeOfArray(given) === sizeOfArray(root)));
 
-/** Pointwise neighbours that read one buffer share a launch, as the rotations of queries and of keys do. */
+/** Whether both give whole rows, which are of one length. */
+const haveLikeRows = (first: Launch, next: Launch): boolean =>
+  !first.totals &&
+  !next.totals &&
+  !!first.reduction &&
+  !!next.reduction &&
+  rowLength(first.reduction) === rowLength(next.reduction);
+
+/** Neighbours that read one buffer share a launch, as the rotations of queries and of keys do, with or without a norm of each head. */
 function sharingLaunches(launches: readonly Launch[], fixed: ReadonlySet<Value>): Launch[] {
   const mayShare = (last: Launch, next: Launch): boolean => {
-    if (!last.isPointwise || !next.isPointwise) return false;
+    if (!(last.isPointwise && next.isPointwise) && !haveLikeRows(last, next)) return false;
     if (codeSizeOfLaunch(last) + codeSizeOfLaunch(next) > largestKernel) return false;
-    if (last.roots.some((root) => next.buffers.has(root))) return follows(next, last);
+    if (last.roots.some((root) => next.buffers.has(root))) return next.isPointwise && follows(next, last);
     return [...next.buffers].some((buffer) => !fixed.has(buffer) && last.buffers.has(buffer));
   };
   const shared: Launch[] = [];

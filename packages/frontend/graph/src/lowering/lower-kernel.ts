@@ -37,7 +37,8 @@ import { lowerProducts } from "./products.ts";
 import { recurrence, workspaceOf } from "./recurrence.ts";
 import { residenceOf } from "./residence.ts";
 import { residentRecurrence } from "./resident-recurrence.ts";
-import { byRows, cumsum, pointwise, reducesInTurn, type Site, scatter } from "./schedules.ts";
+import { byRows, reducesInTurn } from "./rows.ts";
+import { cumsum, pointwise, type Site, scatter } from "./schedules.ts";
 
 export interface LoweredKernel {
   readonly program: block.ProgramOp;

@@ -1,4 +1,4 @@
-/** The block programs of the groups that need no tensor cores: pointwise, by rows, running sums, and scatters. */
+/** The block programs of the groups that need no tensor cores: pointwise, running sums, and scatters. */
 
 import {
   arith,
@@ -11,20 +11,20 @@ import {
   flow,
   index,
   type Operand,
+  type Operation,
   type OpOf,
   type Value,
   widened,
 } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
-import { readsOf, rowLength, rowName } from "../analysis/reads.ts";
-import { type Cumsum, type KernelOp, Reduce, type ReduceOp, Scatter, type ScatterOp } from "../dialect/ops.ts";
+import { isFree, rowLength, rowName } from "../analysis/reads.ts";
+import { Concat, type ConcatOp, type Cumsum, type KernelOp, Reduce, Scatter, type ScatterOp } from "../dialect/ops.ts";
 import { Position } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
-import { throughMap } from "../dialect/views.ts";
-import { destinationOf } from "../fusion/memory-views.ts";
+import { codeSizeOfAll } from "../fusion/code-size.ts";
 import { ceilingOf } from "../sizes/decisions.ts";
-import { exactQuotient, isNumber, magnitudeOf, productOf, type Size } from "../sizes/size.ts";
+import { contentOf, exactQuotient, isNumber, magnitudeOf, productOf, type Size, sumOf, times } from "../sizes/size.ts";
 import { type Surroundings, TileElements } from "./elements.ts";
 
 /** A program that is being written, with a parameter of one axis for each of a kernel's buffers and results. */
@@ -42,7 +42,7 @@ export const powerOfTwoFrom = (count: number): number => 2 ** Math.ceil(Math.log
 export const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
 /** No tile need be longer than an axis. One that is free sets no such bound. */
-const longestTileFor = (extent: Size): number => (isNumber(extent) ? powerOfTwoFrom(extent) : Infinity);
+export const longestTileFor = (extent: Size): number => (isNumber(extent) ? powerOfTwoFrom(extent) : Infinity);
 
 export function launch(
   site: Site,
@@ -67,13 +67,16 @@ export function counting(builder: Builder, turn: Value | number, length: number,
 }
 
 /** Four warps, each thread of which moves 16 bytes of the narrowest array of numbers that it touches in full. A core's first cache holds a few such tiles. */
-function chunkFor(kernel: KernelOp, size: Size, { processor }: TargetInfo): number {
+function chunkFor(kernel: KernelOp, size: Size, { processor, multiprocessors }: TargetInfo): number {
   if (processor) return Math.min(processor.nearBytes / 16, longestTileFor(size));
   const large = [...kernel.buffers, ...kernel.results]
     .map(arrayType)
     .filter((type) => magnitudeOf(type.size) * 4 >= magnitudeOf(size));
   const bits = clamp(Math.min(...large.map(({ element }) => element.bits)), 16, 64);
-  return Math.min((128 * 128) / bits, longestTileFor(size));
+  // Where each element is the total of a row, few are still much work, and are spread over the card.
+  const isSpread = isNumber(size) && kernel.findAll(Reduce).length > 0;
+  const share = isSpread ? Math.max(256, powerOfTwoFrom(size / multiprocessors)) : Infinity;
+  return Math.min((128 * 128) / bits, share, longestTileFor(size));
 }
 
 /** The results by their numbers, with each that is only arithmetic on an earlier one in that one's family. */
@@ -90,145 +93,92 @@ function familiesOf(results: readonly Value[]): number[][] {
   return families;
 }
 
-/** Each family of results has blocks of its own, and each of their threads computes a few neighbours. Of a scatter it computes only the updates. */
-export function pointwise(
+/** One launch of several jobs, each of which has so many blocks of its own, and is told which of those it is. */
+export function launchJobs(
   site: Site,
-  kernel: KernelOp,
-  results: readonly Value[] = kernel.body.terminator.operands,
+  counts: readonly Operand[],
+  warps: number,
+  work: (elements: TileElements, job: number, turn: Value) => void,
 ): void {
-  const [families, scatters] = [familiesOf(results), results.map((result) => result.definedBy(Scatter))];
-  const sizes = families.map(([first]) => arrayType(scatters[first]?.updates ?? results[first]).size);
-  const chunks = sizes.map((size) => chunkFor(kernel, size, site.target));
-  const counts = sizes.map((size, at) => site.sizes.stepsOver(size, chunks[at]));
   const host = arithmetic(Builder.atEnd(site.program.body));
   const firsts: Operand[] = [0];
   for (const [at, count] of counts.entries()) {
     const first = firsts[at];
     firsts.push(typeof first === "number" && typeof count === "number" ? first + count : host.add(count, first));
   }
-  const [top, number] = launch(site, firsts[counts.length], 4);
+  const [top, number] = launch(site, firsts[counts.length], warps);
   const emit = (elements: TileElements, at: number): void => {
     const { less, max, sub } = arithmetic(elements.builder);
-    const own = (inner: TileElements): void => {
-      const position = inner.variable("i", sizes[at], counting(inner.builder, turn, chunks[at], 1));
-      for (const each of families[at]) {
-        const [output, op] = [site.outputs[each], scatters[each]];
-        if (op) update(inner, op, output, position, inner.below({ i: sizes[at] }));
-        else inner.store(output, position, inner.at(results[each], position), inner.below({ i: sizes[at] }));
-      }
-    };
-    const turn = max(sub(number, firsts[at]), 0);
-    if (at === families.length - 1) own(elements);
+    const turn = at === 0 ? number : max(sub(number, firsts[at]), 0);
+    if (at === counts.length - 1) work(elements, at, turn);
     else
       buildIf(
         elements.builder,
         less(turn, counts[at]),
-        (inner) => own(elements.within(inner)),
+        (inner) => work(elements.within(inner), at, turn),
         (inner) => emit(elements.within(inner), at + 1),
       );
   };
   emit(top, 0);
 }
 
-/** Whether a step of the variable is mostly a step of the position. */
-const isUnitIn = ({ terms }: Position, name: string): boolean =>
-  terms.some(
-    ([atom, coefficient]) =>
-      coefficient === 1 &&
-      (atom.kind === "variable" ? atom.key === name : atom.kind !== "quotient" && isUnitIn(atom.of, name)),
-  );
-
-/** Whether the largest buffer that a reduction reads has its neighbours along a row, and not across rows. */
-function liesAlongRows(reduction: ReduceOp): boolean {
-  const reads = readsOf(reduction, Position.variable("row", arrayType(reduction.result).size));
-  const seen = new Set<string>();
-  for (const [{ producer, id }, position] of reads) {
-    if (producer && !seen.has(`${id}${position.key}`)) reads.push(...readsOf(producer, position));
-    seen.add(`${id}${position.key}`);
-  }
-  const [largest] = reads
-    .filter(([value]) => !value.producer)
-    .sort(([a], [b]) => magnitudeOf(arrayType(b).size) - magnitudeOf(arrayType(a).size));
-  return !largest || isUnitIn(largest[1], "column") || !isUnitIn(largest[1], "row");
+/** The ops from which some values follow. */
+export function coneOf(values: readonly Value[]): Set<Operation> {
+  const cone = new Set(values.flatMap(({ producer }) => producer ?? []));
+  for (const { operands } of cone) for (const { producer } of operands) if (producer) cone.add(producer);
+  return cone;
 }
 
-/** A 7×7 window. */
-const longestUnrolled = 49;
-/** A longer row does not fit in the registers of a block, and is read once for each reduction and once more. */
-const longestHeld = 16384;
+/** As much code as two gathers, and as many elements as fill a sector of the cache. */
+const [costlySegments, shortestRun] = [16, 16];
 
-/** Whether each thread should reduce rows of its own, as in a pooling. */
-export function reducesInTurn(kernel: KernelOp): boolean {
-  const [only, ...others] = kernel.findAll(Reduce);
-  const isAlone = others.length === 0 && arrayType(only.result).size === arrayType(kernel.results[0]).size;
-  const length = rowLength(only);
-  return isAlone && isNumber(length) && length <= (liesAlongRows(only) ? 9 : longestUnrolled);
+/** Some elements of an array: how many, and where the one with a number lies. */
+type Part = readonly [size: Size, locate: (number: Position) => Position];
+
+/** An element that may lie in any segment of a concat is computed in all. So where that is much work, each segment is a part. */
+function partsOf(result: Value): Part[] {
+  const { shape, size } = arrayType(result);
+  const isCostly = ({ sources, result: joined }: ConcatOp): boolean =>
+    arrayType(joined).size === size &&
+    codeSizeOfAll([...coneOf(sources)].filter((op) => !isFree(op))) >= costlySegments;
+  const concat = [...coneOf([result])].filter((op) => op.is(Concat)).find(isCostly);
+  const axis = concat ? shape.lastIndexOf(arrayType(concat.result).shape[concat.axis]) : -1;
+  const inner = productOf(shape.slice(axis + 1));
+  const runs = concat?.sources.map((source) => times(arrayType(source).shape[concat.axis], inner)) ?? [];
+  if (axis < 0 || !runs.every((run) => run !== 0 && contentOf(run) % shortestRun === 0)) return [[size, (number) => number]];
+  return runs.map((run, at) => [
+    times(productOf(shape.slice(0, axis)), run),
+    (number) =>
+      number
+        .div(run)
+        .times(sumOf(runs))
+        .plus(number.mod(run))
+        .plus(sumOf(runs.slice(0, at))),
+  ]);
 }
 
-/** A block takes some rows, and holds them whole if they are short, or else loops over chunks. */
-export function byRows(site: Site, kernel: KernelOp): void {
-  const reductions = kernel.findAll(Reduce);
-  const [rows, length] = [arrayType(reductions[0].result).size, rowLength(reductions[0])];
-  const isAlong = liesAlongRows(reductions[0]);
-  const longest = ceilingOf(length, isAlong ? longestHeld : 0);
-  const width = longest <= (isAlong ? longestHeld : 64) ? longest : isAlong ? 4096 : 64;
-  const wanted = !isAlong ? 64 : width > 1024 ? 1 : Math.max(4, 1024 / powerOfTwoFrom(width));
-  const height = Math.min(wanted, longestTileFor(rows));
-  const [top, number] = launch(
-    site,
-    site.sizes.stepsOver(rows, height),
-    clamp(powerOfTwoFrom((height * width) / 1024), 4, 16),
-  );
-  const row = top.variable("row", rows, counting(top.builder, number, height, 0));
-  const positionIn = (elements: TileElements, turn: Value | number): Position =>
-    row.times(length).plus(elements.variable("column", length, counting(elements.builder, turn, width, 1)));
-  const held = width === longest ? positionIn(top, 0) : undefined;
-  const overChunks = (
-    initial: readonly Value[],
-    visit: (elements: TileElements, position: Position, carried: readonly Value[]) => readonly Value[],
-  ): readonly Value[] =>
-    held
-      ? visit(top, held, initial)
-      : buildFor(top.builder, { upper: site.sizes.stepsOver(length, width), initial }, (inner, turn, carried) => {
-          const elements = top.within(inner);
-          return visit(elements, positionIn(elements, turn), carried);
-        }).results;
-
-  for (const { source, kind, result } of reductions) {
-    const { element } = arrayType(result);
-    const identity = constant(
-      top.builder,
-      block.identityOf(kind, widened(element)),
-      new block.TileType(widened(element), [height, width]),
-    );
-    const [partial] = overChunks([identity], (elements, position, [total]) => {
-      const math = arithmetic(elements.builder);
-      const [inside, term] = elements.together([
-        elements.below({ column: length }),
-        math.cast(elements.at(source, position), widened(element)),
-        total,
-      ]);
-      return [width === length ? term : math.select(inside, math[kind](total, term), total)];
-    });
-    top.bind(
-      result,
-      row,
-      arithmetic(top.builder).cast(top.builder.value(block.Reduce, { source: partial, kind, axis: 1 }), element),
-    );
-  }
-  for (const [at, { source, map }] of kernel.body.terminator.operands.map(destinationOf).entries()) {
-    const store = (elements: TileElements, position: Position, extents: Record<string, Size>): never[] => {
-      elements.store(
-        site.outputs[at],
-        throughMap(map, position),
-        elements.at(source, position),
-        elements.below(extents),
-      );
-      return [];
-    };
-    if (arrayType(source).size === rows) store(top, row, { row: rows });
-    else overChunks([], (elements, position) => store(elements, position, { row: rows, column: length }));
-  }
+/** Each family of results has blocks of its own, and each of their threads computes a few neighbours. Of a scatter it computes only the updates. */
+export function pointwise(
+  site: Site,
+  kernel: KernelOp,
+  results: readonly Value[] = kernel.body.terminator.operands,
+): void {
+  const scatters = results.map((result) => result.definedBy(Scatter));
+  const jobs = familiesOf(results).flatMap((family) => {
+    const computed = scatters[family[0]]?.updates ?? results[family[0]];
+    const chunk = chunkFor(kernel, arrayType(computed).size, site.target);
+    return partsOf(computed).map(([size, locate]) => ({ family, size, locate, chunk }));
+  });
+  const counts = jobs.map(({ size, chunk }) => site.sizes.stepsOver(size, chunk));
+  launchJobs(site, counts, 4, (elements, at, turn) => {
+    const { family, size, locate, chunk } = jobs[at];
+    const position = locate(elements.variable("i", size, counting(elements.builder, turn, chunk, 1)));
+    for (const each of family) {
+      const [output, op] = [site.outputs[each], scatters[each]];
+      if (op) update(elements, op, output, position, elements.below({ i: size }));
+      else elements.store(output, position, elements.at(results[each], position), elements.below({ i: size }));
+    }
+  });
 }
 
 function runningSums(builder: Builder, tile: Value, element: DType): Value {

@@ -5,14 +5,15 @@
 import { arith, Builder, bool, elementOf, type Operation, type Value } from "@core/ir";
 import { fixedValues } from "../analysis/fixed.ts";
 import { rowLength } from "../analysis/reads.ts";
-import { Concat, Convolution, type GraphOp, Reduce, View } from "../dialect/ops.ts";
+import { Concat, Convolution, type GraphOp, Matmul, Reduce, View } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
-import { beforeViews, mapOf, mergedMap, permuted, throughMap, viewOf } from "../dialect/views.ts";
+import { beforeViews, mapOf, mergedMap, permuted, reshaped, throughMap, viewOf } from "../dialect/views.ts";
 import { provesAtMost } from "../sizes/bounds.ts";
 import { isLong, stridesOf } from "../sizes/shape.ts";
 import { magnitudeOf } from "../sizes/size.ts";
 import { applied } from "./simplify.ts";
+import { turnedProduct } from "./turned-products.ts";
 
 type Order = readonly number[];
 
@@ -44,6 +45,12 @@ class Ordering {
   readonly #ordered = new Set<Value>();
   /** Those that have one element for each row of a reduction. */
   readonly #totals = new Set<Value>();
+
+  /** Puts a view in the place of an op's result, and keeps the order of what that is a view of. */
+  replace(op: Operation, view: Value): void {
+    this.#ordered.add(beforeViews(view));
+    op.replaceWith(reshaped(Builder.before(op), view, arrayType(op.result).shape));
+  }
 
   /** Its operands have been visited. */
   visit(op: Operation): void {
@@ -93,8 +100,14 @@ function moved(builder: Builder, op: Operation, order: Order): Value {
 }
 
 /** op(transpose(x), y) → transpose(op(x, transpose⁻¹(y))) */
-export function orderAxes(graph: GraphOp): void {
+export function orderAxes(graph: GraphOp, isHalf = false): void {
   // What is computed once fuses with nothing that runs.
   const [fixed, ordering] = [fixedValues(graph), new Ordering()];
-  for (const op of graph.body.operations) if (op.results.length > 0 && !fixed.has(op.results[0])) ordering.visit(op);
+  for (const op of graph.body.operations.filter(({ results }) => results.length > 0 && !fixed.has(results[0]))) {
+    // Wider weights reach the tensor cores only as a right factor.
+    const mayTurn = op.is(Matmul) && (isHalf || elementOf(op.b.type).bits === 16);
+    const turned = mayTurn && turnedProduct(Builder.before(op), op, fixed);
+    if (turned) ordering.replace(op, turned);
+    else ordering.visit(op);
+  }
 }

@@ -63,7 +63,10 @@ export const graphPasses: readonly Pass<Optimising, GraphOp>[] = [
   tidy,
   { name: "fold-index-arithmetic", run: foldIndexArithmetic },
   { name: "settle-single-rows", run: settleSingleRows },
-  { name: "order-axes", run: orderAxes },
+  {
+    name: "order-axes",
+    run: (graph, options) => orderAxes(graph, !options.processor && halfTypeOf(options) !== undefined),
+  },
   tidy,
   { name: "fold-into-filters", run: foldIntoFilters },
   { name: "fold-requantising", run: (graph, options) => usesFastMath(options) && foldRequantising(graph) },

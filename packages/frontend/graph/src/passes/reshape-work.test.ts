@@ -28,7 +28,7 @@ test("three channels of f32 stay", () => {
 });
 
 test.each<[string, (scene: Parameters<Body>[0]) => GraphValue, string]>([
-  ["weights with rows of 13 are stored in rows of 16", ({ weights }) => weights([8, 13]).to(f16), "16,1"],
+  ["weights with rows of 13 and columns of 8 are stored by columns", ({ weights }) => weights([8, 13]).to(f16), "1,64"],
   ["transposed weights with rows of 8 stay", ({ weights }) => weights([13, 8]).to(f16).transposed, "1,8"],
   ["an input stays", ({ inputs: [, b] }) => b.to(f16), "13,1"],
 ])("%s", (_, right, expected) => {

@@ -15,8 +15,8 @@ import {
 } from "../dialect/ops.ts";
 import { inWholePieces, paddedTo } from "../dialect/padding.ts";
 import { ArrayType, arrayType } from "../dialect/types.ts";
-import { permuted, reshaped, sliced, viewOf } from "../dialect/views.ts";
-import { factorsIn, hasTransposedRight, isGemv, suitsGemv } from "../fusion/memory-views.ts";
+import { broadcast, permuted, reshaped, sliced, viewOf, wholeOf } from "../dialect/views.ts";
+import { type Factor, factorsIn, hasTransposedRight, isGemv, suitsGemv } from "../fusion/memory-views.ts";
 import { isUsuallyAtMost, pinned, pinnedAll } from "../sizes/decisions.ts";
 import { stridesOf } from "../sizes/shape.ts";
 import { contentOf, isNumber, productOf, times } from "../sizes/size.ts";
@@ -113,18 +113,6 @@ const widenPixels = pattern(Convolution, (op, rewrite) => {
   else op.setOperands(op.operands.map((factor) => paddedTo(vectorBits, rewrite, factor)));
 });
 
-/** Weights whose rows start off that boundary, as those for a vocabulary of 50,257 do, are stored with gaps between the rows. */
-const alignWeights = (fixed: ReadonlySet<Value>): Pattern =>
-  pattern(Matmul, (op, rewrite) => {
-    const { element, shape } = arrayType(op.b);
-    const isAligned = factorsIn(op)[1].strides.every(
-      (stride) => stride === 1 || (contentOf(stride) * element.bits) % rowBits === 0,
-    );
-    if (isAligned || !fixed.has(op.b) || shape.length > 2 || element.bits > 16) return;
-    if (!isNumber(shape[1]) || (isGemv(op) && hasTransposedRight(op))) return;
-    op.replaceOperand(op.b, sliced(rewrite, paddedTo(rowBits, rewrite, op.b), 1, 0, shape[1]));
-  });
-
 /** A GEMV by a smaller matrix waits for the latency of memory, and not for its bandwidth. */
 const largestTransposed = 4 * 2 ** 20;
 
@@ -149,6 +137,36 @@ const transposeWeights = (fixed: ReadonlySet<Value>, tf32: boolean): Pattern =>
     if (!isGemv(op) || (size * element.bits) / 8 <= largestTransposed)
       op.replaceOperand(op.b, transposedCopy(rewrite, op.b, lineBits));
   });
+
+/** Whether a factor's rows or columns, whichever lie together, are whole vectors that start on that boundary. */
+function isAligned({ shape, strides }: Factor, bits: number): boolean {
+  const lengths = [...strides.filter((stride) => stride !== 1), ...shape.filter((_, axis) => strides[axis] === 1)];
+  return lengths.every((length) => (contentOf(length) * bits) % rowBits === 0);
+}
+
+/** A copy of a matrix whose rows or else columns are whole vectors, if either are, and else with gaps after its rows. */
+function alignedCopy(builder: Builder, matrix: Value, mayTurn: boolean): Value {
+  const { element, shape } = arrayType(matrix);
+  const [height, width] = pinnedAll(shape).map((length) => (length * element.bits) % rowBits === 0);
+  if (mayTurn && height && !width) return transposedCopy(builder, matrix, lineBits);
+  return permuted(builder, transposedCopy(builder, permuted(builder, matrix, [1, 0]), rowBits), [1, 0]);
+}
+
+/** Weights that are not, as those for a vocabulary of 50,257, are stored anew. */
+function alignWeights(graph: GraphOp): void {
+  const fixed = fixedValues(graph);
+  for (const op of graph.findAll(Matmul).filter(({ result }) => !fixed.has(result))) {
+    for (const [side, factor] of factorsIn(op).entries()) {
+      const [weights, builder] = [op.operands[side], Builder.before(op)];
+      const { element, shape } = arrayType(weights);
+      const isOneMatrix = fixed.has(weights) && factor.starts.length === 0 && factor.shape.every(isNumber);
+      if (!isOneMatrix || element.bits > 16 || isAligned(factor, element.bits)) continue;
+      if (isGemv(op) && (side === 0 || hasTransposedRight(op))) continue;
+      const matrix = viewOf(builder, weights, wholeOf(factor.shape));
+      op.setOperand(side, broadcast(builder, alignedCopy(builder, matrix, !isGemv(op)), shape));
+    }
+  }
+}
 
 /** A thread of a depthwise convolution takes one tap of neighbouring filters at a time. */
 function storeByTaps(graph: GraphOp): void {
@@ -186,5 +204,5 @@ export function reshapeWork(graph: GraphOp, isForProcessor = false, tf32 = false
   storeByTaps(graph);
   if (isForProcessor) return;
   applyPatterns(graph, [transposeWeights(fixedValues(graph), tf32)]);
-  applyPatterns(graph, [alignWeights(fixedValues(graph))]);
+  alignWeights(graph);
 }

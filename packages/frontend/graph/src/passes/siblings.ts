@@ -20,18 +20,7 @@ import {
 import { hasTransposedRight, isGemv } from "../fusion/memory-views.ts";
 import { plus, type Size, sumOf } from "../sizes/size.ts";
 import { hoistFixedValues } from "./fixed-values.ts";
-
-function elementwiseFrom(source: Value): Set<Value> {
-  const reached = new Set([source]);
-  for (const { users } of reached)
-    for (const user of users) if (user.definition.elementwise || isReshape(user)) reached.add(user.result);
-  return reached;
-}
-
-function meetAgain([first, second, ...others]: readonly MatmulOp[]): boolean {
-  const fromFirst = elementwiseFrom(first.result);
-  return others.length === 0 && [...elementwiseFrom(second.result)].some((value) => fromFirst.has(value));
-}
+import { meetAgain, splitGate } from "./gates.ts";
 
 /** The one op that uses a value, past any reshapes. */
 function nextOf(value: Value): Operation | undefined {
@@ -136,7 +125,10 @@ export function mergeSiblings(graph: GraphOp): void {
     if (!fixed.has(a) && fixed.has(b) && arrayType(b).shape.length === 2)
       families.set(a, [...(families.get(a) ?? []), product]);
   }
-  for (const products of families.values()) if (products.length > 1 && !meetAgain(products)) merge(products, fixed);
+  for (const products of families.values()) {
+    if (products.length === 1) splitGate(products[0], fixed);
+    else if (!meetAgain(products)) merge(products, fixed);
+  }
   // To look at a row, it makes a view of it, even of one that is computed later.
   eliminateDeadCode(graph);
 }

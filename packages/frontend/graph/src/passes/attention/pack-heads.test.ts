@@ -13,9 +13,15 @@ function scoresWith(keys: number, repeats: readonly number[]): readonly unknown[
     shapes,
     ({ inputs: [q, ...shared], weights }) => {
       const [k, v] = shared.map((each, at) =>
-        each.to(f16).broadcast([2, 6 / repeats[at], repeats[at], keys, 2]).reshape([2, 6, keys, 2]),
+        each
+          .to(f16)
+          .broadcast([2, 6 / repeats[at], repeats[at], keys, 2])
+          .reshape([2, 6, keys, 2]),
       );
-      const scores = q.to(f16).matmul(k.transposed, { to: f32 }).add(weights([6, 1, 1]).mul(weights([keys])));
+      const scores = q
+        .to(f16)
+        .matmul(k.transposed, { to: f32 })
+        .add(weights([6, 1, 1]).mul(weights([keys])));
       return scores.softmax(-1).to(f16).matmul(v, { to: f32 });
     },
     1e-3,
