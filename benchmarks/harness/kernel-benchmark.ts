@@ -1,10 +1,10 @@
 /** Times a kernel against its peer, once for each option set, and only if its result is right. */
 import { summarizeTimes } from "@core/runtime";
 import { type Device, Refusal } from "tilewright";
+import { floorOf } from "../../packages/tilewright/src/floor.ts";
 import type { Workload } from "../peers/peer.ts";
 import type { Failure, OptionSet, Row } from "../report/rows.ts";
 import { alternate, type Bench, type Benchmark } from "./benchmark.ts";
-import { floorOf, type Work } from "./floor.ts";
 import type { Built, Problem } from "./problem.ts";
 import { resourcesOf } from "./resources.ts";
 import { sampledError } from "./sampling.ts";
@@ -15,7 +15,7 @@ export interface KernelCase {
   readonly name: string;
   readonly flops: number;
   /** The width of the products' factors: 16 by default. */
-  readonly bits?: Work["bits"];
+  readonly bits?: 8 | 16;
   readonly peer: string;
   readonly workload: Workload;
   /** The greatest ‖error‖ / ‖expected‖ of a row. */

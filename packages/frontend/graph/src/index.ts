@@ -1,3 +1,4 @@
+export { type Work, workOf } from "./analysis/work.ts";
 export * from "./builder/index.ts";
 export { evaluateGraph } from "./dialect/evaluate.ts";
 export * as graph from "./dialect/ops.ts";

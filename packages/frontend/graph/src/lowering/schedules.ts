@@ -145,7 +145,8 @@ function partsOf(result: Value): Part[] {
   const axis = concat ? shape.lastIndexOf(arrayType(concat.result).shape[concat.axis]) : -1;
   const inner = productOf(shape.slice(axis + 1));
   const runs = concat?.sources.map((source) => times(arrayType(source).shape[concat.axis], inner)) ?? [];
-  if (axis < 0 || !runs.every((run) => run !== 0 && contentOf(run) % shortestRun === 0)) return [[size, (number) => number]];
+  if (axis < 0 || !runs.every((run) => run !== 0 && contentOf(run) % shortestRun === 0))
+    return [[size, (number) => number]];
   return runs.map((run, at) => [
     times(productOf(shape.slice(0, axis)), run),
     (number) =>

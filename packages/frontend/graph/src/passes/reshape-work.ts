@@ -19,7 +19,7 @@ import { broadcast, permuted, reshaped, sliced, viewOf, wholeOf } from "../diale
 import { type Factor, factorsIn, hasTransposedRight, isGemv, suitsGemv } from "../fusion/memory-views.ts";
 import { isUsuallyAtMost, pinned, pinnedAll } from "../sizes/decisions.ts";
 import { stridesOf } from "../sizes/shape.ts";
-import { contentOf, isNumber, productOf, times } from "../sizes/size.ts";
+import { contentOf, isNumber, productOf, type Size, times } from "../sizes/size.ts";
 
 /** The shortest copy that runs at speed, and the boundary on which a copy engine wants each row to start. */
 const [vectorBits, rowBits] = [64, 128];
@@ -138,21 +138,27 @@ const transposeWeights = (fixed: ReadonlySet<Value>, tf32: boolean): Pattern =>
       op.replaceOperand(op.b, transposedCopy(rewrite, op.b, lineBits));
   });
 
-/** Whether a factor's rows or columns, whichever lie together, are whole vectors that start on that boundary. */
-function isAligned({ shape, strides }: Factor, bits: number): boolean {
-  const lengths = [...strides.filter((stride) => stride !== 1), ...shape.filter((_, axis) => strides[axis] === 1)];
-  return lengths.every((length) => (contentOf(length) * bits) % rowBits === 0);
-}
-
-/** A copy of a matrix whose rows or else columns are whole vectors, if either are, and else with gaps after its rows. */
-function alignedCopy(builder: Builder, matrix: Value, mayTurn: boolean): Value {
-  const { element, shape } = arrayType(matrix);
-  const [height, width] = pinnedAll(shape).map((length) => (length * element.bits) % rowBits === 0);
+/** A copy of a factor's first matrix whose rows or columns start on that boundary, and are whole vectors if either can be. Undefined if it is so. */
+function alignedCopy(
+  builder: Builder,
+  weights: Value,
+  { shape, strides }: Factor,
+  mayTurn: boolean,
+): Value | undefined {
+  const isWhole = (length: Size): boolean => (contentOf(length) * arrayType(weights).element.bits) % rowBits === 0;
+  const [height, width] = shape.map(isWhole);
+  const turns = mayTurn && (strides[1] === 1 ? height && !width : width && !height);
+  if (!turns && strides.every((stride) => stride === 1 || isWhole(stride))) return undefined;
+  const matrix = viewOf(builder, weights, wholeOf(shape));
   if (mayTurn && height && !width) return transposedCopy(builder, matrix, lineBits);
-  return permuted(builder, transposedCopy(builder, permuted(builder, matrix, [1, 0]), rowBits), [1, 0]);
+  return permuted(
+    builder,
+    transposedCopy(builder, permuted(builder, matrix, [1, 0]), turns ? lineBits : rowBits),
+    [1, 0],
+  );
 }
 
-/** Weights that are not, as those for a vocabulary of 50,257, are stored anew. */
+/** Weights that are not aligned so, as those for a vocabulary of 50,257, are stored anew. */
 function alignWeights(graph: GraphOp): void {
   const fixed = fixedValues(graph);
   for (const op of graph.findAll(Matmul).filter(({ result }) => !fixed.has(result))) {
@@ -160,10 +166,10 @@ function alignWeights(graph: GraphOp): void {
       const [weights, builder] = [op.operands[side], Builder.before(op)];
       const { element, shape } = arrayType(weights);
       const isOneMatrix = fixed.has(weights) && factor.starts.length === 0 && factor.shape.every(isNumber);
-      if (!isOneMatrix || element.bits > 16 || isAligned(factor, element.bits)) continue;
+      if (!isOneMatrix || element.bits > 16) continue;
       if (isGemv(op) && (side === 0 || hasTransposedRight(op))) continue;
-      const matrix = viewOf(builder, weights, wholeOf(factor.shape));
-      op.setOperand(side, broadcast(builder, alignedCopy(builder, matrix, !isGemv(op)), shape));
+      const copy = alignedCopy(builder, weights, factor, !isGemv(op) && element.bits === 16);
+      if (copy) op.setOperand(side, broadcast(builder, copy, shape));
     }
   }
 }

@@ -88,6 +88,6 @@ export function attendFew(
   for (const [own, h, b] of T.grid([L, H, B])) {
     const [mean, logTotal] = mergedPart(parts.at(b, h, own), levels.at(b, h, own), [splits, be]);
     out.at(b, h).tileAt([own, 0], [1, be]).set(mean);
-    logTotals.at(b, h).tileAt([own], [1]).expand(1).set(logTotal);
+    logTotals.at(b, h).tileAt([own], [1]).expand(1).set(logTotal());
   }
 }

@@ -47,14 +47,14 @@ export function storePart(
       .set(softmax.logTotal);
 }
 
-/** One query's mean and the logarithm of its total, from a row of each for each split. */
-export function mergedPart(means: View, logTotals: View, [splits, width]: readonly number[]): [Tile, Tile] {
+/** One query's mean, from a row of that and a logarithm of the total for each split. The second gives the logarithm of the whole total. */
+export function mergedPart(means: View, logTotals: View, [splits, width]: readonly number[]): [Tile, () => Tile] {
   const levels = logTotals.tile([0], [splits]).expand(1).load();
   // The floor keeps a sequence with no keys from making NaN.
   const peak = levels.max(0).maximum(-3e38);
   const weights = levels.sub(peak).exp();
   const total = weights.sum(0);
-  return [means.tile([0, 0], [splits, width]).mul(weights).sum(0).div(total.maximum(1)), peak.add(total.log())];
+  return [means.tile([0, 0], [splits, width]).mul(weights).sum(0).div(total.maximum(1)), () => peak.add(total.log())];
 }
 
 export function mergeParts({ out, parts, logTotals }: Results, splits: number, width: number): void {
