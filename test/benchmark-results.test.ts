@@ -8,11 +8,11 @@ import { alignedVariant } from "@core/runtime";
 import { layerNorm } from "tilewright/kernels";
 import { afterAll, describe, expect, test } from "vitest";
 import { forbiddenSpills } from "../benchmarks/harness/compiled-run.ts";
-import { floorOf } from "../packages/tilewright/src/floor.ts";
 import { countInstructions } from "../benchmarks/harness/instructions.ts";
 import { compare, formatChange } from "../benchmarks/report/comparison.ts";
 import { readResults, writeResults } from "../benchmarks/report/results.ts";
 import { summarise } from "../benchmarks/report/table.ts";
+import { floorOf } from "../packages/tilewright/src/floor.ts";
 import { disassemble, whyNoLlvm } from "./hip/llvm.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "tilewright-"));

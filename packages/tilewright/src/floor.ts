@@ -38,7 +38,8 @@ const floorAt = ({ bytesPerSecond, flopsPerSecond }: Card, { bytes, flops, bits 
   1e3 * Math.max(bytes / bytesPerSecond, flops / (flopsPerSecond[bits] ?? Infinity));
 
 /** In milliseconds, or undefined for a card that is not listed. */
-export const floorOf = (work: Work, cardName = ""): number | undefined => cards[cardName] && floorAt(cards[cardName], work);
+export const floorOf = (work: Work, cardName = ""): number | undefined =>
+  cards[cardName] && floorAt(cards[cardName], work);
 
 /** The same for any device. */
 export function floorOn(device: Device): (work: Work) => number {
