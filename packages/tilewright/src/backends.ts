@@ -17,8 +17,8 @@ export interface Backend extends Toolchain<Target> {
   /** Its instructions, as ops. */
   readonly dialect: Dialect;
   target(name: string): Target;
-  /** A kernel as a file for the vendor's own compiler. */
-  readonly export: { readonly extension: string; source(program: block.ProgramOp, target: Target): string };
+  /** The files that a kernel can be written to, by their extensions. */
+  readonly exports: Readonly<Record<string, (program: block.ProgramOp, target: Target) => string>>;
   /** What its instructions do, for the simulator. */
   instructionSet(target: Target): InstructionSet;
   /** The vendor's run-time compiler, which needs no card. */
@@ -49,13 +49,13 @@ export const backends: readonly Backend[] = [
     dialect: cuda.cudaDialect,
     target: cuda.cudaTarget,
     ...cuda.cudaToolchain,
-    export: { extension: ".cu", source: cuda.exportCuda },
+    exports: { ".cu": cuda.exportCuda, ".py": cuda.exportCudaToPytorch },
     instructionSet: cudaInstructionSet,
     compiler: {
       name: "NVRTC",
       whyMissing: cuda.whyNoNvrtc,
       identity: () => cuda.nvrtc.identity(),
-      assemble: (generated, target) => cuda.compileCuda(generated.source, target.name, cuda.optionsFor(generated)).ptx,
+      assemble: (generated, target) => cuda.compileGenerated(generated, target.name).ptx,
     },
     report: cuda.reportFor,
     cards: {
@@ -72,7 +72,7 @@ export const backends: readonly Backend[] = [
     dialect: hip.hipDialect,
     target: hip.hipTarget,
     ...hip.hipToolchain,
-    export: { extension: ".hip", source: hip.exportHip },
+    exports: { ".hip": hip.exportHip },
     instructionSet: hipInstructionSet,
     compiler: {
       name: "hipRTC",

@@ -1,4 +1,4 @@
-import { cudaTarget, cudaTargetNames, exportCuda } from "@backend/cuda";
+import { cudaTarget, cudaTargetNames, exportCuda, exportCudaToPytorch } from "@backend/cuda";
 import type { Declarations, Kernel, SizesOf } from "@frontend/tracer";
 import { programOf } from "../kernel-text.ts";
 
@@ -16,4 +16,14 @@ export function cudaSource<P extends Declarations>(
 ): string {
   const known = cudaTarget(target);
   return exportCuda(programOf(kernel, known, sizes), known);
+}
+
+/** A kernel as a module that registers an operator of PyTorch, as `--output FILE.py` writes it. It needs NVRTC, but no card. */
+export function pytorchModule<P extends Declarations>(
+  kernel: Kernel<P>,
+  target: string,
+  sizes?: Partial<SizesOf<P>>,
+): string {
+  const known = cudaTarget(target);
+  return exportCudaToPytorch(programOf(kernel, known, sizes), known);
 }

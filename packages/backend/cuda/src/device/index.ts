@@ -1,5 +1,5 @@
 export { countCards, nvrtc, whyNoNvrtc } from "./libraries.ts";
-export { compileCuda, compileCudaAsync, optionsFor } from "./nvrtc.ts";
+export { compileCuda, compileCudaAsync, compileGenerated, optionsFor } from "./nvrtc.ts";
 export {
   type CudaDevice,
   cudaDevice,
@@ -8,4 +8,5 @@ export {
   describeCudaCard,
   whyNoCuda,
 } from "./open.ts";
+export { exportCudaToPytorch } from "./pytorch.ts";
 export { reportFor } from "./report.ts";

@@ -1,8 +1,11 @@
 import { Refusal } from "@core/ir";
 import type { CompiledBinary, CompileRequest, GeneratedProgram } from "@core/runtime";
 import { compiledAs } from "../architectures.ts";
+import { quoted } from "@dialect/gpu-layout";
 import { hasNvrtcOf, nvrtc, whyNoNvrtc } from "./libraries.ts";
 import { type KernelResources, parsePtxasLog } from "./ptxas-log.ts";
+
+type Source = Omit<GeneratedProgram, "plan">;
 
 export interface CompiledCuda {
   readonly cubin: Uint8Array;
@@ -40,4 +43,30 @@ function describe({ binary, assembly, log }: CompiledBinary): CompiledCuda {
 }
 
 /** NVRTC would fuse a product with a sum unasked, and the card would then round differently from every other device. */
-export const optionsFor = ({ fastMath }: GeneratedProgram): string[] => [fastMath ? "--use_fast_math" : "--fmad=false"];
+export const optionsFor = ({ fastMath }: Source): string[] => [fastMath ? "--use_fast_math" : "--fmad=false"];
+
+/** Nsight Compute sets this variable in the process that it profiles. */
+const wantsLineInfo = (
+  { TILEWRIGHT_LINE_INFO: stated, NV_COMPUTE_PROFILER_PERFWORKS_DIR: profiler } = process.env,
+): boolean => (stated === undefined ? profiler !== undefined : stated === "1");
+
+/** For a profiler, each line says which of the user's it stands for. The helpers' instructions count for the lines that call them. */
+function withLineInfo({ source, origins = [] }: Source): string {
+  const lines = source.split("\n").map((text, at) => {
+    const origin = origins[at];
+    return origin ? `#line ${origin.line} ${quoted(origin.file)}\n${text}` : text;
+  });
+  return lines.join("\n").replace("#define INLINE ", "$&__attribute__((nodebug)) ");
+}
+
+function inputsFor(generated: Source, arch: string): Parameters<typeof compileCuda> {
+  const options = optionsFor(generated);
+  return wantsLineInfo()
+    ? [withLineInfo(generated), arch, [...options, "--generate-line-info"]]
+    : [generated.source, arch, options];
+}
+
+export const compileGenerated = (generated: Source, arch: string): CompiledCuda =>
+  compileCuda(...inputsFor(generated, arch));
+export const compileGeneratedAsync = (generated: Source, arch: string): Promise<CompiledCuda> =>
+  compileCudaAsync(...inputsFor(generated, arch));

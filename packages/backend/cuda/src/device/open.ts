@@ -13,7 +13,7 @@ import { cudaTargetNames, isPortable, targetsForCard } from "../architectures.ts
 import { generateCuda } from "../generate.ts";
 import { cudaTarget } from "../target.ts";
 import { openDriver, whyNoNvrtc, whyNvrtcIsTooNew } from "./libraries.ts";
-import { type CompiledCuda, compileCuda, compileCudaAsync, optionsFor } from "./nvrtc.ts";
+import { type CompiledCuda, compileGenerated, compileGeneratedAsync } from "./nvrtc.ts";
 import { reportOf } from "./report.ts";
 
 export type CudaDevice = CardDevice<Target>;
@@ -26,9 +26,9 @@ const builtFrom = (generated: GeneratedProgram, target: Target, compiled: Compil
 export const cudaToolchain: Toolchain<Target> = {
   generate: generateCuda,
   build: (generated, target) =>
-    builtFrom(generated, target, compileCuda(generated.source, target.name, optionsFor(generated))),
+    builtFrom(generated, target, compileGenerated(generated, target.name)),
   buildAsync: async (generated, target) =>
-    builtFrom(generated, target, await compileCudaAsync(generated.source, target.name, optionsFor(generated))),
+    builtFrom(generated, target, await compileGeneratedAsync(generated, target.name)),
 };
 
 /** It makes no context on the card. */

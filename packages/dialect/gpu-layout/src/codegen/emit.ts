@@ -30,6 +30,7 @@ import {
   StoreGlobal,
   StoreShared,
 } from "../ir/thread/ops.ts";
+import { symbolic } from "../ir/thread/symbols.ts";
 import { range } from "../layout/extent.ts";
 import { floatFunctionNames, writeArithmetic } from "./arithmetic.ts";
 import { atomicFunctions, atomicSpelling } from "./atomics.ts";
@@ -108,8 +109,10 @@ const pickSpelling = spelling(Pick, ({ sources, indices, result }, writer) => {
 });
 
 const commonSpellings: readonly Spelling[] = [
-  // The writer spells these wherever they are used.
-  spelling(arith.Constant, () => {}),
+  // The writer spells the others wherever they are used.
+  spelling(arith.Constant, (op, writer) => {
+    if (symbolic.of(op)) writer.line(`constexpr int ${writer.declare(op.result)} = ${op.value};`);
+  }),
   spelling(arith.Splat, () => {}),
   pickSpelling,
   atomicSpelling,

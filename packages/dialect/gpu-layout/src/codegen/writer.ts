@@ -86,6 +86,20 @@ function isAtom(expression: string): boolean {
   return /^[\w.:]+$/.test(flattened) && !expression.startsWith("(");
 }
 
+const longestLine = 140;
+
+/** Breaks a long statement after its commas. A string or a comment could hold one too, so a line with either stays whole. */
+function wrapped(line: string, indent: string): string[] {
+  if (line.length <= longestLine || /["#]|\/\//.test(line)) return [line];
+  const lines = [""];
+  for (const piece of line.split(/(?<=, )/)) {
+    if (lines[lines.length - 1].trim() && lines[lines.length - 1].length + piece.length > longestLine)
+      lines.push(indent);
+    lines[lines.length - 1] += piece;
+  }
+  return lines.map((each) => each.trimEnd());
+}
+
 export interface SourceLine {
   readonly text: string;
   /** The user's line that it stands for. */
@@ -114,7 +128,8 @@ export class Writer {
 
   line(text: string): void {
     const { origin } = this;
-    for (const line of (text && this.#indent + text).split("\n")) this.lines.push({ text: line, origin });
+    const lines = (text && this.#indent + text).split("\n").flatMap((line) => wrapped(line, `${this.#indent}    `));
+    for (const line of lines) this.lines.push({ text: line, origin });
   }
 
   /** `header { … }`, or with a header such as "} else", what continues the block before. */

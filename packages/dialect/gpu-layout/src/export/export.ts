@@ -1,23 +1,11 @@
-/**
- * A kernel as one file for the vendor's own compiler, with a C function that launches it on contiguous, row-major tensors.
- * The file holds two variants: the fast one, and a general one for the calls that are not aligned or pass 32 bits.
- */
-import { Refusal, type Value } from "@core/ir";
-import {
-  factsOf,
-  narrowBytes,
-  narrowLimit,
-  rowMajorStrides,
-  sizeLimit,
-  type TensorFacts,
-  type Variant,
-} from "@core/runtime";
+/** A kernel as one file for the vendor's own compiler, with a C function that launches it on contiguous, row-major tensors. */
+import type { Value } from "@core/ir";
+import { sizeLimit } from "@core/runtime";
 import { floatFunctionNames } from "../codegen/arithmetic.ts";
 import { emitSource, type SourceLanguage } from "../codegen/emit.ts";
 import { cppKeywords, definitionsFor } from "../codegen/prelude.ts";
 import { textOf, Writer } from "../codegen/writer.ts";
 import { describeTensor, type ProgramOp } from "../ir/block/program.ts";
-import { lower } from "../passes/stages.ts";
 import type { Target } from "../target/target.ts";
 import { type HostApi, hostPrelude } from "./host-api.ts";
 import {
@@ -32,21 +20,14 @@ import {
   tensorsOf,
   writeLaunches,
 } from "./launches.ts";
-
-/** The best that can hold, which is where every named size is a multiple of 16. */
-function bestFacts(tensor: Value): TensorFacts {
-  const shape = describeTensor(tensor).sizes.map((size) => (typeof size === "number" ? size : 16));
-  const { unitAxis, alignment } = factsOf({ shape, strides: rowMajorStrides(shape), offset: 0 }, bytesEach(tensor));
-  return { unitAxis, alignment, wide: false };
-}
+import { bestFacts, mostElements, stemOf, variantsOf } from "./variants.ts";
 
 function conditionsFor(tensor: Value, writer: Writer): string {
   const [{ unitAxis, alignment }, width] = [bestFacts(tensor), bytesEach(tensor)];
   const count = productOf(1, tensor, writer);
   const rows = alignment > width ? [`${extentsOf(tensor, writer)[unitAxis]} % ${alignment / width} == 0`] : [];
-  const most = Math.min(narrowLimit, narrowBytes / width);
   const start = isScratch(tensor) ? [] : [`is_aligned(${writer.of(tensor)}, ${alignment})`];
-  return [...start, ...rows, `${count} > 0`, `${count} <= ${most}`].join(" && ");
+  return [...start, ...rows, `${count} > 0`, `${count} <= ${mostElements(tensor)}`].join(" && ");
 }
 
 /** Blocks run in no order, so a tensor that is written may overlap no other. */
@@ -99,52 +80,19 @@ function writeEntry(
   return header;
 }
 
-/** A kernel that states its own bulk copies, say, has no general variant. */
-function orRefusal<Result>(work: () => Result): Result | Refusal {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof Refusal) return error;
-    throw error;
-  }
-}
-
 export function exportKernel(source: ProgramOp, target: Target, language: SourceLanguage, api: HostApi): string {
-  const stem = source.symbol.replace(/\W/g, "_").slice(0, 48);
+  const stem = stemOf(source);
   const prelude = hostPrelude(api);
   const ownNames = ["stream", "failure", "aligned", "general", "run_aligned", "run_general"];
   const newWriter = (): Writer =>
     new Writer([...cppKeywords, ...floatFunctionNames, ...ownNames, ...Object.keys(prelude)]);
 
-  function variantOf(namespace: string, variant: Variant): { kernels: string; launches: string } {
-    // Kernels have C linkage, so a namespace does not tell them apart.
-    const renamed = source.clone();
-    renamed.update({ symbol: `${stem}_${namespace}` });
-    const { program } = lower(renamed, variant, target);
-    if (program.messages)
-      throw new Refusal(`${source.symbol} prints or asserts, and only Tilewright's own runtime can report that`, {
-        location: program.messages[0].location,
-      });
+  const { lowered, whyNotGeneral } = variantsOf(source, target);
+  const variants = lowered.map(([namespace, program]) => {
     const writer = newWriter();
     writeLaunches(program, namespace, target.waveSize, writer);
-    const kernels = textOf(emitSource(program, { ...language, namespace })).trimEnd();
-    return { kernels, launches: writer.text };
-  }
-
-  const tensors = tensorsOf(source);
-  const aligned = variantOf("aligned", tensors.map(bestFacts));
-  const anyTensors = tensors.map((tensor) => ({
-    ...bestFacts(tensor),
-    alignment: bytesEach(tensor),
-    wide: true,
-    long: true,
-  }));
-  const general = orRefusal(() => variantOf("general", anyTensors));
-  const variants = general instanceof Refusal ? [aligned] : [aligned, general];
-  const whyNotGeneral =
-    general instanceof Refusal
-      ? `each tensor and its rows must be aligned to 16 bytes, with 1 to 2^30 elements, since otherwise ${general.reason}`
-      : undefined;
+    return { kernels: textOf(emitSource(program, { ...language, namespace })).trimEnd(), launches: writer.text };
+  });
 
   const entry = newWriter();
   const header = writeEntry(source, `launch_${stem}`, `${api.prefix}Stream_t`, whyNotGeneral, entry);

@@ -1,15 +1,5 @@
 /** The host's side of a lowered program in C++. `launch-plan.ts` writes the same in JavaScript. */
-import {
-  arith,
-  elementOf,
-  IntegerFacts,
-  isNarrow,
-  isNumeric,
-  type Operation,
-  type OpOf,
-  Refusal,
-  type Value,
-} from "@core/ir";
+import { arith, IntegerFacts, type Operation, type OpOf, type Value } from "@core/ir";
 import { writeArithmetic } from "../codegen/arithmetic.ts";
 import { parametersOf } from "../codegen/launch-plan.ts";
 import { scalarType, type Writer } from "../codegen/writer.ts";
@@ -80,22 +70,8 @@ function describe({ tensor, axes, box, swizzleBytes, im2col, result }: OpOf<type
   writer.line(`TRY(describe(${name}, ${writer.of(tensor)}, ${width}, ${swizzleBytes}, {${described.join(", ")}}));`);
 }
 
-function checkScalars({ body }: ProgramOp): void {
-  const values = [...body.arguments, ...body.operations.flatMap((op) => op.results)];
-  const narrow = values.find(({ type }) => type.kind === "scalar" && isNumeric(type) && isNarrow(elementOf(type)));
-  if (narrow)
-    throw new Refusal(
-      `this kernel has a scalar of ${elementOf(narrow.type).name} outside its grids, and C has no such arithmetic`,
-      {
-        location: narrow.producer?.location,
-        notes: ["take a scalar of 32 bits, and convert it inside the grid"],
-      },
-    );
-}
-
 /** Writes a function that launches the kernels of `namespace`. All that may refuse the call comes before it clears a tensor. */
 export function writeLaunches(program: ProgramOp, namespace: string, waveSize: number, writer: Writer): void {
-  checkScalars(program);
   const parameters = passedTo(program).map((argument) => declaration(argument, writer));
   writer.block(`INLINE const char* run_${namespace}(${[...parameters, "Stream stream"].join(", ")})`, () => {
     // The requirements are yet to be checked, so nothing here relies on them.

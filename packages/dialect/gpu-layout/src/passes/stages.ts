@@ -53,6 +53,7 @@ import { moveBits } from "./thread/move-bits.ts";
 import { narrowIndices } from "./thread/narrow-indices.ts";
 import { shareDivisions } from "./thread/share-divisions.ts";
 import { skipIdleUpdates } from "./thread/skip-idle-updates.ts";
+import { tidySource } from "./thread/tidy-source.ts";
 
 const promote: ProgramPass = { name: "promote-variables", run: promoteVariables };
 
@@ -133,6 +134,7 @@ const levels = {
       simplify,
       moveBits,
       skipIdleUpdates,
+      tidySource,
     ]),
   ],
 };

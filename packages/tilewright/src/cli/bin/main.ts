@@ -73,7 +73,7 @@ modelCommand("compile", "compile for a target, and print the report or a stage")
   .addOption(
     new Option(
       "--output <file>",
-      "write a model as FILE.tw, or a kernel and its C launcher as FILE.cu or FILE.hip",
+      "write a model as FILE.tw, a kernel and its C launcher as FILE.cu or FILE.hip, or a PyTorch operator as FILE.py",
     ).conflicts("emit"),
   )
   .action(lazily(async () => (await import("../commands/compile.ts")).compile));

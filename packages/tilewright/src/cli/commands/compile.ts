@@ -84,9 +84,12 @@ function store(model: ModelFile, output: string, flags: CompileFlags): Promise<R
 }
 
 async function exportKernel({ block }: Unit, output: string, target: string): Promise<void> {
-  const { extension, source } = backendFor(target).export;
-  if (!output.toLowerCase().endsWith(extension))
-    throw new Refusal(`a kernel for ${target} is written to a ${extension} file, not to ${output}`);
+  const { exports } = backendFor(target);
+  const [, source] = Object.entries(exports).find(([extension]) => output.toLowerCase().endsWith(extension)) ?? [];
+  if (!source)
+    throw new Refusal(
+      `a kernel for ${target} is written to a ${Object.keys(exports).join(" or ")} file, not to ${output}`,
+    );
   await writeResult(output, source(block(), targetNamed(target)));
 }
 

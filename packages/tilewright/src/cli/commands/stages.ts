@@ -46,7 +46,7 @@ export interface BackEndFlags {
 export async function generateSource(vendor: string, file: string, flags: BackEndFlags): Promise<void> {
   const backend = backends.find(({ name }) => name === vendor) as Backend;
   const target = backend.target(flags.arch);
-  if (flags.output?.toLowerCase().endsWith(backend.export.extension))
+  if (flags.output && Object.keys(backend.exports).some((extension) => flags.output?.toLowerCase().endsWith(extension)))
     throw new Refusal(`--output writes machine code, and ${flags.output} is a name for source`, {
       notes: ["the source goes to standard output; tilewright compile --output adds a C launcher to it"],
     });

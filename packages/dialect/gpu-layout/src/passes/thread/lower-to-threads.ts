@@ -14,10 +14,12 @@ import {
   Value,
 } from "@core/ir";
 import { dependsOnPriorLaunch } from "../../analysis/dependence.ts";
+import { claimOf } from "../../analysis/shared-memory.ts";
 import { Barriers, Role, type RoleOp } from "../../ir/block/roles.ts";
 import { launchesOf } from "../../ir/kernels.ts";
 import { Bounded, BulkStore, Channel, Rank, Ring, Staging } from "../../ir/schedule/ops.ts";
 import { Barrier, Descriptor, Id, type LaunchOp } from "../../ir/thread/ops.ts";
+import { type SharedSymbol, sharedSymbols } from "../../ir/thread/symbols.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
 import { barrierRules, initialiseStated } from "./rules/barrier-rules.ts";
@@ -187,7 +189,24 @@ function prefetchDescriptors(setup: Region, { launch, target }: Context): void {
   }
 }
 
+/** A channel's barriers are two lists, which are named after its first buffer. */
+function symbolsOf(op: Operation, target: Target): SharedSymbol[] {
+  const [{ bytes = 0 } = {}, offset] = [claimOf(op, target), Number(op.attributes.offset)];
+  if (bytes === 0) return [];
+  if (!op.is(Channel)) return [{ name: op.result.name ?? (op.is(Barriers) ? "barriers" : "buffer"), offset, bytes }];
+  const stem = [...op.result.users].find((user) => user.is(Ring))?.result.name ?? "slot";
+  return ["full", "empty"].map((state, at) => ({
+    name: `${stem}_${state}`,
+    offset: offset + (at * bytes) / 2,
+    bytes: bytes / 2,
+  }));
+}
+
 function lowerLaunch(launch: LaunchOp, target: Target): void {
+  sharedSymbols.set(
+    launch,
+    launch.nested.flatMap((op) => symbolsOf(op, target)),
+  );
   const original = launch.body.operations;
   const builder = Builder.atEnd(launch.body);
   const [lane, warp] = (["lane", "warp"] as const).map((of) => builder.value(Id, { of }).named(of));
