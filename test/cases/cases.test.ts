@@ -7,7 +7,7 @@ import { describe, expect, test } from "vitest";
 import { type Case, caseLists } from "./index.ts";
 
 /** A race may give the right values by luck, so these lists run under the checker, which computes the values too. */
-const racy = ["schedules", "while", "atomics", "roles", "sums", "defaults"];
+const racy = ["schedules", "while", "atomics", "roles", "sums", "defaults", "selection"];
 const checkedLists: Readonly<Record<string, readonly string[]>> = {
   "sim:sm_80": racy,
   "sim:sm_120a": racy,

@@ -18,9 +18,11 @@ import { messageCases } from "./messages.ts";
 import { packedCases } from "./packed.ts";
 import { pointerCases } from "./pointers.ts";
 import { productMatrix } from "./product-matrix.ts";
+import { productCases } from "./products.ts";
 import { reorderingCases } from "./reordering.ts";
 import { roleCases } from "./roles.ts";
 import { scheduleCases } from "./schedules.ts";
+import { selectionCases } from "./selection.ts";
 import { shapeCases } from "./shapes.ts";
 import { whileCases } from "./while.ts";
 
@@ -37,6 +39,8 @@ export const caseLists: Readonly<Record<string, readonly Case[]>> = {
   while: whileCases,
   combining: combiningCases,
   reordering: reorderingCases,
+  selection: selectionCases,
+  products: productCases,
   atomics: atomicCases,
   messages: messageCases,
   language: languageCases,

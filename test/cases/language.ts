@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { scramble } from "@core/runtime";
 import { fillNormal } from "@library/kernels";
-import { bf16, type DType, f16, f32, f64, i32, kernel, T, Tensor } from "tilewright";
+import { bf16, type DType, f16, f32, f64, i32, kernel, T, Tensor, u32, u64 } from "tilewright";
 import { assertValues, type Case, reader, sumOver, tensorOf } from "./case.ts";
 
 const formulas = {
@@ -34,9 +34,40 @@ const randomOnDevice = (dtype: DType): Case => ({
   },
 });
 
+const words = T.output(u32, [256]);
+
+export const assembled = kernel(
+  "assembled",
+  { x: T.input(u32, [256]), h: T.input(f16, [256]), high: words, low: words, doubled: T.output(f16, [256]) },
+  ({ x, h, high, low, doubled }) => {
+    for (const _ of T.grid([1])) {
+      const halves = T.asm([x, T.constant(u32, 0xfedcba98)], {
+        ptx: "{ .reg .b64 %wide;\n mul.wide.u32 %wide, $2, $3; mov.b64 {$1, $0}, %wide; }",
+        amdgcn: "v_mul_hi_u32 $0, $2, $3\nv_mul_lo_u32 $1, $2, $3",
+        meaning: (a, b) => [a.to(u64).mul(b).shiftRight(32).to(u32), a.mul(b)],
+      });
+      high.set(halves[0]);
+      low.set(halves[1]);
+      doubled.set(T.asm([h], { ptx: "add.rn.f16 $0, $1, $1;", meaning: (a) => a.add(a) }));
+    }
+  },
+);
+
 export const languageCases: readonly Case[] = [
   ...[activations(f32, 1e-6), activations(f64, 2e-15), activations(bf16, 2 ** -8)],
   ...[f16, f64].map(randomOnDevice),
+  {
+    name: "assembly gives what its meaning does",
+    run(device) {
+      const x = tensorOf(u32, [256], (at) => Math.imul(at + 1, 0x9e3779b1) >>> 0, device);
+      const h = tensorOf(f16, [256], (at) => at - 100.5, device);
+      const { high, low, doubled } = assembled({ x, h });
+      const product = (at: number): bigint => BigInt(reader(x)(at)) * 0xfedcba98n;
+      assertValues(high, (at) => Number(product(at) >> 32n));
+      assertValues(low, (at) => Number(BigInt.asUintN(32, product(at))));
+      assertValues(doubled, (at) => 2 * at - 201);
+    },
+  },
   {
     name: "sizes that are formulas are worked out, in either direction, and must hold",
     run(device) {

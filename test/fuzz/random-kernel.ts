@@ -21,6 +21,7 @@ import { Dice } from "./dice.ts";
 import { converted, type Expression, exactUpTo, type Matrix, type Shape, within } from "./expression.ts";
 import { randomExtent, type Site, waysToGrow } from "./growth.ts";
 import { bufferOf, type Operand, placed, pointersTo, randomOperand, randomRead } from "./memory.ts";
+import { rarely } from "./selecting.ts";
 import { waysToSteer } from "./steering.ts";
 
 function grown(dice: Dice, inBlocks: boolean, grid: Shape, shape: Shape): { inputs: Operand[]; result: Expression } {
@@ -46,7 +47,7 @@ function grown(dice: Dice, inBlocks: boolean, grid: Shape, shape: Shape): { inpu
           earlier && dice.chance(70) ? earlier : site.read(own, dtype ?? dice.pick([...exactUpTo.keys()]));
         const isLeaf = budget === 0 || counts.length > 3 || (names + inputs.length > 0 && dice.chance(25));
         if (!isLeaf) budget--;
-        const made = isLeaf ? leaf() : dice.pick([...waysToGrow(inBlocks), ...waysToSteer])(site, own);
+        const made = isLeaf ? leaf() : dice.pick([...waysToGrow(inBlocks), ...waysToSteer, rarely, rarely])(site, own);
         return dtype ? converted(dtype, made) : made;
       },
     };

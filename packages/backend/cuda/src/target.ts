@@ -33,6 +33,7 @@ function describe(name: string): Target {
       warpsPerBlock: 32,
       blocksPerSm,
     },
+    assembly: "ptx",
     mmaInstructions: [
       ...(has("wgmma") ? factors.map(wgmma) : []),
       ...(has("mma.sync") ? factors.map(mmaSync) : turingMmas),

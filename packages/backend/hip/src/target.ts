@@ -27,6 +27,7 @@ function describe(architecture: Architecture, name: string): Target {
       warpsPerBlock: mostThreads / waveSize,
       blocksPerSm: architecture.barriers,
     },
+    assembly: "amdgcn",
     mmaInstructions: mmaInstructionsOf(architecture),
     matrixMoves: [],
     selections: selectionsFor(architecture),

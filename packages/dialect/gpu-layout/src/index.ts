@@ -1,16 +1,16 @@
 export { backwardSlice, controlAround } from "./analysis/dependence.ts";
 export { planSharedMemory } from "./analysis/shared-memory.ts";
 export { floatFunctions } from "./codegen/arithmetic.ts";
+export { blameAssembly } from "./codegen/assembly.ts";
 export { emitSource, type SourceLanguage } from "./codegen/emit.ts";
 export * from "./codegen/host-program.ts";
 export * from "./codegen/launch-plan.ts";
 export { pairedArithmetic } from "./codegen/packed.ts";
 export { bytePairs, f8Pairs, type Prelude } from "./codegen/prelude.ts";
 export * from "./codegen/spelling.ts";
-export { cppType, textOf, type Writer } from "./codegen/writer.ts";
+export { cppType, quoted, textOf, type Writer } from "./codegen/writer.ts";
 export { exportKernel } from "./export/export.ts";
 export type { HostApi } from "./export/host-api.ts";
-export { quoted } from "./export/launches.ts";
 export { exportToPytorch } from "./export/pytorch.ts";
 export { type Generate, generatorFor } from "./generate.ts";
 export * as block from "./ir/block/index.ts";

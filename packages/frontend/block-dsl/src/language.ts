@@ -38,10 +38,13 @@ import {
   kernelAdvice,
   kernelMaker,
   type Operand,
+  overBatch,
   type ProductOptions,
   pipelined,
   productOperands,
+  type ScaledProductOptions,
   type Shape,
+  scaledProduct,
   scatter,
   Tile,
   Traced,
@@ -110,7 +113,11 @@ export const B = vocabulary({
   range: pipelined,
   store: scatter,
   load,
-  dot,
+  /** A factor may have a leading batch axis. */
+  dot: (a: Traced, b: Traced, options?: ProductOptions): Tile => overBatch(dot)(a, b, options),
+  /** `B.dot`, of factors that have a scale for each few terms. */
+  scaledDot: (a: Traced, b: Traced, options: ScaledProductOptions): Tile =>
+    scaledProduct(a, b, options, dot, "B.scaledDot"),
   variable: blockVariable,
 
   ...{ role, shared, barriers, awaitDots },

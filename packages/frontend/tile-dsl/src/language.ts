@@ -1,6 +1,6 @@
 import { type KernelMaker, kernelAdvice, kernelMaker, pipelined, variable, vocabulary } from "@frontend/tracer";
 import { copy, shared } from "./buffers.ts";
-import { gemm } from "./gemm.ts";
+import { gemm, scaledGemm } from "./gemm.ts";
 import { lowerToBlockLevel } from "./lower.ts";
 import { parallel } from "./parallel.ts";
 
@@ -11,4 +11,4 @@ export const kernel: KernelMaker = kernelMaker(lowerToBlockLevel, kernelAdvice("
 export const libraryKernel: KernelMaker = kernelMaker(lowerToBlockLevel);
 
 /** The words of the tile language. */
-export const T = vocabulary({ shared, fragment: variable, copy, gemm, pipelined, parallel });
+export const T = vocabulary({ shared, fragment: variable, copy, gemm, scaledGemm, pipelined, parallel });

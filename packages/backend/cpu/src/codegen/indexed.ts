@@ -88,6 +88,9 @@ export function emitAtomic(context: Context, op: block.AtomicOp): void {
         if (kind === "compare_exchange") return `${held} == ${wanted} ? ${value} : ${held}`;
         return rounded(applied(updates[kind], memory.dtype, [held, value]), memory.dtype);
       };
+      // No other thread has this shared buffer.
+      if (op.base.type instanceof block.SharedType)
+        return each(length, `{ ${old} = ${pointer}[at * ${step}]; ${pointer}[at * ${step}] = ${next(old)}; }`);
       return each(length, `${old} = ${update(memory, `${pointer}[at * ${step}]`, next, order === "relaxed")};`);
     },
     idle: ({ position, length }) => each(length, `(&${cellOf(olds, position)})[at] = 0;`),

@@ -59,6 +59,7 @@ export function countPoints(grid: block.GridOp): Value {
 
 export const processorPasses: readonly Pass<Variant, block.ProgramOp>[] = [
   { name: "specialise", run: assumeVariant },
+  { name: "take-meanings", run: block.takeMeanings },
   recordPrints,
   simplify,
   closeInductions,

@@ -1,6 +1,6 @@
 /** Scatters, atomics and loads through pointers, an element at a time in row-major order. */
 import { convertScalar, formatOf, type Operation, type OpOf, Refusal, type Scalar } from "@core/ir";
-import { footprint, hostElements, type Tensor } from "@core/runtime";
+import { footprint, hostElements, rowMajorStrides, type Tensor } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import type { Script } from "./script.ts";
 
@@ -11,7 +11,7 @@ function refuseOutside({ location }: Operation): never {
 }
 
 function byCoordinates(
-  { offset, shape, strides }: Tensor,
+  { offset, shape, strides }: Pick<Tensor, "offset" | "shape" | "strides">,
   coordinates: readonly Elements[],
   at: number,
   op: Operation,
@@ -50,21 +50,25 @@ export function emitScatter(script: Script, op: block.AtomicOp | OpOf<typeof blo
   const { base, mask, value, indices, flat } = op;
   const { element } = block.memoryType(base);
   const update = block.atomicUpdate(op.is(block.Atomic) ? op.kind : "exchange", value);
-  const [format, zero] = [formatOf(element), convertScalar(0, element)];
+  // A shared buffer is an array of values, and a tensor holds their bits.
+  const shape = base.type instanceof block.SharedType ? base.type.shape : undefined;
+  const [format, zero] = [shape ? undefined : formatOf(element), convertScalar(0, element)];
 
   function run(
-    tensor: Tensor,
+    memory: Tensor | Elements,
     active: Elements,
     values: Elements,
     coordinates: Elements[],
     old?: Elements,
     expected?: Elements,
   ): void {
-    const [cells, pointed] = [hostElements(tensor) as Elements, byOffset(tensor, op)];
+    const cells = (shape ? memory : hostElements(memory as Tensor)) as Elements;
+    const tensor = shape ? { offset: 0, shape, strides: rowMajorStrides(shape) } : (memory as Tensor);
+    const pointed = flat ? byOffset(memory as Tensor, op) : undefined;
     for (let at = 0; at < active.length; at++) {
       if (old) old[at] = zero;
       if (!active[at]) continue;
-      const offset = flat ? pointed(coordinates[0][at]) : byCoordinates(tensor, coordinates, at, op);
+      const offset = pointed ? pointed(coordinates[0][at]) : byCoordinates(tensor, coordinates, at, op);
       const held = format ? format.decode(Number(cells[offset])) : cells[offset];
       const next = update(held, values[at], expected?.[at]);
       cells[offset] = format ? format.encode(Number(next)) : next;

@@ -8,7 +8,7 @@ import {
   plannedReport,
   type Variant,
 } from "@core/runtime";
-import { type block, launchesOf, lower, planLaunches, type Target } from "@dialect/gpu-layout";
+import { block, launchesOf, lower, planLaunches, type Target } from "@dialect/gpu-layout";
 import type { InstructionSet } from "./instruction-set.ts";
 import { SimulatedKernel, type SimulatorOptions } from "./kernel.ts";
 import { poison } from "./memory.ts";
@@ -38,6 +38,7 @@ export class SimulatorDevice extends HostDevice {
 
   /** Takes a program that is at the thread level already. */
   loadLowered(program: block.ProgramOp): Executable {
+    block.takeMeanings(program);
     const plan = planLaunches(program, this.target.waveSize);
     const kernels = launchesOf(program).map((launch) => new SimulatedKernel(launch, this.target, this.instructionSet));
     const journal = plan.journal && new Journal(plan.journal, this);

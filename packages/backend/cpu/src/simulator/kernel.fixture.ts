@@ -30,6 +30,7 @@ export const plainTarget = (waveSize: number): Target => ({
   largestCluster: 1,
   hasAsyncTensorCores: false,
   hasCopyEngine: false,
+  assembly: "ptx",
   mmaInstructions: [],
   matrixMoves: [],
 });

@@ -1,7 +1,7 @@
 import { Refusal } from "@core/ir";
 import type { CompiledBinary, CompileRequest, GeneratedProgram } from "@core/runtime";
-import { compiledAs } from "../architectures.ts";
-import { quoted } from "@dialect/gpu-layout";
+import { compiledAs, isPortable } from "../architectures.ts";
+import { blameAssembly, quoted } from "@dialect/gpu-layout";
 import { hasNvrtcOf, nvrtc, whyNoNvrtc } from "./libraries.ts";
 import { type KernelResources, parsePtxasLog } from "./ptxas-log.ts";
 
@@ -66,7 +66,20 @@ function inputsFor(generated: Source, arch: string): Parameters<typeof compileCu
     : [generated.source, arch, options];
 }
 
-export const compileGenerated = (generated: Source, arch: string): CompiledCuda =>
-  compileCuda(...inputsFor(generated, arch));
+const blamed = (error: unknown, generated: Source, arch: string): unknown =>
+  blameAssembly(error, generated, (changed) => compileCuda(changed.source, arch, optionsFor(changed)));
+
+export function compileGenerated(generated: Source, arch: string): CompiledCuda {
+  try {
+    return compileCuda(...inputsFor(generated, arch));
+  } catch (error) {
+    throw blamed(error, generated, arch);
+  }
+}
+
 export const compileGeneratedAsync = (generated: Source, arch: string): Promise<CompiledCuda> =>
-  compileCudaAsync(...inputsFor(generated, arch));
+  compileCudaAsync(...inputsFor(generated, arch)).catch((error) => Promise.reject(blamed(error, generated, arch)));
+
+/** What the driver loads. */
+export const binaryOf = ({ ptx, cubin }: CompiledCuda, targetName: string): Uint8Array =>
+  isPortable(targetName) ? Buffer.from(`${ptx}\0`) : cubin;

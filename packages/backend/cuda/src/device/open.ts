@@ -13,13 +13,13 @@ import { cudaTargetNames, isPortable, targetsForCard } from "../architectures.ts
 import { generateCuda } from "../generate.ts";
 import { cudaTarget } from "../target.ts";
 import { openDriver, whyNoNvrtc, whyNvrtcIsTooNew } from "./libraries.ts";
-import { type CompiledCuda, compileGenerated, compileGeneratedAsync } from "./nvrtc.ts";
+import { binaryOf, type CompiledCuda, compileGenerated, compileGeneratedAsync } from "./nvrtc.ts";
 import { reportOf } from "./report.ts";
 
 export type CudaDevice = CardDevice<Target>;
 
 const builtFrom = (generated: GeneratedProgram, target: Target, compiled: CompiledCuda) => ({
-  binary: isPortable(target.name) ? Buffer.from(`${compiled.ptx}\0`) : compiled.cubin,
+  binary: binaryOf(compiled, target.name),
   report: reportOf(generated, target, compiled),
 });
 

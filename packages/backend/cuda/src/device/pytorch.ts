@@ -1,7 +1,7 @@
 import { type block, emitSource, exportToPytorch, type Target, textOf } from "@dialect/gpu-layout";
 import { cudaLanguage } from "../source/language.ts";
 import { pythonDriver } from "../source/python-driver.ts";
-import { compileGenerated } from "./nvrtc.ts";
+import { binaryOf, compileGenerated } from "./nvrtc.ts";
 
 /** A block program as a module for PyTorch. */
 export const exportCudaToPytorch = (program: block.ProgramOp, target: Target): string =>
@@ -14,6 +14,6 @@ export const exportCudaToPytorch = (program: block.ProgramOp, target: Target): s
         origins: lines.map(({ origin }) => origin),
         fastMath: lowered.options?.fastMath,
       };
-      return compileGenerated(generated, target.name).cubin;
+      return binaryOf(compileGenerated(generated, target.name), target.name);
     },
   });

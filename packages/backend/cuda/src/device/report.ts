@@ -1,16 +1,12 @@
 import { type GeneratedProgram, type KernelPlan, type KernelReport, plannedReport, type Report } from "@core/runtime";
 import type { Target } from "@dialect/gpu-layout";
 import { whyNoNvrtc } from "./libraries.ts";
-import { type CompiledCuda, compileCuda, optionsFor } from "./nvrtc.ts";
+import { type CompiledCuda, compileGenerated } from "./nvrtc.ts";
 import { blocksPerSm } from "./occupancy.ts";
 
 /** Compiles a program and says what it costs. It needs no GPU; with no NVRTC, that compiler's figures are null. */
 export function reportFor(generated: GeneratedProgram, target: Target): Report {
-  return reportOf(
-    generated,
-    target,
-    whyNoNvrtc(target.name) ? undefined : compileCuda(generated.source, target.name, optionsFor(generated)),
-  );
+  return reportOf(generated, target, whyNoNvrtc(target.name) ? undefined : compileGenerated(generated, target.name));
 }
 
 export function reportOf({ plan }: GeneratedProgram, target: Target, compiled: CompiledCuda | undefined): Report {

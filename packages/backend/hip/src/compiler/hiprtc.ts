@@ -8,7 +8,7 @@ import {
   required,
   VendorCompiler,
 } from "@core/runtime";
-import { architectureOf } from "@dialect/gpu-layout";
+import { architectureOf, blameAssembly } from "@dialect/gpu-layout";
 import { loadAddon } from "@native/addon";
 import { architectures } from "../hardware/architecture.ts";
 import { type KernelResources, resourcesIn } from "./code-object.ts";
@@ -74,10 +74,22 @@ const describe = ({ binary, log }: CompiledBinary): CompiledHip => ({
   kernels: resourcesIn(binary),
 });
 
+const blamed = (error: unknown, generated: Source, arch: string): unknown =>
+  blameAssembly(error, generated, (changed) => hiprtc.compile(request(changed, arch)));
+
 /** Compiles HIP C++ that needs no header, for an architecture such as `gfx942`, through the disk cache. It needs no GPU. */
-export const compileHip = (generated: Source, arch: string): CompiledHip =>
-  describe(hiprtc.compile(request(generated, arch)));
+export function compileHip(generated: Source, arch: string): CompiledHip {
+  try {
+    return describe(hiprtc.compile(request(generated, arch)));
+  } catch (error) {
+    throw blamed(error, generated, arch);
+  }
+}
 
 /** The same, off the JavaScript thread. */
 export const compileHipAsync = async (generated: Source, arch: string): Promise<CompiledHip> =>
-  describe(await hiprtc.compileAsync(request(generated, arch)));
+  describe(
+    await hiprtc
+      .compileAsync(request(generated, arch))
+      .catch((error) => Promise.reject(blamed(error, generated, arch))),
+  );

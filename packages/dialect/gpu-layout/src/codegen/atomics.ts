@@ -51,9 +51,11 @@ function bodyFor(kind: AtomicKind, dtype: DType): string {
 export const atomicSpelling: Spelling = spelling(Atomic, (op, writer, define) => {
   const { tensor, offset, mask, value, expected, kind, order, scope, result } = op;
   const dtype = elementOf(value.type);
+  const at = tensor
+    ? `${writer.of(tensor)} + ${writer.operand(offset)}`
+    : `(${scalarType(dtype)}*)(shared_memory + ${writer.operand(offset)})`;
   if (lengthOf(value.type) > 1) {
     // A target that has such sums defines this.
-    const at = `${writer.of(tensor)} + ${writer.operand(offset)}`;
     writer.line(`atomic_sum_${dtype.name}(${at}, ${writer.of(value)}, ${writer.of(mask)});`);
     return;
   }
@@ -63,7 +65,7 @@ export const atomicSpelling: Spelling = spelling(Atomic, (op, writer, define) =>
     `INLINE ${type} ${name}(${type}* at, ${expected ? `${type} expected, ` : ""}${type} value) {\n  ${bodyFor(kind, dtype)}\n}`,
   );
   const operands = [expected, value].flatMap((operand) => (operand ? [writer.element(operand, 0)] : []));
-  const call = `${name}(${writer.of(tensor)} + ${writer.operand(offset)}, ${operands.join(", ")})`;
+  const call = `${name}(${at}, ${operands.join(", ")})`;
   const fence = `__threadfence${scope === "block" ? "_block" : ""}();`;
   const old = result.users.size > 0 ? writer.variable(result, filled(0, result.type)) : undefined;
   writer.block(`if (${writer.of(mask)})`, () => {

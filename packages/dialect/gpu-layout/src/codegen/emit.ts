@@ -33,6 +33,7 @@ import {
 import { symbolic } from "../ir/thread/symbols.ts";
 import { range } from "../layout/extent.ts";
 import { floatFunctionNames, writeArithmetic } from "./arithmetic.ts";
+import { assemblySpelling } from "./assembly.ts";
 import { atomicFunctions, atomicSpelling } from "./atomics.ts";
 import { parametersOf } from "./launch-plan.ts";
 import { commonPrelude, cppKeywords, definitionsFor, identifiersIn, type Prelude } from "./prelude.ts";
@@ -116,6 +117,7 @@ const commonSpellings: readonly Spelling[] = [
   spelling(arith.Splat, () => {}),
   pickSpelling,
   atomicSpelling,
+  assemblySpelling,
   call(HoldsInfinity, "holds_infinity"),
   spelling(LoadGlobal, (op, writer) => writeLoad(writer, op, `${writer.of(op.tensor)} + ${writer.operand(op.offset)}`)),
   spelling(StoreGlobal, (op, writer) =>
@@ -185,7 +187,7 @@ class KernelPrinter {
     this.#lastLine = line;
     if (op.is(flow.For)) this.#loop(op);
     else if (op.is(flow.If)) this.#branch(op);
-    else if (op.definition.elementwise) writeArithmetic(op, writer, this.#facts);
+    else if (op.definition.elementwise && !this.#spellings.has(op.definition)) writeArithmetic(op, writer, this.#facts);
     else {
       const known = this.#spellings.get(op.definition);
       if (!known) throw new Error(`${op.name} has no spelling in source`);

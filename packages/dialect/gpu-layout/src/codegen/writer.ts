@@ -68,6 +68,12 @@ export function literal(value: Scalar, dtype: DType): string {
   return `${value > 2 ** 32 ? bits : value}${suffix}`;
 }
 
+/** Any text as a C string. An octal escape has three digits, so it takes no character after it. */
+export const quoted = (text: string): string =>
+  `"${Buffer.from(text)
+    .toString("latin1")
+    .replace(/[^ -~]|["\\?]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, "0")}`)}"`;
+
 /** What a value of `type` with `scalar` in every element is initialised by. */
 export function filled(scalar: Scalar, type: Type): string {
   const element = elementOf(type);

@@ -4,7 +4,7 @@ import { sizeLimit } from "@core/runtime";
 import { floatFunctionNames } from "../codegen/arithmetic.ts";
 import { emitSource, type SourceLanguage } from "../codegen/emit.ts";
 import { cppKeywords, definitionsFor } from "../codegen/prelude.ts";
-import { textOf, Writer } from "../codegen/writer.ts";
+import { quoted, textOf, Writer } from "../codegen/writer.ts";
 import { describeTensor, type ProgramOp } from "../ir/block/program.ts";
 import type { Target } from "../target/target.ts";
 import { type HostApi, hostPrelude } from "./host-api.ts";
@@ -16,7 +16,6 @@ import {
   isScratch,
   passedTo,
   productOf,
-  quoted,
   tensorsOf,
   writeLaunches,
 } from "./launches.ts";

@@ -2,17 +2,11 @@
 import { arith, IntegerFacts, type Operation, type OpOf, type Value } from "@core/ir";
 import { writeArithmetic } from "../codegen/arithmetic.ts";
 import { parametersOf } from "../codegen/launch-plan.ts";
-import { scalarType, type Writer } from "../codegen/writer.ts";
+import { quoted, scalarType, type Writer } from "../codegen/writer.ts";
 import { describeTensor, type ProgramOp, Require, Stride } from "../ir/block/program.ts";
 import { TensorType } from "../ir/block/types.ts";
 import { launchesOf } from "../ir/kernels.ts";
 import { Descriptor } from "../ir/thread/ops.ts";
-
-/** Any text as a C string. An octal escape has three digits, so it takes no character after it. */
-export const quoted = (text: string): string =>
-  `"${Buffer.from(text)
-    .toString("latin1")
-    .replace(/[^ -~]|["\\?]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, "0")}`)}"`;
 
 export const extentsOf = (tensor: Value, writer: Writer): string[] =>
   describeTensor(tensor).sizes.map((size) => (typeof size === "number" ? `${size}ll` : writer.of(size)));

@@ -12,6 +12,7 @@ import type { Variant } from "@core/runtime";
 import { Program, type ProgramOp } from "../ir/block/program.ts";
 import type { ProgramPass } from "../target/compilation.ts";
 import type { Target } from "../target/target.ts";
+import { chooseAssembly } from "./canonicalise/choose-assembly.ts";
 import { closeInductions } from "./canonicalise/close-inductions.ts";
 import { feedProducts } from "./canonicalise/feed-products.ts";
 import { flattenIndices } from "./canonicalise/flatten-indices.ts";
@@ -75,6 +76,7 @@ const levels = {
     stage(canonical, [
       specialise,
       recordMessages,
+      chooseAssembly,
       promote,
       simplify,
       closeInductions,

@@ -2,6 +2,7 @@
 
 import type { Builder, DType, OpOf, Pattern, Value } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
+import type { AssemblyLanguage } from "../ir/block/assembly.ts";
 import type { Eviction } from "../ir/block/program.ts";
 import type { StartDot } from "../ir/schedule/ops.ts";
 import type { Banks, MatrixMove } from "../layout/hardware.ts";
@@ -16,6 +17,7 @@ export interface Target extends TargetInfo {
     readonly warpsPerBlock: number;
     readonly blocksPerSm: number;
   };
+  readonly assembly: AssemblyLanguage;
   /** The fastest first. */
   readonly mmaInstructions: readonly MmaInstruction[];
   readonly matrixMoves: readonly MatrixMove[];

@@ -4,9 +4,10 @@ import { accumulatorFor } from "@dialect/gpu-layout/block";
 import * as z from "zod";
 import { termOf } from "../values/arithmetic.ts";
 import { conform } from "../values/elementwise.ts";
+import { iota } from "../values/iota.ts";
 import { checkOptions, option } from "../values/options.ts";
 import { promote } from "../values/promotion.ts";
-import { type Operand, Traced } from "../values/traced.ts";
+import { type Operand, type Tile, Traced } from "../values/traced.ts";
 
 export interface ProductOptions {
   /** What the product is added to. It is broadcast to the product's shape. */
@@ -68,3 +69,25 @@ export function productOperands(
   const addend = add === undefined ? undefined : conform(termOf(add), dtype, [a.shape[0], b.shape[1]]);
   return { ...factors, dtype, addend, split, precision };
 }
+
+/** Extends a product of matrices to factors with a leading batch axis, which one of them may lack, or have with extent 1. */
+export const overBatch =
+  (multiply: (a: Traced, b: Traced, options: ProductOptions) => Tile) =>
+  (a: Traced, b: Traced, options: ProductOptions = {}): Tile => {
+    const batched = [a, b].filter((factor) => factor instanceof Traced && factor.shape.length === 3);
+    if (batched.length === 0) return multiply(a, b, options);
+    const count = Math.max(...batched.map(({ shape }) => shape[0]));
+    const given = checkOptions(productOptions, options, "a product");
+    const member = <Given extends Operand | undefined>(operand: Given, at: number): Given | Traced => {
+      if (!(operand instanceof Traced && operand.shape.length === 3)) return operand;
+      if (operand.shape[0] !== count && operand.shape[0] !== 1)
+        refuse(`${operand} is no batch of ${count} matrices, nor of 1`);
+      return operand.at(at % operand.shape[0]);
+    };
+    const products = Array.from({ length: count }, (_, at) =>
+      multiply(member(a, at), member(b, at), { ...given, add: member(given.add, at) })
+        .expand(0)
+        .load(),
+    );
+    return products.reduce((stack, next, at) => iota([count, 1, 1], 0).eq(at).select(next, stack));
+  };

@@ -1,9 +1,8 @@
 /** Operations that put a tile's elements in another order. */
-import { bool, checkAxis, type DType, f16, i16, i32, i64, integerLimits, isCoded, isFloat, refuse } from "@core/ir";
-import { isPowerOfTwo, product } from "@dialect/gpu-layout";
+import { checkAxis, refuse } from "@core/ir";
+import { product } from "@dialect/gpu-layout";
 import { readStored } from "../values/elements.ts";
 import { iota } from "../values/iota.ts";
-import { checkOptions, option, optionsOf } from "../values/options.ts";
 import { reshaped } from "../values/reshape.ts";
 import { checkShape, formatShape, type Shape } from "../values/shapes.ts";
 import { checkTraced, Tile, type Traced } from "../values/traced.ts";
@@ -41,50 +40,4 @@ export function gather(source: Traced, positions: Traced, axis: number): Tile {
   if (shape.length !== source.shape.length)
     refuse(`the positions must have as many axes as ${source}, and are ${positions}`);
   return source.at(...shape.map((_, other) => (other === along ? positions : iota(shape, other)))).load();
-}
-
-const signedOfWidth: Readonly<Record<number, DType>> = { 16: i16, 32: i32, 64: i64 };
-
-/** Flips a negative float's other bits, after which floats order as integers do. Doing it twice undoes it. */
-const flipNegatives = (bits: Tile): Tile => bits.lt(0).select(bits.xor(integerLimits(bits.dtype)[1]), bits);
-
-const sortOptions = optionsOf({ descending: option.flag });
-
-/** Sorts along the last axis, whose extent is a power of two. -0 comes before 0, and NaN after every number. */
-export function sort(source: Traced, options: { readonly descending?: boolean } = {}): Tile {
-  checkTraced(source);
-  const { descending } = checkOptions(sortOptions, options, "T.sort");
-  const { shape, dtype } = source;
-  const length = shape.at(-1) ?? 0;
-  if (length < 1 || !isPowerOfTwo(product(shape)) || dtype === bool) {
-    refuse(
-      `T.sort takes numbers in a tile whose extents are powers of two, not ${source}`,
-      "load it with a fill of Infinity to pad it",
-    );
-  }
-  if (isCoded(dtype)) return sort(new Tile(source.toValue()), options).to(dtype);
-  // Some 8-bit floats have a NaN where -0 would be, and f16 holds every value of them all.
-  if (isFloat(dtype) && dtype.bits === 8) return sort(source.to(f16), options).to(dtype);
-  const values = new Tile(source.toValue());
-  const asBits = (x: Tile): Tile => x.bitcast(signedOfWidth[dtype.bits]);
-  // A NaN may have its sign set, so each is replaced by the one whose bits are greatest.
-  let keys = isFloat(dtype)
-    ? values.ne(values).select(integerLimits(signedOfWidth[dtype.bits])[1], flipNegatives(asBits(values)))
-    : values;
-  // A bitonic network: runs of `run` rise and fall in turn, and are merged by comparing across ever smaller gaps.
-  for (let run = 2; run <= length; run *= 2) {
-    for (let gap = run / 2; gap >= 1; gap /= 2) {
-      const paired = [product(shape) / (2 * gap), 2, gap];
-      const pairs = reshape(keys, paired);
-      const falls = iota(paired, 0)
-        .mul(2 * gap)
-        .rem(length)
-        .div(run)
-        .rem(2)
-        .eq(descending ? 0 : 1);
-      keys = iota(paired, 1).eq(1).xor(falls).select(pairs.max(1), pairs.min(1));
-    }
-  }
-  const sorted = reshape(keys, shape);
-  return isFloat(dtype) ? flipNegatives(sorted).bitcast(dtype) : sorted;
 }

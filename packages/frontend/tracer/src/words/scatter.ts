@@ -1,4 +1,4 @@
-/** Writes to a tensor that may meet in one element: scatters and atomics. */
+/** Writes to memory that may meet in one element: scatters and atomics. */
 import { arithmetic, type DType, f32, isFloat, refuse, type Value } from "@core/ir";
 import {
   Atomic,
@@ -16,7 +16,7 @@ import { termOf } from "../values/arithmetic.ts";
 import { converted, refuseSplitByte } from "../values/elements.ts";
 import { checkPredicate, conform } from "../values/elementwise.ts";
 import { checkOptions, option } from "../values/options.ts";
-import { shapeOfPlacement } from "../values/placement.ts";
+import { isInMemory, shapeOfPlacement } from "../values/placement.ts";
 import { broadcast, rearrange, shapeOf } from "../values/shapes.ts";
 import { here } from "../values/trace.ts";
 import { type Operand, Tile, View } from "../values/traced.ts";
@@ -59,8 +59,8 @@ type Destination = View | Addressing;
 
 function addressesIn(target: View, onlyWhere: Operand | undefined): Addresses {
   const placement = target instanceof View ? target.toPlacement() : undefined;
-  if (!(placement?.base.type instanceof TensorType))
-    return refuse("this writes to a view of a tensor, or through a pointer");
+  if (!placement || !isInMemory(placement.base))
+    return refuse("this writes to a view of a tensor or a shared buffer, or through a pointer");
   const own = shapeOfPlacement(placement);
   const shape = own.length > 0 ? own : [1];
   const { indices, mask } = coordinatesOf(placement, shape);
@@ -81,7 +81,7 @@ function operandsFor(
 ): Addresses & { value: Value } {
   if (target?.dtype?.bits < 8) refuseSplitByte(target.dtype);
   const addresses = target instanceof Addressing ? target.addresses(onlyWhere) : addressesIn(target, onlyWhere);
-  checkNotInput(addresses.base);
+  if (addresses.base.type instanceof TensorType) checkNotInput(addresses.base);
   return { ...addresses, value: converted(termOf(value), target.dtype, shapeOf(addresses.mask)) };
 }
 

@@ -12,12 +12,15 @@ import { checkDType } from "../values/promotion.ts";
 import { checkShape, type Shape } from "../values/shapes.ts";
 import { currentTrace } from "../values/trace.ts";
 import { type Operand, Tile } from "../values/traced.ts";
+import { assembly } from "./assembly.ts";
 import { argmax, argmin, cumsum, reduce, scan } from "./combining.ts";
 import { branch, grid, requirement, serial, whileLoop } from "./control.ts";
 import { assert, print } from "./messages.ts";
 import { normal, randomBits, uniform } from "./random.ts";
-import { gather, join, reshape, sort, split } from "./reordering.ts";
+import { gather, join, reshape, split } from "./reordering.ts";
 import { accumulate, atomics, scatter } from "./scatter.ts";
+import { histogram, topK } from "./selection.ts";
+import { sort } from "./sorting.ts";
 import { convertLayout } from "./stated-layout.ts";
 
 const sharedWords = {
@@ -31,7 +34,9 @@ const sharedWords = {
   iota,
   ...{ reduce, scan, cumsum, argmax, argmin },
   ...{ reshape, join, split, gather, sort, convertLayout },
+  ...{ topK, histogram },
   ...{ scatter, accumulate },
+  asm: assembly,
   ...{ randomBits, uniform, normal },
 
   /** A scalar of a stated type. */

@@ -1,4 +1,5 @@
 import { arith, type Dialect, flow, parse, Refusal } from "@core/ir";
+import { Assembly } from "./assembly.ts";
 import { Fold, Scan } from "./combining.ts";
 import { limitKeeper } from "./limits.ts";
 import { Allocate, Copy, Gather, Load, Store, Window } from "./memory.ts";
@@ -10,6 +11,7 @@ import { Broadcast, ConvertLayout, Dot, Iota, Item, Permute, Reduce, Reshape, Sl
 import { blockTerms } from "./types.ts";
 import { Unfold } from "./unfold.ts";
 
+export * from "./assembly.ts";
 export * from "./combining.ts";
 export { limitKeeper } from "./limits.ts";
 export * from "./memory.ts";
@@ -29,7 +31,7 @@ export const blockDialect: Dialect = {
     ...[Role, Barriers, BarrierAt, Arrive, WaitForPhase, AwaitProducts],
     ...[Program, Require, Stride, Grid, Print, Assert, Check],
     ...[Allocate, Unfold, Window, Load, Store, Copy, Gather, Scatter, Atomic],
-    ...[Iota, Broadcast, Permute, Reshape, Slice, Item, Reduce, Fold, Scan, Dot, ConvertLayout],
+    ...[Iota, Broadcast, Permute, Reshape, Slice, Item, Reduce, Fold, Scan, Dot, ConvertLayout, Assembly],
   ],
   terms: { ...blockTerms, ...barrierTerms },
 };

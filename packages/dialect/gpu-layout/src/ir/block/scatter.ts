@@ -33,15 +33,15 @@ function checkScattering({ base, mask, value, indices, flat }: Scattering): stri
   const isLikeMask = (tile: Value): boolean => tileType(tile).withElement(bool).equals(tileType(mask));
   const areIndices =
     indices.length === rank && indices.every((tile) => isLikeMask(tile) && isInteger(tileType(tile).element));
-  if (!(base.type instanceof TensorType) || describeTensor(base).parameter.role === "input")
-    return "it writes to a tensor that is no input";
+  if (base.type instanceof TensorType && describeTensor(base).parameter.role === "input")
+    return "it writes to a shared buffer, or a tensor that is no input";
   return (
     !(areIndices && isLikeMask(value) && tileType(value).element === element) &&
     `it takes a mask, a tile of ${element.name} and ${rank} of integers, all of one shape`
   );
 }
 
-/** Stores where `mask` is true, and there the coordinates must lie within the tensor. Of two stores to one place, either wins. */
+/** Stores where `mask` is true, and there the coordinates must lie within the base. Of two stores to one place, either wins. */
 export const Scatter = defineOp("block.scatter", {
   operands: { base: "one", mask: "one", value: "one", indices: "many" },
   attributes: indexing,

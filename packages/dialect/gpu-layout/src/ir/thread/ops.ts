@@ -211,12 +211,16 @@ export const StoreGlobal = defineOp("thread.store_global", {
   effects: ({ tensor }) => [{ kind: "write", buffer: tensor }],
 });
 
-/** `block.atomic`, for one element, or for neighbours of a sum whose result is not used. An order holds for this thread's own accesses. */
+/**
+ * `block.atomic`, for one element, or for neighbours of a sum whose result is not used. An order holds for this
+ * thread's own accesses. With no tensor, `offset` is an address in shared memory.
+ */
 export const Atomic = defineOp("thread.atomic", {
-  operands: { tensor: "one", offset: "one", mask: "one", value: "one", expected: "optional" },
+  operands: { tensor: "optional", offset: "one", mask: "one", value: "one", expected: "optional" },
   attributes: atomicAttributes,
   results: ({ value }) => [value.type],
-  verify: (op) => checkGlobal(op.tensor, op.offset) || checkAccess(op.value.type, op.mask),
+  verify: (op) =>
+    (op.tensor ? checkGlobal(op.tensor, op.offset) : checkAddress(op.offset)) || checkAccess(op.value.type, op.mask),
   effects: ({ tensor }) => [{ kind: "write", buffer: tensor }],
 });
 

@@ -20,13 +20,14 @@ import { Assert, Print } from "../../ir/block/messages.ts";
 import { requestedStages } from "../../ir/block/pipelining.ts";
 import { Arrive, Role, type TeamOp, WaitForPhase } from "../../ir/block/roles.ts";
 import { Atomic, Scatter } from "../../ir/block/scatter.ts";
-import { isTile } from "../../ir/block/types.ts";
+import { isTile, TensorType } from "../../ir/block/types.ts";
 
 /** Whether any block's assertion has failed. */
 export type Poll = (builder: Builder) => Value;
 
 /** A loop that waits for another block would never end if that one had stopped. */
-const waitsForOthers = (loop: flow.ForOp): boolean => Boolean(loop.guarded) && loop.findAll(Atomic).length > 0;
+const waitsForOthers = (loop: flow.ForOp): boolean =>
+  Boolean(loop.guarded) && loop.findAll(Atomic).some(({ base }) => base.type instanceof TensorType);
 
 /** Roles count each other's turns, so in a loop with a barrier, all that may steer it must go on. */
 function keepsStep(op: Operation): boolean {

@@ -71,7 +71,7 @@ class Parts {
         op.setOperand(side, this.#part(builder, op.operands[side], factorSplit(op, side, this.#splitOf(op.result))));
     } else if (op.is(Reduce) || op.is(Fold)) {
       this.#finishReduction(op);
-    } else if (op.is(Scatter) || op.is(Atomic)) {
+    } else if ((op.is(Scatter) || op.is(Atomic)) && !(op.base.type instanceof SharedType)) {
       this.#updateOnce(builder, op);
     }
   }

@@ -2,14 +2,15 @@
  * Decides which block of a cluster holds which part of each tile, by the same propagation that later gives the parts their
  * layouts. Elements that must change blocks go through a shared buffer. `keepParts` then leaves one block's program.
  */
-import { Builder, eliminateDeadCode, type Operation, type Value } from "@core/ir";
+import { Builder, eliminateDeadCode, type Operation, Refusal, type Value } from "@core/ir";
 import { wantsWholeRows } from "../../analysis/product-layouts.ts";
 import { Scan } from "../../ir/block/combining.ts";
 import { Load } from "../../ir/block/memory.ts";
 import type { GridOp } from "../../ir/block/program.ts";
 import { Barriers } from "../../ir/block/roles.ts";
+import { Atomic, Scatter } from "../../ir/block/scatter.ts";
 import { ConvertLayout, Dot, type DotOp, Reshape, Slice } from "../../ir/block/tiles.ts";
-import { layoutOf, tileType } from "../../ir/block/types.ts";
+import { isTile, layoutOf, SharedType, tileType } from "../../ir/block/types.ts";
 import { throughShared } from "../../ir/block/windows.ts";
 import { gridsOf, note } from "../../ir/kernels.ts";
 import { product } from "../../layout/extent.ts";
@@ -34,8 +35,12 @@ function productSplit(dot: DotOp, blocks: number, { mmaInstructions: [mma] }: Ta
 function isolate(op: Operation, from: Layout, to: Layout): void {
   const convert = (builder: Builder, source: Value, split: Layout): Value =>
     builder.value(ConvertLayout, { source }, tileType(source).withLayout(split));
-  op.setOperands(op.operands.map((operand) => convert(Builder.before(op), operand, from)));
-  for (const result of op.results) {
+  op.setOperands(
+    op.operands.map((operand) => (isTile(operand) ? convert(Builder.before(op), operand, from) : operand)),
+  );
+  for (const result of op.results.filter(({ users }) => users.size === 0))
+    result.type = tileType(result).withLayout(to);
+  for (const result of op.results.filter(({ users }) => users.size > 0)) {
     const converted = convert(Builder.after(op), result, layoutOf(result));
     result.replaceUsesWith(converted, (user) => user !== converted.producer);
     result.type = tileType(result).withLayout(to);
@@ -55,6 +60,21 @@ function keepAxesWhole(op: Operation): void {
     kept,
     kept.mapBases(to.shape, (basis) => to.shape.map((_, axis) => basis[axis] ?? 0)),
   );
+}
+
+/** Each block has its own copy of a buffer that indices name, and so makes every update. */
+function updateEveryCopy(op: Operation): void {
+  if (!(op.is(Scatter) || op.is(Atomic)) || !(op.base.type instanceof SharedType)) return;
+  if (op.results.some(({ users }) => users.size > 0))
+    throw new Refusal(
+      "in a cluster, an atomic on a shared buffer cannot give its old values, which would differ from block to block",
+      {
+        location: op.location,
+        notes: ["leave out the cluster, or keep the counters in a T.scratch tensor"],
+      },
+    );
+  const whole = keepingCuts(layoutOf(op.mask), () => false);
+  isolate(op, whole, whole);
 }
 
 function exchange(conversion: Operation): void {
@@ -95,6 +115,7 @@ function splitGrid(grid: GridOp, blocks: number, target: Target): void {
   propagation.spread();
   propagation.finish();
   for (const op of grid.nested) keepAxesWhole(op);
+  for (const op of grid.nested) updateEveryCopy(op);
   for (const conversion of grid.findAll(ConvertLayout)) exchange(conversion);
   keepParts(grid, blocks);
   for (const [value, layout] of stated) value.type = tileType(value).withLayout(layout);

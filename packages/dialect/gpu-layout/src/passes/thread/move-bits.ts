@@ -10,6 +10,7 @@ import {
   type Scalar,
   type Value,
 } from "@core/ir";
+import { Assembly } from "../../ir/block/assembly.ts";
 import type { ProgramOp } from "../../ir/block/program.ts";
 import { lengthOf, Pick, VectorType } from "../../ir/thread/ops.ts";
 import { range } from "../../layout/extent.ts";
@@ -20,7 +21,7 @@ const farthest = 6;
 function knownElements(value: Value, depth = 0): Scalar[] | undefined {
   const [constant, op] = [constantOf(value), value.producer];
   if (constant !== undefined) return Array(lengthOf(value.type)).fill(constant);
-  if (!op || depth === farthest || !(op.is(Pick) || op.definition.elementwise)) return undefined;
+  if (!op || depth === farthest || !(op.is(Pick) || (op.definition.elementwise && !op.is(Assembly)))) return undefined;
   const operands: Scalar[][] = [];
   for (const operand of op.operands) {
     const known = knownElements(operand, depth + 1);

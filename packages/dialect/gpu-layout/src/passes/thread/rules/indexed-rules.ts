@@ -93,12 +93,16 @@ export const indexedRules: readonly Rule[] = [
   rule(Scatter, (op, builder, context) => {
     const stored = recast(builder, context.get(op.value), storedAs(memoryType(op.base).element));
     for (const { offset, mask, registers } of accessesOf(op, builder, context)) {
-      builder.create(thread.StoreGlobal, { tensor: op.base, offset, mask, value: pick(builder, [stored], registers) });
+      const value = pick(builder, [stored], registers);
+      if (op.base.type instanceof TensorType)
+        builder.create(thread.StoreGlobal, { tensor: op.base, offset, mask, value });
+      else builder.create(thread.StoreShared, { address: offset, mask, value });
     }
   }),
 
   rule(Atomic, (op, builder, context) => {
-    const { base: tensor, kind, order, scope } = op;
+    const { base, kind, order, scope } = op;
+    const tensor = base.type instanceof TensorType ? base : undefined;
     const found = accessesOf(op, builder, context).map(({ offset, mask, registers }) => {
       const value = pickRun(builder, context.get(op.value), registers);
       const expected = op.expected && pickRun(builder, context.get(op.expected), registers);

@@ -1,0 +1,116 @@
+/** Products with block scales, and over a batch axis. */
+import { bf16, type DType, f4e2m1, f8e4m3, f8e8m0, f16, f32, kernel, T } from "tilewright";
+import { assertValues, type Case, sumOver, tensorOf } from "./case.ts";
+
+/** The OCP's Microscaling Formats, "FP4": every value of e2m1, each of which the wider types hold too. */
+const codes = [0, 0.5, 1, 1.5, 2, 3, 4, 6].flatMap((size) => [size, -size]);
+const code = (i: number, k: number): number => codes[(5 * i + k * k + (k >> 3)) % 16];
+
+interface Side {
+  readonly dtype: DType;
+  readonly scales?: DType;
+}
+
+const scaledProduct = (name: string, left: Side, right: Side, group: number): Case => ({
+  name: `a product of ${name}`,
+  run(device) {
+    const [M, N, K, bk] = [20, 70, 160, 64];
+    const scale = ({ scales }: Side, i: number, g: number): number =>
+      !scales ? 1 : scales === f8e8m0 ? 2 ** (((i + 3 * g) % 5) - 2) : 0.875 + ((i + g) % 4) / 8;
+    const parameters = {
+      ...{ a: T.input(left.dtype, [M, K]), aScales: T.input(left.scales ?? f16, [M, K / group]) },
+      ...{
+        b: T.input(right.dtype, [N, K]),
+        bScales: T.input(right.scales ?? f16, [N, K / group]),
+        c: T.output(f32, [M, N]),
+      },
+    };
+    const multiply = kernel("scaled", parameters, ({ a, aScales, b, bScales, c }) => {
+      for (const [n] of T.grid([2])) {
+        const sum = T.fragment(f32, [32, 64], 1);
+        for (const k of T.pipelined(Math.ceil(K / bk))) {
+          const scales = {
+            aScales: left.scales && T.shared(aScales.tile([0, k], [32, bk / group])),
+            bScales: right.scales && T.shared(bScales.tile([n, k], [64, bk / group])).transposed,
+          };
+          sum.set(
+            T.scaledGemm(T.shared(a.tile([0, k], [32, bk])), T.shared(b.tile([n, k], [64, bk])).transposed, {
+              ...scales,
+              add: sum,
+            }),
+          );
+        }
+        T.copy(sum, c.tile([0, n], [32, 64]));
+      }
+    });
+    const scalesOf = (side: Side, rows: number) =>
+      tensorOf(side.scales ?? f16, [rows, K / group], (i, g) => scale(side, i, g), device);
+    const { c } = multiply({
+      ...{ a: tensorOf(left.dtype, [M, K], (i, k) => code(i + 1, 3 * k), device), aScales: scalesOf(left, M) },
+      ...{ b: tensorOf(right.dtype, [N, K], code, device), bScales: scalesOf(right, N) },
+    });
+    const term = (i: number, j: number, k: number): number =>
+      code(i + 1, 3 * k) * scale(left, i, Math.floor(k / group)) * code(j, k) * scale(right, j, Math.floor(k / group));
+    assertValues(c, (i, j) => 1 + sumOver(K, (k) => term(i, j, k)));
+  },
+});
+
+const [mxfp4, mxfp8, nvfp4] = [
+  { dtype: f4e2m1, scales: f8e8m0 },
+  { dtype: f8e4m3, scales: f8e8m0 },
+  { dtype: f4e2m1, scales: f8e4m3 },
+];
+
+export const productCases: readonly Case[] = [
+  scaledProduct("bf16 by MXFP4", { dtype: bf16 }, mxfp4, 32),
+  scaledProduct("MXFP8 by MXFP4", mxfp8, mxfp4, 32),
+  scaledProduct("NVFP4 by f16", nvfp4, { dtype: f16 }, 16),
+  {
+    name: "the least scale and the greatest count, and one that is NaN spoils its column",
+    run(device) {
+      const parameters = {
+        a: T.input(bf16, [16, 32]),
+        b: T.input(f4e2m1, [16, 32]),
+        scales: T.input(f8e8m0, [1, 16]),
+        c: T.output(f32, [16, 16]),
+      };
+      const multiply = kernel("extremes", parameters, ({ a, b, scales, c }) => {
+        for (const _ of T.grid([1], { warps: 1 })) c.set(T.scaledGemm(a, b.transposed, { bScales: scales }));
+      });
+      const [scale, value] = [(j: number) => [2 ** -127, 2 ** 127, NaN][j] ?? 1, (j: number) => (j === 0 ? 4 : 0.5)];
+      const { c } = multiply({
+        ...{
+          a: tensorOf(bf16, [16, 32], (i, k) => Number(i === k), device),
+          b: tensorOf(f4e2m1, [16, 32], value, device),
+        },
+        scales: tensorOf(f8e8m0, [1, 16], (_, j) => scale(j), device),
+      });
+      assertValues(c, (_, j) => value(j) * scale(j));
+    },
+  },
+  {
+    name: "a batch of products is summed in a loop, with one factor that all share",
+    run(device) {
+      const parameters = { a: T.input(f16, [3, 64, 64]), b: T.input(f16, [3, 64, 16]), c: T.output(f32, [3, 64, 16]) };
+      const multiply = kernel("batched", parameters, ({ a, b, c }) => {
+        for (const _ of T.grid([1])) {
+          const sum = T.fragment(T.gemm(a, b.at(0)));
+          for (const k of T.pipelined(2))
+            sum.set(
+              T.gemm(T.shared(a.tile([0, 0, k], [3, 64, 32])), T.shared(b.tile([0, k, 0], [3, 32, 16])), { add: sum }),
+            );
+          c.set(sum);
+        }
+      });
+      const [left, right] = [
+        (n: number, i: number, k: number) => code(i + n, k),
+        (n: number, k: number, j: number) => code(j, k + 7 * n),
+      ];
+      const { c } = multiply({
+        a: tensorOf(f16, [3, 64, 64], left, device),
+        b: tensorOf(f16, [3, 64, 16], right, device),
+      });
+      assertValues(c, (n, i, j) => sumOver(64, (k) => left(n, i, k) * (right(0, k, j) + right(n, k, j))) + 0);
+    },
+  },
+];
