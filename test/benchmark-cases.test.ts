@@ -4,10 +4,12 @@ import { bf16, cpu, device, f16 } from "tilewright";
 import { expect, test } from "vitest";
 import { attentionBackwardCase, attentionCase } from "../benchmarks/cases/attention.ts";
 import { latentCase, pagedCase } from "../benchmarks/cases/decoding.ts";
+import { crossEntropyCase, topKCase } from "../benchmarks/cases/logits.ts";
 import { chunkScanCase, mambaCase } from "../benchmarks/cases/mamba.ts";
 import { groupedCase, matmulCases, randomShapes } from "../benchmarks/cases/matmul.ts";
 import { normCases } from "../benchmarks/cases/norms.ts";
-import { blockScaledCase, fourBitCase, scaledCase } from "../benchmarks/cases/quantised.ts";
+import { blockScaledCase, fourBitCase, mxfp4Case, scaledCase } from "../benchmarks/cases/quantised.ts";
+import { expertsCase, gatedDeltaCase, sinkCase } from "../benchmarks/cases/whole-layers.ts";
 import { kernelBenchmark } from "../benchmarks/harness/kernel-benchmark.ts";
 import { sampledError } from "../benchmarks/harness/sampling.ts";
 
@@ -26,6 +28,8 @@ const cases = [
   chunkScanCase(mamba),
   mambaCase(mamba),
   ...normCases(5, 72),
+  ...[mxfp4Case([2, 24, 64]), crossEntropyCase(3, 200), topKCase(2, 1000, 4), sinkCase([1, 2, 48, 32], 20)],
+  ...[expertsCase({ M: 6, D: 32, F: 16, E: 4, k: 2 }), gatedDeltaCase([1, 70, 2, 32])],
 ];
 
 test.each(cases)("$group $name passes its check, and fails it if any result is 2% off", async ({ pose, tolerance }) => {

@@ -14,11 +14,13 @@ import { latentCase, pagedCase } from "./decoding.ts";
 import { graphBenchmarks } from "./graphs.ts";
 import { hostBenchmarks } from "./host.ts";
 import { layerBenchmarks } from "./layers.ts";
+import { crossEntropyCase, topKCase } from "./logits.ts";
 import { chunkScanCase, exampleScanCase, mambaCase } from "./mamba.ts";
 import { exampleMatmulCases, groupedCase, logarithmicShapes, matmulCases, randomShapes, type Sizes } from "./matmul.ts";
 import { normCases } from "./norms.ts";
-import { blockScaledCase, fourBitCase, scaledCase } from "./quantised.ts";
+import { blockScaledCase, fourBitCase, mxfp4Case, scaledCase } from "./quantised.ts";
 import { untimedKernels } from "./untimed.ts";
+import { expertsCase, gatedDeltaCase, sinkCase } from "./whole-layers.ts";
 
 const cube = (side: number): Sizes => [side, side, side];
 const large: readonly Sizes[] = [cube(2048), cube(4096), cube(8192), [4096, 14336, 4096]];
@@ -49,9 +51,16 @@ export const libraryBenchmarks: readonly Benchmark[] = [
   latentCase({ batch: 64, heads: 128, length: 4096, C: 512, R: 64 }),
   blockScaledCase(cube(4096)),
   groupedCase(8, [512, 4096, 4096]),
+  ...[mxfp4Case([16, 28672, 8192]), mxfp4Case([4096, 8192, 8192])],
+  expertsCase({ M: 8192, D: 2048, F: 768, E: 128, k: 8 }),
+  sinkCase([1, 64, 16384, 64], 128),
+  ...[crossEntropyCase(4096, 151936), topKCase(64, 151936, 50)],
 ].map(kernelBenchmark);
 
-export const libraryKernels: readonly Compilable[] = [...libraryBenchmarks, ...untimedKernels];
+/** Its peer is a package of its own, so it is timed only when it is named. */
+const gatedDelta = kernelBenchmark(gatedDeltaCase([2, 8192, 32, 128]));
+
+export const libraryKernels: readonly Compilable[] = [...libraryBenchmarks, gatedDelta, ...untimedKernels];
 
 /** One case of each algorithm. Every case on every target would take minutes to compile. */
 const samples = new Set([
@@ -82,6 +91,7 @@ const unseenBenchmarks = matmulCases(f16, randomShapes(40).slice(20), "unseen ma
 
 export const benchmarks: readonly Benchmark[] = [
   ...libraryBenchmarks,
+  gatedDelta,
   ...unseenBenchmarks,
   ...matmulCases(f16, [[4096, 4096, 4100], cube(2047)], "unaligned matmul").map(kernelBenchmark),
   ...matmulCases(f16, logarithmicShapes(40), "any matmul").map(kernelBenchmark),

@@ -1,6 +1,6 @@
 /** Products of 8-bit factors, and of 4-bit weights. */
-import { f8e4m3, f16, f32, Tensor, u16 } from "tilewright";
-import { blockScaledMatmul, fourBitMatmul, scaledMatmul } from "tilewright/kernels";
+import { bf16, f4e2m1, f8e4m3, f8e8m0, f16, f32, Tensor, u16 } from "tilewright";
+import { blockScaledMatmul, fourBitMatmul, mxfp4Matmul, scaledMatmul } from "tilewright/kernels";
 import type { KernelCase } from "../harness/kernel-benchmark.ts";
 import { dot, normalValues, PeriodicTensor, random } from "../harness/periodic.ts";
 import { byElement, problem, shared } from "../harness/problem.ts";
@@ -84,6 +84,28 @@ export function fourBitCase([M, N, K]: Sizes): KernelCase {
         return sum;
       });
       return problem(fourBit, { a: a.tensor, packed: packed.tensor, scales: scales.tensor, c }, check);
+    },
+  };
+}
+
+/** The peer multiplies by the same number of weights in bf16. */
+export function mxfp4Case([M, N, K]: Sizes): KernelCase {
+  return {
+    ...{ ...productOf([M, N, K]), group: "mxfp4 matmul", tolerance: 4e-3 },
+    ...{ peer: "cuBLAS", workload: { workload: "matmul", dtype: "bf16", M, N, K } },
+    pose(device) {
+      const [a] = random(bf16, device, [M, K]);
+      // A period of codes must be whole bytes.
+      const codes = [...normalValues(2), ...normalValues(3)].map((value) => 2.5 * value);
+      const b = new PeriodicTensor(f4e2m1, [N, K], device, codes);
+      const powers = normalValues(4).map((value) => 2 ** Math.round(value - 5));
+      const [scales, c] = [new PeriodicTensor(f8e8m0, [N, K / 32], device, powers), Tensor.empty(bf16, [M, N], device)];
+      const check = byElement(c, (m, n) => {
+        const [inputs, own] = [a.row(m), scales.row(n)];
+        return b.row(n).reduce((sum, code, k) => sum + code * own[k >> 5] * inputs[k], 0);
+      });
+      const args = { a: a.tensor, b: b.tensor, scales: scales.tensor, c };
+      return problem((options) => mxfp4Matmul({ ...options, dtype: bf16 }), args, check);
     },
   };
 }

@@ -1,4 +1,4 @@
-"""Workloads that PyTorch hands to cuBLAS, cuBLASLt and cuDNN, and plain copies."""
+"""Workloads that PyTorch hands to cuBLAS, cuBLASLt, cuDNN and other libraries, and plain copies."""
 
 import warnings
 from contextlib import suppress
@@ -77,7 +77,30 @@ def attention_backward(batch, heads, length, size, causal):
     return [lambda: torch.autograd.grad(out, inputs, gradient, retain_graph=True)]
 
 
+def top_k(M, V, k):
+    x = normal(M, V, dtype=torch.float32)
+    return [lambda: torch.topk(x, k)]
+
+
+def expert_products(M, D, F, E, k):
+    rows = M * k // E
+    shapes = [(rows, D), (2 * F, D), (rows, F), (D, F)]
+    x, first, hidden, second = (normal(E, *shape, dtype=torch.bfloat16) for shape in shapes)
+    return [lambda: (torch.bmm(x, first.mT), torch.bmm(hidden, second.mT))]
+
+
+def gated_delta(B, L, H, D):
+    from fla.ops.gated_delta_rule import chunk_gated_delta_rule
+
+    q, k, v = (normal(B, L, H, D, dtype=torch.bfloat16) * scale for scale in (1, D**-0.5, 1))
+    g, beta = -0.05 * normal(B, L, H, dtype=torch.float32).abs(), normal(B, L, H, dtype=torch.bfloat16).sigmoid()
+    return [lambda: chunk_gated_delta_rule(q, k, v, g, beta, output_final_state=True)]
+
+
 WORKLOADS = {
     workload.__name__: workload
-    for workload in (copy, matmul, scaled_matmul, linear, convolution, attention, any_attention, attention_backward)
+    for workload in (
+        *(copy, matmul, scaled_matmul, linear, convolution, attention, any_attention, attention_backward),
+        *(top_k, expert_products, gated_delta),
+    )
 }

@@ -1,4 +1,4 @@
-"""Tries the modules that are exported from pytorch-kernels.ts, which lie in the working folder. With no card, only what needs none."""
+"""Tries the modules of pytorch-kernels.ts, which lie in the working folder. With no card, it tries what needs none."""
 
 import struct
 import sys

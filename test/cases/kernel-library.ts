@@ -1,6 +1,6 @@
 /** Every kernel of `tilewright/kernels`, against its own reference, at its own examples and at the edges of its options. */
 import { exampleArguments } from "@frontend/tracer";
-import { bf16, f8e4m3fnuz, f8e5m2, f16, i8, i32, type Kernel, Tensor } from "tilewright";
+import { bf16, f8e4m3fnuz, f8e5m2, f16, f32, i8, i32, type Kernel, Tensor } from "tilewright";
 import * as kernels from "tilewright/kernels";
 import { assertMatchesReference, assertValues, type Case, type Formula, reader, sumOver } from "./case.ts";
 
@@ -106,6 +106,9 @@ const variations: readonly Subject[] = [
   subject("causal raggedAttention", kernels.raggedAttention({ causal: true, scale: 0.2 })),
   subject("causal attentionBackward", kernels.attentionBackward({ causal: true }), ...masked),
   subject("attentionBackward in a window", kernels.attentionBackward({ window: 50 }), masked[0]),
+  subject("sinkAttention in a window", kernels.sinkAttention({ window: 20 })),
+  subject("causal packedAttention", kernels.packedAttention({ causal: true })),
+  subject("causal blockSparseAttention", kernels.blockSparseAttention({ causal: true, side: 32 })),
   subject("pagedAttention in four parts", kernels.pagedAttention({ splits: 4 })),
 ];
 
@@ -181,10 +184,26 @@ const risingScan: Case = {
   },
 };
 
+const oddSamples: Case = {
+  name: "sampling gives no token for a row with NaN or no finite logit, and never a hidden one",
+  run(device) {
+    const rows = [
+      [0, Number.NaN, 1, 2],
+      Array(4).fill(-Infinity),
+      [-Infinity, 0, 0, -Infinity],
+      [-Infinity, 0, 0, -Infinity],
+    ];
+    const [logits, ones] = [Tensor.from(f32, [4, 4], rows.flat(), device), Tensor.full(f32, [4], 1, device)];
+    const draws = Tensor.from(f32, [4], [0.5, 0.5, 0, 1 - 2 ** -24], device);
+    for (const sample of [kernels.topPSampling({ dtype: f32 }), kernels.topKSampling({ dtype: f32, k: 3 })])
+      assertValues(sample({ logits, temperatures: ones, shares: ones, draws }).tokens, (m) => [-1, -1, 1, 2][m]);
+  },
+};
+
 export const kernelLibraryCases: readonly Case[] = factories.flatMap(([name, make]) => casesOf(subject(name, make())));
 
 /** These are too many for every simulator. */
 export const kernelVariationCases: readonly Case[] = [
   ...variations.flatMap(casesOf),
-  ...[biasedAttention, flatAttention, unfilledGroups, risingScan],
+  ...[biasedAttention, flatAttention, unfilledGroups, risingScan, oddSamples],
 ];

@@ -57,6 +57,19 @@ function rows(dice: Dice, work: number): Call {
   return { sizes: { M, N } };
 }
 
+/** Their references are slower. */
+const fewHeads: Recipe = (dice, work) => headsAndValues(dice, work / 8);
+
+function logits(dice: Dice, work: number): Call {
+  const [M, V] = sizesWithin(dice, work / 64, [16, 200_000]);
+  return { sizes: { M, V } };
+}
+
+function greatest(dice: Dice, work: number): Call {
+  const { sizes } = logits(dice, work);
+  return { options: { k: anySize(dice, Math.min(sizes.V, 256)) }, sizes };
+}
+
 const recipes: Readonly<Record<keyof typeof kernels, Recipe>> = {
   matmul: (dice, work) => ({ sizes: product(dice, work) }),
   scaledMatmul: (dice, work) => ({
@@ -96,6 +109,33 @@ const recipes: Readonly<Record<keyof typeof kernels, Recipe>> = {
   mamba2: chunks,
   rmsNorm: rows,
   layerNorm: rows,
+  sinkAttention: fewHeads,
+  blockSparseAttention(dice, work) {
+    const options = { causal: dice.chance(50), side: dice.pick([16, 48, 64, 128, 256]) };
+    return { options, sizes: { ...fewHeads(dice, work).sizes, W: 1 + dice.below(5) } };
+  },
+  packedAttention(dice, work) {
+    const { options, sizes } = fewHeads(dice, work);
+    const { B, ...others } = sizes;
+    return { options, sizes: { ...others, edges: B + 1 + dice.below(6) } };
+  },
+  mxfp4Matmul(dice, work) {
+    const [M, N, K] = sizesWithin(dice, work / 128, [1024, 4096, 64]);
+    return { sizes: { M, N, K: 32 * K } };
+  },
+  mixtureOfExperts(dice, work) {
+    const [M, D, F, k] = sizesWithin(dice, work / 16, [1024, 512, 512, 8]);
+    return { options: { k }, sizes: { M, D, F, E: k + dice.below(12) } };
+  },
+  gatedDelta(dice, work) {
+    const [D, E] = [headSize(dice), headSize(dice)];
+    const [B, L, G] = sizesWithin(dice, work / (8 * D * E), [3, 1024, 4]);
+    return { sizes: { B, L, G, H: G * dice.pick([1, 2]), D, E } };
+  },
+  crossEntropy: logits,
+  topK: greatest,
+  topKSampling: greatest,
+  topPSampling: logits,
 };
 
 /** What a user who tunes by hand may try. Much of it is rightly refused. */
@@ -121,6 +161,11 @@ const tunables: readonly (readonly [factories: RegExp, options: string])[] = [
   [/fourBit/, "bm bn warps stages depth"],
   [/grouped/, "bm bn bk warps stages cluster"],
   [/Backward/, "bm bn warps stages"],
+  [/sink|Sparse|packed/, "bm bn warps stages"],
+  [/mxfp4/, "bm bn bk warps stages"],
+  [/Experts/, "bm stages persistent"],
+  [/Delta/, "stages"],
+  [/top|Entropy/, "warps"],
   [/paged|latent/, "bm bn warps stages splits"],
   [/ttention/, "bm bn warps stages persistent"],
   [/chunk|mamba/, "heads bm warps stages"],

@@ -46,7 +46,9 @@ function counted(site: Site, shape: Shape): Expression {
     },
     evaluate(scope) {
       const matrix = x.evaluate(scope);
-      const counts = tabulated([1, bins], (_, bin) => sumOver(16 * rows, (at) => Number(matrix(at >> 4, at & 15) === bin)));
+      const counts = tabulated([1, bins], (_, bin) =>
+        sumOver(16 * rows, (at) => Number(matrix(at >> 4, at & 15) === bin)),
+      );
       return (_, bin) => (way === "scatter" ? Math.min(1, counts(0, bin)) : counts(0, bin));
     },
   };

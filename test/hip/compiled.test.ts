@@ -57,7 +57,8 @@ for (const [turn, arch] of hipTargetNames.entries()) {
       if (!spilling.includes(`${name} on ${arch}`)) expect(scratch).toBe(0);
     });
 
-    test.each(Object.entries(kernels))("%s of the library", async (_, make) => {
+    const library = Object.entries(kernels).filter((_, at) => (at + turn) % Math.min(sampling, 2) === 0);
+    test.each(library)("%s of the library", async (_, make) => {
       const kernel = make() as unknown as Kernel;
       await compileAll([programOf(kernel, arch, staticOf(kernel, kernel.options.examples?.[0] ?? {}))], arch);
     });

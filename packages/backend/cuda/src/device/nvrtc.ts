@@ -1,7 +1,7 @@
 import { Refusal } from "@core/ir";
 import type { CompiledBinary, CompileRequest, GeneratedProgram } from "@core/runtime";
-import { compiledAs, isPortable } from "../architectures.ts";
 import { blameAssembly, quoted } from "@dialect/gpu-layout";
+import { compiledAs, isPortable } from "../architectures.ts";
 import { hasNvrtcOf, nvrtc, whyNoNvrtc } from "./libraries.ts";
 import { type KernelResources, parsePtxasLog } from "./ptxas-log.ts";
 

@@ -25,8 +25,7 @@ const builtFrom = (generated: GeneratedProgram, target: Target, compiled: Compil
 
 export const cudaToolchain: Toolchain<Target> = {
   generate: generateCuda,
-  build: (generated, target) =>
-    builtFrom(generated, target, compileGenerated(generated, target.name)),
+  build: (generated, target) => builtFrom(generated, target, compileGenerated(generated, target.name)),
   buildAsync: async (generated, target) =>
     builtFrom(generated, target, await compileGeneratedAsync(generated, target.name)),
 };

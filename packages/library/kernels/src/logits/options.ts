@@ -1,0 +1,13 @@
+import { bf16, f16, f32 } from "@core/ir";
+import { option } from "@frontend/tracer";
+import type { Half } from "../halves.ts";
+
+export type Logit = Half | typeof f32;
+
+export interface LogitOptions<D extends Logit> {
+  /** f16 by default. */
+  readonly dtype?: D;
+  readonly warps?: number;
+}
+
+export const logitFields = { dtype: option.oneOf([f16, bf16, f32], "f16, bf16 or f32"), warps: option.count };
