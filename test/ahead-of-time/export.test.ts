@@ -156,7 +156,7 @@ test.skipIf(!nvcc)("on Hopper it describes tensors to the copy engine, and launc
 });
 
 test.each([
-  ["scale.ts --target sm_80 --output scale.hip", "a kernel for sm_80 is written to a .cu file"],
+  ["scale.ts --target sm_80 --output scale.hip", "a kernel for sm_80 is written to a .cu or .py file"],
   ["scale.ts --target sm_80 --output absent/scale.cu", "no such file or directory"],
   ["prints.ts --target sm_80 --output prints.cu", "scale prints or asserts"],
   ["half.ts --target sm_80 --output half.cu", "this kernel has a scalar of f16 outside its grids"],

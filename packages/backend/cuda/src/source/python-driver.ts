@@ -49,8 +49,8 @@ def _configure(kernel, blocks, stream, early):
 @functools.cache
 def _module(binary, card):
     major, minor = torch.cuda.get_device_capability(card)
-    number = int(_TARGET.strip("sm_a"))
-    fits = major == number // 10 and (minor == number % 10 if _TARGET.endswith("a") else minor >= number % 10)
+    own, wanted = (major, minor), divmod(int("".join(filter(str.isdigit, _TARGET))), 10)
+    fits = own == wanted if _TARGET.endswith("a") else own >= wanted and (major == wanted[0] or "compute" in _TARGET)
     _require(fits, f"this module is for {_TARGET}, and cuda:{card} is an sm_{major}{minor}; compile it for that target")
     return _ask(ctypes.c_void_p, "cuModuleLoadData", gzip.decompress(base64.b64decode(binary)))
 

@@ -1,5 +1,5 @@
 /** The host's side of a lowered program in C++. `launch-plan.ts` writes the same in JavaScript. */
-import { arith, IntegerFacts, type Operation, type OpOf, type Value } from "@core/ir";
+import { arith, IntegerFacts, type Operation, type OpOf, Refusal, type Value } from "@core/ir";
 import { writeArithmetic } from "../codegen/arithmetic.ts";
 import { parametersOf } from "../codegen/launch-plan.ts";
 import { quoted, scalarType, type Writer } from "../codegen/writer.ts";

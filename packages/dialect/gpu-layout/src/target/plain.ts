@@ -9,10 +9,10 @@ export const architectureOf = (targetName: string): string =>
   targetName.endsWith(suffix) ? targetName.slice(0, -suffix.length) : targetName;
 
 export function plainIfNamedSo(target: Target): Target {
-  const { name, waveSize, multiprocessors, sharedBytes, limits, banks, chiplets } = target;
+  const { name, waveSize, multiprocessors, sharedBytes, limits, banks, chiplets, assembly } = target;
   if (architectureOf(name) === name) return target;
   return {
-    ...{ name, waveSize, multiprocessors, sharedBytes, limits, banks, chiplets },
+    ...{ name, waveSize, multiprocessors, sharedBytes, limits, banks, chiplets, assembly },
     ...{ largestCluster: 1, hasAsyncTensorCores: false, hasCopyEngine: false, mmaInstructions: [], matrixMoves: [] },
   };
 }

@@ -13,7 +13,7 @@ import {
   forwardTiles,
   type MaskOptions,
   maskedFields,
-  requireHeadSize,
+  requireHeads,
   type ScaleOptions,
 } from "./options.ts";
 import type { RunningSoftmax } from "./running-softmax.ts";
@@ -23,8 +23,7 @@ type Options<D extends Half> = ScaleOptions<D> & MaskOptions;
 type Heads = Record<"H" | "G", Tile> & Record<"D" | "E", number>;
 
 function tilesFor({ H, G, D, E }: Heads, options: Options<Half>): ForwardTiles {
-  requireHeadSize(Math.max(D, E));
-  T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");
+  requireHeads({ H, G, D, E });
   // A narrow window crosses most of a large tile's keys out. Small tiles also let several blocks hide each other's short loops.
   const isNarrow = T.target.hasAsyncTensorCores && (options.window ?? Infinity) <= 512;
   return forwardTiles(Math.max(D, E), isNarrow ? { bm: 64, bn: 64, stages: 2, ...options } : options, T.target);

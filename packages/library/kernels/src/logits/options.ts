@@ -1,5 +1,5 @@
 import { bf16, f16, f32 } from "@core/ir";
-import { option } from "@frontend/tracer";
+import { type Option, option } from "@frontend/tracer";
 import type { Half } from "../halves.ts";
 
 export type Logit = Half | typeof f32;
@@ -10,4 +10,7 @@ export interface LogitOptions<D extends Logit> {
   readonly warps?: number;
 }
 
-export const logitFields = { dtype: option.oneOf([f16, bf16, f32], "f16, bf16 or f32"), warps: option.count };
+export const logitFields: Readonly<Record<"dtype" | "warps", Option>> = {
+  dtype: option.oneOf([f16, bf16, f32], "f16, bf16 or f32"),
+  warps: option.count,
+};

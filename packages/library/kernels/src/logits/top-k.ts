@@ -3,7 +3,7 @@ import { f16, i32 } from "@core/ir";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { type HostArray, option, type Tile, type View } from "@frontend/tracer";
 import { fitted } from "../extents.ts";
-import { factory } from "../factory.ts";
+import { type Fields, factory } from "../factory.ts";
 import { elementsOf, tabulate } from "../reference.ts";
 import { type Logit, type LogitOptions, logitFields } from "./options.ts";
 
@@ -12,7 +12,7 @@ export interface TopOptions<D extends Logit> extends LogitOptions<D> {
   readonly k?: number;
 }
 
-export const topFields = { ...logitFields, k: option.count };
+export const topFields: Fields<TopOptions<Logit>> = { ...logitFields, k: option.count };
 
 /** A block holds at most so many maxima, and so many elements of its chosen chunks. */
 const mostHeld = 16384;
