@@ -104,15 +104,18 @@ async function afterWarmUp(peer: Peer): Promise<void> {
     if (!(error <= modelTolerance)) throw new Error(`wrong: the relative error is ${error.toPrecision(2)}`);
   }
   const twenty = (shift: number): Sizes[] => Array.from({ length: 20 }, (_, at) => [1 + (at % 4), 17 + 9 * at + shift]);
+  const unmet = "a shape not met before";
   let round = 0;
   const races: Record<string, () => Sizes[]> = {
-    "a shape not met before": () => twenty(1 + (round++ >> 1)),
+    [unmet]: () => twenty(1 + (round++ >> 1)),
     "twenty known shapes in turn": () => [...twenty(0), ...twenty(0), ...twenty(0)],
     "1x128": () => Array(40).fill([1, 128]),
     "64x128": () => Array(20).fill([64, 128]),
   };
   console.log(heading);
   for (const [name, next] of Object.entries(races)) {
+    // Each side meets a known shape before it is timed.
+    if (name !== unmet) await Promise.all([peer.ask("serve", { shapes: next() }), timedInTurn(model, next())]);
     const ways: Record<string, number[]> = {};
     const theirTurn = async (): Promise<number[]> => {
       for (const [way, times] of Object.entries(await peer.ask("serve", { shapes: next() })))

@@ -123,7 +123,7 @@ export const summedApart = kernel(
   ({ a, b, out }, { K }) => {
     for (const _ of T.grid([1], { warps: 4 })) {
       const sum = T.fragment(f32, [64, 128], 0);
-      for (const k of T.pipelined(K.ceilDiv(128), { stages: 2 }))
+      for (const k of T.pipelined(K.ceilDiv(128), { stages: T.target.sharedBytes < 96 * 1024 ? 1 : 2 }))
         sum.set(T.gemm(T.shared(a.tile([0, k], [64, 128])).load(), T.shared(b.tile([k, 0], [128, 128]))).add(sum));
       T.copy(sum, out);
     }

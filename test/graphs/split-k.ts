@@ -93,8 +93,8 @@ const pair = { bm: 256, bn: 128, bk: 64, warps: 8, cluster: 2 };
 const paired = (product: Product, more: { splits?: number; transposed?: boolean }): GraphCase => ({
   name: `a cluster's product with ${product.name}, ${JSON.stringify(more)}`,
   async run(device) {
-    // Where there are no clusters, a lone block takes the other options.
-    const tiling = device.target.largestCluster > 1 ? { ...pair, ...more } : more;
+    // Where a pair cannot hold such a tile, a lone block takes the other options.
+    const tiling = device.target.hasAsyncTensorCores ? { ...pair, ...more } : more;
     await assertProduct(product, device, tiling, more.splits ? 2 : 1);
   },
 });

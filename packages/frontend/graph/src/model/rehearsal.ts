@@ -9,8 +9,8 @@ import type { RunInput } from "./arrays.ts";
 
 const [mostMilliseconds, mostShapes] = [1000, 1500];
 
-/** One shape in so many comes three times, and so is recorded and replayed. */
-const repeatedEvery = 8;
+/** One shape in so many comes as many times, and so is recorded and replayed. */
+const repeatedEvery = 12;
 
 /** Its first elements, which are likelier than any others to be valid. */
 function partOf({ storage, dtype, offset }: Tensor, shape: readonly number[], isArray: boolean): RunInput {
@@ -31,7 +31,7 @@ export async function rehearse(
     if (++count > mostShapes || performance.now() > deadline) return;
     try {
       const inputs = largest.map((input, at) => partOf(input, shapes[at], areArrays[at]));
-      for (let times = count % repeatedEvery === 0 ? 3 : 1; times > 0; times--) await run(inputs);
+      for (let times = count % repeatedEvery === 0 ? repeatedEvery : 1; times > 0; times--) await run(inputs);
     } catch (error) {
       // A part of a good request may be a bad one.
       if (!(error instanceof Refusal)) throw error;
