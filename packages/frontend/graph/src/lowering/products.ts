@@ -168,6 +168,8 @@ function matmulShapeOf(group: Group, target: TargetInfo): MatmulShape | undefine
   const [left, dtype] = factors.map(({ buffer }) => elementOf(buffer.type));
   const sizes = [estimateOf(rows), estimateOf(columns), estimateOf(depthOf(group))] as const;
   const parts = isSplit(last) ? partCount : undefined;
+  const isResidual = (buffer: Value): boolean =>
+    arrayType(buffer).size === arrayType(last.result).size && factors.every((factor) => factor.buffer !== buffer);
   return {
     dtype,
     batches: estimateOf(batches),
@@ -176,6 +178,8 @@ function matmulShapeOf(group: Group, target: TargetInfo): MatmulShape | undefine
     rights: products.length,
     preparedFrom: source || parts ? left : undefined,
     parts,
+    isRightAlongN: !segments && places[1].strides.at(-1) === 1,
+    loadsTile: last.region.arguments.some(isResidual),
   };
 }
 
@@ -312,19 +316,21 @@ export function lowerProducts(
     };
     if (last.is(Attend)) attend(last);
     else if (matmul)
-      library.matmul({
-        batches,
-        sizes: [rows, columns, indexOf(depth)],
-        estimate,
-        ...(matmul.segments && last.is(Convolution)
-          ? factorsByTap(last, views, [rows, ...imageSides()])
-          : { a: matrices[0], bs: products.map((_, at) => matrices[2 * at + 1]) }),
-        out,
-        partials: scratch.length > 0 ? views.at(-1) : undefined,
-        prepare,
-        splitting: isSplit(last) ? splitting : undefined,
-        finish,
-      });
+      library.matmul(
+        {
+          batches,
+          sizes: [rows, columns, indexOf(depth)],
+          ...(matmul.segments && last.is(Convolution)
+            ? factorsByTap(last, views, [rows, ...imageSides()])
+            : { a: matrices[0], bs: products.map((_, at) => matrices[2 * at + 1]) }),
+          out,
+          partials: scratch.length > 0 ? views.at(-1) : undefined,
+          prepare,
+          splitting: isSplit(last) ? splitting : undefined,
+          finish,
+        },
+        matmul,
+      );
     else if (last.is(Convolution)) {
       const { strides, dilations, before } = last;
       library[isDepthwise(last) ? "depthwise" : "convolution"]({

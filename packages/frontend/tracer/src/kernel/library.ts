@@ -50,6 +50,10 @@ export interface MatmulShape {
   readonly preparedFrom?: DType;
   /** How many parts each factor has, if it is split. */
   readonly parts?: number;
+  /** Whether a right factor's neighbours in memory lie along N, and not along K. */
+  readonly isRightAlongN?: boolean;
+  /** Whether `finish` loads as much as it stores, as for a residual. */
+  readonly loadsTile?: boolean;
 }
 
 /** The scratch tensor of split-K: an M×N matrix for each split, batch and right factor. */
@@ -130,7 +134,7 @@ export interface AttentionProblem {
 export interface KernelLibrary {
   /** Makes a kernel in the language of the functions below. */
   readonly kernel: KernelMaker;
-  matmul(problem: MatmulProblem & { readonly estimate: Estimate }): void;
+  matmul(problem: MatmulProblem, shape: MatmulShape): void;
   /** The scratch that `matmul` wants for such a product, if split-K pays. */
   partialsFor(shape: MatmulShape, target: TargetInfo): PartialSums | undefined;
   convolution(problem: ConvolutionProblem): void;

@@ -14,7 +14,7 @@ const asTilings = (shapes: readonly number[][]): Configuration[] => [{}, ...shap
 
 const tiled = (stated: Configuration): KernelLibrary => ({
   kernel,
-  matmul: (problem) => matmul(problem, stated),
+  matmul: (problem, shape) => matmul(problem, shape, stated),
   partialsFor: (shape, target) => partialsFor(shape, target, stated),
   convolution: (problem) => convolution(problem, stated),
   depthwise,

@@ -1,8 +1,7 @@
 /** A graph's matrix product is `gemm`, with the tiling that its shape gets. */
-import { f32, index } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
-import type { Estimate, MatmulProblem, MatmulShape, PartialSums } from "@frontend/tracer";
+import type { MatmulProblem, MatmulShape, PartialSums } from "@frontend/tracer";
 import { gemm } from "../products/gemm.ts";
 import { type Matmuls, type MatmulTiling, matmulTiling } from "../products/matmul-tiling.ts";
 import { accumulatorType } from "../products/sum.ts";
@@ -22,18 +21,12 @@ export function partialsFor(shape: MatmulShape, target: TargetInfo, stated: Stat
   return splits === 1 ? undefined : { dtype: accumulatorType(shape.dtype), splits };
 }
 
-export function matmul(problem: MatmulProblem & { readonly estimate: Estimate }, stated: Stated): void {
+export function matmul(problem: MatmulProblem, shape: MatmulShape, stated: Stated): void {
   const { processor } = T.target;
   if (processor) {
-    matmulOnProcessor(problem, processor);
+    matmulOnProcessor(problem, shape, processor);
     return;
   }
-  const { batches, segments, a, bs, partials, prepare, splitting, estimate } = problem;
-  const zero = T.constant(index, 0);
-  const right = bs[0](zero, zero);
-  const [M, N, K] = problem.sizes.map(estimate);
-  const [preparedFrom, parts] = splitting ? [f32, Number(right.size(0))] : [prepare && a(zero, zero).dtype];
-  const shape = { dtype: right.dtype, batches: estimate(batches), segments, rights: bs.length, preparedFrom, parts };
-  const matmuls = matmulsOf({ ...shape, sizes: [M, N, K] }, partials !== undefined);
+  const matmuls = matmulsOf(shape, problem.partials !== undefined);
   gemm(problem, { splits: 1, ...statedTiling(matmuls, stated), ...overruled(matmulTiling(matmuls, T.target), stated) });
 }

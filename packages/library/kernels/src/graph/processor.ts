@@ -3,7 +3,7 @@ import type { DType } from "@core/ir";
 import { index } from "@core/ir";
 import type { ProcessorInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
-import type { AttentionProblem, Estimate, Index, MatmulProblem, Tile, View } from "@frontend/tracer";
+import type { AttentionProblem, Index, MatmulProblem, MatmulShape, Tile, View } from "@frontend/tracer";
 import type { ForwardTiles } from "../attention/options.ts";
 import { ceilDiv } from "../extents.ts";
 import { placeOf } from "../positions.ts";
@@ -59,14 +59,11 @@ export function* pointsOf(
     yield [...(keepsPanel ? own.reverse() : own), batch];
 }
 
-export function matmulOnProcessor(
-  problem: MatmulProblem & { readonly estimate: Estimate },
-  processor: ProcessorInfo,
-): void {
-  const { batches, sizes, a, bs, out, prepare, finish, estimate } = problem;
+export function matmulOnProcessor(problem: MatmulProblem, shape: MatmulShape, processor: ProcessorInfo): void {
+  const { batches, sizes, a, bs, out, prepare, finish } = problem;
   const zero = T.constant(index, 0);
   const rights = bs.map((b) => b(zero, zero));
-  const tiling = processorTiling(sizes.map(estimate), rights, processor);
+  const tiling = processorTiling(shape.sizes, rights, processor);
   const { bm, bn, bk } = tiling;
   for (const [m, n, batch] of pointsOf(batches, sizes[0], sizes[1], tiling)) {
     const sums = sumProducts(

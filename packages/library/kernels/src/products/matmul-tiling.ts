@@ -1,7 +1,7 @@
 /** Chooses how a matrix product is shared out over the whole card: its tiles, split-K and clusters. */
 import type { DType } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
-import { costOf, fits, type Products, pairingCost, productTiling, type Tiling, wavesOf } from "./tiling.ts";
+import { costOf, fits, type Products, pairingCost, productTiling, type Tiling, wavesOf, wouldSpill } from "./tiling.ts";
 
 export interface MatmulTiling extends Tiling {
   /** Split-K: into how many parts K is cut. */
@@ -43,7 +43,8 @@ function sharedOut(matmuls: Matmuls, { splits, transposed }: Pick<MatmulTiling, 
   const [M, N, K] = matmuls.sizes;
   const { pitch = K } = matmuls;
   const share = Math.ceil(K / splits);
-  return { ...matmuls, batches: matmuls.batches * splits, sizes: transposed ? [N, M, share] : [M, N, share], pitch };
+  const whole = { ...matmuls, batches: matmuls.batches * splits, pitch };
+  return transposed ? { ...whole, sizes: [N, M, share], isRightAlongN: false } : { ...whole, sizes: [M, N, share] };
 }
 
 function pairedTilings(matmuls: Matmuls, splits: number, target: TargetInfo): MatmulTiling[] {
@@ -51,7 +52,9 @@ function pairedTilings(matmuls: Matmuls, splits: number, target: TargetInfo): Ma
   // A pair shares its copies by multicast, which takes rows of whole vectors.
   const isAligned = sizes[1] % 8 === 0 && sizes[2] % 8 === 0 && segment % 64 === 0;
   if (!target.hasMulticast || dtype.bits !== 16 || preparedFrom || !isAligned) return [];
-  const shapes = pairedShapes.filter(({ bm, bn }) => !hasEpilogue || fits(matmuls, [bm / 2, bn], target));
+  const shapes = pairedShapes.filter(
+    ({ bm, bn }) => !hasEpilogue || (fits(matmuls, [bm / 2, bn], target) && !wouldSpill(matmuls, [bm / 2])),
+  );
   return (rights === 1 ? [false, true] : [false]).flatMap((transposed) =>
     shapes.map((shape) => ({ ...shape, bk: 64, cluster: 2, splits, transposed })),
   );

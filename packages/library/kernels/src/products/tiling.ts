@@ -30,6 +30,9 @@ export interface Products {
   readonly preparedFrom?: DType;
   /** How many parts each factor has, if it is split. */
   readonly parts?: number;
+  /** As for a graph's product. */
+  readonly isRightAlongN?: boolean;
+  readonly loadsTile?: boolean;
 }
 
 /** The larger first, which wins a tie. */
@@ -65,9 +68,11 @@ function mostAccumulators({ dtype, sizes: [, N, K], copies, parts }: Products, t
 }
 
 /** A copy engine is slower where rows start within a line of the cache, and far slower within a sector. */
-function rowCost({ dtype, sizes: [, , K], pitch = K }: Products): number {
-  const bytes = (pitch * dtype.bits) / 8;
-  return bytes % 128 === 0 ? 0 : bytes % 32 === 0 ? 232 : 345;
+function rowCost({ dtype, sizes: [, N, K], pitch = K, isRightAlongN }: Products, bn: number): number {
+  const costAt = (bytes: number): number => (bytes % 128 === 0 ? 0 : bytes % 32 === 0 ? 232 : 345);
+  // A wide tile that is no whole lines is copied in short rows.
+  const isInShortRows = isRightAlongN && bn < N && bn * dtype.bits > 1024 && (bn * dtype.bits) % 1024 !== 0;
+  return isInShortRows ? costAt(16) : costAt((pitch * dtype.bits) / 8);
 }
 
 export const wavesOf = (
@@ -85,7 +90,7 @@ export function costOf(products: Products, [bm, bn, cluster = 1]: readonly numbe
   const [accumulators, rows] = [(terms * bm * bn * products.rights) / cluster, (bm + bn * products.rights) / cluster];
   // A row that a neighbour fetches still lands here.
   const moved = (parts * (rows + bm / cluster + bn * products.rights)) / 2;
-  const copying = target.hasCopyEngine && products.copies === "windows" ? rowCost(products) * rows : 0;
+  const copying = target.hasCopyEngine && products.copies === "windows" ? rowCost(products, bn) * rows : 0;
   return (
     wavesOf(products, bm, bn, target, cluster) *
     Math.max(accumulators + fetchCost * moved + stepCost, busyCost * accumulators + busyFetchCost * moved, copying)
@@ -95,10 +100,14 @@ export function costOf(products: Products, [bm, bn, cluster = 1]: readonly numbe
 export const fits = (products: Products, [bm, bn]: readonly number[], target: TargetInfo): boolean =>
   Math.max(bm, 128) * bn * products.rights <= mostAccumulators(products, target);
 
+/** Three groups of warps have no registers for what an epilogue loads, which only a long K makes up for. */
+export const wouldSpill = ({ loadsTile, sizes }: Products, [bm]: readonly number[]): boolean =>
+  loadsTile === true && bm > 128 && sizes[2] < 1024;
+
 const cheapestShape = (products: Products, target: TargetInfo): readonly number[] =>
   productShapes
-    .filter((shape) => fits(products, shape, target))
-    .map(([bm, bn]) => [fitted(products.sizes[0], 16, bm), bn])
+    .filter((shape) => fits(products, shape, target) && !wouldSpill(products, shape))
+    .map(([bm, bn]) => [fitted(products.sizes[0], 16, bm), fitted(products.sizes[1], 16, bn)])
     .reduce((best, shape) => (costOf(products, shape, target) < costOf(products, best, target) ? shape : best));
 
 /** What is stated stays, and the rest follows from it. */
