@@ -1,7 +1,9 @@
 /** Where a model's time goes on a card, kernel by kernel. */
 import type { Argument, Executable } from "@core/runtime";
-import type { GraphModel, NamedTensors } from "@frontend/graph";
-import { type Model, Tensor } from "tilewright";
+import { type GraphModel, type GraphOptions, givenOf, type NamedTensors, readOnnx } from "@frontend/graph";
+import { type Device, type Model, Tensor } from "tilewright";
+import { targetNamed } from "../../packages/tilewright/src/backends.ts";
+import { explainModel } from "../../packages/tilewright/src/explain/model.ts";
 
 type Launches = readonly (readonly Argument[])[];
 
@@ -61,4 +63,21 @@ export async function profile(model: Model, inputs: NamedTensors): Promise<strin
   });
   const sum = times.reduce((total, time) => total + time, 0);
   return [...lines, `${sum.toFixed(0).padStart(7)} µs in all, and a whole run takes the card ${whole.toFixed(0)} µs`];
+}
+
+/** What `explain` lists, for a file at the sizes of those inputs. */
+export async function floorsOf(
+  file: string,
+  inputs: NamedTensors,
+  options: GraphOptions,
+  device: Device,
+): Promise<string[]> {
+  const source = await readOnnx(file);
+  const given = source.inputs.map(({ name }) => givenOf(inputs[name]));
+  const { model } = explainModel(() => source.specialise(given), options, targetNamed(device.target.name), device);
+  return (model.aboveFloor ?? []).map(({ launches, milliseconds, floor }) => {
+    const [time, least] = [milliseconds, floor].map((each) => (1000 * each).toFixed(0).padStart(7));
+    const { operations, writes } = model.launches[launches[0]];
+    return `${time} µs for a floor of ${least}: ${launches.length} × ${[...new Set(operations)].join(" ")} → ${writes[0].type}`;
+  });
 }

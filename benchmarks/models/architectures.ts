@@ -1,6 +1,7 @@
 /** Times many architectures against `torch.compile`, to find where speed falls off. README.md says how to use it. */
 import { join } from "node:path";
 import { cpu, loadModel, readNpy } from "tilewright";
+import { floorsOf } from "../harness/profile.ts";
 import { timing, wallTimes } from "./cases.ts";
 import { checked, type Entry, runRaces } from "./races.ts";
 
@@ -46,7 +47,8 @@ const entryOf = (name: string, batch: number, half = true): Entry => ({
     const note = checked(outputs.y, readNpy(join(folder, "y.npy"), cpu));
     const queue = await model.prepare(inputs, { outputs });
     const theirs = { choose: () => peer.ask("choose", {}), side: () => peer.ask("time", timing) };
-    return { model, inputs, note, ours: () => wallTimes(queue, device), ...(hasPeer && { theirs }) };
+    const floors = () => floorsOf(join(folder, "model.onnx"), inputs, { fp16: half }, device);
+    return { model, inputs, note, floors, ours: () => wallTimes(queue, device), ...(hasPeer && { theirs }) };
   },
 });
 

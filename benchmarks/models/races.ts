@@ -39,6 +39,8 @@ export interface Race {
   readonly inputs: Readonly<Record<string, Tensor>>;
   readonly note: string;
   readonly ours: Side;
+  /** Lines on the kernels that lie furthest above their floor. */
+  readonly floors?: () => Promise<string[]>;
   /** `choose` names the peer's fastest way, and needs an idle card. */
   readonly theirs?: { choose(): Promise<string>; readonly side: Side };
 }
@@ -60,6 +62,7 @@ const { values: options, positionals: patterns } = parseArgs({
   allowPositionals: true,
   options: {
     profile: { type: "boolean", default: false },
+    floors: { type: "boolean", default: false },
     rehearse: { type: "boolean", default: false },
     alone: { type: "boolean", default: false },
     patience: { type: "string", default: "900" },
@@ -89,6 +92,7 @@ async function runRow({ name, script, open }: Entry, folder: string): Promise<vo
     process.send?.(device.info?.name ?? device.name);
     await once(process, "message");
     console.log(await timed(name, race));
+    if (options.floors) console.log((await race.floors?.())?.join("\n") ?? "this row has no floors");
     if (options.profile) console.log((await profile(race.model, race.inputs)).join("\n"));
   } catch (error) {
     console.log(formatRow(failureOf({ name }, error)));

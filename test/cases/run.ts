@@ -12,6 +12,7 @@ import { parseArgs } from "node:util";
 import { cudaDeviceImitating } from "@backend/cuda";
 import { device } from "tilewright";
 import { graphCases } from "../graphs/cases.ts";
+import { floorCases } from "../graphs/floors.ts";
 import { inClusters } from "./clustered.ts";
 import { caseLists } from "./index.ts";
 import { kernelVariationCases } from "./kernel-library.ts";
@@ -37,6 +38,7 @@ for (const [list, cases] of Object.entries({
   variations: kernelVariationCases,
   graphs: graphCases,
   tuning: tuningCases,
+  floors: chosen.info ? floorCases : [],
 })) {
   for (const { name, run } of cases) {
     const title = `${list}: ${name}`;

@@ -191,6 +191,7 @@ describe.skipIf(!chromiumPath)("in Chromium", () => {
     const rows = await texts(".launch[data-at]");
     expect(rows).toHaveLength(report.kernels.length);
     expect(rows.filter((row) => !/\d (ms|µs)$/.test(row))).toEqual([]);
+    expect(await texts(".above-floor")).toContainEqual(expect.stringMatching(/convolution.*( (ms|µs).*){3}/s));
     expect(rows.at(-1)).toMatch(/exp.*it is an output of the model/);
     await page.locator(".launch", { hasText: "convolution" }).click();
     expect(await text(".view")).toMatch(

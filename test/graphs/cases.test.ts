@@ -5,12 +5,16 @@ import { describe, test } from "vitest";
 import { tuningCases } from "../cases/tuning.ts";
 import { assertRandomFreeGraph, assertRandomGraph } from "./agreement.ts";
 import { graphCases } from "./cases.ts";
+import { floorCases } from "./floors.ts";
 
 for (const name of ["cpu", "reference", "sim:sm_80", "sim:sm_90a", "sim:gfx942", "cuda", "hip"]) {
   describe.skipIf((name === "cuda" && whyNoCuda()) || (name === "hip" && whyNoHip()))(`on ${name}`, () => {
     test.each([...graphCases, ...tuningCases])("$name", ({ run }) => run(device(name)));
   });
 }
+
+for (const [name, whyNot] of Object.entries({ cuda: whyNoCuda, hip: whyNoHip }))
+  test.skipIf(whyNot()).each(floorCases)(`on ${name}, $name`, ({ run }) => run(device(name)));
 
 test("random graphs agree with the reference evaluator, also in fp16", async () => {
   for (let seed = 100; seed < 200; seed++) await assertRandomGraph(seed, { device: "cpu" });

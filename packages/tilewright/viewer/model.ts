@@ -143,6 +143,24 @@ function boundariesView({ launches }: ModelExplanation): HTMLElement {
   );
 }
 
+function floorsView({ launches, aboveFloor = [] }: ModelExplanation): Child {
+  const rows = aboveFloor.map(({ launches: own, milliseconds, floor }) =>
+    html(
+      "tr.above-floor",
+      { "data-at": own.map(keyOf).join(" ") },
+      cells(chipsOf(launches[own[0]]), `${own.length}`, ...[milliseconds, floor, milliseconds - floor].map(formatTime)),
+    ),
+  );
+  return (
+    rows.length > 0 &&
+    section(
+      "Furthest above their floor",
+      "A kernel's floor is the time that the device needs to move its bytes once, or to do its products at its peak.",
+      table(["kernel", "launches", "time", "floor", "lost"], rows),
+    )
+  );
+}
+
 export function modelPage(explanation: Explanation, model: ModelExplanation, signal: AbortSignal): HTMLElement[] {
   const detail = html("div");
   const showChosen = (): void => {
@@ -172,7 +190,15 @@ export function modelPage(explanation: Explanation, model: ModelExplanation, sig
     html(
       "div.side",
       {},
-      html("div.pane.view", {}, section("Model", timing, figures(model.figures)), arena, detail, boundariesView(model)),
+      html(
+        "div.pane.view",
+        {},
+        section("Model", timing, figures(model.figures)),
+        floorsView(model),
+        arena,
+        detail,
+        boundariesView(model),
+      ),
     ),
   ];
 }

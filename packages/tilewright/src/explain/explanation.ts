@@ -121,6 +121,13 @@ export interface FusedKernel {
   readonly milliseconds?: number;
 }
 
+/** A kernel that takes longer than its bytes and its products must. The times are those of all its launches together. */
+export interface AboveFloor {
+  readonly launches: readonly number[];
+  readonly milliseconds: number;
+  readonly floor: number;
+}
+
 export interface ModelExplanation {
   readonly figures: readonly Figure[];
   readonly inputs: readonly GraphArray[];
@@ -128,6 +135,8 @@ export interface ModelExplanation {
   readonly arena: readonly Extent[];
   /** The device on which they were timed. */
   readonly timedOn?: string;
+  /** The few that lose the most time, the worst first. */
+  readonly aboveFloor?: readonly AboveFloor[];
 }
 
 export interface Explanation {

@@ -15,11 +15,13 @@ import {
   planGraph,
   timeStep,
   traitsOf,
+  workOf,
 } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
 import type { Unit } from "../cli/units.ts";
+import { floorOn } from "../floor.ts";
 import { formatBytes, formatTime } from "../quantities.ts";
-import type { Extent, Figure, FusedKernel, ModelExplanation } from "./explanation.ts";
+import type { AboveFloor, Extent, Figure, FusedKernel, ModelExplanation } from "./explanation.ts";
 
 const bytesOf = (value: Value): number => (pinned(arrayType(value).size) * arrayType(value).element.bits) / 8;
 const totalBytes = (values: Iterable<Value>): number => [...values].reduce((sum, value) => sum + bytesOf(value), 0);
@@ -39,6 +41,22 @@ function timesOn(device: Device, { graph }: Plan, options: GraphOptions): number
   const distinct = new Map(steps.map((step) => [step.key, step]));
   const times = new Map([...distinct].map(([key, step]) => [key, timeStep(step, device)]));
   return steps.map(({ key }) => times.get(key) ?? 0);
+}
+
+const mostListed = 8;
+
+function furthestAboveFloor({ steps }: Plan, times: readonly number[], device: Device): AboveFloor[] {
+  const floorOf = floorOn(device);
+  const kernels = [...new Set(steps.map(({ key }) => key))].map((key): AboveFloor => {
+    const launches = [...steps.keys()].filter((at) => steps[at].key === key);
+    const [milliseconds, floor] = [times[launches[0]], floorOf(workOf(steps[launches[0]].kernel))];
+    return { launches, milliseconds: milliseconds * launches.length, floor: floor * launches.length };
+  });
+  const lossOf = ({ milliseconds, floor }: AboveFloor): number => milliseconds - floor;
+  return kernels
+    .filter((kernel) => lossOf(kernel) > 0)
+    .sort((a, b) => lossOf(b) - lossOf(a))
+    .slice(0, mostListed);
 }
 
 /** `units` are the distinct kernels, to which the launches refer by number. */
@@ -106,8 +124,9 @@ export function explainModel(
   ];
   if (times) figures.push(["sum of times", formatTime(times.reduce((sum, time) => sum + time, 0))]);
   const timedOn = device && (device.info?.name ?? device.name);
+  const aboveFloor = device && times && furthestAboveFloor(plan, times, device);
   return {
-    model: { figures, inputs: graph.body.arguments.map(arrayOf), launches, arena, timedOn },
+    model: { figures, inputs: graph.body.arguments.map(arrayOf), launches, arena, timedOn, aboveFloor },
     units: [...distinct.values()].map(({ lower }) => ({
       variant: lower().variant,
       block: () => lower().program,
