@@ -23,6 +23,8 @@ function describe(name: string): Target {
     // NVIDIA H100 datasheet: 989 TFLOP/s in dense bf16, and 67 in f32.
     ...(has("wgmma") && { tensorCoreLead: 989 / 67 }),
     hasCopyEngine: has("TMA"),
+    // CUDA Driver API, cuTensorMapEncodeIm2col, and PTX ISA, "im2col mode": the ranges for a tensor of four axes. Only Hopper's has been tried.
+    ...(has("wgmma") && { unfoldingLimits: { stride: 8, corner: 127, offset: 255 } }),
     hasMulticast: has("multicast"),
     sharedBytes: sharedBytesPerSm - (has("cp.async") ? reservedSharedBytes : 0),
     limits: {
