@@ -62,7 +62,7 @@ export const convolutionCases: readonly GraphCase[] = [
   layer("a dense 3×3", { ...dense, sides: [7, 6], taps: [3, 3], channels: 64 }, half),
   layer(
     "a dense 2×3 whose axes differ in every way, of free sizes",
-    { ...dense, sides: [11, 14], taps: [2, 3], channels: 40, strides: [2, 3], dilations: [3, 2], before: [1, 3] },
+    { ...dense, sides: [11, 14], taps: [2, 3], channels: 72, strides: [2, 3], dilations: [3, 2], before: [1, 3] },
     free,
   ),
   layer("a strided 1×1", { ...dense, sides: [5, 8], taps: [1, 1], channels: 32, strides: 2, before: 0 }, half),

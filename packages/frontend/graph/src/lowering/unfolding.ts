@@ -8,8 +8,8 @@ import { pinnedAll } from "../sizes/decisions.ts";
 import { factsFor } from "./facts.ts";
 import type { KernelArgument } from "./kernel-argument.ts";
 
-/** The engine is slow over a shorter pixel. */
-const leastPixelBytes = 64;
+/** The engine takes a line of the cache at a time, or half of one. Warps gather other short pixels sooner. */
+const suitsEngine = (pixelBytes: number): boolean => pixelBytes === 64 || pixelBytes >= 128;
 
 const unfoldingOf = ({ filters, strides, dilations, before, after }: ConvolutionOp): block.Unfolding => ({
   taps: pinnedAll(arrayType(filters).shape).slice(1, 3),
@@ -19,7 +19,7 @@ const unfoldingOf = ({ filters, strides, dilations, before, after }: Convolution
 export function isUnfolded(op: ConvolutionOp, images: KernelArgument, { unfoldingLimits }: TargetInfo): boolean {
   if (!unfoldingLimits || groupsOf(op) > 1 || images.dtype.bits > 32) return false;
   const pixelBytes = (pinnedAll(arrayType(op.filters).shape)[3] * images.dtype.bits) / 8;
-  return pixelBytes >= leastPixelBytes && block.canUnfold(unfoldingOf(op), factsFor(images), unfoldingLimits);
+  return suitsEngine(pixelBytes) && block.canUnfold(unfoldingOf(op), factsFor(images), unfoldingLimits);
 }
 
 /** `sizes` are the pixels of the result, and its two sides. */

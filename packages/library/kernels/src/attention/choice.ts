@@ -3,7 +3,7 @@ import type { TargetInfo } from "@core/runtime";
 import { padded } from "../extents.ts";
 import type { Half } from "../halves.ts";
 import { splitsOfFew } from "./few-queries.ts";
-import { type AttentionOptions, type AttentionSizes, forwardTiles, type Tiles } from "./options.ts";
+import { type AttentionOptions, type AttentionSizes, forwardTiles, rereadsKeys, type Tiles } from "./options.ts";
 import { persistencePays } from "./order.ts";
 
 export interface Choice extends Partial<Tiles> {
@@ -19,8 +19,8 @@ function shortTiles(
   target: TargetInfo,
 ): Choice {
   const { bm, bn } = forwardTiles(Math.max(D, E), options, target);
-  if (!target.hasAsyncTensorCores || (S > 2 * bn && L > bm / 2)) return {};
-  return { bm: 64, bn: padded(S / Math.ceil(S / bn)), stages: 2 };
+  if (!target.hasAsyncTensorCores || Math.max(D, E) > 64 || (S > 2 * bn && L > bm / 2)) return {};
+  return { bm: rereadsKeys(L, S) ? 128 : 64, bn: padded(S / Math.ceil(S / bn)), stages: 2 };
 }
 
 export function choose(sizes: AttentionSizes<number>, options: AttentionOptions<Half>, target: TargetInfo): Choice {

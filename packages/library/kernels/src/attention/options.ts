@@ -110,6 +110,9 @@ function rowFor(tables: typeof forward, size: number, { hasAsyncTensorCores }: T
   return table.find(([limit]) => size <= limit) ?? table[table.length - 1];
 }
 
+/** Whether many queries have one step of keys. Blocks then mostly copy those again, and taller ones do that less often. */
+export const rereadsKeys = (queries: number, keys: number): boolean => keys <= 128 && queries >= 512;
+
 export interface ForwardTiles extends Tiles {
   /** Whether the queries stay in registers, so that each step reads a sixth less of shared memory, and their buffer is free at once. */
   readonly holdsQueries: boolean;

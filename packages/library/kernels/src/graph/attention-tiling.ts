@@ -2,7 +2,7 @@
 import type { DType } from "@core/ir";
 import { T } from "@frontend/tile-dsl";
 import type { AttentionProblem } from "@frontend/tracer";
-import type { ForwardTiles } from "../attention/options.ts";
+import { type ForwardTiles, rereadsKeys } from "../attention/options.ts";
 import { fitted, padded } from "../extents.ts";
 
 /** Queries and keys at a time, and stages: the fastest first. */
@@ -25,7 +25,10 @@ export function attentionTiling(
 ): ForwardTiles {
   const [L, S, bd, be] = [estimate(queries), estimate(keys), padded(D), padded(E)];
   // With small heads, two small blocks share a multiprocessor, and one's softmax runs beside the other's products.
-  const isTall = bits === 16 && bd + be > 128 && estimate(batches) * Math.ceil(L / 128) >= T.target.multiprocessors;
+  const isTall =
+    bits === 16 &&
+    (bd + be > 128 || rereadsKeys(L, S)) &&
+    estimate(batches) * Math.ceil(L / 128) >= T.target.multiprocessors;
   const suits = ([bm, bn, stages]: readonly number[]): boolean => {
     const bytes = ((bm * (bd + bn) + stages * bn * (bd + be)) * bits) / 8;
     // Each thread's accumulators and scores. Unless tensor cores read them from shared memory, its factors need as much again.

@@ -53,7 +53,7 @@ function pairedTilings(matmuls: Matmuls, splits: number, target: TargetInfo): Ma
   const isAligned = sizes[1] % 8 === 0 && sizes[2] % 8 === 0 && segment % 64 === 0;
   if (!target.hasMulticast || dtype.bits !== 16 || preparedFrom || !isAligned) return [];
   const shapes = pairedShapes.filter(
-    ({ bm, bn }) => !hasEpilogue || (fits(matmuls, [bm / 2, bn], target) && !wouldSpill(matmuls, [bm / 2])),
+    ({ bm, bn }) => !hasEpilogue || (fits(matmuls, [bm / 2, bn], target) && !wouldSpill(matmuls, [bm / 2, bn])),
   );
   return (rights === 1 ? [false, true] : [false]).flatMap((transposed) =>
     shapes.map((shape) => ({ ...shape, bk: 64, cluster: 2, splits, transposed })),

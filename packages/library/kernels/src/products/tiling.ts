@@ -67,9 +67,10 @@ function mostAccumulators({ dtype, sizes: [, N, K], copies, parts }: Products, t
   return K < 512 || N % 8 !== 0 || K % 8 !== 0 ? 128 * 192 : 192 * 192;
 }
 
-/** A copy engine is slower where rows start within a line of the cache, and far slower within a sector. */
+/** A copy engine is slower where rows start within a line of the cache, and far slower within a sector. Within a word, threads load each element. */
 function rowCost({ dtype, sizes: [, N, K], pitch = K, isRightAlongN }: Products, bn: number): number {
-  const costAt = (bytes: number): number => (bytes % 128 === 0 ? 0 : bytes % 32 === 0 ? 232 : 345);
+  const costAt = (bytes: number): number =>
+    bytes % 128 === 0 ? 0 : bytes % 32 === 0 ? 232 : bytes % 4 === 0 ? 345 : 690;
   // A wide tile that is no whole lines is copied in short rows.
   const isInShortRows = isRightAlongN && bn < N && bn * dtype.bits > 1024 && (bn * dtype.bits) % 1024 !== 0;
   return isInShortRows ? costAt(16) : costAt((pitch * dtype.bits) / 8);
@@ -101,14 +102,24 @@ export const fits = (products: Products, [bm, bn]: readonly number[], target: Ta
   Math.max(bm, 128) * bn * products.rights <= mostAccumulators(products, target);
 
 /** Three groups of warps have no registers for what an epilogue loads, which only a long K makes up for. */
-export const wouldSpill = ({ loadsTile, sizes }: Products, [bm]: readonly number[]): boolean =>
-  loadsTile === true && bm > 128 && sizes[2] < 1024;
+export const wouldSpill = ({ loadsTile, sizes }: Products, [bm, bn]: readonly number[]): boolean =>
+  loadsTile === true && bm > 128 && bn > 64 && sizes[2] < 1024;
 
-const cheapestShape = (products: Products, target: TargetInfo): readonly number[] =>
-  productShapes
-    .filter((shape) => fits(products, shape, target) && !wouldSpill(products, shape))
-    .map(([bm, bn]) => [fitted(products.sizes[0], 16, bm), fitted(products.sizes[1], 16, bn)])
+/** No larger than the result. A product of taps has a long K, and so gains from each 32 columns that it leaves out. */
+function cutToSize({ sizes: [M, N], segment }: Products, [bm, bn]: readonly number[]): number[] {
+  return [fitted(M, 16, bm), Math.min(fitted(N, 16, bn), segment || N <= 96 ? 32 * Math.ceil(N / 32) : bn)];
+}
+
+function cheapestShape(products: Products, target: TargetInfo): readonly number[] {
+  const { copies, dtype, preparedFrom } = products;
+  // A tall tile that is cut narrow may fit, but only if no factor passes through registers.
+  const isLean = copies === "windows" && dtype.bits === 16 && !preparedFrom && target.hasAsyncTensorCores;
+  return productShapes
+    .filter((shape) => fits(products, isLean ? [shape[0], cutToSize(products, shape)[1]] : shape, target))
+    .map((shape) => cutToSize(products, shape))
+    .filter((shape) => !wouldSpill(products, shape))
     .reduce((best, shape) => (costOf(products, shape, target) < costOf(products, best, target) ? shape : best));
+}
 
 /** What is stated stays, and the rest follows from it. */
 export function statedTiling(products: Products, stated: Partial<Tiling> & { cluster?: number } = {}): Tiling {
@@ -126,13 +137,14 @@ export function productTiling(
   const {
     dtype: { bits },
     sizes: [, , all],
-    segment: K = all,
+    segment,
     rights,
     copies,
     preparedFrom,
     parts = 1,
   } = products;
 
+  const K = segment ?? all;
   const rows = (bm * (preparedFrom?.bits ?? bits)) / bits + bn * rights * parts;
   // Warps that gather pause to do so, and a second block on the multiprocessor fills those pauses.
   const isPaired = copies !== "windows" && parts === 1 && wavesOf(products, bm, bn, target) > 1;
@@ -144,7 +156,11 @@ export function productTiling(
     Math.max(16, 256 / bits),
     (8 * Math.min(rowBytes, copies === "elements" ? 64 : preparedFrom ? 128 : 512)) / bits,
   );
-  while (bk * bits > 512 && Math.ceil(K / bk) * bk > 1.125 * K) bk /= 2;
+  // An engine takes nearly as long over half a line as over a whole one, which for each segment counts for more than some zeros.
+  const leastBits = segment && (segment * bits) % 512 !== 0 ? 1024 : 512;
+  while (bk * bits > leastBits && Math.ceil(K / bk) * bk > 1.125 * K) bk /= 2;
+  // Gathering a zero costs what an element does, and of two steps, as in an image's first layer, the second may be mostly those.
+  if (copies === "runs" && bits === 16 && K > 32 && K <= 48) bk = 16;
   // With no operand in its registers, one warp group holds the whole tile.
   const warps = isPaired && bits <= 16 && target.hasAsyncTensorCores ? 4 : Math.max(4, bm / 16);
   if (copies === "windows") return { bm, bn, bk, warps };

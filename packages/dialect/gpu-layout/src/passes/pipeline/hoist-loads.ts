@@ -10,8 +10,9 @@ import { requestedStages } from "../../ir/block/pipelining.ts";
 import type { GridOp } from "../../ir/block/program.ts";
 import { teamOf } from "../../ir/block/roles.ts";
 import { Dot } from "../../ir/block/tiles.ts";
-import { isTile, registersOf, TensorType } from "../../ir/block/types.ts";
+import { isTile, registersOf, TensorType, tileType } from "../../ir/block/types.ts";
 import { gridsOf } from "../../ir/kernels.ts";
+import { product } from "../../layout/extent.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
 
@@ -25,6 +26,8 @@ const sizesOf = (values: readonly Value[]): number[] => values.filter(isTile).ma
 
 /** A scalar is the same in all lanes, and needs no register of theirs. */
 const sizeOf = ({ result }: Operation): number => (isTile(result) ? registersOf(result) : 0);
+
+const elementsOf = ({ result }: Operation): number => (isTile(result) ? product(tileType(result).shape) : 1);
 
 /** What the loop leaves free, if it holds its carried tiles and the largest of its others. */
 function spareRegisters(loop: flow.ForOp, { limits, waveSize }: Target): number {
@@ -59,7 +62,8 @@ function hoistOverLoop(loop: flow.ForOp, written: ReadonlySet<Value | undefined>
   const loads = loop.region.operations.filter(
     (op) => loop.precedes(op) && isFromTensor(op) && isRepeatable(op.result, written),
   );
-  loads.sort((a, b) => sizeOf(a) - sizeOf(b));
+  // A residual comes from far, and a bias, which all the rows share, from the first cache.
+  loads.sort((a, b) => elementsOf(b) - elementsOf(a) || sizeOf(a) - sizeOf(b));
   hoist(loads, loop, Math.max(0, spareRegisters(loop, target)));
 }
 
