@@ -3,6 +3,7 @@
  *
  *   tsx scripts/bundle.ts FOLDER
  */
+import { execFileSync } from "node:child_process";
 import { copyFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
@@ -11,6 +12,8 @@ import { bundle, bundleCommand, forNode, inProject } from "../packages/tilewrigh
 const [folder] = process.argv.slice(2);
 if (!folder) throw new Error("usage: tsx scripts/bundle.ts FOLDER");
 
+// An addon that is older than its source would only fail on the other machine.
+execFileSync("npm", ["run", "--silent", "build"], { cwd: inProject("native"), stdio: "inherit" });
 await bundle(
   {
     cases: inProject("test/cases/run.ts"),
