@@ -8,7 +8,7 @@ import { crossEntropyCase, topKCase } from "../benchmarks/cases/logits.ts";
 import { chunkScanCase, mambaCase } from "../benchmarks/cases/mamba.ts";
 import { groupedCase, matmulCases, randomShapes } from "../benchmarks/cases/matmul.ts";
 import { normCases } from "../benchmarks/cases/norms.ts";
-import { blockScaledCase, fourBitCase, mxfp4Case, scaledCase } from "../benchmarks/cases/quantised.ts";
+import { blockScaledCase, fourBitCase, mxfp4Case, scaledCase, sparseCase } from "../benchmarks/cases/quantised.ts";
 import { expertsCase, gatedDeltaCase, sinkCase } from "../benchmarks/cases/whole-layers.ts";
 import { kernelBenchmark } from "../benchmarks/harness/kernel-benchmark.ts";
 import { sampledError } from "../benchmarks/harness/sampling.ts";
@@ -20,6 +20,7 @@ const cases = [
   scaledCase([8, 16, 160]),
   blockScaledCase([8, 256, 256]),
   fourBitCase([1, 24, 256]),
+  sparseCase([3, 24, 64]),
   ...[false, true].flatMap((causal) =>
     [attentionCase, attentionBackwardCase].map((make) => make([2, 2, 48, 32], causal)),
   ),

@@ -18,7 +18,7 @@ import { crossEntropyCase, topKCase } from "./logits.ts";
 import { chunkScanCase, exampleScanCase, mambaCase } from "./mamba.ts";
 import { exampleMatmulCases, groupedCase, logarithmicShapes, matmulCases, randomShapes, type Sizes } from "./matmul.ts";
 import { normCases } from "./norms.ts";
-import { blockScaledCase, fourBitCase, mxfp4Case, scaledCase } from "./quantised.ts";
+import { blockScaledCase, fourBitCase, mxfp4Case, scaledCase, sparseCase } from "./quantised.ts";
 import { untimedKernels } from "./untimed.ts";
 import { expertsCase, gatedDeltaCase, sinkCase } from "./whole-layers.ts";
 
@@ -52,6 +52,7 @@ export const libraryBenchmarks: readonly Benchmark[] = [
   blockScaledCase(cube(4096)),
   groupedCase(8, [512, 4096, 4096]),
   ...[mxfp4Case([16, 28672, 8192]), mxfp4Case([4096, 8192, 8192])],
+  ...[4096, 8192].map((side) => sparseCase(cube(side))),
   expertsCase({ M: 8192, D: 2048, F: 768, E: 128, k: 8 }),
   sinkCase([1, 64, 16384, 64], 128),
   ...[crossEntropyCase(4096, 151936), topKCase(64, 151936, 50)],

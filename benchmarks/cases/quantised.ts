@@ -1,6 +1,6 @@
-/** Products of 8-bit factors, and of 4-bit weights. */
+/** Products of 8-bit factors, and of weights that are sparse or have 4 bits. */
 import { bf16, f4e2m1, f8e4m3, f8e8m0, f16, f32, Tensor, u16 } from "tilewright";
-import { blockScaledMatmul, fourBitMatmul, mxfp4Matmul, scaledMatmul } from "tilewright/kernels";
+import { blockScaledMatmul, fourBitMatmul, mxfp4Matmul, scaledMatmul, sparseMatmul } from "tilewright/kernels";
 import type { KernelCase } from "../harness/kernel-benchmark.ts";
 import { dot, normalValues, PeriodicTensor, random } from "../harness/periodic.ts";
 import { byElement, problem, shared } from "../harness/problem.ts";
@@ -106,6 +106,31 @@ export function mxfp4Case([M, N, K]: Sizes): KernelCase {
       });
       const args = { a: a.tensor, b: b.tensor, scales: scales.tensor, c };
       return problem((options) => mxfp4Matmul({ ...options, dtype: bf16 }), args, check);
+    },
+  };
+}
+
+export function sparseCase([M, N, K]: Sizes): KernelCase {
+  return {
+    ...{ ...productOf([M, N, K]), group: "sparse matmul", bits: 8 }, // Their peak is that of dense factors of half the width.
+    ...{ peer: "cuSPARSELt", workload: { workload: "sparse_matmul", M, N, K } },
+    pose(device) {
+      const [a, values] = random(f16, device, [M, K], [N, K / 2]);
+      const nibbles = [4, 8, 12, 9, 13, 14];
+      const words = new Uint32Array(normalValues(3).buffer).map((bits) =>
+        [0, 1, 2, 3].reduce((word, at) => word | (nibbles[Math.floor(bits / 6 ** at) % 6] << (4 * at)), 0),
+      );
+      const [positions, c] = [new PeriodicTensor(u16, [K / 16, N], device, words), Tensor.empty(f16, [M, N], device)];
+      const check = byElement(c, (m, n) => {
+        const [inputs, own] = [a.row(m), Array.from({ length: K / 16 }, (_, word) => positions.row(word)[n])];
+        const column = (at: number): number => 4 * (at >> 1) + ((own[at >> 3] >> (2 * (at & 7))) & 3);
+        return values.row(n).reduce((sum, value, at) => sum + value * inputs[column(at)], 0);
+      });
+      return problem(
+        sparseMatmul<typeof f16>,
+        { a: a.tensor, values: values.tensor, positions: positions.tensor, c },
+        check,
+      );
     },
   };
 }

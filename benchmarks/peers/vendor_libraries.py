@@ -77,6 +77,16 @@ def attention_backward(batch, heads, length, size, causal):
     return [lambda: torch.autograd.grad(out, inputs, gradient, retain_graph=True)]
 
 
+def sparse_matmul(M, N, K):
+    """With cuSPARSELt's default algorithm, and with the one that its own search finds."""
+    fours, b = normal(N, K // 4, 4), normal(M, K)
+    packed = torch._cslt_compress(fours.scatter(2, fours.topk(2).indices, 0).view(N, K))
+    algorithms = [0]
+    with suppress(RuntimeError):
+        algorithms.append(torch._cslt_sparse_mm_search(packed, b.T))
+    return [partial(torch._cslt_sparse_mm, packed, b.T, alg_id=each) for each in algorithms]
+
+
 def top_k(M, V, k):
     x = normal(M, V, dtype=torch.float32)
     return [lambda: torch.topk(x, k)]
@@ -101,6 +111,6 @@ WORKLOADS = {
     workload.__name__: workload
     for workload in (
         *(copy, matmul, scaled_matmul, linear, convolution, attention, any_attention, attention_backward),
-        *(top_k, expert_products, gated_delta),
+        *(sparse_matmul, top_k, expert_products, gated_delta),
     )
 }

@@ -1,6 +1,6 @@
-/** Products with block scales, and over a batch axis. */
-import { bf16, type DType, f4e2m1, f8e4m3, f8e8m0, f16, f32, kernel, T } from "tilewright";
-import { assertValues, type Case, sumOver, tensorOf } from "./case.ts";
+/** Products with block scales, with a sparse factor, and over a batch axis. */
+import { bf16, type DType, f4e2m1, f8e4m3, f8e8m0, f16, f32, i8, i32, kernel, T, u16 } from "tilewright";
+import { assertValues, type Case, clusterOf, sumOver, tensorOf } from "./case.ts";
 
 /** The OCP's Microscaling Formats, "FP4": every value of e2m1, each of which the wider types hold too. */
 const codes = [0, 0.5, 1, 1.5, 2, 3, 4, 6].flatMap((size) => [size, -size]);
@@ -55,6 +55,65 @@ const scaledProduct = (name: string, left: Side, right: Side, group: number): Ca
   },
 });
 
+const pairs = [
+  [0, 1],
+  [0, 2],
+  [0, 3],
+  [1, 2],
+  [1, 3],
+  [2, 3],
+];
+const pairOf = (i: number, four: number): number[] =>
+  pairs[(i + 5 * (i >> 3) + four * four + (four >> 1) * (i % 5)) % 6];
+const small = (i: number, k: number): number => ((3 * i + k * k + (k >> 2)) % 7) - 3;
+
+interface SparseWay {
+  readonly warps: number;
+  readonly inRegisters?: boolean;
+  /** Whether the right factor's neighbours lie along N. */
+  readonly isRowMajor?: boolean;
+  readonly cluster?: 1 | 2;
+}
+
+/** The tiles reach past the factors' edges. */
+const sparseProduct = (dtype: DType, [bm, bn, bk]: readonly number[], way: SparseWay): Case => ({
+  name: `a sparse product of ${dtype.name} in tiles of ${bm}×${bn}×${bk}, with ${JSON.stringify(way)}`,
+  run(device) {
+    const { warps, inRegisters, isRowMajor, cluster = 1 } = way;
+    const [M, N, K] = [bm - 3, bn - 8, 2 * bk + 32];
+    const parameters = {
+      ...{ values: T.input(dtype, [M, K / 2]), positions: T.input(u16, [M, K / 16]) },
+      ...{ b: T.input(dtype, isRowMajor ? [K, N] : [N, K]), c: T.output(f32, [M, N]) },
+    };
+    const multiply = kernel("sparse", parameters, ({ values, positions, b, c }) => {
+      for (const _ of T.grid([1], { warps, cluster: clusterOf(cluster, T.target) })) {
+        const sum = T.fragment(dtype === i8 ? i32 : f32, [bm, bn], 1);
+        for (const k of T.pipelined(Math.ceil(K / bk))) {
+          const kept = T.shared(values.tile([0, k], [bm, bk / 2]));
+          const a = T.sparse(inRegisters ? kept.neg() : kept, positions.tile([0, k], [bm, bk / 16]));
+          sum.set(T.gemm(a, (isRowMajor ? b : b.transposed).tile([k, 0], [bk, bn]), { add: sum }));
+        }
+        T.copy(sum, c.tile([0, 0], [bm, bn]));
+      }
+    });
+    const nibble = ([first, second]: number[]): number => first + 4 * second;
+    const { c } = multiply({
+      values: tensorOf(dtype, [M, K / 2], (i, at) => (inRegisters ? -small(i, at) : small(i, at)), device),
+      positions: tensorOf(
+        u16,
+        [M, K / 16],
+        (i, w) => sumOver(4, (at) => nibble(pairOf(i, 4 * w + at)) * 16 ** at),
+        device,
+      ),
+      b: isRowMajor
+        ? tensorOf(dtype, [K, N], (k, j) => small(k, j), device)
+        : tensorOf(dtype, [N, K], (j, k) => small(k, j), device),
+    });
+    const column = (i: number, at: number): number => 4 * (at >> 1) + pairOf(i, at >> 1)[at & 1];
+    assertValues(c, (i, j) => 1 + sumOver(K / 2, (at) => small(i, at) * small(column(i, at), j)));
+  },
+});
+
 const [mxfp4, mxfp8, nvfp4] = [
   { dtype: f4e2m1, scales: f8e8m0 },
   { dtype: f8e4m3, scales: f8e8m0 },
@@ -65,6 +124,11 @@ export const productCases: readonly Case[] = [
   scaledProduct("bf16 by MXFP4", { dtype: bf16 }, mxfp4, 32),
   scaledProduct("MXFP8 by MXFP4", mxfp8, mxfp4, 32),
   scaledProduct("NVFP4 by f16", nvfp4, { dtype: f16 }, 16),
+  sparseProduct(f16, [128, 32, 64], { warps: 4, cluster: 2 }),
+  sparseProduct(bf16, [64, 48, 32], { warps: 4, inRegisters: true, isRowMajor: true }),
+  sparseProduct(i8, [64, 32, 128], { warps: 4 }),
+  sparseProduct(f8e4m3, [64, 16, 64], { warps: 4 }),
+  sparseProduct(f16, [16, 24, 48], { warps: 1 }),
   {
     name: "the least scale and the greatest count, and one that is NaN spoils its column",
     run(device) {

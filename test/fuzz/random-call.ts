@@ -132,6 +132,14 @@ const recipes: Readonly<Record<keyof typeof kernels, Recipe>> = {
     const [B, L, G] = sizesWithin(dice, work / (8 * D * E), [3, 1024, 4]);
     return { sizes: { B, L, G, H: G * dice.pick([1, 2]), D, E } };
   },
+  sparseMatmul(dice, work) {
+    const [M, N, K] = sizesWithin(dice, work / 64, [2048, 4096, 128]);
+    return { sizes: { M, N, K: 16 * K } };
+  },
+  compressSparse(dice, work) {
+    const [N, K] = sizesWithin(dice, work / 2 ** 10, [4096, 128]);
+    return { sizes: { N, K: 16 * K } };
+  },
   crossEntropy: logits,
   topK: greatest,
   topKSampling: greatest,
@@ -159,7 +167,7 @@ const tunables: readonly (readonly [factories: RegExp, options: string])[] = [
   [/^matmul/, "bm bn bk warps stages splits cluster transposed persistent"],
   [/caledMatmul/, "bm panels warps stages cluster"],
   [/fourBit/, "bm bn warps stages depth"],
-  [/grouped/, "bm bn bk warps stages cluster"],
+  [/grouped|sparseMat/, "bm bn bk warps stages cluster"],
   [/Backward/, "bm bn warps stages"],
   [/sink|Sparse|packed/, "bm bn warps stages"],
   [/mxfp4/, "bm bn bk warps stages"],

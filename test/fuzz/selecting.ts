@@ -1,5 +1,5 @@
 /** More ways for an expression to grow: by selection, by updates of shared memory, by assembly, and by the rarer products. */
-import { B, bf16, f4e2m1, f8e4m3, f8e8m0, f16, f32, i32, T, type Traced } from "tilewright";
+import { B, bf16, f4e2m1, f8e4m3, f8e8m0, f16, f32, i8, i32, T, type Traced, u16 } from "tilewright";
 import { sumOver } from "../cases/case.ts";
 import { type Expression, mapped, type Shape, tabulated, within } from "./expression.ts";
 import { languageOf, type Site, wide } from "./growth.ts";
@@ -105,6 +105,29 @@ function batchedProduct(site: Site, shape: Shape): Expression {
   };
 }
 
-const ways = [selected, selected, counted, assembled, scaledProduct, batchedProduct];
+function sparseProduct(site: Site, shape: Shape): Expression {
+  const { dice } = site;
+  const [dtype, depth] = [dice.pick([f16, f16, bf16, i8, f8e4m3]), dice.pick([16, 32, 64, 64, 128])];
+  const factor = (own: Shape): Expression =>
+    dice.chance(60) ? site.read(own, dtype) : within(3, site.grow(own, dtype));
+  const [values, b] = [factor([shape[0], depth / 2]), factor([depth, shape[1]])];
+  // Between them, the two words have every pair of positions.
+  const [choices, words] = [within(3, site.grow([shape[0], depth / 16], i32)), [0x9c84, 0xed8e]];
+  return {
+    ...{ shape, dtype: dtype === i8 ? i32 : f32, bound: depth * values.bound * b.bound },
+    trace(scope) {
+      const positions = choices.trace(scope).gt(0).select(words[1], words[0]).to(u16);
+      return languageOf(site).gemm(T.sparse(values.trace(scope), positions), b.trace(scope));
+    },
+    evaluate(scope) {
+      const [value, right, choice] = [values, b, choices].map((x) => x.evaluate(scope));
+      const column = (i: number, at: number): number =>
+        4 * (at >> 1) + ((words[Number(choice(i, at >> 3) > 0)] >> (2 * (at & 7))) & 3);
+      return tabulated(shape, (i, j) => sumOver(depth / 2, (at) => value(i, at) * right(column(i, at), j)));
+    },
+  };
+}
+
+const ways = [sparseProduct, selected, selected, counted, assembled, scaledProduct, batchedProduct];
 
 export const rarely = (site: Site, shape: Shape): Expression => site.dice.pick(ways)(site, shape);

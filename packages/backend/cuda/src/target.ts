@@ -1,7 +1,7 @@
 import { plainIfNamedSo, type Target } from "@dialect/gpu-layout";
 import { architectureNamed, type Feature } from "./architectures.ts";
 import { cpAsync, tensorMemoryAccelerator } from "./instructions/copies.ts";
-import { fp8, halves, int8, matrixMoves, mmaSync, tf32, turingMmas, wgmma } from "./instructions/matrix.ts";
+import { fp8, halves, int8, matrixMoves, mmaSync, sparseForm, tf32, turingMmas, wgmma } from "./instructions/matrix.ts";
 import { GridDependencySync } from "./instructions/ops.ts";
 import { selections } from "./instructions/selection.ts";
 
@@ -12,6 +12,7 @@ function describe(name: string): Target {
   const { features, sharedKibPerSm, warpsPerSm, blocksPerSm, multiprocessors } = architectureNamed(name);
   const has = (feature: Feature): boolean => features.includes(feature);
   const factors = [halves, tf32, int8, ...(has("mma.sync of fp8") ? [fp8] : [])];
+  const sparse = factors.filter((each) => each !== tf32);
   const sharedBytesPerSm = sharedKibPerSm * 1024;
   return plainIfNamedSo({
     name,
@@ -39,6 +40,8 @@ function describe(name: string): Target {
     mmaInstructions: [
       ...(has("wgmma") ? factors.map(wgmma) : []),
       ...(has("mma.sync") ? factors.map(mmaSync) : turingMmas),
+      ...(has("wgmma") ? sparse.map(wgmma).map(sparseForm) : []),
+      ...(has("mma.sync") ? sparse.map(mmaSync).map(sparseForm) : []),
     ],
     matrixMoves: matrixMoves(has("stmatrix")),
     threadCopies: has("cp.async") ? cpAsync : undefined,

@@ -2,7 +2,7 @@
 
 import { arithmetic, type Builder, bf16, f8e4m3, f8e5m2, f16, f32, i8, u8, Value } from "@core/ir";
 import {
-  type Layout,
+  Layout,
   type MatrixMove,
   type MmaInstruction,
   range,
@@ -62,7 +62,7 @@ export function mmaSync({ suffix, ...factors }: Factors): MmaInstruction {
     issue: {
       kind: "synchronous",
       b: bFragment(run),
-      multiply: (builder, a, b, accumulator) => builder.value(cuda.Mma, { a, b, accumulator }),
+      multiply: (builder, a, b, accumulator, positions) => builder.value(cuda.Mma, { a, b, accumulator, positions }),
     },
   };
 }
@@ -115,11 +115,12 @@ export function wgmma({ suffix, ...factors }: Factors): MmaInstruction {
       kind: "asynchronous",
       transposes: cuda.canTranspose(factors.elements[0]),
       begin: (builder) => builder.create(cuda.WgmmaFence, {}),
-      multiply: (builder, a, b, accumulator, n) =>
+      multiply: (builder, a, b, accumulator, n, positions) =>
         builder.value(cuda.Wgmma, {
           a: a instanceof Value ? a : descriptor(builder, a),
           b: descriptor(builder, b),
           accumulator,
+          positions,
           n,
           element: b.matrix.element,
           transposeA: !(a instanceof Value || a.matrix.kMajor),
@@ -133,6 +134,44 @@ export function wgmma({ suffix, ...factors }: Factors): MmaInstruction {
       leftFactor: renewed,
       wait: (builder, pending) => builder.create(cuda.WgmmaWait, { pending }),
     },
+  };
+}
+
+/**
+ * "Matrix fragments for multiply-accumulate operation with sparse matrix A", with the selector 0. A lane's register is two words of
+ * positions. For 16 bits they are of two rows, and two lanes of a quad serve. For 8 bits they are of one row, and all four do.
+ */
+function positionsFragment(bits: number, warps: number): Layout {
+  const atom = new Layout([16, 32 / bits], {
+    register: [{ radix: 2, basis: bits === 16 ? [8, 0] : [0, 1] }],
+    lane: [
+      ...(bits === 16
+        ? [
+            [0, 1],
+            [0, 0],
+          ]
+        : [
+            [8, 0],
+            [0, 2],
+          ]),
+      [1, 0],
+      [2, 0],
+      [4, 0],
+    ].map((basis) => ({ radix: 2, basis })),
+  });
+  return new Spread([16 * warps, 32 / bits], atom).along("warp", row, warps).fill("register", []);
+}
+
+/** The form with 2:4 sparsity. It steps twice as far along K for the same registers of A. */
+export function sparseForm(dense: MmaInstruction): MmaInstruction {
+  const { name, elements, k, warps, issue } = dense;
+  const run = cuda.perRegister(elements[0]);
+  return {
+    ...dense,
+    name: name.replace(/^mma\.sync|^wgmma/, "$&.sp"),
+    k: 2 * k,
+    positions: positionsFragment(elements[0].bits, warps),
+    issue: issue.kind === "synchronous" ? { ...issue, b: quads([2 * k, 8], row, run).fill("register", [row]) } : issue,
   };
 }
 

@@ -59,11 +59,11 @@ export const Stmatrix = defineOp("cuda.stmatrix", {
  * hold 8 rows. Factors of f32 are taken as tf32.
  */
 export const Mma = defineOp("cuda.mma", {
-  operands: { a: "one", b: "one", accumulator: "one" },
+  operands: { a: "one", b: "one", accumulator: "one", positions: "optional" },
   results: ({ accumulator }) => [accumulator.type],
   verify: ({ operands }) =>
-    !["4,2,4", "2,1,4", "1,1,2"].includes(`${operands.map(({ type }) => bytesOf(type) / 4)}`) &&
-    "its operands have 4, 2 and 4 registers, or Turing's 2, 1 and 4, or 1, 1 and 2",
+    !["4,2,4", "4,4,4,1", "2,1,4", "1,1,2"].includes(`${operands.map(({ type }) => bytesOf(type) / 4)}`) &&
+    "its operands have 4, 2 and 4 registers, or with positions 4, 4, 4 and 1, or Turing's 2, 1 and 4, or 1, 1 and 2",
   // All lanes issue it together, so it must stay where control flow put it.
   effects: readsShared,
 });
@@ -78,10 +78,11 @@ export const MatrixDescriptor = defineOp("cuda.matrix_descriptor", {
 
 /**
  * wgmma.mma_async.m64nNkK, with K and tf32 as for mma.sync. `a` is a descriptor or four lent registers, and `b` a
- * descriptor. With no accumulator, scale-d is 0. The result takes over the accumulator's registers.
+ * descriptor. With no accumulator, scale-d is 0. The result takes over the accumulator's registers. With a lent register of
+ * `positions` it is wgmma.mma_async.sp, whose K is twice that.
  */
 export const Wgmma = defineOp("cuda.wgmma", {
-  operands: { a: "one", b: "one", accumulator: "optional" },
+  operands: { a: "one", b: "one", accumulator: "optional", positions: "optional" },
   attributes: { n: count, element: dtype, transposeA: boolean, transposeB: boolean },
   results: ({ n, element }) => [new FutureType(new VectorType(block.accumulatorFor(element), n / 2))],
   verify: ({ a, b, accumulator, n, element, transposeA, transposeB }) =>

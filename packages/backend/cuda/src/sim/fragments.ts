@@ -12,8 +12,8 @@ import { type Cells, decodingTable } from "@backend/cpu";
 import { type DType, f32, isFloat } from "@core/ir";
 
 /** The operands of the product in hand, with K running fastest in both. */
-export const left: Float64Array = new Float64Array(16 * 32);
-export const right: Float64Array = new Float64Array(256 * 32);
+export const left: Float64Array = new Float64Array(16 * 64);
+export const right: Float64Array = new Float64Array(256 * 64);
 
 /** How the instructions take one element type. */
 export interface Form {
@@ -65,6 +65,39 @@ export function unpack(side: "a" | "b", form: Form, cells: Cells, first: number)
   const [bits, { values, dropped }] = [cells[form.bits], form];
   for (let cell = 0; cell < places.length; cell++) to[places[cell]] = values[bits[first + cell] >>> dropped];
 }
+
+/** The form with twice the depth, in which B has four registers. Its A comes by the dense form, and then by `expandLeft`. */
+export function sparseFormOf(dense: Form): Form {
+  const [depth, run] = [2 * dense.depth, dense.depth / 8];
+  const placesOfB = new Uint16Array(32 * 4 * run).map((_, cell) => {
+    const [lane, register] = [Math.floor(cell / (4 * run)), Math.floor(cell / run) % 4];
+    return (lane >> 2) * depth + run * (lane & 3) + (cell % run) + 4 * run * register;
+  });
+  return { ...dense, depth, placesOfB };
+}
+
+/**
+ * Spreads `left` out by each lane's register of positions, with the selector 0. False if two positions are not in rising order.
+ * For 16 bits, lane 4g + j has columns 16j on: of row g in its low half, and of row g + 8 in its high. For 8 bits, it has columns
+ * 32 · bit 1 of j on, of row g + 8 · bit 0 of j.
+ */
+export function expandLeft({ depth, elementBytes }: Form, cells: Cells, first: number): boolean {
+  const kept = left.slice(0, 8 * depth);
+  left.fill(0);
+  for (let row = 0; row < 16; row++)
+    for (let four = 0; four < depth / 4; four++) {
+      const [j, nibble] =
+        elementBytes === 2 ? [four >> 2, (four & 3) + 4 * (row >> 3)] : [2 * (four >> 3) + (row >> 3), four & 7];
+      const bits = cells.u16[first + 2 * (4 * (row & 7) + j) + (nibble >> 2)] >> (4 * (nibble & 3));
+      const places = [bits & 3, (bits >> 2) & 3];
+      if (places[0] >= places[1]) return false;
+      for (const [at, place] of places.entries())
+        left[row * depth + 4 * four + place] = kept[(row * depth) / 2 + 2 * four + at];
+    }
+  return true;
+}
+
+export const unorderedPositions = "the two positions of a sparse factor's four are not in rising order";
 
 /**
  * Adds `left · right` to the accumulator at the cell `first`, one lane's 2×2 elements at a time. The manual leaves the

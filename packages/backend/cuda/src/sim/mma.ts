@@ -2,15 +2,17 @@ import { type Instruction, instruction } from "@backend/cpu";
 import { elementOf } from "@core/ir";
 import { thread } from "@dialect/gpu-layout";
 import * as cuda from "../instructions/ops.ts";
-import { accumulate, formOf, unpack } from "./fragments.ts";
+import { accumulate, expandLeft, formOf, sparseFormOf, unorderedPositions, unpack } from "./fragments.ts";
 
 export const mma: Instruction = instruction(cuda.Mma, (op, operands) => {
   const [a, b, c, d] = [op.a, op.b, op.accumulator, op.result].map((value) => operands.registers(value));
-  const form = formOf(elementOf(op.a.type));
+  const [dense, positions] = [formOf(elementOf(op.a.type)), op.positions && operands.registers(op.positions)];
+  const form = op.positions ? sparseFormOf(dense) : dense;
   return (warp) => {
     warp.requireAllLanes();
     const { registers } = warp;
     unpack("a", form, registers, a);
+    if (positions !== undefined && !expandLeft(form, registers, positions)) warp.fault("illegal", unorderedPositions);
     unpack("b", form, registers, b);
     registers.u32.copyWithin(d, c, c + 16 * 8);
     accumulate(form, registers, d, 8);

@@ -16,7 +16,17 @@ import {
 } from "@backend/cpu";
 import { u64 } from "@core/ir";
 import * as cuda from "../instructions/ops.ts";
-import { accumulate, type Form, formOf, left, right, unpack } from "./fragments.ts";
+import {
+  accumulate,
+  expandLeft,
+  type Form,
+  formOf,
+  left,
+  right,
+  sparseFormOf,
+  unorderedPositions,
+  unpack,
+} from "./fragments.ts";
 import { Groups } from "./groups.ts";
 import { chunkAddress, decodeDescriptor, encodeAddress } from "./matrix-descriptor.ts";
 import { chunkBytes } from "./swizzle.ts";
@@ -25,7 +35,7 @@ import { groupWarps, issueAsGroup } from "./warp-groups.ts";
 /** Some rows of A, or the columns of B, in shared memory. */
 interface SharedOperand {
   readonly isKMajor: boolean;
-  /** The address of each chunk. K-major, a line has two in a row; otherwise each 8 lines have 16, one for each K. */
+  /** The address of each chunk. K-major, a line has `across` in a row; otherwise each 8 lines have one for each K. */
   readonly chunks: Int32Array;
 }
 
@@ -34,8 +44,10 @@ interface Product {
   readonly a: SharedOperand | Future;
   readonly b: SharedOperand;
   readonly sums: Future;
+  readonly positions: Future | undefined;
   readonly n: number;
-  readonly form: Form;
+  /** A's, and B's, which is deeper if A is sparse. */
+  readonly forms: readonly [Form, Form];
   readonly read: Access | undefined;
 }
 
@@ -45,16 +57,23 @@ const stateOf = attached((_: Warp) => ({
   fencedAt: -1,
 }));
 
-function locateOperand(warp: Warp, cell: number, isKMajor: boolean, first: number, lines: number): SharedOperand {
+function locateOperand(
+  warp: Warp,
+  cell: number,
+  isKMajor: boolean,
+  first: number,
+  lines: number,
+  across = 2,
+): SharedOperand {
   const bits = warp.agreed(warp.registers.u64, cell, "a matrix descriptor");
   const matrix =
     decodeDescriptor(bits) ??
     warp.fault("illegal", `the matrix descriptor 0x${bits.toString(16)} has a base offset or a reserved bit`);
-  const chunks = new Int32Array(2 * lines);
+  const chunks = new Int32Array(across * lines);
   for (let at = 0; at < chunks.length; at++) {
     const address = isKMajor
-      ? chunkAddress(matrix, true, first + (at >> 1), 8 * (at & 1))
-      : chunkAddress(matrix, false, first + 8 * (at >> 4), at & 15);
+      ? chunkAddress(matrix, true, first + Math.floor(at / across), 8 * (at % across))
+      : chunkAddress(matrix, false, first + 8 * Math.floor(at / (8 * across)), at % (8 * across));
     chunks[at] = warp.locate(warp.block.shared, address, chunkBytes, chunkBytes);
   }
   return { isKMajor, chunks };
@@ -64,7 +83,7 @@ function gather(to: Float64Array, { isKMajor, chunks }: SharedOperand, form: For
   const [bits, { depth, elementBytes, values, dropped }] = [shared[form.bits], form];
   const [length, step] = [chunkBytes / elementBytes, isKMajor ? 1 : depth];
   for (let at = 0; at < chunks.length; at++) {
-    const first = isKMajor ? length * at : 8 * depth * (at >> 4) + (at & 15);
+    const first = isKMajor ? length * at : 8 * depth * Math.floor(at / depth) + (at % depth);
     const from = chunks[at] / elementBytes;
     for (let element = 0; element < length; element++)
       to[first + element * step] = values[bits[from + element] >>> dropped];
@@ -72,13 +91,16 @@ function gather(to: Float64Array, { isKMajor, chunks }: SharedOperand, form: For
 }
 
 function finish(warp: Warp, product: Product): void {
-  const { a, b, sums, n, form, read } = product;
+  const { a, b, sums, positions, n, forms, read } = product;
+  const [dense, form] = forms;
   const shared = warp.block.shared.memory.cells;
-  if ("chunks" in a) gather(left, a, form, shared);
+  if ("chunks" in a) gather(left, a, dense, shared);
   else {
     unpack("a", form, a.cells, 0);
     a.users.delete(product);
   }
+  if (positions && !expandLeft(form, positions.cells, 0)) warp.fault("illegal", unorderedPositions);
+  positions?.users.delete(product);
   gather(right, b, form, shared);
   accumulate(form, sums.cells, 0, n);
   sums.users.delete(product);
@@ -101,19 +123,30 @@ const multiply = instruction(cuda.Wgmma, (op, operands) => {
   const isAShared = op.a.type === u64;
   const [atA, atB] = [isAShared ? operands.registers(op.a) : operands.future(op.a), operands.registers(op.b)];
   const [accumulator, result] = [op.accumulator && operands.future(op.accumulator), operands.future(op.result)];
-  const form = formOf(op.element);
+  const [dense, atPositions] = [formOf(op.element), op.positions && operands.future(op.positions)];
+  const forms = [dense, op.positions ? sparseFormOf(dense) : dense] as const;
   return (warp) => {
     issueAsGroup(warp);
     if (n % 8 !== 0 || n > 256) warp.fault("illegal", `wgmma's N is a multiple of 8 up to 256, not ${n}`);
     const a = isAShared
       ? locateOperand(warp, atA, !transposeA, 16 * (warp.id % groupWarps), 16)
       : liveFuture(warp, atA);
-    const b = locateOperand(warp, atB, !transposeB, 0, n);
+    const b = locateOperand(warp, atB, !transposeB, 0, n, op.positions ? 4 : 2);
+    const positions = atPositions === undefined ? undefined : liveFuture(warp, atPositions);
     const sums = takeRegisters(warp, accumulator, n);
     const read = warp.observer?.access(warp, 0, "read", "engine");
-    const product: Product = { site: warp.site(undefined, "started the product"), a, b, sums, n, form, read };
+    const product: Product = {
+      site: warp.site(undefined, "started the product"),
+      a,
+      b,
+      sums,
+      positions,
+      n,
+      forms,
+      read,
+    };
     const { groups, fencedAt } = stateOf(warp);
-    for (const operand of [a, b, sums]) {
+    for (const operand of [a, b, sums, ...(positions ? [positions] : [])]) {
       if (!("chunks" in operand)) {
         if (operand.lentAt > fencedAt)
           warp.hazard("missing fence", "no wgmma.fence follows the last use of its registers");

@@ -1,6 +1,6 @@
 /** The helpers of emitted CUDA that come in many forms. Each function gives one form's name and text. */
 
-import { type DType, type DTypeName, f32, isFloat, isNarrow } from "@core/ir";
+import { type DType, type DTypeName, f32, isFloat, isNarrow, u16 } from "@core/ir";
 import { block, cppType, type Helper, range, thread } from "@dialect/gpu-layout";
 import { canTranspose, perRegister } from "../instructions/ops.ts";
 import { instruction } from "./prelude.ts";
@@ -78,20 +78,30 @@ export function stmatrix(matrices: number, transposed: boolean): Helper {
   ];
 }
 
-/** `counts` are the registers of A, of B and of the accumulator. */
+const positionWords = registers(u16, 1);
+
+/** Before PTX 8.5 there is only the form that takes positions in any order, which later cards run more slowly. */
+const sparseOpcode = `#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1205
+      "mma.sp::ordered_metadata"
+#else
+      "mma.sp"
+#endif
+      "`;
+
+/** `counts` are the registers of A, of B, of the accumulator, and of the positions if it is sparse. */
 export function mma(element: DType, counts: readonly number[]): Helper {
-  const [{ factor, sum }, [inA, inB, inSum]] = [formOf(element), counts];
+  const [{ factor, sum }, [inA, inB, inSum, isSparse]] = [formOf(element), counts];
   const shape = `m${4 * inSum}n8k${4 * inB * perRegister(element)}`;
-  const name = `mma_${shape}_${factor}`;
+  const name = `mma_${isSparse ? "sp_" : ""}${shape}_${factor}`;
   const [a, b] = [registers(element, inA), registers(element, inB)];
   const sums = registers(block.accumulatorFor(element), inSum);
   const operands = [numbered(0, inSum), numbered(inSum, inA), numbered(inSum + inA, inB), numbered(0, inSum)];
   return [
     name,
-    `INLINE ${sums.type} ${name}(const ${a.type}& a, const ${b.type}& b, ${sums.type} sum) {
-  asm volatile("mma.sync.aligned.${shape}.row.col.${sum}.${factor}.${factor}.${sum} {${operands.join("}, {")}};"
+    `INLINE ${sums.type} ${name}(const ${a.type}& a, const ${b.type}& b, ${sums.type} sum${isSparse ? `, const ${positionWords.type}& positions` : ""}) {
+  asm volatile(${isSparse ? `\n${sparseOpcode}` : '"mma'}.sync.aligned.${shape}.row.col.${sum}.${factor}.${factor}.${sum} {${operands.join("}, {")}}${isSparse ? `, %${inSum + inA + inB}, 0` : ""};"
                : ${sums.written("sum", "+")}
-               : ${a.read("a")}, ${b.read("b")});
+               : ${a.read("a")}, ${b.read("b")}${isSparse ? `, ${positionWords.read("positions")}` : ""});
   return sum;
 }`,
   ];
@@ -104,11 +114,13 @@ export interface WgmmaForm {
   readonly transposeA: boolean;
   readonly transposeB: boolean;
   readonly accumulates: boolean;
+  readonly isSparse: boolean;
 }
 
-export function wgmma({ n, element, aInRegisters, transposeA, transposeB, accumulates }: WgmmaForm): Helper {
-  const { k, factor, sum } = formOf(element);
-  const name = `wgmma_m64n${n}k${k}_${factor}_${aInRegisters ? "r" : transposeA ? "t" : "s"}${transposeB ? "t" : "s"}${accumulates ? "" : "_first"}`;
+export function wgmma({ n, element, aInRegisters, transposeA, transposeB, accumulates, isSparse }: WgmmaForm): Helper {
+  const { k: dense, factor, sum } = formOf(element);
+  const k = isSparse ? 2 * dense : dense;
+  const name = `wgmma_${isSparse ? "sp_" : ""}m64n${n}k${k}_${factor}_${aInRegisters ? "r" : transposeA ? "t" : "s"}${transposeB ? "t" : "s"}${accumulates ? "" : "_first"}`;
   const count = n / 2;
   const [fragment, sums] = [registers(element, 4), registers(block.accumulatorFor(element), count)];
   const a = aInRegisters
@@ -118,12 +130,12 @@ export function wgmma({ n, element, aInRegisters, transposeA, transposeB, accumu
   const transposes = canTranspose(element) ? [...(aInRegisters ? [] : [+transposeA]), +transposeB] : [];
   return [
     name,
-    `INLINE void ${name}(${sums.type}& d, ${a.type} a, unsigned long long b) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n${n}k${k}.${sum}.${factor}.${factor} {"
+    `INLINE void ${name}(${sums.type}& d, ${a.type} a, unsigned long long b${isSparse ? `, const ${positionWords.type}& positions` : ""}) {
+  asm volatile("wgmma.mma_async${isSparse ? ".sp" : ""}.sync.aligned.m64n${n}k${k}.${sum}.${factor}.${factor} {"
       "${wrapped(numbered(0, count), 16, '"\n      "')}"
-      "}, ${a.ptx}, %${count + a.count}, ${[+accumulates, ...signs, ...transposes].join(", ")};"
+      "}, ${a.ptx}, %${count + a.count}, ${[...(isSparse ? [`%${count + a.count + 1}`, 0] : []), +accumulates, ...signs, ...transposes].join(", ")};"
       : ${wrapped(sums.written("d", accumulates ? "+" : "="), 8, "\n        ")}
-      : ${a.bound}, "l"(b) : "memory");
+      : ${a.bound}, "l"(b)${isSparse ? `, ${positionWords.read("positions")}` : ""} : "memory");
 }`,
   ];
 }

@@ -50,7 +50,7 @@ const spellings: readonly Spelling[] = [
     writer.define(result, `matrix_descriptor(${writer.of(address)}, 0x${bits.toString(16)}ull)`),
   ),
   spelling(cuda.Wgmma, (op, writer, define) => {
-    const { a, b, accumulator, n, element, transposeA, transposeB, result } = op;
+    const { a, b, accumulator, positions, n, element, transposeA, transposeB, result } = op;
     const form = {
       n,
       element,
@@ -58,9 +58,12 @@ const spellings: readonly Spelling[] = [
       transposeB,
       aInRegisters: a.type !== u64,
       accumulates: accumulator !== undefined,
+      isSparse: positions !== undefined,
     };
     const sum = accumulator ? writer.takeOver(result, accumulator, op) : writer.variable(result);
-    writer.line(`${define(...families.wgmma(form))}(${sum}, ${argumentsOf(writer, [a, b])});`);
+    writer.line(
+      `${define(...families.wgmma(form))}(${sum}, ${argumentsOf(writer, positions ? [a, b, positions] : [a, b])});`,
+    );
   }),
   call(cuda.WgmmaFence, "wgmma_fence"),
   call(cuda.WgmmaCommit, "wgmma_commit"),

@@ -71,6 +71,7 @@ export interface ProductLayouts {
   readonly a: Layout;
   /** For a unit that takes B from registers. */
   readonly b: Layout | undefined;
+  readonly positions: Layout | undefined;
   /** Each instruction's N. */
   readonly width: number;
 }
@@ -84,6 +85,7 @@ export function productLayouts(dot: DotOp, mma: MmaInstruction): ProductLayouts 
     result: accumulatorLayout(shape, mma.accumulator(width), grid),
     a: operandLayout(matrixType(dot.a).shape, mma.a, grid, "a"),
     b: issue.kind === "synchronous" ? operandLayout(matrixType(dot.b).shape, issue.b, grid, "b") : undefined,
+    positions: dot.positions && mma.positions && operandLayout(tileType(dot.positions).shape, mma.positions, grid, "a"),
     width,
   };
 }

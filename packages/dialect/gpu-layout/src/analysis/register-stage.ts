@@ -3,7 +3,7 @@ import { flow, type Operation, type OpOf, type Value } from "@core/ir";
 import { windowOf } from "../ir/block/memory.ts";
 import { Program } from "../ir/block/program.ts";
 import { teamOf } from "../ir/block/roles.ts";
-import { Dot, type DotOp } from "../ir/block/tiles.ts";
+import { Dot, type DotOp, depthOf } from "../ir/block/tiles.ts";
 import { isTile, matrixType, registersOf, TileType, tileType, windowType } from "../ir/block/types.ts";
 import { type ChannelOp, CopyAsync, type CopyAsyncOp, GatherAsync, Wait } from "../ir/schedule/ops.ts";
 import type { Target } from "../target/target.ts";
@@ -39,11 +39,11 @@ const sum = (terms: readonly number[]): number => terms.reduce((total, term) => 
 export function stepRegisters(dot: DotOp, target: Target): number {
   const mma = mmaNamed(dot.instruction, target);
   const { a, b } = productLayouts(dot, mma);
-  const { element, shape } = matrixType(dot.a);
+  const { element } = matrixType(dot.a);
   const elements = sum(
     [isTile(dot.a) ? undefined : a, isTile(dot.b) ? undefined : b].map((layout) => layout?.size("register") ?? 0),
   );
-  return (elements * element.bits * mma.k) / (32 * shape[1]);
+  return (elements * element.bits * mma.k) / (32 * depthOf(dot));
 }
 
 /** The tiles that the loop carries or outlives. */

@@ -26,6 +26,7 @@ import { splitTiles } from "./cluster/split-tiles.ts";
 import { canonical, distributed, launched, perThread, synchronised } from "./contracts.ts";
 import { assignLayouts } from "./layout/assign-layouts.ts";
 import { chooseInstructions } from "./layout/choose-instructions.ts";
+import { chooseSparse } from "./layout/choose-sparse.ts";
 import { expandCombiners } from "./layout/expand-combiners.ts";
 import { expandExchanges } from "./layout/expand-exchanges.ts";
 import { findRuns } from "./layout/find-runs.ts";
@@ -77,6 +78,7 @@ const levels = {
       specialise,
       recordMessages,
       chooseAssembly,
+      chooseSparse,
       promote,
       simplify,
       closeInductions,

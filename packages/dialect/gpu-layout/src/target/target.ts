@@ -54,6 +54,8 @@ export interface MmaInstruction {
   readonly n: { readonly step: number; readonly most: number };
   /** Which thread holds which element of one instruction's operands. Registers are in the instruction's order. */
   readonly a: Layout;
+  /** Set if its left factor is sparse. `a` then has half of K, and these words place its elements. */
+  readonly positions?: Layout;
   accumulator(n: number): Layout;
   readonly issue: SynchronousIssue | AsynchronousIssue;
 }
@@ -62,7 +64,7 @@ export interface MmaInstruction {
 export interface SynchronousIssue {
   readonly kind: "synchronous";
   readonly b: Layout;
-  multiply(builder: Builder, a: Value, b: Value, accumulator: Value): Value;
+  multiply(builder: Builder, a: Value, b: Value, accumulator: Value, positions?: Value): Value;
 }
 
 /** A matrix in shared memory, as `panelLayout` lays it out. */
@@ -96,6 +98,7 @@ export interface AsynchronousIssue {
     b: SharedOperand,
     accumulator: Value | undefined,
     n: number,
+    positions?: Value,
   ): Value;
   commit(builder: Builder): void;
   /** Keeps the vendor's compiler from moving what follows before what precedes. What names `next` is computed before. */

@@ -21,6 +21,7 @@ import { gather, join, reshape, split } from "./reordering.ts";
 import { accumulate, atomics, scatter } from "./scatter.ts";
 import { histogram, topK } from "./selection.ts";
 import { sort } from "./sorting.ts";
+import { sparse } from "./sparse.ts";
 import { convertLayout } from "./stated-layout.ts";
 
 const sharedWords = {
@@ -34,7 +35,7 @@ const sharedWords = {
   iota,
   ...{ reduce, scan, cumsum, argmax, argmin },
   ...{ reshape, join, split, gather, sort, convertLayout },
-  ...{ topK, histogram },
+  ...{ topK, histogram, sparse },
   ...{ scatter, accumulate },
   asm: assembly,
   ...{ randomBits, uniform, normal },

@@ -7,6 +7,7 @@ import { Assert, Check, Print } from "./messages.ts";
 import { Grid, Program, type ProgramOp, Require, Stride } from "./program.ts";
 import { Arrive, AwaitProducts, BarrierAt, Barriers, barrierTerms, Role, WaitForPhase } from "./roles.ts";
 import { Atomic, Scatter } from "./scatter.ts";
+import { Sparse } from "./sparse.ts";
 import { Broadcast, ConvertLayout, Dot, Iota, Item, Permute, Reduce, Reshape, Slice } from "./tiles.ts";
 import { blockTerms } from "./types.ts";
 import { Unfold } from "./unfold.ts";
@@ -20,6 +21,7 @@ export * from "./pipelining.ts";
 export * from "./program.ts";
 export * from "./roles.ts";
 export * from "./scatter.ts";
+export * from "./sparse.ts";
 export * from "./tiles.ts";
 export * from "./types.ts";
 export * from "./unfold.ts";
@@ -31,7 +33,8 @@ export const blockDialect: Dialect = {
     ...[Role, Barriers, BarrierAt, Arrive, WaitForPhase, AwaitProducts],
     ...[Program, Require, Stride, Grid, Print, Assert, Check],
     ...[Allocate, Unfold, Window, Load, Store, Copy, Gather, Scatter, Atomic],
-    ...[Iota, Broadcast, Permute, Reshape, Slice, Item, Reduce, Fold, Scan, Dot, ConvertLayout, Assembly],
+    ...[Iota, Broadcast, Permute, Reshape, Slice, Item, Reduce, Fold, Scan, Dot, ConvertLayout],
+    ...[Assembly, Sparse],
   ],
   terms: { ...blockTerms, ...barrierTerms },
 };

@@ -20,6 +20,7 @@ import {
 } from "@core/ir";
 import { isPowerOfTwo, product } from "../../layout/extent.ts";
 import { isGlobal, reads } from "./memory.ts";
+import { columnsPerWord } from "./sparse.ts";
 import { isTile, matrixType, TileType, tileType } from "./types.ts";
 
 const { integer, integers, oneOf, optional, string } = attribute;
@@ -143,13 +144,18 @@ export const accumulatorFor = (operand: DType): DType => (operand === f64 ? f64 
 /** The bits of an f32 that tf32 has: the sign, the exponent, and 10 of the fraction's 23. */
 export const tf32Mask = -1 << 13;
 
-export function checkProduct(a: Value, b: Value, sum: TileType): string | false {
+/** A product's K. A left factor with `positions` holds half as many columns. */
+export const depthOf = ({ b }: { readonly b: Value }): number => matrixType(b).shape[0];
+
+export function checkProduct(a: Value, b: Value, sum: TileType, positions?: Value): string | false {
   const [left, right] = [matrixType(a), matrixType(b)];
   if ([a, b].some((operand) => !isTile(operand) && isGlobal(operand)))
     return "its operands are tiles, or windows of shared buffers";
-  const [m, k] = left.shape;
+  const [m, k] = [left.shape[0], left.shape[1] * (positions ? 2 : 1)];
+  if (positions && `${tileType(positions).shape}` !== `${m},${k / columnsPerWord}`)
+    return "its positions do not suit its left factor";
   const n = right.shape[1];
-  if (`${left.shape};${right.shape};${sum.shape}` !== `${m},${k};${k},${n};${m},${n}`) {
+  if (`${left.shape};${right.shape};${sum.shape}` !== `${m},${left.shape[1]};${k},${n};${m},${n}`) {
     return `${left.shape.join("×")} times ${right.shape.join("×")} does not give ${sum.shape.join("×")}`;
   }
   const isSupported =
@@ -165,10 +171,10 @@ export const operandReads = (operands: readonly Value[], proxy?: "async") =>
 
 /**
  * accumulator + a · b. Each operand is a tile, or a window of a shared buffer, read with a fill of zero. Factors of f32
- * keep all their bits, unless `precision` says otherwise. The order of the sum is not specified.
+ * keep all their bits, unless `precision` says otherwise. The order of the sum is not specified. With `positions`, `a` is the values of a `block.sparse`.
  */
 export const Dot = defineOp("block.dot", {
-  operands: { a: "one", b: "one", accumulator: "one" },
+  operands: { a: "one", b: "one", accumulator: "one", positions: "optional" },
   attributes: {
     /** How the warps divide the result, where the author says. */
     split: optional(oneOf("rows", "columns")),
@@ -180,8 +186,8 @@ export const Dot = defineOp("block.dot", {
     width: optional(integer),
   },
   results: ({ accumulator }) => [accumulator.type],
-  verify: ({ a, b, accumulator, precision }) =>
-    checkProduct(a, b, tileType(accumulator)) ||
+  verify: ({ a, b, accumulator, positions, precision }) =>
+    checkProduct(a, b, tileType(accumulator), positions) ||
     (precision !== undefined && matrixType(a).element !== f32 && "only factors of f32 have a precision"),
   // The author counts the products that only start, so none may go, even if its result does.
   effects: (op) => [...operandReads([op.a, op.b]), ...(startsOnly(op) ? ordered() : [])],

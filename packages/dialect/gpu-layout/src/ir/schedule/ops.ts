@@ -173,12 +173,12 @@ export const Ready = defineOp("schedule.ready", {
 
 /** Starts a `block.dot`. The accumulator may still be in flight, since products run in order. */
 export const StartDot = defineOp("schedule.start_dot", {
-  operands: { a: "one", b: "one", accumulator: "one" },
+  operands: { a: "one", b: "one", accumulator: "one", positions: "optional" },
   attributes: { instruction: string, width: count },
   results: ({ accumulator }) => [accumulator.type],
-  verify({ a, b, accumulator }) {
+  verify({ a, b, accumulator, positions }) {
     const sum = contentOf(accumulator);
-    return sum instanceof TileType ? checkProduct(a, b, sum) : "its accumulator is the future of a tile";
+    return sum instanceof TileType ? checkProduct(a, b, sum, positions) : "its accumulator is the future of a tile";
   },
   effects: ({ a, b }) => [{ kind: "order" }, ...operandReads([a, b], "async")],
 });

@@ -7,7 +7,7 @@ import { copyToShared, throughShared } from "../../ir/block/windows.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 
 const isFactorOnly = (tile: Value): boolean =>
-  [...tile.users].every((user) => user.is(Dot) && user.accumulator !== tile);
+  [...tile.users].every((user) => user.is(Dot) && user.accumulator !== tile && user.positions !== tile);
 
 /** Has the products read `tile` from the buffer that `stage` fills, also through a permutation, which the window takes on. */
 function feedFromShared(tile: Value, stage: (builder: Builder) => Value): void {

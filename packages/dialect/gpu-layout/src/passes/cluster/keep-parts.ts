@@ -16,9 +16,9 @@ import { Rank } from "../../ir/schedule/ops.ts";
 import type { Layout } from "../../layout/layout.ts";
 import { copyBits, cutAlike, cutsAlong, keepingCuts, partShape, rankBits, unsplit } from "../../layout/split.ts";
 
-/** A factor follows the product along the axis that they share, and is whole along K. */
-export const factorSplit = (dot: DotOp, side: number, result: Layout): Layout =>
-  result.mapBases(matrixType(dot.operands[side]).shape, (basis) => basis.with(1 - side, 0));
+/** A factor follows the product along the axis that they share, and is whole along K. Positions go with the left one. */
+export const factorSplit = (dot: DotOp, operand: number, result: Layout): Layout =>
+  result.mapBases(matrixType(dot.operands[operand]).shape, (basis) => basis.with(operand === 1 ? 0 : 1, 0));
 
 class Parts {
   readonly #blocks: number;

@@ -108,7 +108,7 @@ function splitGrid(grid: GridOp, blocks: number, target: Target): void {
     propagation.pin(
       dot,
       split,
-      [0, 1].map((side) => factorSplit(dot, side, split)),
+      dot.operands.map((_, at) => (at === 2 ? undefined : factorSplit(dot, at, split))),
     );
     note(dot, `each of the cluster's ${blocks} blocks computes ${partShape(split).join("×")} of this product`);
   }

@@ -1,6 +1,18 @@
 /** Gives each product the fastest tensor-core instruction that can do it, with its operands where that reads them. */
 
-import { arith, arithmetic, Builder, buildFor, type DType, f16, f32, i32, isFloat, type Value } from "@core/ir";
+import {
+  arith,
+  arithmetic,
+  Builder,
+  buildFor,
+  type DType,
+  f16,
+  f32,
+  i32,
+  isFloat,
+  Refusal,
+  type Value,
+} from "@core/ir";
 import { accessOf, analyseWindows, hasEdges } from "../../analysis/windows.ts";
 import { extentsInBase, Load, type WindowOp, windowOf } from "../../ir/block/memory.ts";
 import { teamOf } from "../../ir/block/roles.ts";
@@ -18,16 +30,17 @@ import type { MmaInstruction, Target } from "../../target/target.ts";
 import { claimInnerAxis } from "./lay-out-shared.ts";
 
 /** The best first. f16 holds every 8-bit float, so its units can stand in for theirs. */
-function mmasFor(element: DType, { precision }: DotOp, { mmaInstructions }: Target): MmaInstruction[] {
-  return (isFloat(element) && element.bits === 8 ? [element, f16] : [element]).flatMap((taken) =>
-    mmaInstructions.filter((mma) => mma.elements.includes(taken) && mma.precision === precision),
+function mmasFor(element: DType, { precision, positions }: DotOp, { mmaInstructions }: Target): MmaInstruction[] {
+  return (isFloat(element) && element.bits === 8 && !positions ? [element, f16] : [element]).flatMap((taken) =>
+    mmaInstructions.filter(
+      (mma) => mma.elements.includes(taken) && mma.precision === precision && !mma.positions === !positions,
+    ),
   );
 }
 
 /** Why the unit cannot do the product, if it cannot. */
-function obstacle(mma: MmaInstruction, dot: DotOp): string | undefined {
-  const [m, k] = matrixType(dot.a).shape;
-  const n = matrixType(dot.b).shape[1];
+export function obstacle(mma: MmaInstruction, dot: DotOp): string | undefined {
+  const [[m], [k, n]] = [dot.a, dot.b].map((factor) => matrixType(factor).shape);
   if (teamOf(dot).warps % mma.warps !== 0) return `${mma.name} needs a multiple of ${mma.warps} warps`;
   if (m % mma.m === 0 && n % mma.n.step === 0 && k % mma.k === 0) return undefined;
   return `${mma.name} needs M×N×K in multiples of ${mma.m}×${mma.n.step}×${mma.k}, not ${m}×${n}×${k}`;
@@ -38,7 +51,8 @@ function isReadableInPlace(operand: Value, mma: MmaInstruction, alongK: number):
   const window = windowOf(operand);
   const { shape, element, layout } = sharedType(window.base);
   const { multiples } = accessOf(window);
-  const granule = (at: number): number => (mma.issue.kind === "synchronous" ? 8 : at === alongK ? mma.k : 16);
+  const depth = alongK === 1 ? mma.a.shape[1] : mma.k;
+  const granule = (at: number): number => (mma.issue.kind === "synchronous" ? 8 : at === alongK ? depth : 16);
   const period = Math.max(64, (8 * swizzleWidths[0]) / element.bits);
   const isAligned = (axis: number, at: number): boolean =>
     axis >= shape.length - 2 &&
@@ -134,6 +148,8 @@ export const chooseInstructions: ProgramPass = {
         dot.update({ instruction: mma.name });
         // Factors that pass through registers anyway are widened there, a step at a time.
         placeOperands(dot, mma, widens && mma.issue.kind === "asynchronous" ? f16 : element, target);
+      } else if (dot.positions) {
+        throw new Refusal(`no tensor core of ${target.name} can do this sparse product`, { location: dot.location });
       } else {
         expandToOuterProducts(dot);
       }

@@ -24,7 +24,8 @@ function paddedExtent(extent: number): number {
   return padded;
 }
 
-const needsPadding = (shape: readonly number[]): boolean => shape.some((extent) => paddedExtent(extent) !== extent);
+export const needsPadding = (shape: readonly number[]): boolean =>
+  shape.some((extent) => paddedExtent(extent) !== extent);
 
 /** `tile`, with `fill` in what will be its padding along `axis`. */
 function fillPadding(builder: Builder, tile: Value, axis: number, fill: Scalar): Value {

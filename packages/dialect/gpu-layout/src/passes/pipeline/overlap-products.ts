@@ -38,7 +38,7 @@ function hasSlotsFor(loop: flow.ForOp, late: ReadonlySet<Operation>): boolean {
 function leavesRegistersInFlight(late: ReadonlySet<Operation>): boolean {
   return [...late].some((op) => {
     const start = op.is(Await) ? op.future.definedBy(StartDot) : undefined;
-    return start !== undefined && !late.has(start) && isTile(start.a);
+    return start !== undefined && !late.has(start) && (isTile(start.a) || start.positions !== undefined);
   });
 }
 

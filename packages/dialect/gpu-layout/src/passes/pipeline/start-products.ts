@@ -25,15 +25,17 @@ function isOnlyHandedTo(op: Operation, buffer: Value): boolean {
 
 function split(dot: DotOp, mma: MmaInstruction): void {
   const builder = Builder.before(dot);
-  const { a, b, width = mma.n.step } = dot;
+  const { a, b, positions, width = mma.n.step } = dot;
   const pieces = layoutOf(dot.result).size("register") / mma.accumulator(width).size("register");
   const accumulator = builder.value(Ready, { tile: dot.accumulator, pieces }).named(dot.accumulator.name);
-  const future = builder.value(StartDot, { a, b, accumulator, instruction: mma.name, width }).named(dot.result.name);
+  const future = builder
+    .value(StartDot, { a, b, accumulator, positions, instruction: mma.name, width })
+    .named(dot.result.name);
   const isGuarded = (buffer: Value): boolean =>
     buffer.definedBy(Slot) !== undefined || (startsOnly(dot) && isOnlyHandedTo(dot, buffer));
   const windows = [a, b].filter((operand) => !isTile(operand) && !isGuarded(windowOf(operand).base));
   // Registers that a product reads are no more the author's to guard than a buffer that its own team writes.
-  const asynchronous = startsOnly(dot) && windows.length === 0 && !isTile(a);
+  const asynchronous = startsOnly(dot) && windows.length === 0 && !isTile(a) && !positions;
   dot.replaceWith(builder.value(Await, { future, windows, asynchronous: asynchronous || undefined }));
 }
 

@@ -1,10 +1,21 @@
 /** Products, an instruction for each piece of the result and each step along K. */
 
-import { arithmetic, type Builder, constantOf, elementOf, f16, f32, type Operation, type Value } from "@core/ir";
+import {
+  arithmetic,
+  type Builder,
+  constantOf,
+  elementOf,
+  f16,
+  f32,
+  type Operation,
+  Refusal,
+  type Value,
+} from "@core/ir";
 import { mmaNamed, operandOf } from "../../../analysis/product-layouts.ts";
 import { AwaitProducts } from "../../../ir/block/roles.ts";
-import { Dot } from "../../../ir/block/tiles.ts";
-import { isTile, layoutOf, matrixType, sharedType, type TileType } from "../../../ir/block/types.ts";
+import { columnsPerWord } from "../../../ir/block/sparse.ts";
+import { Dot, depthOf } from "../../../ir/block/tiles.ts";
+import { isTile, layoutOf, sharedType, type TileType } from "../../../ir/block/types.ts";
 import { Await, Ready, StartDot } from "../../../ir/schedule/ops.ts";
 import { contentOf, Lend, lengthOf, Reclaim } from "../../../ir/thread/ops.ts";
 import { range } from "../../../layout/extent.ts";
@@ -49,6 +60,15 @@ function pieceOrigins(result: Layout, mma: MmaInstruction, width: number): Coord
   return registerCoordinates(result).filter((_, register) => register % length === 0);
 }
 
+/** The column of a left factor at which its terms from `k` on are stored. */
+const storedAt = (k: number, mma: MmaInstruction): number => (k / mma.k) * mma.a.shape[1];
+
+/** One instruction's positions, by its first row and term, if the product is sparse. */
+function positionsOf(builder: Builder, context: Context, words: Value | undefined, { positions }: MmaInstruction) {
+  const at = words && positions && fragmentsOf(builder, context.get(words), layoutOf(words), positions);
+  return (row: number, k: number): Value | undefined => at?.([row, k / columnsPerWord]);
+}
+
 const lowerDot = rule(Dot, (dot, builder, context) => {
   const mma = mmaNamed(dot.instruction, context.target);
   const { issue } = mma;
@@ -69,16 +89,19 @@ const lowerDot = rule(Dot, (dot, builder, context) => {
       const at = fragmentsOf(builder, context.get(operand), layoutOf(operand), atom);
       return memoised((shared) => taken(at(inOperand(side, shared, k))));
     }
-    const layout = operandOf(result, mma, atom, side, mma.k);
+    const layout = operandOf(result, mma, atom, side, side === "a" ? atom.shape[1] : mma.k);
     const loaded = sharedAccessor(builder, context, placeOf(context, operand), layout, inOperand(side, 0, k)).load();
     const at = fragmentsOf(builder, loaded, layout, atom);
     return memoised((shared) => taken(at(inOperand(side, shared, 0))));
   }
 
   let pieces = split(builder, context.get(dot.accumulator), origins.length);
-  for (const k of range(matrixType(dot.a).shape[1], mma.k)) {
-    const [a, b] = [stepOf("a", mma.a, k), stepOf("b", issue.b, k)];
-    pieces = origins.map(([row, column], piece) => issue.multiply(builder, a(row), b(column), pieces[piece]));
+  const positions = positionsOf(builder, context, dot.positions, mma);
+  for (const k of range(depthOf(dot), mma.k)) {
+    const [a, b] = [stepOf("a", mma.a, storedAt(k, mma)), stepOf("b", issue.b, k)];
+    pieces = origins.map(([row, column], piece) =>
+      issue.multiply(builder, a(row), b(column), pieces[piece], positions(row, k)),
+    );
   }
   return concatenate(builder, pieces);
 });
@@ -117,6 +140,11 @@ function sharedOperand(
     swizzleBytes,
     panelBytes: swizzleBytes * sharedType(base).shape[order[1]],
   };
+  if (side === "b" && matrix.kMajor && swizzleBytes < mma.k * buffer.elementBytes)
+    throw new Refusal(`the rows of this buffer's panels are too short for ${mma.name}`, {
+      location: window.producer?.location,
+      notes: ["give the sparse product a buffer of its own, with no stated layout"],
+    });
   return (shared, k) => ({ matrix, offset: offsetOf(shared, k) * buffer.elementBytes });
 }
 
@@ -127,7 +155,7 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
   const issue = asynchronousIssue(context.target);
   const result = (contentOf(dot.result) as TileType).layout as Layout;
   const origins = pieceOrigins(result, mma, dot.width);
-  const steps = range(matrixType(dot.a).shape[1], mma.k);
+  const steps = range(depthOf(dot), mma.k);
 
   const held = (): Value => issue.leftFactor(builder, dot, context.get(dot.a));
   const fragments = isTile(dot.a) ? fragmentsOf(builder, held(), layoutOf(dot.a), mma.a) : undefined;
@@ -135,10 +163,14 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
     ? (row: number, k: number): Value => builder.value(Lend, { source: fragments([row, k]) })
     : sharedOperand(builder, context, dot.a, "a", result, mma);
   const a = steps.map((k) => {
-    const ofRow = memoised((row) => left(row, k));
+    const ofRow = memoised((row) => left(row, storedAt(k, mma)));
     return origins.map(([row]) => ofRow(row));
   });
   const b = sharedOperand(builder, context, dot.b, "b", result, mma);
+  const positions = positionsOf(builder, context, dot.positions, mma);
+  const words = steps.map((k) =>
+    origins.map(([row]) => positions(row, k)).map((source) => source && builder.value(Lend, { source })),
+  );
 
   const initial = dot.accumulator.definedBy(Ready)?.tile;
   let pieces: readonly (Value | undefined)[] =
@@ -152,7 +184,9 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
   issue.begin(builder);
   for (const [step, k] of steps.entries()) {
     pieces = origins.map(([, column], piece) =>
-      issue.multiply(builder, a[step][piece], b(column, k), pieces[piece], dot.width).named(dot.result.name),
+      issue
+        .multiply(builder, a[step][piece], b(column, k), pieces[piece], dot.width, words[step][piece])
+        .named(dot.result.name),
     );
   }
   issue.commit(builder);
