@@ -1,8 +1,9 @@
 /** What is refused of selection, assembly and the rarer products. Their results are in test/cases. */
 import { whyNoNvrtc } from "@backend/cuda";
 import { whyNoHiprtc } from "@backend/hip";
-import { alignedVariant } from "@core/runtime";
-import { bf16, cpu, f4e2m1, f8e8m0, f16, f32, i8, i32, kernel, T } from "tilewright";
+import { alignedVariant, formatReport } from "@core/runtime";
+import { bf16, cpu, f4e2m1, f8e8m0, f16, f32, i8, i32, kernel, T, Tensor, u16 } from "tilewright";
+import { compressSparse, sparseMatmul } from "tilewright/kernels";
 import { expect, test } from "vitest";
 import { backendFor } from "../packages/tilewright/src/backends.ts";
 
@@ -18,6 +19,7 @@ test.each([
   ["16, 32 or 64 bits, not i8", () => T.asm([ones(i8, 8)], { ptx: "", meaning: same })],
   ["is no batch of 3 matrices", () => T.gemm(ones(f16, 3, 16, 16), ones(f16, 2, 16, 16))],
   ["the scales of one at least", () => T.scaledGemm(ones(bf16, 16, 32), ones(f4e2m1, 32, 16), {})],
+  ["positions of [m, k / 16] in u16", () => T.sparse(ones(f16, 16, 16), ones(u16, 16, 1))],
   ["divides the terms", () => T.scaledGemm(ones(bf16, 16, 32), ones(f4e2m1, 32, 16), { bScales: ones(f8e8m0, 3, 16) })],
 ])("refused: %s", (reason, body) => {
   const refused = kernel("refused", {}, () => {
@@ -42,7 +44,23 @@ for (const [name, whyNot] of [
     const target = backend.target(name);
     const generated = backend.generate(misspelt.program(target), alignedVariant(misspelt.signature), target);
     expect(() => backend.report(generated, target)).toThrow(
-      /rejects this assembly.*selection\.test\.ts:32:.*(Not a name of any known instruction|invalid instruction)/s,
+      /rejects this assembly.*selection\.test\.ts.*\[good\].*(Not a name of any known instruction|invalid instruction)/s,
     );
   });
 }
+
+test("weights that are not 2:4 are refused at the line of the call", () => {
+  const weights = Tensor.from(f16, [4, 32], (at) => Number(at % 4 < 2 || at === 70), cpu);
+  expect(() => compressSparse()({ weights }).values.toArray()).toThrow(/not 2:4 sparse.*selection\.test\.ts/s);
+});
+
+test.skipIf(whyNoNvrtc()).each([
+  ["sm_90a", "the product uses wgmma.sp"],
+  ["sm_80", "the product uses mma.sync.sp"],
+  ["sm_75", "is expanded, since sm_75 has no sparse products of f16"],
+])("a sparse product compiles for %s, where %s", (name, note) => {
+  const [backend, multiply] = [backendFor(name), sparseMatmul({ bm: 32, bn: 64 })];
+  const target = backend.target(name);
+  const generated = backend.generate(multiply.program(target), alignedVariant(multiply.signature), target);
+  expect(formatReport(backend.report(generated, target))).toContain(note);
+});

@@ -169,7 +169,7 @@ const tunables: readonly (readonly [factories: RegExp, options: string])[] = [
   [/fourBit/, "bm bn warps stages depth"],
   [/grouped|sparseMat/, "bm bn bk warps stages cluster"],
   [/Backward/, "bm bn warps stages"],
-  [/sink|Sparse|packed/, "bm bn warps stages"],
+  [/sink|blockSparse|packed/, "bm bn warps stages"],
   [/mxfp4/, "bm bn bk warps stages"],
   [/Experts/, "bm stages persistent"],
   [/Delta/, "stages"],

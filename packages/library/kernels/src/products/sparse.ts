@@ -1,5 +1,5 @@
 /** Weights with 2:4 sparsity. Their positions are stored transposed, so that a tile of them has long rows. */
-import { bf16, type DType, f8e4m3, f8e5m2, f16, f32, i8, i32, u16 } from "@core/ir";
+import { bf16, callerLocation, type DType, f8e4m3, f8e5m2, f16, f32, i8, i32, onBehalfOf, u16 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, type HostArray, option } from "@frontend/tracer";
@@ -105,15 +105,15 @@ function makeCompression<D extends DType = typeof f16>({ dtype = f16 as D }: { r
     values: T.output(dtype, ["N", "K/2"]),
     positions: T.output(u16, ["K/16", "N"]),
   };
+  const caller = callerLocation();
   return kernel("compress_sparse", parameters, ({ weights, values, positions }, { N, K }) => {
     const [rows, words] = [32, 8];
     for (const [k, n] of T.grid([K.ceilDiv(16 * words), N.ceilDiv(rows)])) {
       const fours = T.reshape(weights.tile([n, k], [rows, 16 * words]).to(f32), [rows, 4 * words, 4]);
       const [isUsed, place] = [fours.ne(0), T.iota([4]).to(i32)];
-      T.assert(
-        isUsed.to(i32).sum(2).le(2),
-        "the weights are not 2:4 sparse: of four neighbours, more than two are not zero",
-      );
+      const message = "the weights are not 2:4 sparse: of four neighbours, more than two are not zero";
+      const isSparse = isUsed.to(i32).sum(2).le(2);
+      onBehalfOf(caller, () => T.assert(isSparse, message));
       const first = isUsed.select(place, 2).min(2).minimum(2);
       const second = isUsed.and(place.gt(first)).select(place, 3).min(2);
       const [low, high] = [first, second].map((at) =>
