@@ -26,7 +26,7 @@ test.each([
   ],
   [
     "attention",
-    { q: [8, 12, 2048, 64], mask: [2048, 2048] },
+    { q: [8, 12, 2048, 64], mask: [8, 12, 2048, 2048] },
     ({ q, mask }) => q.matmul(q.transposed).add(mask).softmax(-1).matmul(q).tanh(),
   ],
   ["gemv", { x: [1, 4096], w: [128256, 4096] }, ({ x, w }) => x.matmul(w.transposed).tanh()],
@@ -36,6 +36,14 @@ test.each([
     source: expect.stringContaining("tanh"),
     scratchBytes: 0,
   });
+});
+
+test("a mask that heads share takes two small launches, which find the keys that it hides", () => {
+  const shapes = { q: [8, 12, 2048, 64], mask: [2048, 2048] };
+  const { launches, scratchBytes } = compiled(shapes, ({ q, mask }) =>
+    q.matmul(q.transposed).add(mask).softmax(-1).matmul(q),
+  );
+  expect([launches, scratchBytes]).toEqual([["rows", "rows", "attention"], 4 * 2 * (2048 + 32)]);
 });
 
 const linear = (M, N, K) =>
