@@ -92,11 +92,14 @@ function makeGatedDelta<D extends Half = typeof f16>({ dtype = f16 as D, scale, 
     const { q, k, v, g, beta, initial, solvers, readers, decays, out, final } = views;
     T.require(D <= 256, "a key has at most 256 elements");
     T.require(H.rem(G).eq(0), "the heads of q and k must divide those of v");
-    const staged = (x: View, b: Tile, h: Tile, c: Tile): View =>
-      T.shared(x.at(b, ":", h.div(H.div(G))).tile([c, 0], [Q, padded(D)]));
+    // Where a step's operands do not all fit in shared memory, each product fetches its own.
+    const isRoomy = 2 * Q * (2 * padded(D) + width + 2 * Q) + 16384 <= T.target.sharedBytes;
+    const staged = (x: View): View => (isRoomy ? T.shared(x) : x);
+    const ofKeys = (x: View, b: Tile, h: Tile, c: Tile): View =>
+      staged(x.at(b, ":", h.div(H.div(G))).tile([c, 0], [Q, padded(D)]));
 
     for (const [h, c, b] of T.grid([H, L.ceilDiv(Q), B])) {
-      const [key, query] = [k, q].map((x) => staged(x, b, h, c));
+      const [key, query] = [k, q].map((x) => ofKeys(x, b, h, c));
       const levels = T.cumsum(g.at(b, ":", h).tile([c], [Q]), 0);
       const rates = beta.at(b, ":", h).tile([c], [Q]).load();
       decays.at(b, h, c, 0).set(levels.exp());
@@ -115,11 +118,11 @@ function makeGatedDelta<D extends Half = typeof f16>({ dtype = f16 as D, scale, 
     for (const [part, h, b] of T.grid([Math.ceil(E / width), H, B])) {
       const ofState = (x: View): View => x.at(b, h).transposed.tile([part, 0], [width, padded(D)]);
       const state = T.fragment(ofState(initial)).named("state");
-      for (const c of T.pipelined(L.ceilDiv(Q), { stages })) {
+      for (const c of isRoomy ? T.pipelined(L.ceilDiv(Q), { stages }) : T.serial(L.ceilDiv(Q))) {
         const ofValues = (x: View): View => x.at(b, ":", h).tile([c, part], [Q, width]);
-        const [key, query] = [k, q].map((x) => staged(x, b, h, c));
-        const values = T.shared(ofValues(v));
-        const [solver, reader, fades] = [solvers, readers, decays].map((x) => T.shared(x.at(b, h, c)));
+        const [key, query] = [k, q].map((x) => ofKeys(x, b, h, c));
+        const values = staged(ofValues(v));
+        const [solver, reader, fades] = [solvers, readers, decays].map((x) => staged(x.at(b, h, c)));
         const [known, since] = [state.to(dtype), fades.at(0).load()];
         const errors = values.transposed.to(f32).sub(T.gemm(known, key.transposed).mul(since));
         const recalled = T.gemm(known, query.transposed).mul(since);
