@@ -80,6 +80,8 @@ const subjects: readonly Subject[] = [
   },
   { name: "attention", target: "sm_80", kernel: attention(heads), sizes: sequence },
   { name: "attention", target: "sm_90a", kernel: attention(heads), sizes: sequence },
+  { name: "matmul", target: "sm_100a", kernel: matmul(tile), sizes: product },
+  { name: "attention", target: "sm_100a", kernel: attention(heads), sizes: sequence },
   { name: "chunk scan", target: "sm_80", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnAmpere },
   { name: "chunk scan", target: "sm_90a", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnHopper },
 ];

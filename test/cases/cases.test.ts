@@ -10,6 +10,7 @@ import { type Case, caseLists } from "./index.ts";
 const racy = ["schedules", "while", "atomics", "roles", "sums", "defaults", "selection"];
 const checkedLists: Readonly<Record<string, readonly string[]>> = {
   "sim:sm_80": racy,
+  "sim:sm_100a": racy,
   "sim:sm_120a": racy,
   "sim:sm_90a": [...racy, "tuned"],
 };
@@ -36,7 +37,7 @@ test("the lists to check exist", () => {
 // Where there is NVRTC, source.test.ts runs every case on the reference device.
 if (whyNoNvrtc()) testOn("reference", () => device("reference"));
 for (const name of ["cpu", "sim:sm_80", "sim:sm_90a", "sim:gfx942"]) testOn(name, () => device(name));
-for (const name of ["sim:sm_75", "sim:sm_120a"]) testOn(name, () => device(name), false, 10);
+for (const name of ["sim:sm_75", "sim:sm_100a", "sim:sm_120a"]) testOn(name, () => device(name), false, 10);
 
 testOn("hip", () => device("hip"), whyNoHip() !== undefined);
 

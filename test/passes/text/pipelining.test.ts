@@ -20,7 +20,7 @@ const sequential = ({ source = "%x", stages = "@{stages = 3}", origin = "%c0" } 
    }`;
 
 const channel = (depth: number, transport = "groups"): string =>
-  `%channel = schedule.channel {depth = ${depth}, stages = 3, transport = "${transport}", blocks = 1} : channel<>
+  `%channel = schedule.channel {depth = ${depth}, stages = 3, transport = "${transport}", fillers = [0]} : channel<>
    %ring = schedule.ring %channel : ${shared}
    %position = flow.variable %c0_i32 : variable<i32>`;
 

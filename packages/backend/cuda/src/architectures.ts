@@ -10,6 +10,9 @@ export type Feature =
   | "cp.async"
   | "red of vectors"
   | "wgmma"
+  /** With tensor memory. */
+  | "tcgen05"
+  | "tcgen05 of int8"
   /** With mbarriers, setmaxnreg and clusters. */
   | "TMA"
   /** Where the manual does not warn that it is slow. */
@@ -22,6 +25,8 @@ const ada: readonly Feature[] = [...ampere, "mma.sync of fp8"];
 const withRed: readonly Feature[] = [...ada, "red of vectors"];
 const withTma: readonly Feature[] = [...withRed, "TMA", "stmatrix", "programmatic dependent launch"];
 const withMulticast: readonly Feature[] = [...withTma, "multicast"];
+const withTcgen05: readonly Feature[] = [...withMulticast, "tcgen05"];
+const blackwell: readonly Feature[] = [...withTcgen05, "tcgen05 of int8"];
 
 export interface Architecture {
   readonly features: readonly Feature[];
@@ -47,9 +52,9 @@ const rows: Readonly<Record<string, Row>> = {
   sm_89:   [ada,                         100,  48,  24,  128, "12.4"], // RTX 4090
   sm_90a:  [[...withMulticast, "wgmma"], 228,  64,  32,  132, "12.4"], // H100 SXM
   sm_100:  [withRed,                     228,  64,  32,  148, "12.8"], // B200
-  sm_100a: [withMulticast,               228,  64,  32,  148, "12.8"],
-  sm_103a: [withMulticast,               228,  64,  32,  148, "12.9"], // B300
-  sm_110a: [withMulticast,               228,  48,  24,   20, "13.0"], // Jetson AGX Thor
+  sm_100a: [blackwell,                   228,  64,  32,  148, "12.8"],
+  sm_103a: [withTcgen05,                 228,  64,  32,  148, "12.9"], // B300
+  sm_110a: [blackwell,                   228,  48,  24,   20, "13.0"], // Jetson AGX Thor
   sm_120:  [withRed,                     100,  48,  24,  170, "12.8"], // RTX 5090
   sm_120a: [withTma,                     100,  48,  24,  170, "12.8"],
   sm_121a: [withTma,                     100,  48,  24,   48, "12.9"], // DGX Spark

@@ -4,6 +4,7 @@ import { cpAsync, tensorMemoryAccelerator } from "./instructions/copies.ts";
 import { fp8, halves, int8, matrixMoves, mmaSync, sparseForm, tf32, turingMmas, wgmma } from "./instructions/matrix.ts";
 import { GridDependencySync } from "./instructions/ops.ts";
 import { selections } from "./instructions/selection.ts";
+import { tcgen05, tensorMemory } from "./instructions/tcgen05.ts";
 
 /** From Ampere on, the system keeps this much of each block's shared memory for itself. */
 const reservedSharedBytes = 1024;
@@ -13,6 +14,7 @@ function describe(name: string): Target {
   const has = (feature: Feature): boolean => features.includes(feature);
   const factors = [halves, tf32, int8, ...(has("mma.sync of fp8") ? [fp8] : [])];
   const sparse = factors.filter((each) => each !== tf32);
+  const inTensorMemory = factors.filter((each) => has(each === int8 ? "tcgen05 of int8" : "tcgen05"));
   const sharedBytesPerSm = sharedKibPerSm * 1024;
   return plainIfNamedSo({
     name,
@@ -20,7 +22,7 @@ function describe(name: string): Target {
     multiprocessors,
     // CUDA C++ Programming Guide, "Thread Block Clusters": the largest size that is portable.
     largestCluster: has("TMA") ? 8 : 1,
-    hasAsyncTensorCores: has("wgmma"),
+    hasAsyncTensorCores: has("wgmma") || has("tcgen05"),
     // NVIDIA H100 datasheet: 989 TFLOP/s in dense bf16, and 67 in f32.
     ...(has("wgmma") && { tensorCoreLead: 989 / 67 }),
     hasCopyEngine: has("TMA"),
@@ -37,7 +39,9 @@ function describe(name: string): Target {
       blocksPerSm,
     },
     assembly: "ptx",
+    tensorMemory: has("tcgen05") ? tensorMemory : undefined,
     mmaInstructions: [
+      ...inTensorMemory.flatMap((each) => [tcgen05(each, 128), tcgen05(each, 64)]),
       ...(has("wgmma") ? factors.map(wgmma) : []),
       ...(has("mma.sync") ? factors.map(mmaSync) : turingMmas),
       ...(has("wgmma") ? sparse.map(wgmma).map(sparseForm) : []),

@@ -35,3 +35,4 @@ export { blockPasses, type Lowered, type LoweringOptions, lower, type Stage } fr
 export { cachedSource } from "./source-cache.ts";
 export { architectureOf, plainIfNamedSo, plainName } from "./target/plain.ts";
 export type * from "./target/target.ts";
+export type { TensorMemory } from "./target/tensor-memory.ts";

@@ -136,7 +136,7 @@ export function describeSchedule(
       `filled by ${[...new Set(fills)].join(" and ")}`,
       channel.transport === "barriers" ? "handed over at barriers" : "issued ahead by the warps that read it",
       ...(channel.inRegisters ? ["with one more stage in registers"] : []),
-      ...(channel.blocks > 1 ? [`shared by ${counted(channel.blocks, "block")}`] : []),
+      ...(channel.fillers.length > 1 ? [`shared by ${counted(channel.fillers.length, "block")}`] : []),
     ];
     return {
       buffers: contentsOf(channel.result),

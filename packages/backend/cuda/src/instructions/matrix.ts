@@ -91,11 +91,11 @@ const swizzleModes: Readonly<Record<number, bigint>> = { 128: 1n, 64: 2n, 32: 3n
  * Addresses and offsets count 16 bytes. The stride offset (bits 32 to 45) leads from eight rows of a panel to the next
  * eight. The leading offset (bits 16 to 29) leads to the next panel, which one instruction reaches only along M or N.
  */
-function descriptor(builder: Builder, { matrix, offset }: SharedOperand): Value {
+export function descriptor(builder: Builder, { matrix, offset }: SharedOperand, version = 0n): Value {
   const { address, kMajor, swizzleBytes, panelBytes } = matrix;
   const leading = kMajor ? 1 : panelBytes / 16;
   const bits =
-    (swizzleModes[swizzleBytes] << 62n) | (BigInt((8 * swizzleBytes) / 16) << 32n) | (BigInt(leading) << 16n);
+    (swizzleModes[swizzleBytes] << 62n) | (BigInt((8 * swizzleBytes) / 16) << 32n) | (BigInt(leading) << 16n) | version;
   return arithmetic(builder).add(builder.value(cuda.MatrixDescriptor, { address, bits }), offset / 16);
 }
 
@@ -113,6 +113,7 @@ export function wgmma({ suffix, ...factors }: Factors): MmaInstruction {
     accumulator: (n) => accumulatorFragment(n, 4),
     issue: {
       kind: "asynchronous",
+      sums: "in registers",
       transposes: cuda.canTranspose(factors.elements[0]),
       begin: (builder) => builder.create(cuda.WgmmaFence, {}),
       multiply: (builder, a, b, accumulator, n, positions) =>

@@ -227,13 +227,11 @@ export const SetMaxRegisters = defineOp("cuda.setmaxnreg", {
   effects: ordered,
 });
 
-export const cudaDialect: Dialect = {
-  ops: [
-    ...[CpAsync, CpAsyncArrive, CpAsyncCommit, CpAsyncWait, Ldmatrix, Stmatrix, Mma],
-    ...[MatrixDescriptor, Wgmma, WgmmaFence, WgmmaCommit, WgmmaWait],
-    ...[Elect, TmaPrefetch, TmaLoad, TmaStore, BulkCommit, BulkWaitRead, ProxyFence],
-    ...[MbarrierInit, MbarrierInitFence, MbarrierArrive, MbarrierExpect, MbarrierArriveAt, MbarrierWait],
-    ...[ClusterSync, ClusterFence, StoreAt, SetMaxRegisters, GridDependencySync, NamedBarrier, KeepOrder, Renew],
-    MaskOr,
-  ],
-};
+export const ops: Dialect["ops"] = [
+  ...[CpAsync, CpAsyncArrive, CpAsyncCommit, CpAsyncWait, Ldmatrix, Stmatrix, Mma],
+  ...[MatrixDescriptor, Wgmma, WgmmaFence, WgmmaCommit, WgmmaWait],
+  ...[Elect, TmaPrefetch, TmaLoad, TmaStore, BulkCommit, BulkWaitRead, ProxyFence],
+  ...[MbarrierInit, MbarrierInitFence, MbarrierArrive, MbarrierExpect, MbarrierArriveAt, MbarrierWait],
+  ...[ClusterSync, ClusterFence, StoreAt, SetMaxRegisters, GridDependencySync, NamedBarrier, KeepOrder, Renew],
+  MaskOr,
+];

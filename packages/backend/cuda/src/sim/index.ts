@@ -9,9 +9,12 @@ import { architectureNamed, type Feature } from "../architectures.ts";
 import { coordinationInstructions } from "./coordination.ts";
 import { cpAsyncArrive, cpAsyncInstructions } from "./cp-async.ts";
 import { maskOr } from "./logic.ts";
+import { describe } from "./matrix-descriptor.ts";
 import { ldmatrix, stmatrix } from "./matrix-moves.ts";
 import { checkTransfersLanded, mbarrierInstructions } from "./mbarrier.ts";
 import { mma, turingMma } from "./mma.ts";
+import { checkTensorMemoryFreed, tensorMemoryInstructions } from "./tcgen05-moves.ts";
+import { tcgen05Products } from "./tcgen05-products.ts";
 import { checkTensorMap } from "./tensor-map.ts";
 import { checkStoresLeft, tmaInstructions } from "./tma.ts";
 import { checkGroupsAgreed } from "./warp-groups.ts";
@@ -20,7 +23,8 @@ import { checkProductsFinished, wgmmaInstructions } from "./wgmma.ts";
 const instructionsOf: Readonly<Partial<Record<Feature, InstructionSet["instructions"]>>> = {
   "mma.sync": [mma],
   "cp.async": cpAsyncInstructions,
-  wgmma: wgmmaInstructions,
+  wgmma: [describe, ...wgmmaInstructions],
+  tcgen05: [describe, ...tensorMemoryInstructions, ...tcgen05Products],
   TMA: [cpAsyncArrive, ...tmaInstructions, ...mbarrierInstructions, ...coordinationInstructions],
   stmatrix: [stmatrix],
 };
@@ -38,6 +42,7 @@ export function cudaInstructionSet({ name }: TargetInfo): InstructionSet {
       checkProductsFinished(block);
       checkTransfersLanded(block);
       checkStoresLeft(block);
+      checkTensorMemoryFreed(block);
     },
   };
 }

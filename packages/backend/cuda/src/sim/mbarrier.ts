@@ -111,6 +111,9 @@ class Mbarrier {
   }
 }
 
+/** How often a warp has waited at any. */
+export const waitsOf = attached((_: Warp) => ({ count: 0 }));
+
 const barriersOf = attached((_: Block) => new Map<number, Mbarrier>());
 
 /** The barrier at `address` of `block`. To reach it from another block, or by the copy engine, is to come from afar. */
@@ -149,6 +152,12 @@ export function startTransfer(warp: Warp, lane: number, block: Block, address: n
 export function awaitCopies(warp: Warp, lane: number, address: number, copies: Omit<Transfer, "bytes">): void {
   useBarrier(warp, lane, warp.block, address).expect(warp, lane, 1);
   startTransfer(warp, lane, warp.block, address, { ...copies, bytes: 1 });
+}
+
+/** An arrival that comes once some work has ended. Until then it keeps the phase open just as one expected byte would. */
+export function arriveAfter(warp: Warp, lane: number, address: number, work: Omit<Transfer, "bytes">): void {
+  useBarrier(warp, lane, warp.block, address).arrive(warp, lane, 1);
+  startTransfer(warp, lane, warp.block, address, { ...work, bytes: 1 });
 }
 
 /** The block with that rank in the warp's cluster. */
@@ -221,6 +230,7 @@ const wait = instruction(cuda.MbarrierWait, (op, operands) => {
     const parity = warp.agreed(warp.registers.i32, parities, "the phase to wait for");
     if (parity !== 0 && parity !== 1) warp.fault("illegal", `a phase's parity is 0 or 1, not ${parity}`);
     const barrier = useBarrier(warp, warp.lanes[0], warp.block, address);
+    waitsOf(warp).count++;
     return { isOver: () => barrier.test(warp, parity, forCluster), describe: () => barrier.describe() };
   };
 });

@@ -28,16 +28,9 @@ import {
   unpack,
 } from "./fragments.ts";
 import { Groups } from "./groups.ts";
-import { chunkAddress, decodeDescriptor, encodeAddress } from "./matrix-descriptor.ts";
+import { gather, locateOperand, type SharedOperand } from "./matrix-descriptor.ts";
 import { chunkBytes } from "./swizzle.ts";
 import { groupWarps, issueAsGroup } from "./warp-groups.ts";
-
-/** Some rows of A, or the columns of B, in shared memory. */
-interface SharedOperand {
-  readonly isKMajor: boolean;
-  /** The address of each chunk. K-major, a line has `across` in a row; otherwise each 8 lines have one for each K. */
-  readonly chunks: Int32Array;
-}
 
 interface Product {
   readonly site: Site;
@@ -56,39 +49,6 @@ const stateOf = attached((_: Warp) => ({
   /** The warp's `handOvers` at its last wgmma.fence. */
   fencedAt: -1,
 }));
-
-function locateOperand(
-  warp: Warp,
-  cell: number,
-  isKMajor: boolean,
-  first: number,
-  lines: number,
-  across = 2,
-): SharedOperand {
-  const bits = warp.agreed(warp.registers.u64, cell, "a matrix descriptor");
-  const matrix =
-    decodeDescriptor(bits) ??
-    warp.fault("illegal", `the matrix descriptor 0x${bits.toString(16)} has a base offset or a reserved bit`);
-  const chunks = new Int32Array(across * lines);
-  for (let at = 0; at < chunks.length; at++) {
-    const address = isKMajor
-      ? chunkAddress(matrix, true, first + Math.floor(at / across), 8 * (at % across))
-      : chunkAddress(matrix, false, first + 8 * Math.floor(at / (8 * across)), at % (8 * across));
-    chunks[at] = warp.locate(warp.block.shared, address, chunkBytes, chunkBytes);
-  }
-  return { isKMajor, chunks };
-}
-
-function gather(to: Float64Array, { isKMajor, chunks }: SharedOperand, form: Form, shared: Cells): void {
-  const [bits, { depth, elementBytes, values, dropped }] = [shared[form.bits], form];
-  const [length, step] = [chunkBytes / elementBytes, isKMajor ? 1 : depth];
-  for (let at = 0; at < chunks.length; at++) {
-    const first = isKMajor ? length * at : 8 * depth * Math.floor(at / depth) + (at % depth);
-    const from = chunks[at] / elementBytes;
-    for (let element = 0; element < length; element++)
-      to[first + element * step] = values[bits[from + element] >>> dropped];
-  }
-}
 
 function finish(warp: Warp, product: Product): void {
   const { a, b, sums, positions, n, forms, read } = product;
@@ -131,7 +91,7 @@ const multiply = instruction(cuda.Wgmma, (op, operands) => {
     const a = isAShared
       ? locateOperand(warp, atA, !transposeA, 16 * (warp.id % groupWarps), 16)
       : liveFuture(warp, atA);
-    const b = locateOperand(warp, atB, !transposeB, 0, n, op.positions ? 4 : 2);
+    const b = locateOperand(warp, atB, !transposeB, 0, n, { across: op.positions ? 4 : 2 });
     const positions = atPositions === undefined ? undefined : liveFuture(warp, atPositions);
     const sums = takeRegisters(warp, accumulator, n);
     const read = warp.observer?.access(warp, 0, "read", "engine");
@@ -158,21 +118,6 @@ const multiply = instruction(cuda.Wgmma, (op, operands) => {
   };
 });
 
-const describe = instruction(cuda.MatrixDescriptor, (op, operands) => {
-  const [addresses, result] = [operands.registers(op.address), operands.registers(op.result)];
-  const [low, high] = [0n, 32n].map((shift) => Number(BigInt.asUintN(32, BigInt(op.bits) >> shift)));
-  return (warp) => {
-    const { i32, u32 } = warp.registers;
-    for (const lane of warp.lanes) {
-      const address = i32[addresses + lane];
-      if (address % chunkBytes !== 0)
-        warp.fault("misaligned", `a matrix starts at byte ${address}, off 16 bytes`, lane);
-      u32[2 * (result + lane)] = low | encodeAddress(address);
-      u32[2 * (result + lane) + 1] = high;
-    }
-  };
-});
-
 const fence = instruction(cuda.WgmmaFence, () => (warp) => {
   issueAsGroup(warp);
   stateOf(warp).fencedAt = warp.handOvers;
@@ -188,7 +133,7 @@ const wait = instruction(cuda.WgmmaWait, ({ pending }) => (warp) => {
   for (const product of stateOf(warp).groups.takeAllBut(pending)) finish(warp, product);
 });
 
-export const wgmmaInstructions: readonly Instruction[] = [describe, multiply, fence, commit, wait];
+export const wgmmaInstructions: readonly Instruction[] = [multiply, fence, commit, wait];
 
 export function checkProductsFinished(block: Block): void {
   for (const warp of block.warps) {

@@ -6,7 +6,7 @@ import { canTranspose, perRegister } from "../instructions/ops.ts";
 import { instruction } from "./prelude.ts";
 
 /** `%3, %4, %5` */
-const numbered = (first: number, count: number): string =>
+export const numbered = (first: number, count: number): string =>
   range(count)
     .map((at) => `%${first + at}`)
     .join(", ");
@@ -16,7 +16,7 @@ const bound = (constraint: string, count: number, operand: (at: number) => strin
     .join(", ");
 
 /** The type of `count` registers of elements, and those of a variable as operands of `asm`. */
-function registers(element: DType, count: number) {
+export function registers(element: DType, count: number) {
   const field = isNarrow(element) ? "word" : "item";
   return {
     type: cppType(new thread.VectorType(element, count * perRegister(element))),

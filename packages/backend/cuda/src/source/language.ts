@@ -15,6 +15,7 @@ import {
 import * as cuda from "../instructions/ops.ts";
 import * as families from "./families.ts";
 import { cudaPrelude } from "./prelude.ts";
+import { tcgen05Spellings } from "./tcgen05.ts";
 
 const spellings: readonly Spelling[] = [
   idSpelling({ lane: "threadIdx.x % 32", warp: "warp_id()", block: "blockIdx.x", blocks: "gridDim.x" }),
@@ -68,6 +69,8 @@ const spellings: readonly Spelling[] = [
   call(cuda.WgmmaFence, "wgmma_fence"),
   call(cuda.WgmmaCommit, "wgmma_commit"),
   call(cuda.WgmmaWait, ({ pending }) => `wgmma_wait<${pending}>`),
+
+  ...tcgen05Spellings,
 
   call(cuda.Elect, "elect_one"),
   call(cuda.TmaPrefetch, "tma_prefetch"),

@@ -10,8 +10,9 @@ import {
 } from "@core/ir";
 import type { Variant } from "@core/runtime";
 import { Program, type ProgramOp } from "../ir/block/program.ts";
+import { launchesOf, note } from "../ir/kernels.ts";
 import type { ProgramPass } from "../target/compilation.ts";
-import type { Target } from "../target/target.ts";
+import { type Target, usesTensorMemory } from "../target/target.ts";
 import { chooseAssembly } from "./canonicalise/choose-assembly.ts";
 import { closeInductions } from "./canonicalise/close-inductions.ts";
 import { feedProducts } from "./canonicalise/feed-products.ts";
@@ -47,9 +48,11 @@ import { specialiseWarps } from "./pipeline/specialise-warps.ts";
 import { startCopies } from "./pipeline/start-copies.ts";
 import { startProducts } from "./pipeline/start-products.ts";
 import { countWaits } from "./synchronise/count-waits.ts";
+import { fenceTensorMemory } from "./synchronise/fence-tensor-memory.ts";
 import { insertBarriers } from "./synchronise/insert-barriers.ts";
 import { pingPong } from "./synchronise/ping-pong.ts";
 import { placeShared } from "./synchronise/place-shared.ts";
+import { placeTensorMemory, TensorMemoryMisfit } from "./synchronise/place-tensor-memory.ts";
 import { lowerToThreads } from "./thread/lower-to-threads.ts";
 import { moveBits } from "./thread/move-bits.ts";
 import { narrowIndices } from "./thread/narrow-indices.ts";
@@ -126,7 +129,7 @@ const levels = {
       simplify,
     ]),
     // Where each buffer lies, and what keeps its readers and writers apart.
-    stage(synchronised, [placeShared, countWaits, insertBarriers, pingPong]),
+    stage(synchronised, [placeShared, countWaits, insertBarriers, pingPong, placeTensorMemory, fenceTensorMemory]),
   ],
   thread: [
     // What one thread does, an instruction at a time.
@@ -166,5 +169,14 @@ export function lower(source: Operation, variant: Variant, target: Target, optio
     .flat(2);
   const program = source.clone();
   const rerun = { pipeline: "block", setting: { target: target.name, variant }, restart: () => source.clone() };
-  return { program, timings: runPasses(program, passes, { target, variant }, options, rerun) };
+  try {
+    return { program, timings: runPasses(program, passes, { target, variant }, options, rerun) };
+  } catch (error) {
+    if (!(error instanceof TensorMemoryMisfit)) throw error;
+    const mmaInstructions = target.mmaInstructions.filter((mma) => !usesTensorMemory(mma));
+    const lowered = lower(source, variant, { ...target, mmaInstructions, tensorMemory: undefined }, options);
+    for (const launch of launchesOf(lowered.program))
+      note(launch, `no product uses tensor memory, since ${error.reason}`);
+    return lowered;
+  }
 }

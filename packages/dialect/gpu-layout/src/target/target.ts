@@ -7,6 +7,7 @@ import type { Eviction } from "../ir/block/program.ts";
 import type { StartDot } from "../ir/schedule/ops.ts";
 import type { Banks, MatrixMove } from "../layout/hardware.ts";
 import type { Layout } from "../layout/layout.ts";
+import type { TensorMemory } from "./tensor-memory.ts";
 
 export interface Target extends TargetInfo {
   readonly limits: {
@@ -31,6 +32,8 @@ export interface Target extends TargetInfo {
   readonly longestAtomicSum?: (element: DType) => number;
   readonly threadCopies?: ThreadCopies;
   readonly bulkCopies?: BulkCopies;
+  /** With it, all asynchronous products have their accumulators there. */
+  readonly tensorMemory?: TensorMemory;
   /** Programmatic dependent launch: waits until the one before has ended, and then lets the next one's blocks start. */
   readonly awaitPriorLaunch?: (builder: Builder) => void;
 }
@@ -57,7 +60,7 @@ export interface MmaInstruction {
   /** Set if its left factor is sparse. `a` then has half of K, and these words place its elements. */
   readonly positions?: Layout;
   accumulator(n: number): Layout;
-  readonly issue: SynchronousIssue | AsynchronousIssue;
+  readonly issue: SynchronousIssue | AsynchronousIssue | TensorMemoryIssue;
 }
 
 /** Both operands are in registers, and the result is ready at once. */
@@ -87,6 +90,7 @@ export interface SharedOperand {
 /** B is read from shared memory, A from there or from lent registers, and results are futures. */
 export interface AsynchronousIssue {
   readonly kind: "asynchronous";
+  readonly sums: "in registers";
   /** Whether a shared matrix may be other than K-major. */
   readonly transposes: boolean;
   /** Comes before a group of products, after their registers are lent. */
@@ -108,6 +112,18 @@ export interface AsynchronousIssue {
   /** Waits until at most `pending` groups are in flight. */
   wait(builder: Builder, pending: number): void;
 }
+
+/** As that, but a left factor that is not in shared memory is in tensor memory, as the accumulator is. One thread issues it. */
+export interface TensorMemoryIssue extends Pick<AsynchronousIssue, "kind" | "transposes"> {
+  readonly sums: "in tensor memory";
+  multiply(
+    builder: Builder,
+    product: { a: SharedOperand | Value; b: SharedOperand; sums: Value; n: number; accumulates: boolean },
+  ): void;
+}
+
+export const usesTensorMemory = ({ issue }: MmaInstruction): boolean =>
+  issue.kind === "asynchronous" && issue.sums === "in tensor memory";
 
 /** Copies from global to shared memory that each thread issues, and waits for in groups. */
 export interface ThreadCopies {

@@ -15,3 +15,36 @@ export const overlapsArithmetic = defineAnnotation("overlapsArithmetic", attribu
 
 /** On a grid, and then its launch: each thread is kept to the registers that leave a multiprocessor room for so many blocks. */
 export const residentBlocks = defineAnnotation("residentBlocks", attribute.count);
+
+const { boolean, count, integer, record, string } = attribute;
+
+/** On a launch: the columns of tensor memory that a block takes, and where in shared memory their address and its groups' barriers lie. */
+export const tensorMemoryOf = defineAnnotation<Readonly<Record<"columns" | "offset" | "groups", number>>>(
+  "tensorMemory",
+  record({ columns: count, offset: integer, groups: count }),
+);
+
+/** On a role, or a launch that has none: each group's `width` of columns, from `first` on. So many groups lie `abreast` in the same ones. */
+export const groupColumns = defineAnnotation<Readonly<Record<"first" | "width" | "abreast" | "groupWarps", number>>>(
+  "groupColumns",
+  record({ first: integer, width: count, abreast: count, groupWarps: count }),
+);
+
+/** On each op of an accumulator: its first column among its group's, and the products that it is laid out for. */
+export const sumsPlace = defineAnnotation<{
+  readonly column: number;
+  readonly instruction: string;
+  readonly width: number;
+}>("sums", record({ column: integer, instruction: string, width: count }));
+
+/** On a product: the first column of a left factor from registers. */
+export const leftColumn = defineAnnotation("left", integer);
+
+/**
+ * On an op that uses tensor memory: whether its own loads and stores follow a fence after a sync. And on a product, whether the group
+ * meets after a fence, and whether it must first wait for a barrier to end on.
+ */
+export const precautions = defineAnnotation<Readonly<Record<"fencesAfter" | "fencesBefore" | "drains", boolean>>>(
+  "precautions",
+  record({ fencesAfter: boolean, fencesBefore: boolean, drains: boolean }),
+);

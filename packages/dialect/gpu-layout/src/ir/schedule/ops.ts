@@ -59,8 +59,8 @@ export const Channel = defineOp("schedule.channel", {
     stages: optional(stagesGuard),
     /** Phase barriers between two roles, or groups of copies that the consumer itself issued earlier. */
     transport: oneOf("barriers", "groups"),
-    /** How many blocks of the cluster fill each slot together. */
-    blocks: count,
+    /** The blocks of the cluster that fill this one's slots, by the bits in which their ranks differ from its own. It is the first. */
+    fillers: attribute.integers,
     /** Whether registers hold one more stage, which is loaded an iteration before it is deposited in its slot. */
     inRegisters: optional(boolean),
     /** Where its barriers are in shared memory, once that is planned. */

@@ -13,6 +13,7 @@ import {
   Refusal,
   type Value,
 } from "@core/ir";
+import { wantsWholeRows } from "../../analysis/product-layouts.ts";
 import { accessOf, analyseWindows, hasEdges } from "../../analysis/windows.ts";
 import { extentsInBase, Load, type WindowOp, windowOf } from "../../ir/block/memory.ts";
 import { teamOf } from "../../ir/block/roles.ts";
@@ -44,6 +45,15 @@ export function obstacle(mma: MmaInstruction, dot: DotOp): string | undefined {
   if (teamOf(dot).warps % mma.warps !== 0) return `${mma.name} needs a multiple of ${mma.warps} warps`;
   if (m % mma.m === 0 && n % mma.n.step === 0 && k % mma.k === 0) return undefined;
   return `${mma.name} needs M×N×K in multiples of ${mma.m}×${mma.n.step}×${mma.k}, not ${m}×${n}×${k}`;
+}
+
+/** An instruction gives way to a shorter form of itself, where groups of warps would else share rows that they want whole, or repeat each other. */
+function whyTooTall(mma: MmaInstruction, next: MmaInstruction | undefined, dot: DotOp): string | undefined {
+  if (!next || next.warps !== mma.warps || next.m >= mma.m) return undefined;
+  const [[m, n], groups] = [tileType(dot.result).shape, teamOf(dot).warps / mma.warps];
+  const keepsRows = dot.split ? dot.split === "rows" : wantsWholeRows(dot);
+  const pieces = (m / mma.m) * (keepsRows ? 1 : n / mma.n.step);
+  return pieces % groups === 0 ? undefined : `${mma.name} needs ${mma.m} rows for each ${mma.warps} warps`;
 }
 
 /** Whether a tensor core can read the window in place: no edges, and whole swizzle patterns of the buffer's last two axes. */
@@ -135,7 +145,7 @@ export const chooseInstructions: ProgramPass = {
     for (const dot of program.findAll(Dot)) {
       const { element } = matrixType(dot.a);
       const mmas = mmasFor(element, dot, target);
-      const obstacles = mmas.map((mma) => obstacle(mma, dot));
+      const obstacles = mmas.map((mma, at) => obstacle(mma, dot) ?? whyTooTall(mma, mmas[at + 1], dot));
       const mma = mmas[obstacles.indexOf(undefined)];
       const reason = obstacles.findLast((text, at) => text !== undefined && (!mma || at < mmas.indexOf(mma)));
       const widens = mma !== undefined && !mma.elements.includes(element);

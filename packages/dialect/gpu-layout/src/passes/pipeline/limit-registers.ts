@@ -10,7 +10,7 @@ import type { LaunchOp } from "../../ir/thread/ops.ts";
 import { roundUp } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
-import type { Target } from "../../target/target.ts";
+import { type Target, usesTensorMemory } from "../../target/target.ts";
 
 /** What ptxas asks for besides one instruction's operands, which it cannot spill. AMD's compiler asks for less. */
 const besideOperands = { synchronous: 18, asynchronous: 26 };
@@ -19,6 +19,7 @@ const besideOperands = { synchronous: 18, asynchronous: 26 };
 export function registersToAssemble(dot: DotOp, target: Target): number {
   const mma = mmaNamed(dot.instruction, target);
   const { issue } = mma;
+  if (usesTensorMemory(mma)) return target.tensorMemory?.widestMove ?? 0;
   const factors: Layout[] = issue.kind === "synchronous" ? [mma.a, issue.b] : isTile(dot.a) ? [mma.a] : [];
   return factors.reduce(
     (total, factor) => total + (factor.size("register") * mma.elements[0].bits) / 32,

@@ -43,7 +43,7 @@ import { ranksWithin } from "../../layout/split.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import { copiesAsynchronously, type Target } from "../../target/target.ts";
 
-/** Each block releases a shared slot to all the others. In a larger cluster, most of those share no copy with it, and may be a lap behind. */
+/** No larger cluster has been tried with multicast. */
 const mostSharingSlots = 4;
 
 export const isProducers = (op: Operation): boolean => produces.of(op) === true;
@@ -269,9 +269,9 @@ class Planner {
     const [{ feeds: model, stages, loop }] = groups;
     const outside = this.#specialised || !loop ? Builder.atStart(this.#grid.body) : Builder.before(loop);
     outside.location = loop?.location ?? model[0].copy.location;
-    const blocks = model.some((feed) => feed.multicast) ? (this.#grid.cluster ?? 1) : 1;
+    const fillers = [...new Set(model.flatMap(({ multicast }) => ranksWithin(multicast)))];
     const transport = this.#specialised ? "barriers" : "groups";
-    const channel = outside.create(schedule.Channel, { depth: 1, stages, transport, blocks }).result.named("channel");
+    const channel = outside.create(schedule.Channel, { depth: 1, stages, transport, fillers }).result.named("channel");
     const rings = model.map(({ buffer }) => outside.value(schedule.Ring, { channel }, buffer.type).named(buffer.name));
     const variable = outside.value(flow.Variable, { initial: arithmetic(outside).number(0, i32) }).named("position");
 

@@ -17,6 +17,8 @@ const mostGroupsToOverlap = 2;
 export const pingPong: ProgramPass = {
   name: "ping-pong",
   run(program, { target }) {
+    // There a product is only queued, and its warps are free at once.
+    if (target.tensorMemory) return;
     for (const loop of program.findAll(flow.For).filter(overlapsArithmetic.of)) {
       const starts = loop.body.operations.filter((op) => op.is(StartDot));
       const { warps } = mmaNamed(starts[0].instruction, target);

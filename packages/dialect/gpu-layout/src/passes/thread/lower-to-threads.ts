@@ -10,6 +10,7 @@ import {
   flow,
   i32,
   type Operation,
+  promoteVariables,
   type Region,
   Value,
 } from "@core/ir";
@@ -17,6 +18,7 @@ import { dependsOnPriorLaunch } from "../../analysis/dependence.ts";
 import { claimOf } from "../../analysis/shared-memory.ts";
 import { Barriers, Role, type RoleOp } from "../../ir/block/roles.ts";
 import { launchesOf } from "../../ir/kernels.ts";
+import { tensorMemoryOf } from "../../ir/schedule/annotations.ts";
 import { Bounded, BulkStore, Channel, Rank, Ring, Staging } from "../../ir/schedule/ops.ts";
 import { Barrier, Descriptor, Id, type LaunchOp } from "../../ir/thread/ops.ts";
 import { type SharedSymbol, sharedSymbols } from "../../ir/thread/symbols.ts";
@@ -30,6 +32,13 @@ import { Context, type Rule, rule, threadType } from "./rules/context.ts";
 import { indexedRules } from "./rules/indexed-rules.ts";
 import { memoryRules } from "./rules/memory-rules.ts";
 import { productRules } from "./rules/product-rules.ts";
+import {
+  allocateTensorMemory,
+  findShare,
+  freeTensorMemory,
+  initialiseProductBarriers,
+  tensorMemoryRules,
+} from "./rules/tensor-memory-rules.ts";
 import { tileRules } from "./rules/tile-rules.ts";
 
 /** Gives each of `values` its share of `parts`, as many as `counts` says. */
@@ -56,7 +65,7 @@ function lowerRegion(
   for (const op of operations) {
     if (op.is(flow.Yield)) return op.values.map((value) => context.parts(value));
     builder.location = op.location;
-    const lowered = (rules.get(op.definition) ?? unchanged).lower(op, builder, context);
+    const lowered = ruleFor(op, context.target).lower(op, builder, context);
     if (lowered !== undefined) context.set(op.result, lowered instanceof Value ? [lowered] : (lowered as Value[]));
   }
   return [];
@@ -122,6 +131,11 @@ const rules = new Map(
   ].map((entry) => [entry.root, entry]),
 );
 
+const inTensorMemory = new Map(tensorMemoryRules.map((entry) => [entry.root, entry]));
+
+const ruleFor = ({ definition }: Operation, { tensorMemory }: Target): Rule =>
+  (tensorMemory && inTensorMemory.get(definition)) ?? rules.get(definition) ?? unchanged;
+
 function lowerWork(builder: Builder, context: Context, operations: readonly Operation[]): void {
   lowerRegion(context.launch.body, builder, context, [...operations]);
   // Shared memory must outlast the stores that still read it.
@@ -135,7 +149,7 @@ function setUpBarriers(builder: Builder, whole: Context, operations: readonly Op
   const { target, launch } = whole;
   const channels = operations.filter((op) => op.is(Channel)).filter(({ transport }) => transport === "barriers");
   const stated = operations.filter((op) => op.is(Barriers));
-  if (channels.length + stated.length === 0) return undefined;
+  if (channels.length + stated.length === 0 && !tensorMemoryOf.of(launch)) return undefined;
   const { barriers, cluster } = bulkEngine(target);
   const [producer, consumer] = operations.filter((op) => op.is(Role));
   let setup: Region | undefined;
@@ -143,9 +157,11 @@ function setUpBarriers(builder: Builder, whole: Context, operations: readonly Op
     for (const channel of channels)
       initialiseBarriers(inner, target, channel, { producer: producer.warps, consumer: consumer.warps });
     for (const op of stated) initialiseStated(inner, target, op);
+    initialiseProductBarriers(inner, whole);
     barriers.publish(inner);
     setup = inner.region;
   });
+  allocateTensorMemory(builder, whole);
   if (launch.cluster > 1) cluster.sync(builder);
   else builder.create(Barrier, { id: 0, warps: launch.warps });
   return setup;
@@ -166,9 +182,11 @@ function lowerRoles(
       bulkEngine(target).handOver.set(inner, registers, registers > (launch.registers ?? 0) ? "grow" : "shrink");
     const { sub, less, all } = arithmetic(inner);
     const own = sub(warp, firstWarp);
-    buildIf(inner, all([firstWarp + warps < end ? less(own, warps) : undefined]), (working) =>
-      lowerWork(working, new Context(target, launch, warps, lane, own), [...shared, ...role.body.operations]),
-    );
+    buildIf(inner, all([firstWarp + warps < end ? less(own, warps) : undefined]), (working) => {
+      const context = new Context(target, launch, warps, lane, own);
+      findShare(working, context, role);
+      lowerWork(working, context, [...shared, ...role.body.operations]);
+    });
   };
   if (earlier.length === 0) play(builder);
   else
@@ -212,6 +230,7 @@ function lowerLaunch(launch: LaunchOp, target: Target): void {
   const [lane, warp] = (["lane", "warp"] as const).map((of) => builder.value(Id, { of }).named(of));
   const whole = new Context(target, launch, launch.warps, lane, warp);
   const setup = setUpBarriers(builder, whole, original);
+  findShare(builder, whole, launch);
 
   const roles = original.filter((op) => op.is(Role)).sort((a, b) => (b.firstWarp ?? 0) - (a.firstWarp ?? 0));
   const shared = original.filter((op) => !op.is(Role));
@@ -220,10 +239,12 @@ function lowerLaunch(launch: LaunchOp, target: Target): void {
   if (launch.early) target.awaitPriorLaunch?.(builder);
   if (roles.length > 0) lowerRoles(builder, whole, roles, shared, launch.warps);
   else lowerWork(builder, whole, shared.slice(wait));
+  freeTensorMemory(builder, whole);
   // No block may leave while another can still arrive at its barriers.
   if (launch.cluster > 1) bulkEngine(target).cluster.sync(builder);
   if (setup) prefetchDescriptors(setup, whole);
   for (const op of original) op.erase();
+  if (tensorMemoryOf.of(launch)) promoteVariables(launch);
 }
 
 export const lowerToThreads: ProgramPass = {

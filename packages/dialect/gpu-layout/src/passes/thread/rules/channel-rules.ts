@@ -24,7 +24,7 @@ import {
 import * as thread from "../../../ir/thread/ops.ts";
 import { binaryPart, log2, range } from "../../../layout/extent.ts";
 import type { Target } from "../../../target/target.ts";
-import { bulkEngine, copyInBulk, inOneLane } from "./bulk-rules.ts";
+import { bulkEngine, copyInBulk, inOneLane, rankOf } from "./bulk-rules.ts";
 import { type Context, type Rule, rule } from "./context.ts";
 import { copyByThreads, copyPlainly } from "./memory-rules.ts";
 import { placeOf } from "./places.ts";
@@ -62,7 +62,7 @@ const barrierFor = (builder: Builder, context: Context, turn: PingPong, which: "
   barrierOf(builder, context.target, channelOf(turn.channel), which, decode(builder, context, turn).slot);
 
 function waitAt(builder: Builder, context: Context, turn: PingPong, which: "full" | "empty", parity: Value): void {
-  const isShared = channelOf(turn.channel).blocks > 1;
+  const isShared = channelOf(turn.channel).fillers.length > 1;
   bulkEngine(context.target).barriers.wait(builder, barrierFor(builder, context, turn, which), parity, isShared);
 }
 
@@ -98,7 +98,7 @@ function gatherLanes(builder: Builder, { channel }: PingPong, which: "full" | "e
  * the producer, but covers only its own block's memory.
  */
 function fenceReads(builder: Builder, { target }: Context, { channel }: PingPong, side: "producer" | "consumer"): void {
-  const chosen = channelOf(channel).blocks === 1 ? "producer" : "consumer";
+  const chosen = channelOf(channel).fillers.length === 1 ? "producer" : "consumer";
   const acquires = [...channel.users].filter((op) => op.is(Acquire));
   const isRefilled = acquires.length > 1 || acquires.some((op) => op.enclosing(flow.For));
   if (side === chosen && isRefilled && isTouchedByThreads(channel, "empty")) bulkEngine(target).fence(builder);
@@ -118,9 +118,17 @@ export function initialiseBarriers(
     barriers.initialise(
       builder,
       barrierOf(builder, target, channel, "empty", slot),
-      warps.consumer * lanes("empty") * channel.blocks,
+      warps.consumer * lanes("empty") * channel.fillers.length,
     );
   }
+}
+
+/** The rank of one of the blocks that fill this one's slots. Any other gets no release, since it may be a lap behind. */
+function fillerAt(builder: Builder, context: Context, fillers: readonly number[], which: Value): Value {
+  if (fillers.length === context.launch.cluster) return which;
+  const { equal, number, select, xor } = arithmetic(builder);
+  const bits = fillers.reduce((other, own, at) => select(equal(which, at), own, other), number(0, i32));
+  return xor(rankOf(builder, context), bits);
 }
 
 export const channelRules: readonly Rule[] = [
@@ -196,18 +204,20 @@ export const channelRules: readonly Rule[] = [
 
   rule(Release, (turn, builder, context) => {
     const { barriers } = bulkEngine(context.target);
-    const { blocks } = channelOf(turn.channel);
-    const empty = barrierFor(builder, context, turn, "empty");
+    const { fillers } = channelOf(turn.channel);
+    const [empty, blocks] = [barrierFor(builder, context, turn, "empty"), fillers.length];
     const { less, number } = arithmetic(builder);
     fenceReads(builder, context, turn, "consumer");
     gatherLanes(builder, turn, "empty");
+    const arriveAt = (inner: Builder, which: Value): void =>
+      barriers.arriveAt(inner, empty, fillerAt(inner, context, fillers, which));
     if (!everyLaneArrives(turn.channel, "empty")) {
       if (blocks === 1) inOneLane(builder, context, "each", (inner) => barriers.arrive(inner, empty, 0));
-      else buildIf(builder, less(context.lane, blocks), (inner) => barriers.arriveAt(inner, empty, context.lane));
+      else buildIf(builder, less(context.lane, blocks), (inner) => arriveAt(inner, context.lane));
     } else if (blocks === 1) {
       barriers.arrive(builder, empty, 0);
     } else {
-      for (const rank of range(blocks)) barriers.arriveAt(builder, empty, number(rank, i32));
+      for (const which of range(blocks)) arriveAt(builder, number(which, i32));
     }
   }),
 ];

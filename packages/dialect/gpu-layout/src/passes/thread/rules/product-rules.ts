@@ -33,7 +33,12 @@ const inOperand = (side: "a" | "b", shared: number, k: number): Coordinates =>
   side === "a" ? [shared, k] : [k, shared];
 
 /** The registers of one instruction's operand, whose layout is `atom`, at `origin` in a tile of `layout`. */
-function fragmentsOf(builder: Builder, registers: Value, layout: Layout, atom: Layout): (origin: Coordinates) => Value {
+export function fragmentsOf(
+  builder: Builder,
+  registers: Value,
+  layout: Layout,
+  atom: Layout,
+): (origin: Coordinates) => Value {
   const find = registerFinder(layout);
   return ([row, column]) =>
     pick(
@@ -55,7 +60,7 @@ const split = (builder: Builder, registers: Value, pieces: number): Value[] => {
 };
 
 /** Where each instruction's piece of the result starts, for the first warps. */
-function pieceOrigins(result: Layout, mma: MmaInstruction, width: number): Coordinates[] {
+export function pieceOrigins(result: Layout, mma: MmaInstruction, width: number): Coordinates[] {
   const length = mma.accumulator(width).size("register");
   return registerCoordinates(result).filter((_, register) => register % length === 0);
 }
@@ -108,11 +113,11 @@ const lowerDot = rule(Dot, (dot, builder, context) => {
 
 function asynchronousIssue({ mmaInstructions }: Target): AsynchronousIssue {
   const issue = mmaInstructions.map((mma) => mma.issue).find((candidate) => candidate.kind === "asynchronous");
-  if (!issue) throw new Error("this target has no asynchronous products");
+  if (issue?.sums !== "in registers") throw new Error("this target has no asynchronous products in registers");
   return issue;
 }
 
-function sharedOperand(
+export function sharedOperand(
   builder: Builder,
   context: Context,
   window: Value,

@@ -1,0 +1,5 @@
+import type { Dialect } from "@core/ir";
+import { ops } from "./ops.ts";
+import * as tcgen05 from "./tcgen05.ts";
+
+export const cudaDialect: Dialect = { ops: [...ops, ...tcgen05.ops] };

@@ -1,0 +1,139 @@
+/** Blackwell's tensor cores, and their memory. Section names are those of the PTX ISA manual. */
+import { attribute, type DType, type DTypeName, defineOp, isFloat, ordered, u64, Value } from "@core/ir";
+import { type MmaInstruction, Spread, type TensorMemory, thread } from "@dialect/gpu-layout";
+import { accumulatorFragment, aFragment, descriptor, type Factors } from "./matrix.ts";
+import { canTranspose, perRegister } from "./ops.ts";
+
+const { boolean, count, dtype, integer, oneOf } = attribute;
+
+/** tcgen05.alloc, which writes the address to shared memory at `place`, and then tcgen05.relinquish_alloc_permit. */
+export const Alloc = defineOp("cuda.tcgen05_alloc", {
+  operands: { place: "one" },
+  attributes: { columns: count },
+  effects: ordered,
+});
+
+export const Dealloc = defineOp("cuda.tcgen05_dealloc", {
+  operands: { address: "one" },
+  attributes: { columns: count },
+  effects: ordered,
+});
+
+/** tcgen05.ld.16x256b, as often as it takes for the columns. */
+export const Ld = defineOp("cuda.tcgen05_ld", {
+  operands: { address: "one" },
+  attributes: { columns: count, element: dtype },
+  results: ({ columns, element }) => [new thread.VectorType(element, columns / 2)],
+  effects: ordered,
+});
+
+/** tcgen05.st, as often as it takes for the registers. */
+export const St = defineOp("cuda.tcgen05_st", {
+  operands: { address: "one", value: "one" },
+  attributes: { shape: oneOf("16x128b", "16x256b") },
+  effects: ordered,
+});
+
+export const Wait = defineOp("cuda.tcgen05_wait", { attributes: { of: oneOf("ld", "st") }, effects: ordered });
+
+/** tcgen05.fence::before_thread_sync or ::after_thread_sync */
+export const Fence = defineOp("cuda.tcgen05_fence", {
+  attributes: { side: oneOf("before", "after") },
+  effects: ordered,
+});
+
+/** tcgen05.mma.cta_group::1. `a` is a descriptor or an address in tensor memory, and `idesc` the instruction descriptor. */
+export const Mma = defineOp("cuda.tcgen05_mma", {
+  operands: { sums: "one", a: "one", b: "one" },
+  attributes: { kind: oneOf("f16", "tf32", "f8f6f4", "i8"), idesc: integer, accumulates: boolean },
+  verify: ({ b }) => b.type !== u64 && "b is a descriptor",
+  effects: ordered,
+});
+
+/** tcgen05.commit, to an mbarrier */
+export const Commit = defineOp("cuda.tcgen05_commit", { operands: { barrier: "one" }, effects: ordered });
+
+export const ops = [Alloc, Dealloc, Ld, St, Wait, Fence, Mma, Commit] as const;
+
+type Kind = Parameters<typeof Mma.create>[0]["kind"];
+
+/** "Instruction descriptor": each type's kind, and its code in that. */
+const formats: Readonly<Partial<Record<DTypeName, readonly [Kind, number]>>> = {
+  f16: ["f16", 0],
+  bf16: ["f16", 1],
+  f32: ["tf32", 2],
+  f8e4m3: ["f8f6f4", 0],
+  f8e5m2: ["f8f6f4", 1],
+  u8: ["i8", 0],
+  i8: ["i8", 1],
+};
+
+function instructionOf(element: DType, [m, n]: readonly number[], [transposeA, transposeB]: readonly boolean[]) {
+  const [kind, format] = formats[element.name] as readonly [Kind, number];
+  const types = ((isFloat(element) ? 1 : 2) << 4) | (format << 7) | (format << 10);
+  return { kind, idesc: types | (+transposeA << 15) | (+transposeB << 16) | ((n >> 3) << 17) | ((m >> 4) << 24) };
+}
+
+/** "Shared memory descriptor": it is wgmma's, but for this bit. */
+const version = 1n << 46n;
+
+const [row, column] = [0, 1];
+
+/** With 64 rows it leaves half of the tensor core idle. */
+export function tcgen05({ suffix, ...factors }: Factors, m: 64 | 128): MmaInstruction {
+  const run = perRegister(factors.elements[0]);
+  // A thread's registers are those of mma.sync's fragments, in which tcgen05.ld and tcgen05.st give them.
+  const heldBy = (columns: number, neighbours: number) =>
+    new Spread([m, columns])
+      .along("register", column, neighbours)
+      .along("lane", column, 4)
+      .along("lane", row, 8)
+      .along("register", row, m / 32)
+      .along("warp", row, 4)
+      .fill("register", [column]);
+  return {
+    name: `tcgen05${m === 64 ? ".m64" : ""}${suffix}`,
+    ...factors,
+    warps: 4,
+    m,
+    k: 8 * run,
+    n: { step: 16, most: 256 },
+    a: heldBy(8 * run, run),
+    accumulator: (n) => heldBy(n, 2),
+    issue: {
+      kind: "asynchronous",
+      sums: "in tensor memory",
+      transposes: canTranspose(factors.elements[0]),
+      multiply(builder, { a, b, sums, n, accumulates }) {
+        const transposes = [!(a instanceof Value || a.matrix.kMajor), !b.matrix.kMajor];
+        const [left, right] = [a, b].map((each) => (each instanceof Value ? each : descriptor(builder, each, version)));
+        builder.create(Mma, {
+          sums,
+          a: left,
+          b: right,
+          accumulates,
+          ...instructionOf(b.matrix.element, [m, n], transposes),
+        });
+      },
+    },
+  };
+}
+
+/** "Tensor Memory", and "Tensor Memory Addressing". */
+export const tensorMemory: TensorMemory = {
+  columns: { least: 32, most: 512 },
+  lanesOfWarp: 32,
+  lanesMoved: 16,
+  laneStride: 2 ** 16,
+  allocate: (builder, place, columns) => builder.create(Alloc, { place, columns }),
+  free: (builder, address, columns) => builder.create(Dealloc, { address, columns }),
+  widestMove: 64,
+  sums: (columns) => accumulatorFragment(columns, 1),
+  loadSums: (builder, address, columns, element) => builder.value(Ld, { address, columns, element }),
+  storeSums: (builder, address, value) => builder.create(St, { address, value, shape: "16x256b" }),
+  factor: (element) => aFragment(perRegister(element), 1),
+  storeFactor: (builder, address, value) => builder.create(St, { address, value, shape: "16x128b" }),
+  awaitMoves: (builder, kind) => builder.create(Wait, { of: kind === "loads" ? "ld" : "st" }),
+  fence: (builder, side) => builder.create(Fence, { side }),
+  commit: (builder, barrier) => builder.create(Commit, { barrier }),
+};

@@ -1,0 +1,112 @@
+/** The instructions that allocate tensor memory, move it to and from registers, and order its uses. */
+import { attached, type Block, type Instruction, instruction, type Warp } from "@backend/cpu";
+import { elementOf, type Value } from "@core/ir";
+import { range, thread } from "@dialect/gpu-layout";
+import * as tcgen05 from "../instructions/tcgen05.ts";
+import { waitsOf } from "./mbarrier.ts";
+import {
+  addressIn,
+  bandLanes,
+  columnCount,
+  fencedOf,
+  laneCount,
+  memoryFor,
+  milestonesOf,
+  TensorMemory,
+  tensorMemoryOf,
+  type Use,
+} from "./tensor-memory.ts";
+
+/** A load gives its registers only when it is waited for. */
+const unawaitedOf = attached((_: Warp) => ({ ld: [] as Use[], st: [] as Use[], deliveries: [] as (() => void)[] }));
+
+/** The highest columns serve, so that a kernel which forgets its address is caught. */
+const allocate = instruction(tcgen05.Alloc, ({ place, columns }, operands) => {
+  const places = operands.registers(place);
+  return (warp) => {
+    warp.requireAllLanes();
+    const [state, { shared }] = [tensorMemoryOf(warp.block), warp.block];
+    if (state.memory) warp.fault("illegal", "a block allocates tensor memory after it has given up its permit");
+    if (!Number.isInteger(Math.log2(columns)) || columns < 32 || columns > columnCount)
+      warp.fault("illegal", `tensor memory is allocated in a power of two of columns from 32 to 512, not ${columns}`);
+    state.memory = new TensorMemory();
+    state.memory.allocation = { column: columnCount - columns, columns, site: warp.site(undefined, "allocated it") };
+    const address = warp.locate(shared, warp.agreed(warp.registers.i32, places, "the place of an address"), 4, 4);
+    warp.observer?.access(warp, 0, "write", "thread").touch(shared.memory, address, 4);
+    shared.memory.cells.u32[address / 4] = columnCount - columns;
+  };
+});
+
+const free = instruction(tcgen05.Dealloc, ({ address, columns }, operands) => {
+  const cell = operands.registers(address);
+  return (warp) => {
+    warp.requireAllLanes();
+    const [memory, [lane, column]] = [memoryFor(warp), addressIn(warp, cell)];
+    if (lane !== 0 || memory.allocation?.column !== column || memory.allocation.columns !== columns)
+      warp.fault("illegal", "this frees tensor memory that was not so allocated");
+    memory.touch({ warp, site: warp.site() }, { lanes: range(laneCount, bandLanes), column, columns }, "write");
+    memory.allocation = undefined;
+  };
+});
+
+/**
+ * The figures of "Matrix fragments for shape .16x128b" and ".16x256b", as CUTLASS's copy traits state them. Four threads span a lane,
+ * each with one word or two. A thread's next such words are 8 lanes on, and after those come the next columns.
+ */
+function mover(kind: "ld" | "st", words: 1 | 2, cell: number, first: number, { type }: Value) {
+  const count = thread.bytesOf(type) / 4;
+  const firstWord = (first * elementOf(type).bits) / 32;
+  return (warp: Warp): undefined => {
+    warp.requireAllLanes();
+    const [memory, [top, left]] = [memoryFor(warp), addressIn(warp, cell)];
+    if (top % bandLanes !== 0 || Math.floor(top / 32) !== warp.id % 4)
+      warp.fault("illegal", `warp ${warp.id % 4} of a group cannot reach the lanes of tensor memory from ${top} on`);
+    const use = { warp, site: warp.site(undefined, kind === "ld" ? "loads it" : "stores it") };
+    memory.touch(use, { lanes: [top], column: left, columns: 2 * count }, kind === "ld" ? "read" : "write");
+    unawaitedOf(warp)[kind].push(use);
+    const own = warp.registers.u32.subarray(firstWord, firstWord + 32 * count);
+    const [held, stored] = [kind === "ld" ? new Uint32Array(own.length) : own, memory.cells.u32];
+    if (kind === "ld") unawaitedOf(warp).deliveries.push(() => own.set(held));
+    if (kind === "ld") own.fill(0xffff_ffff);
+    for (let lane = 0, word = 0; lane < 32; lane++)
+      for (let register = 0; register < count; register++, word++) {
+        const turn = Math.floor(register / words);
+        const column = left + words * (4 * (turn >> 1) + (lane & 3)) + (register % words);
+        const at = (top + (lane >> 2) + 8 * (turn & 1)) * columnCount + column;
+        if (kind === "ld") held[word] = stored[at];
+        else stored[at] = held[word];
+      }
+  };
+}
+
+const load = instruction(tcgen05.Ld, ({ address, result }, operands) =>
+  mover("ld", 2, operands.registers(address), operands.registers(result), result),
+);
+
+const store = instruction(tcgen05.St, ({ address, value, shape }, operands) =>
+  mover("st", shape === "16x256b" ? 2 : 1, operands.registers(address), operands.registers(value), value),
+);
+
+const wait = instruction(tcgen05.Wait, ({ of }) => (warp) => {
+  warp.requireAllLanes();
+  for (const use of unawaitedOf(warp)[of].splice(0)) use.milestone = milestonesOf(warp).fences.next;
+  if (of === "ld") for (const deliver of unawaitedOf(warp).deliveries.splice(0)) deliver();
+});
+
+function fenceBefore(warp: Warp): undefined {
+  milestonesOf(warp).fences.all.push({ isReached: true, access: warp.observer?.access(warp, 0, "write", "thread") });
+}
+
+function fenceAfter(warp: Warp): undefined {
+  fencedOf(warp).waits = waitsOf(warp).count;
+  for (const other of warp.block.warps) for (const each of Object.values(milestonesOf(other))) each.lookFrom(warp);
+}
+
+const fence = instruction(tcgen05.Fence, ({ side }) => (side === "before" ? fenceBefore : fenceAfter));
+
+export const tensorMemoryInstructions: readonly Instruction[] = [allocate, free, load, store, wait, fence];
+
+export function checkTensorMemoryFreed(block: Block): void {
+  const site = tensorMemoryOf(block).memory?.allocation?.site;
+  if (site) block.report({ kind: "illegal", message: "a block ends before it frees its tensor memory", sites: [site] });
+}

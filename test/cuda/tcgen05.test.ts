@@ -1,0 +1,139 @@
+/** No Blackwell card has been at hand. So what we ask of one is compared with what Triton 3.9 compiles for `sm_100`. */
+import { compileCuda, cudaTarget, generateCuda, optionsFor } from "@backend/cuda";
+import { constantOf } from "@core/ir";
+import { alignedVariant } from "@core/runtime";
+import { lower } from "@dialect/gpu-layout";
+import { bf16, device, f8e4m3, f8e5m2, f16, f32, i8, i32, kernel, T } from "tilewright";
+import { expect, test } from "vitest";
+import { attention } from "../../examples/attention.ts";
+import { matmul } from "../../examples/matmul.ts";
+import { assertValues, sumOver, tensorOf } from "../cases/case.ts";
+import { disassemble, hasNvdisasm } from "../machine-code/sass.ts";
+
+const target = cudaTarget("sm_100a");
+
+const lowered = (subject) => lower(subject.program(target), alignedVariant(subject.signature), target).program;
+
+const product = (dtype, [M, N, K], transposes) =>
+  kernel(
+    "product",
+    {
+      a: T.input(dtype, transposes.includes("a") ? [K, M] : [M, K]),
+      b: T.input(dtype, transposes.includes("b") ? [K, N] : [N, K]),
+      c: T.output(dtype === i8 ? i32 : f32, [M, N]),
+    },
+    ({ a, b, c }) => {
+      for (const _ of T.grid([1], { warps: 4 })) {
+        const [left, right] = [T.shared(a), T.shared(b)];
+        const factors = [
+          transposes.includes("a") ? left.transposed : left,
+          transposes.includes("b") ? right : right.transposed,
+        ];
+        T.copy(T.gemm(...factors, dtype === f32 ? { precision: "tf32" } : {}), c);
+      }
+    },
+  );
+
+/** A descriptor's bits but for its address, and how far it lies from the first of its matrix. */
+function described(value) {
+  const { producer } = value;
+  if (producer.name === "cuda.matrix_descriptor") return { bits: BigInt(producer.bits), step: 0 };
+  const { bits, step } = described(producer.operands[0]);
+  return { bits, step: step + Number(constantOf(producer.operands[1])) };
+}
+
+/** It counts only where one instruction reaches a second panel. Elsewhere Triton leaves it 0. */
+const leadingOffset = 0x3fffn << 16n;
+
+const [wide, half, narrow] = [0x4000404000000000n, 0x8000402000000000n, 0xc000401000000000n];
+const panels = wide | (0x200n << 16n);
+
+// biome-ignore format: a table
+test.each([
+  [f16,    [128, 128, 64],  "",   "f16",    0x8200010, [wide, 0, 2, 4, 6],         [wide, 0, 2, 4, 6]],
+  [f16,    [128, 128, 64],  "b",  "f16",    0x8210010, [wide, 0, 2, 4, 6],         [panels, 0, 128, 256, 384]],
+  [f16,    [128, 64, 64],   "a",  "f16",    0x8108010, [panels, 0, 128, 256, 384], [wide, 0, 2, 4, 6]],
+  [f16,    [64, 64, 32],    "ab", "f16",    0x4118010, [wide, 0, 128],             [wide, 0, 128]],
+  [f16,    [64, 256, 16],   "",   "f16",    0x4400010, [narrow, 0],                [narrow, 0]],
+  [f16,    [128, 32, 128],  "b",  "f16",    0x8090010, [wide, 0, 2, 4, 6, 1024, 1026, 1028, 1030], [half, 0, 64, 128, 192, 256, 320, 384, 448]],
+  [bf16,   [128, 256, 64],  "b",  "f16",    0x8410490, [wide, 0, 2, 4, 6],         [panels, 0, 128, 256, 384]],
+  [bf16,   [64, 16, 128],   "",   "f16",    0x4040490, [wide, 0, 2, 4, 6, 512, 514, 516, 518], [wide, 0, 2, 4, 6, 128, 130, 132, 134]],
+  [f32,    [128, 64, 32],   "",   "tf32",   0x8100910, [wide, 0, 2, 4, 6],         [wide, 0, 2, 4, 6]],
+  [f32,    [64, 128, 16],   "",   "tf32",   0x4200910, [half, 0, 2],               [half, 0, 2]],
+  [f8e4m3, [128, 128, 128], "",   "f8f6f4", 0x8200010, [wide, 0, 2, 4, 6],         [wide, 0, 2, 4, 6]],
+  [f8e5m2, [64, 64, 64],    "",   "f8f6f4", 0x4100490, [half, 0, 2],               [half, 0, 2]],
+  [i8,     [128, 64, 64],   "",   "i8",     0x81004a0, [half, 0, 2],               [half, 0, 2]],
+])("product %# has Triton's descriptors", (dtype, sizes, transposes, kind, idesc, ...matrices) => {
+  const products = lowered(product(dtype, sizes, transposes)).nested.filter(({ name }) => name === "cuda.tcgen05_mma");
+  expect(new Set(products.map((op) => `${op.kind} ${op.idesc}`))).toEqual(new Set([`${kind} ${idesc}`]));
+  for (const [side, [bits, ...steps]] of matrices.entries()) {
+    const ours = products.map((op) => described(side === 0 ? op.a : op.b));
+    const ignored = bits & leadingOffset ? 0n : leadingOffset;
+    expect(ours.map((each) => [each.bits & ~ignored, each.step])).toEqual(steps.map((step) => [bits, step]));
+  }
+});
+
+const quads = [
+  [0, 2],
+  [0, 4],
+  [1, 0],
+  [2, 0],
+  [4, 0],
+];
+
+// Gluon's layouts of tcgen05.ld.16x256b for sums of f32, and of .16x128b for 16 columns of f16. Registers may come in any order.
+// biome-ignore format: a table
+test.each([
+  ["tcgen05",     64,  [[0, 1], [8, 0], [0, 8], [0, 16], [0, 32], [16, 0]], [[32, 0], [64, 0]]],
+  ["tcgen05",     16,  [[0, 1], [8, 0], [0, 8], [16, 0]],                   [[32, 0], [64, 0]]],
+  ["tcgen05",     "a", [[0, 1], [8, 0], [0, 8], [16, 0]],                   [[32, 0], [64, 0]]],
+  ["tcgen05.m64", 64,  [[0, 1], [8, 0], [0, 8], [0, 16], [0, 32]],          [[16, 0], [32, 0]]],
+  ["tcgen05.m64", 128, [[0, 1], [8, 0], [0, 8], [0, 16], [0, 32], [0, 64]], [[16, 0], [32, 0]]],
+  ["tcgen05.m64", "a", [[0, 1], [8, 0], [0, 8]],                            [[16, 0], [32, 0]]],
+])("%s has Triton's layout for %s", (name, columns, registers, warps) => {
+  const mma = target.mmaInstructions.find((each) => each.name === name);
+  const layout = columns === "a" ? mma.a : mma.accumulator(columns);
+  const bases = (input) => layout.placed(input).map(({ basis }) => basis);
+  expect([bases("register").sort(), bases("lane"), bases("warp")]).toEqual([registers.toSorted(), quads, warps]);
+});
+
+const wave = (i, k) => ((i * 7 + k * 3 + i * k) % 5) - 2;
+
+/** Sums of that many products of their own, which all live at once. */
+const severalSums = (count) =>
+  kernel("several", { a: T.input(f16, [128, 96]), c: T.output(f32, [count, 128, 128]) }, ({ a, c }) => {
+    for (const _ of T.grid([1], { warps: 4 })) {
+      const sums = Array.from({ length: count }, (_, at) => T.fragment(f32, [128, 128], at));
+      for (const k of T.pipelined(6)) {
+        const part = T.shared(a.tile([0, k], [128, 16]));
+        for (const sum of sums) sum.set(T.gemm(part, part.transposed, { add: sum }));
+      }
+      for (const [at, sum] of sums.entries()) T.copy(sum, c.at(at));
+    }
+  });
+
+test.each([
+  [4, "products take 512 of the 512 columns of tensor memory"],
+  [5, "no product uses tensor memory, since it would take 640 columns of tensor memory, which has 512"],
+])("%i accumulators are right, and the report says where they lie", (count, note) => {
+  const [subject, a] = [severalSums(count), tensorOf(f16, [128, 96], wave, device("sim:sm_100a"))];
+  assertValues(subject({ a }).c, (at, i, j) => at + sumOver(96, (k) => wave(i, k) * wave(j, k)));
+  expect(lowered(subject).nested.find(({ name }) => name === "thread.launch").notes).toContain(note);
+});
+
+/** The instructions from each label to the last branch back to it. */
+const loopsIn = (listing) =>
+  [...listing.matchAll(/^(\.L_x_\d+):/gm)].map(({ 1: label, index }) =>
+    listing.slice(index, listing.lastIndexOf(`(${label})`)),
+  );
+
+test.skipIf(!hasNvdisasm).each([
+  ["matmul", matmul(), {}],
+  ["attention", attention(), { D: 128 }],
+])("the machine code of the %s example multiplies and copies in loops, and spills nothing", (_, subject, sizes) => {
+  const generated = generateCuda(subject.program(target, sizes), alignedVariant(subject.signature), target);
+  const { cubin, kernels } = compileCuda(generated.source, target.name, optionsFor(generated));
+  const loops = loopsIn(disassemble(cubin));
+  for (const instruction of ["UTCHMMA", "UTMALDG"]) expect(loops.some((loop) => loop.includes(instruction))).toBe(true);
+  expect([...kernels.values()]).toMatchObject([{ spillBytes: 0, warnings: [] }]);
+});
