@@ -1,6 +1,6 @@
 /** The instructions that allocate tensor memory, move it to and from registers, and order its uses. */
 import { attached, type Block, type Instruction, instruction, type Warp } from "@backend/cpu";
-import { elementOf, type Value } from "@core/ir";
+import { elementOf, type Operation, type Value } from "@core/ir";
 import { range, thread } from "@dialect/gpu-layout";
 import * as tcgen05 from "../instructions/tcgen05.ts";
 import { waitsOf } from "./mbarrier.ts";
@@ -17,8 +17,7 @@ import {
   type Use,
 } from "./tensor-memory.ts";
 
-/** A load gives its registers only when it is waited for. */
-const unawaitedOf = attached((_: Warp) => ({ ld: [] as Use[], st: [] as Use[], deliveries: [] as (() => void)[] }));
+const unawaitedOf = attached((_: Warp) => ({ ld: [] as Use[], st: [] as Use[] }));
 
 /** The highest columns serve, so that a kernel which forgets its address is caught. */
 const allocate = instruction(tcgen05.Alloc, ({ place, columns }, operands) => {
@@ -65,23 +64,32 @@ function mover(kind: "ld" | "st", words: 1 | 2, cell: number, first: number, { t
     memory.touch(use, { lanes: [top], column: left, columns: 2 * count }, kind === "ld" ? "read" : "write");
     unawaitedOf(warp)[kind].push(use);
     const own = warp.registers.u32.subarray(firstWord, firstWord + 32 * count);
-    const [held, stored] = [kind === "ld" ? new Uint32Array(own.length) : own, memory.cells.u32];
-    if (kind === "ld") unawaitedOf(warp).deliveries.push(() => own.set(held));
-    if (kind === "ld") own.fill(0xffff_ffff);
+    const stored = memory.cells.u32;
     for (let lane = 0, word = 0; lane < 32; lane++)
       for (let register = 0; register < count; register++, word++) {
         const turn = Math.floor(register / words);
         const column = left + words * (4 * (turn >> 1) + (lane & 3)) + (register % words);
         const at = (top + (lane >> 2) + 8 * (turn & 1)) * columnCount + column;
-        if (kind === "ld") held[word] = stored[at];
-        else stored[at] = held[word];
+        if (kind === "ld") own[word] = stored[at];
+        else stored[at] = own[word];
       }
   };
 }
 
-const load = instruction(tcgen05.Ld, ({ address, result }, operands) =>
-  mover("ld", 2, operands.registers(address), operands.registers(result), result),
-);
+/** Registers hold what a load gives only after a wait, which must therefore stand between it and each use. */
+function isAwaited(loaded: Value, load: Operation): boolean {
+  const wait = loaded.region.operations.find((op) => op.is(tcgen05.Wait) && op.of === "ld" && load.precedes(op));
+  return [...loaded.users].every((user) => wait?.precedes(user.ancestorIn(loaded.region) ?? user));
+}
+
+const load = instruction(tcgen05.Ld, (op, operands) => {
+  const move = mover("ld", 2, operands.registers(op.address), operands.registers(op.result), op.result);
+  const isSafe = isAwaited(op.result, op);
+  return (warp) => {
+    if (!isSafe) warp.hazard("in flight", "registers are read before their load is waited for");
+    return move(warp);
+  };
+});
 
 const store = instruction(tcgen05.St, ({ address, value, shape }, operands) =>
   mover("st", shape === "16x256b" ? 2 : 1, operands.registers(address), operands.registers(value), value),
@@ -90,7 +98,6 @@ const store = instruction(tcgen05.St, ({ address, value, shape }, operands) =>
 const wait = instruction(tcgen05.Wait, ({ of }) => (warp) => {
   warp.requireAllLanes();
   for (const use of unawaitedOf(warp)[of].splice(0)) use.milestone = milestonesOf(warp).fences.next;
-  if (of === "ld") for (const deliver of unawaitedOf(warp).deliveries.splice(0)) deliver();
 });
 
 function fenceBefore(warp: Warp): undefined {
