@@ -246,17 +246,11 @@ export class Group {
       of === rows ? position : of === times(rows, length) ? position.div(length) : undefined;
     const own = rowOf(this.#own, sizeOfArray(this.root));
     if (!own || positions.length > mostRepeats) return false;
-    // A whole result may take the rows in any one order.
-    const isWhole = sizeOfArray(this.root) !== rows;
-    const [row = own] = !isWhole
-      ? []
-      : this.#anchors.length > 0
-        ? this.#positionsOf(other.result)
-        : [rowOf(positions[0], size)];
-    return (
-      (row.key === own.key || row.isSteadyOver("i", length)) &&
-      positions.every((position) => rowOf(position, size)?.key === row.key)
-    );
+    const read = positions.map((position) => rowOf(position, size));
+    const [first] = this.#anchors.length > 0 ? this.#positionsOf(other.result) : read;
+    // A result of whole rows may take them in any one order.
+    const row = sizeOfArray(this.root) !== rows && first?.isSteadyOver("i", length) ? first : own;
+    return read.every((each) => each?.key === row.key);
   }
 
   #objectionTo(product: Operation): Boundary | undefined {
