@@ -29,7 +29,7 @@ function seenKeys({ reach, sizes }: AttentionProblem, batch: Tile, first: Tile, 
 }
 
 export function attention(problem: AttentionProblem, stated: Partial<ForwardTiles>): void {
-  const { batches, sizes, queries, keys, values, out, guarded, scale, score, causal, finish } = problem;
+  const { batches, sizes, queries, keys, values, out, guarded, scale, score, causal, reach, finish } = problem;
   const [L, S, D, E] = sizes;
   const zero = T.constant(index, 0);
   const { dtype } = values(zero);
@@ -38,7 +38,10 @@ export function attention(problem: AttentionProblem, stated: Partial<ForwardTile
   const { bm, bn, warps } = tiles;
   const blocks = ceilDiv(L, bm);
 
-  for (const [block, batch] of T.grid([blocks, batches], { warps, persistent: !causal })) {
+  // A persistent grid may deal one multiprocessor all the long blocks.
+  const isUneven = causal || (reach !== undefined && reach.of(zero).size(1) !== 1);
+
+  for (const [block, batch] of T.grid([blocks, batches], { warps, persistent: !isUneven })) {
     const first = block.neg().add(minus(blocks, 1)).mul(bm); // the longest rows go first
     const [walk, seen] = [forwards(first, [L, S], causal, tiles), seenKeys(problem, batch, first, bm)];
     const softmax = flashAttention(

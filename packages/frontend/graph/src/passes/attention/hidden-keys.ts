@@ -19,8 +19,8 @@ import { isUsuallyAtMost } from "../../sizes/decisions.ts";
 import { isSameShape, type Shape } from "../../sizes/shape.ts";
 import { isNumber, productOf, type Size } from "../../sizes/size.ts";
 
-/** So many keys are one step of a kernel. Fewer queries are not worth the launch. */
-const [oneStep, fewestQueries] = [128, 16];
+/** So many keys are two steps of a kernel, which then waits longer for its reach than it saves. Fewer queries are not worth the launch. */
+const [fewKeys, fewestQueries] = [256, 16];
 
 const sizeAs = (builder: Builder, size: Size, shape: Shape): Value =>
   isNumber(size)
@@ -71,7 +71,7 @@ function reachOf(builder: Builder, masked: Masked, isFixed: boolean): Value | un
   const mask = withoutRepeats(builder, masked.mask);
   // To read a mask as large as the scores twice more would cost what might be saved.
   if (mask.definedBy(arith.Splat) || (!isFixed && arrayType(mask).size === size)) return undefined;
-  if (provesAtMost(rows, fewestQueries - 1) || isUsuallyAtMost(keys, oneStep)) return undefined;
+  if (provesAtMost(rows, fewestQueries - 1) || isUsuallyAtMost(keys, fewKeys)) return undefined;
   const reach = reachOfBlocks(builder, reachOfRows(builder, { ...masked, mask }));
   return broadcast(builder, reach, [...shape.slice(0, -2), ...arrayType(reach).shape.slice(-2)]);
 }
