@@ -113,7 +113,8 @@ function cutToSize({ sizes: [M, N], segment }: Products, [bm, bn]: readonly numb
 function cheapestShape(products: Products, target: TargetInfo): readonly number[] {
   const { copies, dtype, preparedFrom, pitch = products.sizes[2] } = products;
   // A tall tile that is cut narrow may fit, but only if no factor passes through registers.
-  const isLean = copies === "windows" && dtype.bits === 16 && pitch % 8 === 0 && !preparedFrom && target.hasAsyncTensorCores;
+  const isLean =
+    copies === "windows" && dtype.bits === 16 && pitch % 8 === 0 && !preparedFrom && target.hasAsyncTensorCores;
   return productShapes
     .filter((shape) => fits(products, isLean ? [shape[0], cutToSize(products, shape)[1]] : shape, target))
     .map((shape) => cutToSize(products, shape))
