@@ -8,7 +8,7 @@ import { compileCuda, compileCudaAsync } from "./nvrtc.ts";
 import { reportFor } from "./report.ts";
 
 const limits = { sharedBytesPerSm: 228 * 1024, registersPerSm: 65536, warpsPerSm: 64, blocksPerSm: 32 };
-const target = { name: "sm_90a", waveSize: 32, limits };
+const target = { name: "sm_90a", waveSize: 32, sharedBytes: 227 * 1024, limits };
 const kernel = (body: string) => `extern "C" __global__ void probe(volatile float* x) { ${body} }`;
 const generated = (body: string) => ({
   source: kernel(body),
@@ -50,7 +50,7 @@ describe.skipIf(whyNoNvrtc())("with NVRTC", () => {
 
   test("a failure carries the compiler's log", async () => {
     expect(() => compileCuda(kernel("*y = 1;"), "sm_80")).toThrow('identifier "y" is undefined');
-    await expect(compileCudaAsync(kernel(""), "sm_1")).rejects.toThrow("--gpu-architecture");
+    await expect(compileCudaAsync(kernel("*z = 1;"), "sm_80")).rejects.toThrow('identifier "z" is undefined');
   });
 
   test("spills are counted", () => {
@@ -72,7 +72,7 @@ describe.skipIf(whyNoNvrtc())("with NVRTC", () => {
 });
 
 test.each([
-  ["12.2", "sm_80", "NVRTC is 12.2, and Tilewright needs 12.4 or later"],
+  ["12.2", "sm_80", "NVRTC is 12.2, and sm_80 needs 12.4 or later"],
   ["12.4", "sm_90a", undefined],
   ["12.4", "sm_120", "NVRTC is 12.4, and sm_120 needs 12.8 or later"],
   ["12.10", "sm_100", undefined],
