@@ -1,6 +1,8 @@
 /** What a model keeps for its shapes has a limit. */
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { ReferenceDevice } from "@backend/cpu";
-import { f32, graphModel, Tensor } from "tilewright";
+import { f32, graphModel, loadModel, Tensor } from "tilewright";
 import { expect, test, vi } from "vitest";
 
 function ramped() {
@@ -47,4 +49,44 @@ test("the device's memory is flat over many shapes, a prepared run outlives its 
   await run(10);
   for (const held of [model, x, y]) held.dispose();
   expect(live()).toBe(0);
+});
+
+setFlagsFromString("--expose-gc");
+const afterCollection = (check) =>
+  vi.waitFor(() => {
+    runInNewContext("gc()");
+    check();
+  }, 10_000);
+
+test.each(["disposed", "dropped"])("a model that is %s is collected, with its weights", async (fate) => {
+  const watched = [];
+  const device = new ReferenceDevice();
+  const allocate = device.allocate.bind(device);
+  device.allocate = (byteLength) => {
+    const storage = allocate(byteLength);
+    watched.push(new WeakRef(storage));
+    return storage;
+  };
+  async function useOnce() {
+    const model = await loadModel("examples/classifier.onnx", { device });
+    const [{ name, dtype, shape }] = model.inputs;
+    const extents = shape.map((extent) => (typeof extent === "number" ? extent : 1));
+    await model.run({ [name]: Tensor.zeros(dtype, extents, device) });
+    watched.push(new WeakRef(model));
+    if (fate === "disposed") model.dispose();
+  }
+  await useOnce();
+  await afterCollection(() => expect(watched.filter((each) => each.deref()).length).toBe(0));
+});
+
+test("a shape that has lost its turn frees its weights once its prepared run is collected", async () => {
+  const { device, model, run, live } = ramped();
+  using x = Tensor.full(f32, [2], 1, device);
+  using y = Tensor.empty(f32, [2, 2], device);
+  const prepared = [await model.prepare({ x }, { outputs: { y } })];
+  for (let size = 10; size < 80; size++) await run(size);
+  const held = live();
+  prepared.pop();
+  await afterCollection(() => expect(live()).toBe(held - 1));
+  model.dispose();
 });

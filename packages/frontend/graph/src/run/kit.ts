@@ -23,7 +23,8 @@ interface Choice {
   history?: StepHistory;
 }
 
-const abandoned = new FinalizationRegistry<Shares>((shares) => shares.dispose());
+/** Shares lead to their model and so to its kits, none of which would be collected if this held them strongly. */
+const abandoned = new FinalizationRegistry<WeakRef<Shares>>((shares) => shares.deref()?.dispose());
 let kitsMade = 0;
 
 export class Kit {
@@ -82,7 +83,7 @@ export class Kit {
       const fitted = { blueprint: this.blueprint, sizes, builds };
       if (this.#shares) return fitted;
       this.#shares = await weights.share(fitted, compiler);
-      abandoned.register(this, this.#shares);
+      abandoned.register(this, new WeakRef(this.#shares));
       return fitted;
     });
     this.#turn = fitting.catch(() => {});

@@ -20,6 +20,8 @@ export class Weights {
   readonly #device: Device;
   readonly #checkAlive: () => void;
   readonly #kept = new Map<string, { readonly storage: Storage; shares: number }>();
+  /** Shares outlive their holder, so that they can be disposed of when it has been collected. */
+  readonly #outstanding = new Set<Shares>();
   /** One blueprint at a time, so that none finds a weight that is half made. */
   #turn: Promise<unknown> = Promise.resolve();
   #yieldedAt = 0;
@@ -40,6 +42,7 @@ export class Weights {
   dispose(): void {
     for (const { storage } of this.#kept.values()) storage.dispose();
     this.#kept.clear();
+    this.#outstanding.clear();
   }
 
   async #share(fitting: Fitting, compiler: Compiler): Promise<Shares> {
@@ -93,10 +96,12 @@ export class Weights {
       this.#checkAlive();
       log?.verify({ sites: () => blueprint.checks.map((site) => evaluatedSite(site, sizes.of)) });
       for (const buffer of [...held.keys()]) if (!used.has(buffer)) release(buffer);
-      return {
+      const shares: Shares = {
         places: blueprint.buffers.map((_, buffer) => (held.has(buffer) ? ofBuffer(buffer) : undefined)),
-        dispose,
+        dispose: () => this.#outstanding.delete(shares) && dispose(),
       };
+      this.#outstanding.add(shares);
+      return shares;
     } catch (error) {
       dispose();
       throw error;
