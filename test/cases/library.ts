@@ -28,15 +28,18 @@ const matmulCase = (dtype: DType, [batches, M, N, K]: readonly number[], product
       out: T.output(dtype === i8 ? i32 : dtype, [batches, M, N]),
     };
     const { out } = kernel("matmul", parameters, ({ a, b, c, bias, out }) =>
-      graphKernels.matmul({
-        batches,
-        sizes: [M, N, K],
-        estimate: Number,
-        a: (batch) => a.at(batch),
-        bs: products === 1 ? [() => b] : [() => b, (batch) => c.at(batch).transposed],
-        out: (batch) => out.at(batch),
-        finish: ([first, second], { columns }) => first.add(bias.at(columns)).sub(second ?? 0),
-      }),
+      graphKernels.matmul(
+        {
+          batches,
+          sizes: [M, N, K],
+          estimate: Number,
+          a: (batch) => a.at(batch),
+          bs: products === 1 ? [() => b] : [() => b, (batch) => c.at(batch).transposed],
+          out: (batch) => out.at(batch),
+          finish: ([first, second], { columns }) => first.add(bias.at(columns)).sub(second ?? 0),
+        },
+        { dtype, batches, sizes: [M, N, K], rights: products, isRightAlongN: true },
+      ),
     )({ a, b, c, bias });
     const [x, y, z, offset] = [a, b, c, bias].map(reader);
     assertValues(out, (h, i, j) => offset(j) + sumOver(K, (k) => x(h, i, k) * (y(k, j) - (products - 1) * z(h, j, k))));

@@ -15,15 +15,18 @@ const graphMatmul = kernel(
     c: T.output(f16, ["M", "N"]),
   },
   ({ a, b, c }, { M, N, K }) =>
-    graphKernels.matmul({
-      batches: 1,
-      sizes: [M, N, K],
-      estimate: Number,
-      a: () => a,
-      bs: [() => b],
-      out: () => c,
-      finish: ([sum]) => sum,
-    }),
+    graphKernels.matmul(
+      {
+        batches: 1,
+        sizes: [M, N, K],
+        estimate: Number,
+        a: () => a,
+        bs: [() => b],
+        out: () => c,
+        finish: ([sum]) => sum,
+      },
+      { dtype: f16, batches: 1, sizes: [M, N, K], rights: 1, isRightAlongN: true },
+    ),
 );
 
 const heads = T.input(f16, [T.static("H"), T.static("L"), T.static("D")]);

@@ -1,7 +1,7 @@
 import { simulatorDevice } from "@backend/cpu";
 import { describe, expect, test } from "vitest";
 import { launch, type Shape, when } from "../../../cpu/src/simulator/kernel.fixture.ts";
-import { cudaDialect as dialect } from "../instructions/ops.ts";
+import { cudaDialect as dialect } from "../instructions/dialect.ts";
 import { cudaTarget } from "../target.ts";
 import { instructionSet, target } from "./hopper.fixture.ts";
 import { cudaInstructionSet } from "./index.ts";

@@ -3,7 +3,7 @@ import { f16 } from "@core/ir";
 import { Tensor } from "@core/runtime";
 import { describe, expect, test } from "vitest";
 import { launch, range, type Shape, when } from "../../../cpu/src/simulator/kernel.fixture.ts";
-import { cudaDialect as dialect } from "../instructions/ops.ts";
+import { cudaDialect as dialect } from "../instructions/dialect.ts";
 import { instructionSet, mapOf, stage, target } from "./hopper.fixture.ts";
 
 const device = simulatorDevice(target, instructionSet);

@@ -4,7 +4,7 @@ import { f16, f32 } from "@core/ir";
 import { Tensor } from "@core/runtime";
 import { describe, expect, test } from "vitest";
 import { launch, range, when } from "../../../cpu/src/simulator/kernel.fixture.ts";
-import { cudaDialect as dialect } from "../instructions/ops.ts";
+import { cudaDialect as dialect } from "../instructions/dialect.ts";
 import { instructionSet, matrixAt, stage, target } from "./hopper.fixture.ts";
 
 const device = simulatorDevice(target, instructionSet);

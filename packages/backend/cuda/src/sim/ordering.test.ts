@@ -4,7 +4,7 @@ import { f16 } from "@core/ir";
 import { Tensor } from "@core/runtime";
 import { describe, expect, test } from "vitest";
 import { launch, range, type Shape, when } from "../../../cpu/src/simulator/kernel.fixture.ts";
-import { cudaDialect as dialect } from "../instructions/ops.ts";
+import { cudaDialect as dialect } from "../instructions/dialect.ts";
 import { instructionSet, mapOf, matrixAt, target } from "./hopper.fixture.ts";
 
 /** A line that the kernel needs, and the kind of finding that must show without it. */
