@@ -57,8 +57,14 @@ const scanOnHopper = {
   "cuda.mbarrier_arrive 12": oneTurn,
   "cuda.proxy_fence 2": releasedBeforeLevels,
 };
+const beforePipeline =
+  "the first wait of the pipeline that follows covers this copy too, unless its loop takes no step";
+const oneCopyOnAmpere = { "cuda.cp_async_commit 1": beforePipeline, "cuda.cp_async_wait 1": beforePipeline };
 const scanOnAmpere = {
-  "cuda.cp_async_commit 2": "the first commit of the loop over steps takes the next head's copies into its own group",
+  ...oneCopyOnAmpere,
+  "cuda.cp_async_commit 2": beforePipeline,
+  "cuda.cp_async_wait 2": beforePipeline,
+  "cuda.cp_async_commit 4": "the first commit of the loop over steps takes the next head's copies into its own group",
 };
 
 const subjects: readonly Subject[] = [
@@ -78,7 +84,7 @@ const subjects: readonly Subject[] = [
     sizes: { ...product, M: 128 },
     redundant: statedRoles,
   },
-  { name: "attention", target: "sm_80", kernel: attention(heads), sizes: sequence },
+  { name: "attention", target: "sm_80", kernel: attention(heads), sizes: sequence, redundant: oneCopyOnAmpere },
   { name: "attention", target: "sm_90a", kernel: attention(heads), sizes: sequence },
   { name: "matmul", target: "sm_100a", kernel: matmul(tile), sizes: product },
   { name: "attention", target: "sm_100a", kernel: attention(heads), sizes: sequence },
