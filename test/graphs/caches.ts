@@ -28,6 +28,36 @@ const attention = model({
 
 export const cacheCases: readonly GraphCase[] = [
   {
+    name: "caches: a scatter takes its table, its updates or its row from one total",
+    async run(device) {
+      const inputs = {
+        x: tensorOf(f32, [1, 70], (_, j) => 1 + (j % 3), device),
+        one: Tensor.from(f32, [1, 1], [5], device),
+        at: Tensor.from(i32, [1], [0], device),
+      };
+      const total = sumOver(70, (j) => 1 + (j % 3));
+      for (const [from, expected] of [
+        ["table", -5],
+        ["updates", -total],
+        ["row", -5],
+      ] as const) {
+        using updating = graphModel(
+          from,
+          inputs,
+          ({ x, one, at }) => {
+            const sum = x.sum(1);
+            const row = from === "row" ? sum.reshape([1]).to(i32).sub(total) : at;
+            return { sum, y: (from === "table" ? sum : one).scatter(row, (from === "updates" ? sum : one).neg()) };
+          },
+          { device },
+        );
+        const { sum, y } = await updating.run(inputs);
+        assertValues(sum, () => total);
+        assertValues(y, () => expected);
+      }
+    },
+  },
+  {
     name: "caches: a scatter updates a table that is its own input, and a reader of the old table still sees that",
     async run(device) {
       const [kept, read] = [0, 1].map(() => tensorOf(f32, [5, 2, 8], wave, device));

@@ -72,7 +72,7 @@ const moves: readonly ((scene: Scene) => GraphValue)[] = [
     return x
       .slice(axis, half)
       .concat(axis, x.slice(axis, 0, half))
-      .mul(x.cos());
+      .mul(x.tanh().cos());
   },
   ({ x, axis, dice }) => x.pad(axis, dice.below(3), dice.below(3), 1),
   ({ x, axis, dice }) => x.pad(axis, 0, 1)[dice.pick(["sum", "max", "mean"] as const)](axis),

@@ -12,6 +12,7 @@ export interface Launch {
   readonly roots: readonly Value[];
   readonly members: ReadonlySet<Operation>;
   readonly buffers: ReadonlySet<Value>;
+  /** Its threads need nothing of each other. It may hold scatters that replace rows where they lie. */
   readonly isPointwise: boolean;
   /** Of a launch that reduces rows, and has no other schedule: any of its reductions. */
   readonly reduction?: ReduceOp;
@@ -97,7 +98,8 @@ function sharingTotals(launches: readonly Launch[], fixed: ReadonlySet<Value>): 
     const rows = sizeOfArray(totals.result);
     const isAlike = next.totals !== undefined && rowLength(next.totals) === rowLength(totals);
     if (sizeOfArray(next.roots[0]) !== rows) return false;
-    if (feeds(earlier, next)) return rows === 1 && (next.isPointwise || isAlike);
+    const isArithmetic = next.isPointwise && ![...next.members].some(hasOwnSchedule);
+    if (feeds(earlier, next)) return rows === 1 && (isArithmetic || isAlike);
     const readsTheSame = [...next.buffers].some((buffer) => !fixed.has(buffer) && earlier.buffers.has(buffer));
     return isAlike && readsTheSame && provesAtMost(shortestShared, rowLength(totals));
   };

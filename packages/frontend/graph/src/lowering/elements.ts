@@ -30,11 +30,13 @@ import {
   type CheckOp,
   Concat,
   type ConcatOp,
+  Cumsum,
   Extent,
   Gather,
   Iota,
   Reduce,
   type ReduceOp,
+  Scatter,
 } from "../dialect/ops.ts";
 import { originOf } from "../dialect/origin.ts";
 import { type Atom, Position } from "../dialect/position.ts";
@@ -226,6 +228,7 @@ export class TileElements {
       ]);
       return arithmetic(builder).select(exists, found, 0);
     }
+    if (op.is(Scatter) || op.is(Cumsum)) throw new Error(`${op.name} has a schedule of its own, and no formula`);
     const operands = readsOf(op, position).map((read) => this.at(...read));
     return op.definition.elementwise ? this.#applied(op, operands) : operands[0];
   }
