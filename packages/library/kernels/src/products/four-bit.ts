@@ -3,13 +3,14 @@
  * 32·j + w. One shift then frees 32 neighbours, each in the register from which a tensor core takes it.
  * A nibble q stands for (q − 8) · scale.
  */
+
 import { bf16, f16, f32, i32, u16 } from "@core/ir";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, option, type Tile } from "@frontend/tracer";
-import { fitted } from "../extents.ts";
 import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { fourBitChecks, quantiseChecks } from "./checks.ts";
+import { decodedTile } from "./decoded-tile.ts";
 
 const [group, words] = [128, 32];
 const nibbles = [0, 1, 2, 3];
@@ -82,12 +83,8 @@ export const fourBitMatmul = factory(
   fields,
   <D extends Half = typeof f16>(options: FourBitOptions<D> = {}) =>
     adaptive(
-      ({ M, N }, { hasAsyncTensorCores, multiprocessors }) => {
-        // Unless tensor cores read `a` from shared memory, it competes for registers with the weights and two accumulators.
-        const bm = fitted(M, 16, hasAsyncTensorCores ? 128 : 32);
-        const widest = !hasAsyncTensorCores ? 64 : bm <= 32 ? 256 : 128;
-        return { bm, bn: fitted((N * Math.ceil(M / bm)) / multiprocessors, 64, widest) };
-      },
+      // Unless tensor cores read `a` from shared memory, it competes for registers with the weights and two accumulators.
+      (sizes, target) => decodedTile(sizes, target, target.hasAsyncTensorCores ? 128 : 32),
       (tile?: { bm: number; bn: number }) => tiledProduct({ ...tile, ...options }),
     ),
 );

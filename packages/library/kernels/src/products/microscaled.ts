@@ -1,12 +1,13 @@
 /** Weights in MXFP4, as checkpoints store them: two codes a byte, the low nibble first, and a power of two for each 32. */
+
 import { f4e2m1, f8e8m0, f16, f32 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, type HostArray, option } from "@frontend/tracer";
-import { fitted } from "../extents.ts";
 import { factory, tileFields } from "../factory.ts";
 import { type Half, type HalfOptions, roundings } from "../halves.ts";
 import { elementsOf, scattered, sumOver, tabulate } from "../reference.ts";
+import { decodedTile } from "./decoded-tile.ts";
 import type { Tiling } from "./tiling.ts";
 
 const group = 32;
@@ -63,11 +64,7 @@ export const mxfp4Matmul = factory(
   { ...tileFields, bk: option.count },
   <D extends Half = typeof f16>(options: HalfOptions<D> & Partial<Tiling> = {}) =>
     adaptive(
-      ({ M, N }, { hasAsyncTensorCores, multiprocessors }) => {
-        const bm = fitted(M, 16, hasAsyncTensorCores ? 256 : 64);
-        const widest = !hasAsyncTensorCores ? 64 : bm <= 32 ? 256 : 128;
-        return { bm, bn: fitted((N * Math.ceil(M / bm)) / multiprocessors, 64, widest) };
-      },
+      (sizes, target) => decodedTile(sizes, target, target.hasAsyncTensorCores ? 256 : 64),
       (tile?: { bm: number; bn: number }) => tiledProduct({ ...tile, ...options }),
     ),
 );
