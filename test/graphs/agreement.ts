@@ -71,6 +71,12 @@ export async function assertRandomFreeGraph(
   const body = randomFreeGraph(dice, forms, 3 + (seed % 10));
   const [x, y] = forms.map((shape) => ({ dtype: f32, shape }));
   const source = graphSource(`random ${seed}`, { x, y }, (inputs, graph) => body([inputs.x, inputs.y], graph));
+  // A softmax of large scores magnifies the rounding that `fp16` asks for, so the evaluator is given that rounding too.
+  const meant = options.fp16
+    ? graphSource(`rounded ${seed}`, { x, y }, (inputs, graph) =>
+        body([inputs.x, inputs.y], graph, (factor) => factor.to(f16).to(f32)),
+      )
+    : source;
   const free = forms.flat().filter((extent) => typeof extent === "string");
   using model = modelOf(source, { ...options, sizes: Object.fromEntries(free.map((name) => [name, {}])) });
   const all = randomSizes(dice);
@@ -78,7 +84,7 @@ export async function assertRandomFreeGraph(
   for (const values of [...all, all[0]]) {
     const [x, y] = forms.map((form) => randomInput(dice, f32, shapeAt(form, values)));
     const [expected, actual] = await Promise.allSettled([
-      (async () => evaluateModel(source, { x, y }))(),
+      (async () => evaluateModel(meant, { x, y }))(),
       model.run({ x, y }),
     ]);
     const where = `graph ${seed} at ${JSON.stringify(values)}`;

@@ -43,7 +43,12 @@ interface Scene {
   /** An earlier value whose shape is that of `x`, but for that axis. It may be `x`. */
   like(apartFrom?: number): GraphValue;
   weights(shape: readonly number[]): GraphValue;
+  /** What a product reads of a value. */
+  readonly factor: Factor;
 }
+
+type Factor = (value: GraphValue) => GraphValue;
+const whole: Factor = (value) => value;
 
 const along = (list: GraphValue, axis: number, rank: number): GraphValue =>
   list.reshape(Array<Size>(rank).fill(1).with(axis, list.count));
@@ -87,17 +92,32 @@ const moves: readonly ((scene: Scene) => GraphValue)[] = [
   ({ x, axis, graph }) => x.gather(axis, graph.from(i32, [3], [-1, 2, 0])),
   ({ x, graph }) => x.scatter(graph.arange(x.sizes[0]).div(2), x.tanh(), "add"),
   ({ x, graph }) => x.scatter(graph.arange(x.sizes[0]).neg().sub(1), x.tanh()),
-  ({ x, dice, fixed, weights }) => x.matmul(weights([fixed(-1), dice.pick([4, 8, 7, 32, 64])])),
-  ({ x, dice, fixed, weights }) => x.matmul(weights([dice.pick([5, 16]), fixed(-1)]).transposed).tanh(),
-  ({ x, like }) => x.matmul(like(x.rank - 2).transposed).mul(0.1),
-  ({ x, like }) => x.transposed.matmul(like(x.rank - 1)).mul(0.1),
-  ({ x, fixed, weights }) => {
-    const [gate, up] = [0, 1].map(() => x.matmul(weights([fixed(-1), 8])));
+  ({ x, dice, fixed, weights, factor }) => factor(x).matmul(weights([fixed(-1), dice.pick([4, 8, 7, 32, 64])])),
+  ({ x, dice, fixed, weights, factor }) =>
+    factor(x)
+      .matmul(weights([dice.pick([5, 16]), fixed(-1)]).transposed)
+      .tanh(),
+  ({ x, like, factor }) =>
+    factor(x)
+      .matmul(factor(like(x.rank - 2)).transposed)
+      .mul(0.1),
+  ({ x, like, factor }) =>
+    factor(x)
+      .transposed.matmul(factor(like(x.rank - 1)))
+      .mul(0.1),
+  ({ x, fixed, weights, factor }) => {
+    const [gate, up] = [0, 1].map(() => factor(x).matmul(weights([fixed(-1), 8])));
     return gate.tanh().mul(up);
   },
-  ({ x, dice, fixed, like, weights, graph }) => {
+  ({ x, dice, fixed, like, weights, factor, graph }) => {
     const all = dice.chance(50) ? like(x.rank - 2).concat(-2, x) : x;
-    const [q, k, v] = [x, all, all].map((each) => each.matmul(weights([fixed(-1), 8])).add(weights([8])));
+    const [q, k, v] = [x, all, all].map((each) =>
+      factor(
+        factor(each)
+          .matmul(weights([fixed(-1), 8]))
+          .add(weights([8])),
+      ),
+    );
     const scores = q.mul(0.5).matmul(k.transposed);
     const [rows, columns] = scores.sizes.slice(-2);
     const distance = graph.arange(rows).add(sizes.sub(columns, rows)).expand(1).sub(graph.arange(columns));
@@ -107,13 +127,13 @@ const moves: readonly ((scene: Scene) => GraphValue)[] = [
       distance.ge(-1).select(scores, -Infinity),
       scores.sub(distance.abs().to(f32).mul(0.1)),
     ]);
-    return masked.softmax(-1).matmul(v);
+    return factor(masked.softmax(-1)).matmul(v);
   },
-  ({ x, dice, fixed, weights }) => {
+  ({ x, dice, fixed, weights, factor }) => {
     const taps = x.sizes.slice(2).map(() => dice.pick([1, 3]));
     const groups = dice.chance(25) ? fixed(1) : 1;
     const filters = weights([4 * groups, fixed(1) / groups, ...taps]);
-    const sums = x.convolve(filters, { before: dice.below(2), after: 2, strides: 1 + dice.below(2), groups });
+    const sums = factor(x).convolve(filters, { before: dice.below(2), after: 2, strides: 1 + dice.below(2), groups });
     return sums.sub(weights([4 * groups, ...taps.map(() => 1)])).maximum(0);
   },
 ];
@@ -129,6 +149,7 @@ function play(
   { seed, from, partners }: Turn,
   values: readonly GraphValue[],
   graph: GraphBuilder,
+  factor: Factor,
   shadow?: Pick<Scene, "fixed"> & { fits(value: number, axis?: number): boolean },
 ): GraphValue {
   const [dice, x] = [new Dice(seed), values[from]];
@@ -138,6 +159,7 @@ function play(
     axis: dice.below(x.rank),
     dice,
     graph,
+    factor,
     fixed: shadow?.fixed ?? ((axis) => x.sizes.at(axis) as number),
     like(apartFrom) {
       if (shadow)
@@ -153,7 +175,7 @@ function play(
   });
 }
 
-/** Gives the graph's function. */
+/** Gives the graph's function. Its weights are exact in f16. */
 export function randomFreeGraph(dice: Dice, forms: readonly Form[], length: number) {
   const turns: Turn[] = [];
   const declared = [largest, other].flatMap((values) =>
@@ -179,7 +201,7 @@ export function randomFreeGraph(dice: Dice, forms: readonly Form[], length: numb
           return own.length === its.length && own.every((extent, at) => at === axis || extent === its[at]);
         });
       try {
-        const made = [play(turn, small, graph, { fixed, fits }), play(turn, large, graph)];
+        const made = [play(turn, small, graph, whole, { fixed, fits }), play(turn, large, graph, whole)];
         if (made[0].size > mostElements || made[0].rank > 4 || made[0].rank < 2) continue;
         small.push(made[0]);
         large.push(made[1]);
@@ -191,9 +213,9 @@ export function randomFreeGraph(dice: Dice, forms: readonly Form[], length: numb
     return { unused: inputs[0] };
   });
   const shown = dice.below(turns.length + forms.length);
-  return (inputs: readonly GraphValue[], graph: GraphBuilder): Record<string, GraphValue> => {
+  return (inputs: readonly GraphValue[], graph: GraphBuilder, factor = whole): Record<string, GraphValue> => {
     const values = [...inputs];
-    for (const turn of turns) values.push(play(turn, values, graph));
+    for (const turn of turns) values.push(play(turn, values, graph, factor));
     return { last: values[values.length - 1], other: values[shown] };
   };
 }
