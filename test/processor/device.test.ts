@@ -37,6 +37,38 @@ describe.skipIf(!cpu.target.processor)("native code", () => {
     expect([...x.toArray().filter(isWrong)]).toEqual([]);
   });
 
+  // `p` is a product, and so lies in memory that a later tile could take.
+  test.each([
+    ["beside its transpose", (p) => p.add(p.transposed).transposed, (p, i, j) => p(i, j) + p(j, i)],
+    ["after arithmetic on it", (p) => p.mul(3).transposed.add(p), (p, i, j) => 3 * p(j, i) + p(i, j)],
+    [
+      "after a branch that changes a copy",
+      (p, one) => {
+        const copy = T.fragment(p);
+        T.if(one.gt(0), () => copy.set(copy.mul(3)));
+        return copy.add(p);
+      },
+      (p, i, j) => 4 * p(i, j),
+    ],
+    [
+      "by a branch that transposes it",
+      (p, one) => {
+        const copy = T.fragment(p);
+        T.if(one.gt(0), () => copy.set(copy.load().transposed));
+        return copy.load();
+      },
+      (p, i, j) => p(j, i),
+    ],
+  ])("a tile is whole when it is read %s", (_, finish, expected) => {
+    const parameters = { a: T.input(f32, [8, 8]), b: T.input(f32, [8, 8]), y: T.output(f32, [8, 8]) };
+    const apply = kernel("reuse", parameters, ({ a, b, y }) => {
+      for (const _ of T.grid([1])) y.set(finish(T.gemm(a.load(), b.load()), b.at(0, 0)));
+    });
+    const [a, b] = [(at) => at, (at) => Number(at % 9 === 0)].map((element) => Tensor.from(f32, [8, 8], element, cpu));
+    const wanted = Array.from({ length: 64 }, (_, at) => expected((i, j) => 8 * i + j, at >> 3, at & 7));
+    expect([...apply({ a, b }).y.toArray()]).toEqual(wanted);
+  });
+
   test.each([
     [[-3, -1, -2], -3, -1],
     [[-0, 0, -0], -0, 0],

@@ -139,7 +139,7 @@ export function copyHome(context: Context, shape: readonly number[], from: Home,
   );
 }
 
-/** Writes a tile to a home that it does not read. */
+/** Writes a tile to a home that it reads at no other position. */
 export function fill(context: Context, tile: Value, home: Home): void {
   const known = context.locate(tile);
   context.writer.touch(home.slot);

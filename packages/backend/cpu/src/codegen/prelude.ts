@@ -86,23 +86,28 @@ const functions = `#ifdef __FP_FAST_FMAF
 #endif
 // Added to a number, it leaves the nearest integer in the low bits.
 #define INTEGER_SHIFT 12582912.0f
-INLINE f32 within(f32 x, f32 low, f32 high) { x = low > x ? low : x; return high < x ? high : x; }
-// In two steps, which reach the subnormal numbers and infinity.
-INLINE f32 scaled(f32 x, f32 shifted) {
-  const i32 power = (i32)(bits_of_f32(shifted) - bits_of_f32(INTEGER_SHIFT)), half = power >> 1;
-  return x * f32_of_bits((u32)(half + 127) << 23) * f32_of_bits((u32)(power - half + 127) << 23);
+// For low < 0 < high. It compares bits, since gcc would copy all that follows a choice between floats for each outcome. NaN gives a bound.
+INLINE f32 within(f32 x, f32 low, f32 high) {
+  const u32 bits = bits_of_f32(x), lowest = bits_of_f32(low);
+  const i32 raised = bits < lowest ? bits : lowest, highest = bits_of_f32(high);
+  return f32_of_bits(raised < highest ? raised : highest);
 }
-// A result that underflows is slow on some processors, and a mask makes many. So those are zeros from the start.
+// near · 2ⁿ, in two steps, which reach the subnormal numbers and infinity. A result that underflows is slow on some processors,
+// and a mask makes many. So those of a number below the floor are zeros from the start.
+INLINE f32 scaled(f32 near, f32 shifted, f32 given, f32 floor) {
+  const u32 power = bits_of_f32(shifted) << 23, half = (i32)power >> 1 & 0xff800000u;
+  const u32 rest = (power - half + bits_of_f32(1)) & -(u32)(given >= floor);
+  return f32_of_bits(bits_of_f32(near) + half) * f32_of_bits(rest | -(u32)(given != given));
+}
 INLINE f32 exp2_f32(f32 given) {
   const f32 x = within(given, -151, 129), shifted = x + INTEGER_SHIFT, r = x - (shifted - INTEGER_SHIFT);
-  const f32 near = ${powerOfR};
-  return scaled(given < -151 ? 0 : near, shifted);
+  return scaled(${powerOfR}, shifted, given, -151);
 }
 INLINE f32 exp_f32(f32 given) {
   const f32 x = within(given, -105, 89), shifted = muladd(x, ${single(Math.LOG2E)}, INTEGER_SHIFT), power = shifted - INTEGER_SHIFT;
   const f32 r = muladd(power, ${single(0.693359375 - Math.LN2)}, muladd(power, -0.693359375f, x));
   const f32 near = 1 + muladd(${polynomial("r", [0.49999994, 0.166665211, 0.041668389, 0.00836873613, 0.0013814558])}, r * r, r);
-  return scaled(given < -105 ? 0 : near, shifted);
+  return scaled(near, shifted, given, -105);
 }
 INLINE f32 tanh_f32(f32 x) {
   const f32 size = __builtin_fabsf(x), square = x * x;
@@ -111,14 +116,14 @@ INLINE f32 tanh_f32(f32 x) {
   return __builtin_copysignf(size < 0.625f ? near : far, x);
 }
 INLINE f32 erf_f32(f32 x) {
-  const f32 size = __builtin_fabsf(x), square = x * x, past = within(size, 1, 4) - 1;
+  const f32 size = __builtin_fabsf(x), square = x * x, past = within(size, -4, 4) - 1;
   const f32 near = muladd(${polynomial("square", [0.128379166, -0.37612626, 0.112836003, -0.0268544443, 0.00518953521, -0.000802084105, 7.8891193e-5])}, size, size);
-  // The base-2 logarithm of erfc, which lies between −26 and −2.
+  // The base-2 logarithm of erfc, which lies between −26 and −2 where it counts.
   const f32 power = ${polynomial("past", [-2.66841674, -3.80722427, -1.2163626, -0.0598728396, 0.0142695466, -0.0026346012, 0.00026772797])};
   const f32 shifted = power + INTEGER_SHIFT, r = power - (shifted - INTEGER_SHIFT);
   const f32 rest = ${powerOfR};
   const f32 far = muladd(-rest, f32_of_bits((bits_of_f32(shifted) + 127) << 23), 1);
-  return __builtin_copysignf(size < 1 ? near : far, x);
+  return __builtin_copysignf(size >= 1 ? far : near, x);
 }`;
 
 /** `runs.ts` says what these are for. Each shortens `*run` until what it gives holds for that many elements. */

@@ -3,12 +3,13 @@
  * right factor in vectors, times one element for each row of the left. So the left may have any strides, and the right needs rows.
  */
 
-import { type DType, i8, u8, type Value } from "@core/ir";
+import { constantOf, type DType, i8, u8, type Value } from "@core/ir";
 import type { ProcessorInfo } from "@core/runtime";
 import { block, range } from "@dialect/gpu-layout";
 import { asWords, byteDot, termsInWord } from "./byte-products.ts";
 import type { Context } from "./context.ts";
 import { cellOf, type Home } from "./homes.ts";
+import { homeOfSums } from "./in-place.ts";
 import { copyHome, copyOf, eachElement, rangesOf } from "./loops.ts";
 import { bytesOfType, valueType } from "./scalars.ts";
 import { loadTile } from "./windows.ts";
@@ -36,9 +37,20 @@ static __attribute__((noinline)) ${head} {
 ${body}
 }`;
 
+interface Form {
+  readonly ofBytes: boolean;
+  /** Whether the sums start from zero, whatever `c` holds. */
+  readonly isFresh: boolean;
+}
+
 /** c += a · b. With each term it also asks the cache for `pace` more bytes from `ahead` on, which the next product will want. */
-function microKernel({ unit }: Context, type: string, { rows, vectors, lanes }: Blocking, ofBytes: boolean): string {
-  const name = `multiply_${ofBytes ? "bytes" : type}_${rows}x${vectors}x${lanes}`;
+function microKernel(
+  { unit }: Context,
+  type: string,
+  { rows, vectors, lanes }: Blocking,
+  { ofBytes, isFresh }: Form,
+): string {
+  const name = `${isFresh ? "multiply" : "accumulate"}_${ofBytes ? "bytes" : type}_${rows}x${vectors}x${lanes}`;
   const each = (line: (row: number, vector: number) => string): string =>
     range(rows)
       .flatMap((row) => range(vectors).map((vector) => line(row, vector)))
@@ -50,7 +62,7 @@ function microKernel({ unit }: Context, type: string, { rows, vectors, lanes }: 
   };
   const head = `void ${name}(${type}* c, i64 c_row, const ${type}* a, i64 a_row, i64 a_step, const ${type}* b, i64 b_row, i64 length, u64 ahead, u64 pace)`;
   const body = `typedef VECTOR(${type}, ${lanes}) V;
-${each((row, vector) => `V c${row}_${vector} = ${sum(row, vector)};`)}
+${each((row, vector) => `V c${row}_${vector} = ${isFresh ? "{0}" : sum(row, vector)};`)}
 #pragma GCC unroll 2
 for (; length > 0; length--, a += a_step, b += b_row, ahead += pace) {
 __builtin_prefetch((const void*)ahead, 0, 2);
@@ -108,16 +120,6 @@ function factorOf(context: Context, factor: Value, dtype: DType, needsRows: bool
   return home;
 }
 
-/** The accumulator's own memory, if nothing else wants what is there. */
-function sumsFor(context: Context, { accumulator, region }: block.DotOp): Home {
-  const isLastUse = accumulator.hasOneUse && accumulator.region === region;
-  const home = context.homes.get(accumulator);
-  const isOwn =
-    !accumulator.producer || accumulator.producer.is(block.Dot) || accumulator.producer.definition.elementwise;
-  context.writer.touch(home?.slot);
-  return isLastUse && isOwn && home ? home : copyOf(context, accumulator);
-}
-
 export function emitDot(context: Context, op: block.DotOp): void {
   const [{ writer, unit }, { element, shape }] = [context, block.tileType(op.result)];
   const [[rows, columns], left, type] = [shape, block.matrixType(op.a), valueType(element)];
@@ -126,7 +128,8 @@ export function emitDot(context: Context, op: block.DotOp): void {
   const factors = [op.a, op.b].map((factor, at) =>
     factorOf(context, factor, ofBytes ? left.element : element, at === 1, op.precision !== undefined),
   );
-  const c = sumsFor(context, op);
+  const isFresh = !ofBytes && Object.is(constantOf(op.accumulator), 0);
+  const c = isFresh ? context.newHome(element, shape) : homeOfSums(context, op);
   const [a, b] = ofBytes ? asWords(context, factors, c, [rows, columns, left.shape[1]]) : factors;
   const length = left.shape[1] / (ofBytes ? termsInWord : 1);
   for (const panels of panelsOf(columns, type, unit.processor)) {
@@ -152,7 +155,7 @@ panel = ${pointer}; pitch = ${width};
 }`);
     }
     for (const { start, count, kind } of bands) {
-      const multiply = microKernel(context, type, { rows: kind, ...panels.kind }, ofBytes);
+      const multiply = microKernel(context, type, { rows: kind, ...panels.kind }, { ofBytes, isFresh });
       const [sums, band] = [`${c.pointer} + row * ${columns} + column`, `${a.pointer} + row * ${a.strides[0]}`];
       writer.line(`for (i64 row = ${start}; row < ${start + count * kind}; row += ${kind}, ahead += ${length} * pace)
 ${multiply}(${sums}, ${columns}, ${band}, ${a.strides.join(", ")}, panel, pitch, ${length}, ahead, pace);`);

@@ -14,7 +14,8 @@ import { block } from "@dialect/gpu-layout";
 import type { Context, Memory } from "./context.ts";
 import { Elements } from "./elements.ts";
 import { isView } from "./fusion.ts";
-import { type Home, origin } from "./homes.ts";
+import { origin } from "./homes.ts";
+import { homeOfUnchanged, writableHomeOf } from "./in-place.ts";
 import { emitAtomic, emitGather, emitScatter } from "./indexed.ts";
 import { copyHome, copyOf, denseHomeOf, eachElement, fill, rangesOf } from "./loops.ts";
 import { emitAssert, emitCheck } from "./messages.ts";
@@ -52,8 +53,9 @@ function declare(context: Context, values: readonly Value[]): void {
 }
 
 function assign(context: Context, target: Value, source: Value): void {
-  if (block.isTile(target)) fill(context, source, context.homes.get(target) as Home);
-  else context.writer.line(`${context.nameOf(target)} = ${context.nameOf(source)};`);
+  const home = context.homes.get(target);
+  if (!home) context.writer.line(`${context.nameOf(target)} = ${context.nameOf(source)};`);
+  else if (context.homes.get(source) !== home) fill(context, source, home);
 }
 
 /** The sources may read the targets, so all are worked out before any is written. */
@@ -96,8 +98,10 @@ function emitFor(context: Context, { lower, upper, step, initial, guarded, body,
   writer.line("}");
 }
 
-function emitIf(context: Context, { condition, regions, results }: flow.IfOp): void {
-  declare(context, results);
+function emitIf(context: Context, op: flow.IfOp): void {
+  const [{ condition, regions, results }, kept] = [op, homeOfUnchanged(context, op)];
+  if (kept) context.homes.set(results[0], kept);
+  else declare(context, results);
   for (const [at, region] of regions.entries()) {
     context.writer.line(at === 0 ? `if (${context.nameOf(condition)}) {` : "} else {");
     emitRegion(context, region);
@@ -161,7 +165,6 @@ export function emitRegion(context: Context, region: Region): void {
     if (emitter) emitter(context, op);
     else if (!op.definition.elementwise) continue;
     else if (!block.isTile(op.result)) emitScalar(context, op);
-    else if (context.fusion.isStored(op.result))
-      context.homes.set(op.result, copyOf(context, op.result, context.typeOf(op.result)));
+    else if (context.fusion.isStored(op.result)) context.homes.set(op.result, writableHomeOf(context, op.result));
   }
 }
