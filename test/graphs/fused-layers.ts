@@ -114,6 +114,16 @@ export const fusedLayerCases: readonly GraphCase[] = [
     ],
     launches: 3,
   }),
+  layer("a scaled concat of many segments", {
+    shape: [5, 3, 160],
+    define: (input, weights) => [
+      Array.from({ length: 10 }, (_, at) => input.slice(2, 16 * (9 - at), 16 * (10 - at)).add(at))
+        .reduce((all, segment) => all.concat(2, segment))
+        .mul(weights(w, [160])),
+    ],
+    expected: [(n, row, at) => (x(n, row, 16 * (9 - (at >> 4)) + (at % 16)) + (at >> 4)) * w(at)],
+    launches: 1,
+  }),
   layer("a concat of gathered arrays", {
     shape: [3, 4, 48],
     define(input, _, graph) {

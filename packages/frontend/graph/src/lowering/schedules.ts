@@ -129,6 +129,8 @@ export function coneOf(values: readonly Value[]): Set<Operation> {
   return cone;
 }
 
+/** To test whether an element lies in a segment, and to load it. */
+const segmentSize = 2;
 /** As much code as two gathers, and as many elements as fill a sector of the cache. */
 const [costlySegments, shortestRun] = [16, 16];
 
@@ -140,7 +142,8 @@ function partsOf(result: Value): Part[] {
   const { shape, size } = arrayType(result);
   const isCostly = ({ sources, result: joined }: ConcatOp): boolean =>
     arrayType(joined).size === size &&
-    codeSizeOfAll([...coneOf(sources)].filter((op) => !isFree(op))) >= costlySegments;
+    segmentSize * (sources.length - 1) + codeSizeOfAll([...coneOf(sources)].filter((op) => !isFree(op))) >=
+      costlySegments;
   const concat = [...coneOf([result])].filter((op) => op.is(Concat)).find(isCostly);
   const axis = concat ? shape.lastIndexOf(arrayType(concat.result).shape[concat.axis]) : -1;
   const inner = productOf(shape.slice(axis + 1));
