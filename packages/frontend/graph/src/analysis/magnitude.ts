@@ -98,13 +98,16 @@ export function activationScale(activations: Iterable<Value> = []): (value: Valu
   return (value) => sizeOf(value) <= greatestActivation;
 }
 
-/** Whether each element is one of some constants that a type holds exactly, as those of a mask of 0 and −∞ are. */
+const chooses = (op: Operation): boolean =>
+  op.is(arith.Select) || op.is(View) || op.is(Concat) || (op.is(Reduce) && (op.kind === "max" || op.kind === "min"));
+
+/** Whether each element is chosen among some that a type holds exactly, as in a mask of 0 and −∞, or a max pooling of rounded values. */
 export function isExactIn(dtype: DType, value: Value): boolean {
   const reached = new Set([value]);
   for (const each of reached) {
     const [op, uniform] = [each.producer, constantOf(each)];
-    if (op?.is(arith.Select) || op?.is(View))
-      for (const operand of op.operands.filter(holdsFloats)) reached.add(operand);
+    if (op?.is(arith.Cast) && elementOf(op.source.type) === dtype) continue;
+    if (op && chooses(op)) for (const operand of op.operands.filter(holdsFloats)) reached.add(operand);
     else if (uniform === undefined || convertScalar(uniform, dtype) !== uniform) return false;
   }
   return true;

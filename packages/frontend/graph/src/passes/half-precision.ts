@@ -103,6 +103,11 @@ class Rounding {
     op.update({ step });
   }
 
+  losesNothing(value: Value): boolean {
+    const dtype = value.producer && this.#typeFor(value.producer, [value]);
+    return dtype !== undefined && isExactIn(dtype, value);
+  }
+
   /** Has all who read a computed value read its rounded one, so that only that is stored. */
   storeAsHalf(value: Value): void {
     const { producer } = value;
@@ -170,8 +175,9 @@ export function useHalfPrecision(graph: GraphOp, option: DType | undefined): voi
   for (const source of new Set([...sources, ...quantisedDynamically(graph)])) first.storeAsHalf(source);
   simplify(graph);
   const [rest, isActivation] = [new Rounding(graph, option), activationScale(first.halves)];
-  const stored = findGroups(graph).map(({ root }) => beforeViews(root));
-  const suits = (value: Value): boolean =>
-    elementOf(value.type) === f32 && (isActivation(value) || isExactIn(f16, value));
-  for (const value of new Set(stored.filter(suits))) rest.storeAsHalf(value);
+  const stored = new Set(findGroups(graph).map(({ root }) => beforeViews(root)));
+  const wide = [...stored].filter((value) => elementOf(value.type) === f32);
+  for (const value of wide.filter(isActivation)) rest.storeAsHalf(value);
+  // Last, since what is chosen among rounded values is exact.
+  for (const value of wide.filter((each) => !isActivation(each) && rest.losesNothing(each))) rest.storeAsHalf(value);
 }

@@ -192,6 +192,20 @@ describe("in fp16", () => {
     expect(stored(masked)).toBe("f16 f32 f32");
   });
 
+  test("the greatest of rounded values is stored as f16, and their sum as f32", () => {
+    const pooled =
+      (kind: "max" | "sum"): Body =>
+      ({ inputs: [x], weights }) =>
+        [
+          x
+            .matmul(weights([16, 64]))
+            .reshape([-1, 16, 2])
+            [kind](2)
+            .squeeze(2),
+        ].flatMap((y) => [y.softmax(0), y.softmax(1)]);
+    expect([stored(pooled("max")), stored(pooled("sum"))]).toEqual(["f16 f16 f32 f32", "f16 f32 f32 f32"]);
+  });
+
   test("an outer product, as of positions and frequencies, is not rounded", () => {
     const angles: Body = ({ inputs: [x], weights }) =>
       x
