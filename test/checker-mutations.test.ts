@@ -9,6 +9,7 @@ import { cudaInstructionSet } from "@backend/cuda/sim";
 import type { Operation } from "@core/ir";
 import { type block, lower } from "@dialect/gpu-layout";
 import { exampleArguments, type Kernel } from "@frontend/tracer";
+import { microscaledMatmul } from "tilewright/kernels";
 import { describe, expect, test, vi } from "vitest";
 import { attention } from "../examples/attention.ts";
 import { specialisedMatmul } from "../examples/block/specialised-matmul.ts";
@@ -23,6 +24,8 @@ interface Subject {
   readonly kernel: unknown;
   /** Each block should get several tiles, and each tile more steps than there are stages. */
   readonly sizes: Readonly<Record<string, number>>;
+  /** Which ops to delete, if not all. */
+  readonly only?: RegExp;
   /** Why an op can go, by its name and its number among the ops of that name. */
   readonly redundant?: Readonly<Record<string, string>>;
 }
@@ -87,6 +90,22 @@ const subjects: readonly Subject[] = [
   { name: "attention", target: "sm_80", kernel: attention(heads), sizes: sequence, redundant: oneCopyOnAmpere },
   { name: "attention", target: "sm_90a", kernel: attention(heads), sizes: sequence },
   { name: "matmul", target: "sm_100a", kernel: matmul(tile), sizes: product },
+  {
+    name: "matmul in pairs",
+    target: "sm_100a",
+    kernel: matmul({ ...tile, bm: 256, bn: 32, warps: 4, cluster: 2 }),
+    sizes: { M: 1280, N: 32, K: 64 },
+  },
+  {
+    name: "block scales",
+    target: "sm_100a",
+    kernel: microscaledMatmul({ bn: 32, warps: 4, stages: 2 }),
+    sizes: { M: 128, N: 32, K: 640 },
+    only: /tcgen05/,
+    redundant: {
+      "cuda.tcgen05_wait 1": "the wait for the first scales covers the zeros too, unless the loop takes no step",
+    },
+  },
   { name: "attention", target: "sm_100a", kernel: attention(heads), sizes: sequence },
   { name: "chunk scan", target: "sm_80", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnAmpere },
   { name: "chunk scan", target: "sm_90a", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnHopper },
@@ -132,7 +151,9 @@ describe.each(subjects)("$name on $target", (subject) => {
 
   test("is clean, and needs each barrier, wait and fence", () => {
     for (const seed of [0, 1, 2]) expect(check(seed).map(formatFinding)).toEqual([]);
-    const labels = [...synchronisation(lowered as Operation).keys()];
+    const labels = [...synchronisation(lowered as Operation).keys()].filter(
+      (label) => subject.only?.test(label) ?? true,
+    );
     expect(labels).not.toEqual([]);
     const unmissed = labels.filter((label) => !isMissed(label));
     expect(unmissed.toSorted()).toEqual(Object.keys(subject.redundant ?? {}).toSorted());

@@ -3,9 +3,14 @@ import { matmulChecks } from "../support/matmul.ts";
 
 const parameters = { a: B.input(f16, ["M", "K"]), b: B.input(f16, ["N", "K"]), c: B.output(f16, ["M", "N"]) };
 
-/** c = a · bᵀ on Hopper, with the schedule spelt out: one warp fills a ring of stages, and the others multiply. */
-export const specialisedMatmul = ({ bm = 128, bn = 256, bk = 64, stages = 4, warps = 8 } = {}) =>
+type Options = Partial<Record<"bm" | "bn" | "bk" | "stages" | "warps", number>>;
+
+/** c = a · bᵀ on Hopper and later, with the schedule spelt out: one warp fills a ring of stages, and the others multiply. */
+export const specialisedMatmul = (options: Options = {}) =>
   blockKernel("specialised_matmul", parameters, ({ a, b, c }, { M, N, K }) => {
+    // The larger ring is cut to fit an H100.
+    const hasRoom = B.target.name === "sm_90a";
+    const { bm = 128, bn = hasRoom ? 256 : 128, bk = 64, stages = hasRoom ? 4 : 2, warps = 8 } = options;
     for (const [m, n] of B.grid([M.ceilDiv(bm), N.ceilDiv(bn)])) {
       const [left, right] = [bm, bn].map((rows) => B.shared(f16, [stages, rows, bk]));
       const [full, empty] = [B.barriers(stages), B.barriers(stages)];

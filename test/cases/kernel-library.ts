@@ -32,6 +32,9 @@ const variations: readonly Subject[] = [
     subject(`${name} in bf16`, make({ dtype: bf16 }), ...(make().options.examples ?? []).slice(0, 1)),
   ),
   subject("matmul of rows that it aligns first", kernels.matmul(), { M: 65, N: 67, K: 259 }),
+  ...(["mxfp4", "nvfp4"] as const).map((format) =>
+    subject(`microscaledMatmul of ${format}`, kernels.microscaledMatmul({ format }), { M: 70, N: 72, K: 416 }),
+  ),
   subject("matmul in three parts", kernels.matmul({ splits: 3 }), { M: 20, N: 130, K: 70 }),
   subject("scaledMatmul of i8, by rows", kernels.scaledMatmul({ factors: i8, scales: "rows" }), {
     M: 70,

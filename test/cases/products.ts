@@ -1,5 +1,21 @@
 /** Products with block scales, with a sparse factor, and over a batch axis. */
-import { bf16, type DType, f4e2m1, f8e4m3, f8e8m0, f16, f32, i8, i32, kernel, T, u16 } from "tilewright";
+import {
+  bf16,
+  type DType,
+  f4e2m1,
+  f8e4m3,
+  f8e5m2,
+  f8e8m0,
+  f16,
+  f32,
+  i8,
+  i32,
+  kernel,
+  T,
+  type Traced,
+  u16,
+  type View,
+} from "tilewright";
 import { assertValues, type Case, clusterOf, sumOver, tensorOf } from "./case.ts";
 
 /** The OCP's Microscaling Formats, "FP4": every value of e2m1, each of which the wider types hold too. */
@@ -11,12 +27,27 @@ interface Side {
   readonly scales?: DType;
 }
 
-const scaledProduct = (name: string, left: Side, right: Side, group: number): Case => ({
+interface Tiling {
+  readonly tile?: readonly [bm: number, bn: number, bk: number];
+  readonly warps?: number;
+  readonly cluster?: 1 | 2;
+  /** Whether the factors come from tensors to registers, and not to shared memory. */
+  readonly inRegisters?: boolean;
+  /** Set to make some scales of f8e4m3 negative, and to say whether the product is to ignore that. */
+  readonly unsignedScales?: boolean;
+}
+
+const scaledProduct = (name: string, left: Side, right: Side, group: number, tiling: Tiling = {}): Case => ({
   name: `a product of ${name}`,
   run(device) {
-    const [M, N, K, bk] = [20, 70, 160, 64];
-    const scale = ({ scales }: Side, i: number, g: number): number =>
-      !scales ? 1 : scales === f8e8m0 ? 2 ** (((i + 3 * g) % 5) - 2) : 0.875 + ((i + g) % 4) / 8;
+    const { tile: [bm, bn, bk] = [32, 64, 64], warps, cluster = 1, inRegisters, unsignedScales } = tiling;
+    const [M, N, K] = [bm - 12, bn + 6, 2 * bk + 32];
+    const sign = (i: number, g: number): number => (unsignedScales !== undefined && (i + g) % 3 === 0 ? -1 : 1);
+    const stored = ({ scales }: Side, i: number, g: number): number =>
+      !scales ? 1 : scales === f8e8m0 ? 2 ** (((i + 3 * g) % 5) - 2) : sign(i, g) * (0.875 + ((i + g) % 5) / 8);
+    const scale = (side: Side, i: number, g: number): number =>
+      unsignedScales ? Math.abs(stored(side, i, g)) : stored(side, i, g);
+    const onChip = (view: View): Traced => (inRegisters ? view.bitcast(view.dtype) : T.shared(view));
     const parameters = {
       ...{ a: T.input(left.dtype, [M, K]), aScales: T.input(left.scales ?? f16, [M, K / group]) },
       ...{
@@ -26,32 +57,36 @@ const scaledProduct = (name: string, left: Side, right: Side, group: number): Ca
       },
     };
     const multiply = kernel("scaled", parameters, ({ a, aScales, b, bScales, c }) => {
-      for (const [n] of T.grid([2])) {
-        const sum = T.fragment(f32, [32, 64], 1);
+      for (const [n] of T.grid([2], { warps, cluster: clusterOf(cluster, T.target) })) {
+        const sum = T.fragment(f32, [bm, bn], 1);
         for (const k of T.pipelined(Math.ceil(K / bk))) {
           const scales = {
-            aScales: left.scales && T.shared(aScales.tile([0, k], [32, bk / group])),
-            bScales: right.scales && T.shared(bScales.tile([n, k], [64, bk / group])).transposed,
+            aScales: left.scales && onChip(aScales.tile([0, k], [bm, bk / group])),
+            bScales: right.scales && onChip(bScales.tile([n, k], [bn, bk / group])).transposed,
           };
           sum.set(
-            T.scaledGemm(T.shared(a.tile([0, k], [32, bk])), T.shared(b.tile([n, k], [64, bk])).transposed, {
+            T.scaledGemm(onChip(a.tile([0, k], [bm, bk])), onChip(b.tile([n, k], [bn, bk])).transposed, {
               ...scales,
+              unsignedScales,
               add: sum,
             }),
           );
         }
-        T.copy(sum, c.tile([0, n], [32, 64]));
+        T.copy(sum, c.tile([0, n], [bm, bn]));
       }
     });
     const scalesOf = (side: Side, rows: number) =>
-      tensorOf(side.scales ?? f16, [rows, K / group], (i, g) => scale(side, i, g), device);
+      tensorOf(side.scales ?? f16, [rows, K / group], (i, g) => stored(side, i, g), device);
     const { c } = multiply({
       ...{ a: tensorOf(left.dtype, [M, K], (i, k) => code(i + 1, 3 * k), device), aScales: scalesOf(left, M) },
       ...{ b: tensorOf(right.dtype, [N, K], code, device), bScales: scalesOf(right, N) },
     });
-    const term = (i: number, j: number, k: number): number =>
-      code(i + 1, 3 * k) * scale(left, i, Math.floor(k / group)) * code(j, k) * scale(right, j, Math.floor(k / group));
-    assertValues(c, (i, j) => 1 + sumOver(K, (k) => term(i, j, k)));
+    const scaled = (side: Side, lines: number, codeOf: typeof code): number[][] =>
+      Array.from({ length: lines }, (_, i) =>
+        Array.from({ length: K }, (_, k) => codeOf(i, k) * scale(side, i, Math.floor(k / group))),
+      );
+    const [rows, columns] = [scaled(left, M, (i, k) => code(i + 1, 3 * k)), scaled(right, N, code)];
+    assertValues(c, (i, j) => 1 + sumOver(K, (k) => rows[i][k] * columns[j][k]));
   },
 });
 
@@ -120,10 +155,28 @@ const [mxfp4, mxfp8, nvfp4] = [
   { dtype: f4e2m1, scales: f8e4m3 },
 ];
 
+const wideMxfp8 = { dtype: f8e5m2, scales: f8e8m0 };
+
+/** Tensor cores that have instructions for block scales take these as they are. */
+export const scaledFactorCases: readonly Case[] = [
+  scaledProduct("MXFP8 by MXFP4, in tall tiles", wideMxfp8, mxfp4, 32, { tile: [128, 32, 32] }),
+  scaledProduct("MXFP4 by MXFP4, in a cluster", mxfp4, mxfp4, 32, { tile: [128, 64, 128], cluster: 2 }),
+  scaledProduct("NVFP4 by NVFP4, whose signs it ignores", nvfp4, nvfp4, 16, {
+    ...{ tile: [128, 64, 128], warps: 8 },
+    ...{ inRegisters: true, unsignedScales: true },
+  }),
+];
+
+export const signedScalesCase: Case = scaledProduct("e2m1 with negative scales", nvfp4, nvfp4, 16, {
+  unsignedScales: false,
+});
+
 export const productCases: readonly Case[] = [
   scaledProduct("bf16 by MXFP4", { dtype: bf16 }, mxfp4, 32),
   scaledProduct("MXFP8 by MXFP4", mxfp8, mxfp4, 32),
   scaledProduct("NVFP4 by f16", nvfp4, { dtype: f16 }, 16),
+  ...scaledFactorCases,
+  signedScalesCase,
   sparseProduct(f16, [128, 32, 64], { warps: 4, cluster: 2 }),
   sparseProduct(bf16, [64, 48, 32], { warps: 4, inRegisters: true, isRowMajor: true }),
   sparseProduct(i8, [64, 32, 128], { warps: 4 }),

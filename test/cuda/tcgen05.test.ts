@@ -1,5 +1,7 @@
 /** No Blackwell card has been at hand. So what we ask of one is compared with what Triton 3.9 compiles for `sm_100`. */
+import { checkingDevice, formatFinding } from "@backend/cpu";
 import { compileCuda, cudaTarget, generateCuda, optionsFor } from "@backend/cuda";
+import { cudaInstructionSet } from "@backend/cuda/sim";
 import { constantOf } from "@core/ir";
 import { alignedVariant } from "@core/runtime";
 import { lower } from "@dialect/gpu-layout";
@@ -7,14 +9,16 @@ import { bf16, device, f8e4m3, f8e5m2, f16, f32, i8, i32, kernel, T } from "tile
 import { expect, test } from "vitest";
 import { attention } from "../../examples/attention.ts";
 import { matmul } from "../../examples/matmul.ts";
+import { trialsFor } from "../../packages/tilewright/src/matrix-path.ts";
 import { assertValues, sumOver, tensorOf } from "../cases/case.ts";
 import { disassemble, hasNvdisasm } from "../machine-code/sass.ts";
 
 const target = cudaTarget("sm_100a");
 
-const lowered = (subject) => lower(subject.program(target), alignedVariant(subject.signature), target).program;
+const lowered = (subject, sizes) =>
+  lower(subject.program(target, sizes), alignedVariant(subject.signature), target).program;
 
-const product = (dtype, [M, N, K], transposes) =>
+const product = (dtype, [M, N, K], transposes, cluster = 1) =>
   kernel(
     "product",
     {
@@ -23,14 +27,15 @@ const product = (dtype, [M, N, K], transposes) =>
       c: T.output(dtype === i8 ? i32 : f32, [M, N]),
     },
     ({ a, b, c }) => {
-      for (const _ of T.grid([1], { warps: 4 })) {
-        const [left, right] = [T.shared(a), T.shared(b)];
-        const factors = [
-          transposes.includes("a") ? left.transposed : left,
-          transposes.includes("b") ? right : right.transposed,
-        ];
-        T.copy(T.gemm(...factors, dtype === f32 ? { precision: "tf32" } : {}), c);
-      }
+      for (const _ of T.grid([1], { warps: 4, cluster }))
+        for (const _ of cluster > 1 ? T.pipelined(1) : [0]) {
+          const [left, right] = [T.shared(a), T.shared(b)];
+          const factors = [
+            transposes.includes("a") ? left.transposed : left,
+            transposes.includes("b") ? right : right.transposed,
+          ];
+          T.copy(T.gemm(...factors, dtype === f32 ? { precision: "tf32" } : {}), c);
+        }
     },
   );
 
@@ -71,6 +76,16 @@ test.each([
     const ignored = bits & leadingOffset ? 0n : leadingOffset;
     expect(ours.map((each) => [each.bits & ~ignored, each.step])).toEqual(steps.map((step) => [bits, step]));
   }
+});
+
+// biome-ignore format: a table
+test.each([
+  [f16,    [256, 128, 64], "",  270532624],
+  [bf16,   [256, 256, 64], "b", 272696464],
+  [f8e4m3, [256, 64, 128], "",  269484048],
+])("a pair's product %# has Gluon's instruction descriptor", (dtype, sizes, transposes, idesc) => {
+  const products = lowered(product(dtype, sizes, transposes, 2)).nested.filter(({ name }) => name === "cuda.tcgen05_mma");
+  expect(products.map((op) => [op.paired, op.idesc])).toEqual(Array(4).fill([true, idesc]));
 });
 
 const quads = [
@@ -121,6 +136,55 @@ test.each([
   expect(lowered(subject).nested.find(({ name }) => name === "thread.launch").notes).toContain(note);
 });
 
+/** Each point adds two products to `start`, or with `K` = 0 none. */
+const summed = ([bm, bn], { start = 0, scalesLeft = false, ...grid }) =>
+  kernel(
+    "summed",
+    { a: T.input(f16, ["M", "K"]), b: T.input(f16, [bn, "K"]), c: T.output(f32, ["M", bn]) },
+    ({ a, b, c }, { M, K }) => {
+      for (const [m] of T.grid([M.ceilDiv(bm)], { persistent: true, ...grid })) {
+        const sum = T.fragment(f32, [bm, bn], start);
+        for (const k of T.pipelined(K.ceilDiv(16))) {
+          const [left, right] = [T.shared(a.tile([m, k], [bm, 16])), T.shared(b.tile([0, k], [bn, 16]))];
+          sum.set(T.gemm(scalesLeft ? left.neg().neg() : left, right.transposed, { add: sum }));
+        }
+        T.copy(sum, c.tile([m, 0], [bm, bn]));
+      }
+    },
+  );
+
+test.each([
+  [[128, 32], { warps: 8, start: 3 }, /on accumulators that alternate/],
+  [[256, 48], { warps: 4 }, /on accumulators that alternate/],
+  [[128, 288], { warps: 8 }, /the epilogue overlaps the next products$/m],
+  [[128, 256], { warps: 4, cluster: 2 }, /by multicast.*on accumulators that alternate/s],
+  [[256, 96], { warps: 4, cluster: 2, start: -1 }, /the pair of blocks shares.*on accumulators that alternate/s],
+  [[512, 32], { warps: 8, cluster: 2, persistent: false }, /the pair of blocks shares/],
+  [[256, 32], { warps: 4, cluster: 2, scalesLeft: true }, /^(?!.*(pair of blocks|epilogue))/s],
+])("tiles of %j with %j are right, with products and with none", (tile, options, report) => {
+  const [subject, checking] = [summed(tile, options), checkingDevice(target, cudaInstructionSet(target))];
+  const [a, b] = [5 * tile[0] - 8, tile[1]].map((rows) => tensorOf(f16, [rows, 24], wave, checking));
+  for (const K of [24, 0]) {
+    const { c } = subject({ a: a.slice(1, 0, K), b: b.slice(1, 0, K) });
+    assertValues(c, (i, j) => (options.start ?? 0) + sumOver(K, (k) => wave(i, k) * wave(j, k)));
+  }
+  expect(checking.results.findings.map(formatFinding)).toEqual([]);
+  expect(
+    lowered(subject)
+      .nested.find(({ name }) => name === "thread.launch")
+      .notes.join("\n"),
+  ).toMatch(report);
+});
+
+test("the self-test reaches every form of tcgen05's product", () => {
+  const ops = trialsFor(target).flatMap(([, subject, sizes]) => lowered(subject, sizes).nested);
+  const formOf = ({ paired, a, kind }) => (paired ? "paired" : a.type.name === "u64" ? kind : "from tensor memory");
+  const forms = new Set(ops.filter(({ name }) => name === "cuda.tcgen05_mma").map(formOf));
+  expect(forms).toEqual(
+    new Set(["f16", "tf32", "f8f6f4", "i8", "mxf8f6f4", "mxf4", "mxf4nvf4", "paired", "from tensor memory"]),
+  );
+});
+
 /** The instructions from each label to the last branch back to it. */
 const loopsIn = (listing) =>
   [...listing.matchAll(/^(\.L_x_\d+):/gm)].map(({ 1: label, index }) =>
@@ -129,6 +193,7 @@ const loopsIn = (listing) =>
 
 test.skipIf(!hasNvdisasm).each([
   ["matmul", matmul(), {}],
+  ["paired matmul", matmul({ bm: 256, cluster: 2 }), {}],
   ["attention", attention(), { D: 128 }],
 ])("the machine code of the %s example multiplies and copies in loops, and spills nothing", (_, subject, sizes) => {
   const generated = generateCuda(subject.program(target, sizes), alignedVariant(subject.signature), target);

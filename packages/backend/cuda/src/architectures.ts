@@ -7,10 +7,11 @@ export type Feature =
   /** With 32 bytes along K, and for bf16 and tf32 too. Without it, mma.sync has Turing's shapes. */
   | "mma.sync"
   | "mma.sync of fp8"
+  | "mma.sync with block scales"
   | "cp.async"
   | "red of vectors"
   | "wgmma"
-  /** With tensor memory. */
+  /** With tensor memory, block scales and pairs of blocks. */
   | "tcgen05"
   | "tcgen05 of int8"
   /** With mbarriers, setmaxnreg and clusters. */
@@ -24,6 +25,7 @@ const ampere: readonly Feature[] = ["mma.sync", "cp.async"];
 const ada: readonly Feature[] = [...ampere, "mma.sync of fp8"];
 const withRed: readonly Feature[] = [...ada, "red of vectors"];
 const withTma: readonly Feature[] = [...withRed, "TMA", "stmatrix", "programmatic dependent launch"];
+const withScales: readonly Feature[] = [...withTma, "mma.sync with block scales"];
 const withMulticast: readonly Feature[] = [...withTma, "multicast"];
 const withTcgen05: readonly Feature[] = [...withMulticast, "tcgen05"];
 const blackwell: readonly Feature[] = [...withTcgen05, "tcgen05 of int8"];
@@ -56,8 +58,8 @@ const rows: Readonly<Record<string, Row>> = {
   sm_103a: [withTcgen05,                 228,  64,  32,  148, "12.9"], // B300
   sm_110a: [blackwell,                   228,  48,  24,   20, "13.0"], // Jetson AGX Thor
   sm_120:  [withRed,                     100,  48,  24,  170, "12.8"], // RTX 5090
-  sm_120a: [withTma,                     100,  48,  24,  170, "12.8"],
-  sm_121a: [withTma,                     100,  48,  24,   48, "12.9"], // DGX Spark
+  sm_120a: [withScales,                  100,  48,  24,  170, "12.8"],
+  sm_121a: [withScales,                  100,  48,  24,   48, "12.9"], // DGX Spark
 };
 
 export const cudaTargetNames: readonly string[] = Object.keys(rows);

@@ -3,8 +3,9 @@ import { architectureNamed, type Feature } from "./architectures.ts";
 import { cpAsync, tensorMemoryAccelerator } from "./instructions/copies.ts";
 import { fp8, halves, int8, matrixMoves, mmaSync, sparseForm, tf32, turingMmas, wgmma } from "./instructions/matrix.ts";
 import { GridDependencySync } from "./instructions/ops.ts";
+import { scaledKindNames, scaledMmaSync } from "./instructions/scaled.ts";
 import { selections } from "./instructions/selection.ts";
-import { tcgen05, tensorMemory } from "./instructions/tcgen05.ts";
+import { scaledTcgen05, tcgen05, tensorMemory } from "./instructions/tcgen05.ts";
 
 /** From Ampere on, the system keeps this much of each block's shared memory for itself. */
 const reservedSharedBytes = 1024;
@@ -25,6 +26,8 @@ function describe(name: string): Target {
     hasAsyncTensorCores: has("wgmma") || has("tcgen05"),
     // NVIDIA H100 datasheet: 989 TFLOP/s in dense bf16, and 67 in f32.
     ...(has("wgmma") && { tensorCoreLead: 989 / 67 }),
+    ...((has("tcgen05") || has("mma.sync with block scales")) && { hasScaledProducts: true }),
+    ...(has("tcgen05") && { hasTensorMemory: true }),
     hasCopyEngine: has("TMA"),
     // CUDA Driver API, cuTensorMapEncodeIm2col, and PTX ISA, "im2col mode": the ranges for a tensor of four axes. Only Hopper's has been tried.
     ...(has("wgmma") && { unfoldingLimits: { stride: 8, corner: 127, offset: 255 } }),
@@ -46,6 +49,8 @@ function describe(name: string): Target {
       ...(has("mma.sync") ? factors.map(mmaSync) : turingMmas),
       ...(has("wgmma") ? sparse.map(wgmma).map(sparseForm) : []),
       ...(has("mma.sync") ? sparse.map(mmaSync).map(sparseForm) : []),
+      ...(has("tcgen05") ? scaledKindNames.map(scaledTcgen05) : []),
+      ...(has("mma.sync with block scales") ? scaledKindNames.map(scaledMmaSync) : []),
     ],
     matrixMoves: matrixMoves(has("stmatrix")),
     threadCopies: has("cp.async") ? cpAsync : undefined,

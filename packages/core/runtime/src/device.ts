@@ -35,6 +35,10 @@ export interface TargetInfo {
   readonly hasAsyncTensorCores: boolean;
   /** @internal How many times faster tensor cores multiply bf16 than the other units do f32, where that is known. */
   readonly tensorCoreLead?: number;
+  /** @internal Whether tensor cores take factors with block scales. */
+  readonly hasScaledProducts?: boolean;
+  /** @internal Whether they sum in tensor memory, at their full rate only with 128 rows, and for a pair of blocks at once. */
+  readonly hasTensorMemory?: boolean;
   /** Whether an engine copies whole tiles to shared memory, as TMA does, while the warps compute. */
   readonly hasCopyEngine: boolean;
   /** @internal Whether that engine brings one tile to several blocks of a cluster for the price of one. */

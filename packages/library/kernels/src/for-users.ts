@@ -16,4 +16,5 @@ export { fourBitMatmul, quantise } from "./products/four-bit.ts";
 export { groupedMatmul } from "./products/grouped.ts";
 export { matmul } from "./products/matmul.ts";
 export { mxfp4Matmul } from "./products/microscaled.ts";
+export { microscaledMatmul } from "./products/microscaled-factors.ts";
 export { compressSparse, sparseMatmul } from "./products/sparse.ts";

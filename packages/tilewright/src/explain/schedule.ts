@@ -31,7 +31,9 @@ function nameOf(part: Value): string {
 const ringsOf = ({ result }: schedule.ChannelOp): schedule.RingOp[] =>
   [...result.users].filter((op) => op.is(schedule.Ring));
 const contentsOf = (channel: Value): string[] =>
-  ringsOf(schedule.channelOf(channel)).map(({ result }) => nameOf(result));
+  [...channel.users]
+    .filter((op) => op.is(schedule.Ring) || op.is(schedule.SumsRing))
+    .map(({ result }) => nameOf(result));
 
 /** What an op does that a picture of the pipeline shows. */
 function actionOf(op: Operation): readonly [Step["kind"], string] | undefined {
@@ -44,6 +46,8 @@ function actionOf(op: Operation): readonly [Step["kind"], string] | undefined {
   if (op.is(schedule.GatherAsync)) return ["copy", `gather ${move(op.base, op.target)}`];
   if (op.is(schedule.Deposit)) return ["copy", `registers → ${nameOf(op.target)}`];
   if (op.is(schedule.StartDot)) return ["product", `start ${op.instruction}: ${factor(op.a)} × ${factor(op.b)}`];
+  if (op.is(schedule.IssueDot)) return ["product", `issue ${factor(op.a)} × ${factor(op.b)}`];
+  if (op.is(schedule.LoadSums)) return ["memory", `load ${nameOf(op.sums)} from tensor memory`];
   if (op.is(block.Dot)) return ["product", `${op.instruction ?? "multiply"}: ${factor(op.a)} × ${factor(op.b)}`];
   if (op.is(schedule.Await) || op.is(block.AwaitProducts))
     return ["wait", op.pending ? `wait, leaving ${counted(op.pending, "product")} in flight` : "wait for the products"];

@@ -90,6 +90,7 @@ const emitters = new Map([
   rule(block.Item, ({ source, result }, { script }) => define(script, result, `${script.name(source)}[0]`)),
   rule(block.ConvertLayout, ({ source, result }, { script }) => script.assign(result, script.name(source))),
   rule(block.Assembly, ({ meaning, result }, { script }) => script.assign(result, script.name(meaning))),
+  rule(block.Scaled, ({ meaning, result }, { script }) => script.assign(result, script.name(meaning))),
   rule(block.Sparse, ({ meaning, result }, { script }) => script.assign(result, script.name(meaning))),
   rule(block.Dot, emitDot),
   rule(block.Barriers, ({ count, arrivals, result }, { script }) =>

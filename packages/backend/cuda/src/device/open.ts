@@ -59,10 +59,12 @@ export function whyNoCuda(ordinal = 0, targetName?: string): string | undefined 
 
 /**
  * The first card, running the kernels that another architecture gets. With it one card tests every way of lowering. A portable
- * target's are compiled as its own too.
+ * target's are compiled as its own too. Block scales for which the card has no instruction are applied by arithmetic.
  */
 export function cudaDeviceImitating(architecture: string): CudaDevice {
   const [{ target }, other] = [cudaDevice(), cudaTarget(architecture)];
-  const imitation = isPortable(architecture) ? other : { ...other, name: target.name };
+  const owned = target.mmaInstructions.map(({ name }) => name);
+  const mmaInstructions = other.mmaInstructions.filter(({ name, scales }) => !scales || owned.includes(name));
+  const imitation = isPortable(architecture) ? other : { ...other, name: target.name, mmaInstructions };
   return new CardDevice(`cuda as ${architecture}`, imitation, required(openDriver(0)), cudaToolchain);
 }

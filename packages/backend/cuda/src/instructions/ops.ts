@@ -8,7 +8,7 @@ import { block, thread } from "@dialect/gpu-layout";
 const { boolean, count, dtype, integer, oneOf, scalar } = attribute;
 const { bytesOf, checkAddress, checkGlobal, contentOf, FutureType, lengthOf, VectorType } = thread;
 
-const readsShared = (): readonly Effect[] => [{ kind: "read" }];
+export const readsShared = (): readonly Effect[] => [{ kind: "read" }];
 
 /** How many elements one 32-bit register holds. */
 export const perRegister = ({ bits }: DType): number => 32 / bits;

@@ -29,6 +29,9 @@ const clusterStateOf = attached((cluster: readonly Block[]) => ({
   arrived: new Set<Warp>(),
 }));
 
+/** How often a warp has met its whole cluster. */
+export const clusterMeetingsOf = attached((_: Warp) => ({ count: 0 }));
+
 /** Unlike a block's barriers, it does not wait for threads that have ended. */
 const clusterSync = instruction(cuda.ClusterSync, () => (warp) => {
   warp.requireAllLanes();
@@ -36,6 +39,7 @@ const clusterSync = instruction(cuda.ClusterSync, () => (warp) => {
   const { warps, arrived } = state;
   const missing = (): number => warps.filter((other) => !other.hasEnded && !arrived.has(other)).length;
   arrived.add(warp);
+  clusterMeetingsOf(warp).count++;
   warp.observer?.release(warp, warp.lanes, arrived);
   return {
     describe: () => `waits at the cluster's barrier for ${missing()} more warps`,

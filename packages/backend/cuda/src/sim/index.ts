@@ -6,6 +6,7 @@ import type { InstructionSet } from "@backend/cpu";
 import type { TargetInfo } from "@core/runtime";
 import { thread } from "@dialect/gpu-layout";
 import { architectureNamed, type Feature } from "../architectures.ts";
+import { scaledMma } from "./block-scales.ts";
 import { coordinationInstructions } from "./coordination.ts";
 import { cpAsyncArrive, cpAsyncInstructions } from "./cp-async.ts";
 import { maskOr } from "./logic.ts";
@@ -22,6 +23,7 @@ import { checkProductsFinished, wgmmaInstructions } from "./wgmma.ts";
 
 const instructionsOf: Readonly<Partial<Record<Feature, InstructionSet["instructions"]>>> = {
   "mma.sync": [mma],
+  "mma.sync with block scales": [scaledMma],
   "cp.async": cpAsyncInstructions,
   wgmma: [describe, ...wgmmaInstructions],
   tcgen05: [describe, ...tensorMemoryInstructions, ...tcgen05Products],

@@ -155,9 +155,15 @@ export function awaitCopies(warp: Warp, lane: number, address: number, copies: O
 }
 
 /** An arrival that comes once some work has ended. Until then it keeps the phase open just as one expected byte would. */
-export function arriveAfter(warp: Warp, lane: number, address: number, work: Omit<Transfer, "bytes">): void {
-  useBarrier(warp, lane, warp.block, address).arrive(warp, lane, 1);
-  startTransfer(warp, lane, warp.block, address, { ...work, bytes: 1 });
+export function arriveAfter(
+  warp: Warp,
+  lane: number,
+  block: Block,
+  address: number,
+  work: Omit<Transfer, "bytes">,
+): void {
+  useBarrier(warp, lane, block, address).arrive(warp, lane, 1);
+  startTransfer(warp, lane, block, address, { ...work, bytes: 1 });
 }
 
 /** The block with that rank in the warp's cluster. */

@@ -3,13 +3,14 @@ import { attached, type Block, type Instruction, instruction, type Warp } from "
 import { elementOf, type Operation, type Value } from "@core/ir";
 import { range, thread } from "@dialect/gpu-layout";
 import * as tcgen05 from "../instructions/tcgen05.ts";
+import { clusterMeetingsOf } from "./coordination.ts";
 import { waitsOf } from "./mbarrier.ts";
 import {
   addressIn,
   bandLanes,
+  blocksOf,
   columnCount,
   fencedOf,
-  laneCount,
   memoryFor,
   milestonesOf,
   TensorMemory,
@@ -20,7 +21,7 @@ import {
 const unawaitedOf = attached((_: Warp) => ({ ld: [] as Use[], st: [] as Use[] }));
 
 /** The highest columns serve, so that a kernel which forgets its address is caught. */
-const allocate = instruction(tcgen05.Alloc, ({ place, columns }, operands) => {
+const allocate = instruction(tcgen05.Alloc, ({ place, columns, paired = false }, operands) => {
   const places = operands.registers(place);
   return (warp) => {
     warp.requireAllLanes();
@@ -28,7 +29,9 @@ const allocate = instruction(tcgen05.Alloc, ({ place, columns }, operands) => {
     if (state.memory) warp.fault("illegal", "a block allocates tensor memory after it has given up its permit");
     if (!Number.isInteger(Math.log2(columns)) || columns < 32 || columns > columnCount)
       warp.fault("illegal", `tensor memory is allocated in a power of two of columns from 32 to 512, not ${columns}`);
-    state.memory = new TensorMemory();
+    if (blocksOf(warp, paired).length > 1 && !clusterMeetingsOf(warp).count)
+      warp.hazard("race", "a pair allocates tensor memory before each block is known to have started");
+    state.memory = new TensorMemory(paired);
     state.memory.allocation = { column: columnCount - columns, columns, site: warp.site(undefined, "allocated it") };
     const address = warp.locate(shared, warp.agreed(warp.registers.i32, places, "the place of an address"), 4, 4);
     warp.observer?.access(warp, 0, "write", "thread").touch(shared.memory, address, 4);
@@ -36,40 +39,60 @@ const allocate = instruction(tcgen05.Alloc, ({ place, columns }, operands) => {
   };
 });
 
-const free = instruction(tcgen05.Dealloc, ({ address, columns }, operands) => {
+const free = instruction(tcgen05.Dealloc, ({ address, columns, paired }, operands) => {
   const cell = operands.registers(address);
   return (warp) => {
     warp.requireAllLanes();
     const [memory, [lane, column]] = [memoryFor(warp), addressIn(warp, cell)];
     if (lane !== 0 || memory.allocation?.column !== column || memory.allocation.columns !== columns)
       warp.fault("illegal", "this frees tensor memory that was not so allocated");
-    memory.touch({ warp, site: warp.site() }, { lanes: range(laneCount, bandLanes), column, columns }, "write");
+    for (const block of blocksOf(warp, paired)) memoryFor(warp, block).requireIdle({ warp, site: warp.site() });
     memory.allocation = undefined;
   };
 });
+
+interface Shape {
+  readonly lanes: number;
+  /** The lane and the column of a thread's register, as an offset among the cells. */
+  cellOf(thread: number, register: number): number;
+}
 
 /**
  * The figures of "Matrix fragments for shape .16x128b" and ".16x256b", as CUTLASS's copy traits state them. Four threads span a lane,
  * each with one word or two. A thread's next such words are 8 lanes on, and after those come the next columns.
  */
-function mover(kind: "ld" | "st", words: 1 | 2, cell: number, first: number, { type }: Value) {
+const byQuads = (words: 1 | 2): Shape => ({
+  lanes: 16,
+  cellOf(thread, register) {
+    const turn = Math.floor(register / words);
+    const column = words * (4 * (turn >> 1) + (thread & 3)) + (register % words);
+    return ((thread >> 2) + 8 * (turn & 1)) * columnCount + column;
+  },
+});
+
+const shapes = {
+  "16x128b": byQuads(1),
+  "16x256b": byQuads(2),
+  "32x32b": { lanes: 32, cellOf: (thread, register) => thread * columnCount + register },
+} satisfies Record<string, Shape>;
+
+function mover(kind: "ld" | "st", { lanes, cellOf }: Shape, cell: number, first: number, { type }: Value) {
   const count = thread.bytesOf(type) / 4;
   const firstWord = (first * elementOf(type).bits) / 32;
   return (warp: Warp): undefined => {
     warp.requireAllLanes();
     const [memory, [top, left]] = [memoryFor(warp), addressIn(warp, cell)];
-    if (top % bandLanes !== 0 || Math.floor(top / 32) !== warp.id % 4)
+    if (top % lanes !== 0 || Math.floor(top / 32) !== warp.id % 4)
       warp.fault("illegal", `warp ${warp.id % 4} of a group cannot reach the lanes of tensor memory from ${top} on`);
     const use = { warp, site: warp.site(undefined, kind === "ld" ? "loads it" : "stores it") };
-    memory.touch(use, { lanes: [top], column: left, columns: 2 * count }, kind === "ld" ? "read" : "write");
+    const bands = range(lanes, bandLanes).map((lane) => top + lane);
+    memory.touch(use, { lanes: bands, column: left, columns: (32 * count) / lanes }, kind === "ld" ? "read" : "write");
     unawaitedOf(warp)[kind].push(use);
     const own = warp.registers.u32.subarray(firstWord, firstWord + 32 * count);
     const stored = memory.cells.u32;
     for (let lane = 0, word = 0; lane < 32; lane++)
       for (let register = 0; register < count; register++, word++) {
-        const turn = Math.floor(register / words);
-        const column = left + words * (4 * (turn >> 1) + (lane & 3)) + (register % words);
-        const at = (top + (lane >> 2) + 8 * (turn & 1)) * columnCount + column;
+        const at = top * columnCount + left + cellOf(lane, register);
         if (kind === "ld") own[word] = stored[at];
         else stored[at] = own[word];
       }
@@ -83,7 +106,7 @@ function isAwaited(loaded: Value, load: Operation): boolean {
 }
 
 const load = instruction(tcgen05.Ld, (op, operands) => {
-  const move = mover("ld", 2, operands.registers(op.address), operands.registers(op.result), op.result);
+  const move = mover("ld", shapes["16x256b"], operands.registers(op.address), operands.registers(op.result), op.result);
   const isSafe = isAwaited(op.result, op);
   return (warp) => {
     if (!isSafe) warp.hazard("in flight", "registers are read before their load is waited for");
@@ -92,7 +115,7 @@ const load = instruction(tcgen05.Ld, (op, operands) => {
 });
 
 const store = instruction(tcgen05.St, ({ address, value, shape }, operands) =>
-  mover("st", shape === "16x256b" ? 2 : 1, operands.registers(address), operands.registers(value), value),
+  mover("st", shapes[shape], operands.registers(address), operands.registers(value), value),
 );
 
 const wait = instruction(tcgen05.Wait, ({ of }) => (warp) => {
@@ -106,7 +129,8 @@ function fenceBefore(warp: Warp): undefined {
 
 function fenceAfter(warp: Warp): undefined {
   fencedOf(warp).waits = waitsOf(warp).count;
-  for (const other of warp.block.warps) for (const each of Object.values(milestonesOf(other))) each.lookFrom(warp);
+  for (const other of warp.block.cluster.flatMap(({ warps }) => warps))
+    for (const each of Object.values(milestonesOf(other))) each.lookFrom(warp);
 }
 
 const fence = instruction(tcgen05.Fence, ({ side }) => (side === "before" ? fenceBefore : fenceAfter));

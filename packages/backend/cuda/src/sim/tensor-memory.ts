@@ -78,9 +78,20 @@ export class TensorMemory {
   /** Row-major. */
   readonly cells: Cells = new Cells(new ArrayBuffer(laneCount * columnCount * 4));
   allocation: { readonly column: number; readonly columns: number; readonly site: Site } | undefined;
+  /** Whether it was allocated by .cta_group::2, which every later instruction must then have too. */
+  readonly isPaired: boolean;
   /** For each band and column. */
   readonly #writes: (Use | undefined)[] = [];
   readonly #reads: (Use[] | undefined)[] = [];
+
+  constructor(isPaired: boolean) {
+    this.isPaired = isPaired;
+  }
+
+  /** What frees it must follow every use. */
+  requireIdle(use: Use): void {
+    for (const each of new Set([...this.#writes, ...this.#reads.flat()])) if (each) checkOrder(each, use);
+  }
 
   touch(use: Use, { lanes, column, columns }: Area, direction: "read" | "write" | "update"): void {
     const { warp } = use;
@@ -110,8 +121,19 @@ export class TensorMemory {
 
 export const tensorMemoryOf = attached((_: Block) => ({ memory: undefined as TensorMemory | undefined }));
 
-export const memoryFor = (warp: Warp): TensorMemory =>
-  tensorMemoryOf(warp.block).memory ?? warp.fault("illegal", "the block has no tensor memory");
+export const memoryFor = (warp: Warp, block: Block = warp.block): TensorMemory =>
+  tensorMemoryOf(block).memory ?? warp.fault("illegal", "the block has no tensor memory");
+
+/** "CTA Pair": the blocks that an instruction concerns. Two have ranks that differ in the last bit, and the even one comes first. */
+export function blocksOf(warp: Warp, isPaired = false): readonly Block[] {
+  const { block } = warp;
+  if ((tensorMemoryOf(block).memory?.isPaired ?? isPaired) !== isPaired)
+    warp.fault("illegal", "a kernel has tcgen05 instructions for one block and for a pair");
+  if (!isPaired) return [block];
+  if (block.cluster.length % 2 !== 0) warp.fault("illegal", "this block has no peer in its cluster");
+  const even = block.cluster.indexOf(block) & ~1;
+  return block.cluster.slice(even, even + 2);
+}
 
 /** "Tensor Memory Addressing": the lane lies in the upper half of an address. */
 export function addressIn(warp: Warp, cell: number): [lane: number, column: number] {

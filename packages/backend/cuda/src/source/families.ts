@@ -1,8 +1,9 @@
 /** The helpers of emitted CUDA that come in many forms. Each function gives one form's name and text. */
 
-import { type DType, type DTypeName, f32, isFloat, isNarrow, u16 } from "@core/ir";
+import { type DType, type DTypeName, f32, isFloat, isNarrow, u8, u16 } from "@core/ir";
 import { block, cppType, type Helper, range, thread } from "@dialect/gpu-layout";
 import { canTranspose, perRegister } from "../instructions/ops.ts";
+import { type ScaledKind, scaledKinds } from "../instructions/scaled.ts";
 import { instruction } from "./prelude.ts";
 
 /** `%3, %4, %5` */
@@ -102,6 +103,24 @@ export function mma(element: DType, counts: readonly number[]): Helper {
   asm volatile(${isSparse ? `\n${sparseOpcode}` : '"mma'}.sync.aligned.${shape}.row.col.${sum}.${factor}.${factor}.${sum} {${operands.join("}, {")}}${isSparse ? `, %${inSum + inA + inB}, 0` : ""};"
                : ${sums.written("sum", "+")}
                : ${a.read("a")}, ${b.read("b")}${isSparse ? `, ${positionWords.read("positions")}` : ""});
+  return sum;
+}`,
+  ];
+}
+
+export function scaledMma(kind: ScaledKind, element: DType): Helper {
+  const { count, element: scale } = scaledKinds[kind];
+  const [factor, k] = element === u8 ? ["e2m1", 64] : [formOf(element).factor, 32];
+  const [a, b, sums, scales] = [registers(element, 4), registers(element, 2), registers(f32, 4), registers(scale, 1)];
+  const types = `f32.${factor}.${factor}.f32.${scale === u8 ? "ue8m0" : "ue4m3"}`;
+  const operands = [numbered(0, 4), numbered(4, 4), numbered(8, 2), numbered(0, 4)];
+  const name = `mma_${kind}_${factor}`;
+  return [
+    name,
+    `INLINE ${sums.type} ${name}(const ${a.type}& a, const ${b.type}& b, ${sums.type} sum, const ${scales.type}& rows, const ${scales.type}& columns) {
+  asm volatile("mma.sync.aligned.m16n8k${k}.row.col.kind::${kind}.block_scale.scale_vec::${count}X.${types} {${operands.join("}, {")}}, %10, {0, 0}, %11, {0, 0};"
+               : ${sums.written("sum", "+")}
+               : ${a.read("a")}, ${b.read("b")}, ${scales.read("rows")}, ${scales.read("columns")});
   return sum;
 }`,
   ];

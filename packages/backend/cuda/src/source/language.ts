@@ -13,6 +13,7 @@ import {
   thread,
 } from "@dialect/gpu-layout";
 import * as cuda from "../instructions/ops.ts";
+import { ScaledMma } from "../instructions/scaled.ts";
 import * as families from "./families.ts";
 import { cudaPrelude } from "./prelude.ts";
 import { tcgen05Spellings } from "./tcgen05.ts";
@@ -46,6 +47,7 @@ const spellings: readonly Spelling[] = [
       operands.map(({ type }) => thread.bytesOf(type) / 4),
     ),
   ),
+  call(ScaledMma, ({ a, kind }) => families.scaledMma(kind, elementOf(a.type))),
 
   spelling(cuda.MatrixDescriptor, ({ address, bits, result }, writer) =>
     writer.define(result, `matrix_descriptor(${writer.of(address)}, 0x${bits.toString(16)}ull)`),

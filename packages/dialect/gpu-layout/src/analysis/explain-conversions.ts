@@ -72,7 +72,13 @@ export function reasonFor(conversion: Conversion): string {
   const [user = conversion] = result.users;
   if (user.is(Unzip) && user.location === conversion.location) return "this combines what several warps hold";
   if (user.is(Dot)) {
-    const operand = ["left operand", "right operand", "addend", "positions"][user.operands.indexOf(result)];
+    const operand = [
+      "left operand",
+      "right operand",
+      "addend",
+      user.positions ? "positions" : "left scales",
+      "right scales",
+    ][user.operands.indexOf(result)];
     return `${describe(user)} takes its ${operand} in ${given}`;
   }
   const decider = deciderOf(result);

@@ -14,8 +14,19 @@ export function mmaNamed(name: string | undefined, target: Target): MmaInstructi
   return mma;
 }
 
+/** The instructions that take these codes with these scales, of so many columns each. */
+export function scaledMmas(codes: Value, scales: Value, { mmaInstructions }: Target): MmaInstruction[] {
+  const [stored, factors] = [matrixType(codes), tileType(scales)];
+  return mmaInstructions.filter(
+    (mma) =>
+      mma.elements.includes(stored.element) &&
+      mma.scales?.element === factors.element &&
+      mma.k * factors.shape[1] === mma.scales.count * stored.shape[1],
+  );
+}
+
 /** The widest instruction that tiles `columns` among `groups`. An odd factor is only ever at the top of its axis. */
-function instructionWidth({ n }: MmaInstruction, columns: number, groups: number): number {
+export function instructionWidth({ n }: MmaInstruction, columns: number, groups: number): number {
   if (groups === 1 && columns <= n.most) return columns;
   return Math.max(n.step, Math.min(n.most, binaryPart(columns) / binaryPart(groups)));
 }
@@ -71,7 +82,8 @@ export interface ProductLayouts {
   readonly a: Layout;
   /** For a unit that takes B from registers. */
   readonly b: Layout | undefined;
-  readonly positions: Layout | undefined;
+  /** Of the operands that follow the accumulator: positions, or scales. */
+  readonly extras: readonly Layout[];
   /** Each instruction's N. */
   readonly width: number;
 }
@@ -80,12 +92,18 @@ export function productLayouts(dot: DotOp, mma: MmaInstruction): ProductLayouts 
   const grid = warpGrid(dot, mma);
   const { shape } = tileType(dot.result);
   const width = instructionWidth(mma, shape[1], grid.counts[1]);
-  const { issue } = mma;
+  const { issue, positions, scales } = mma;
+  const extra = (tile: Value | undefined, atom: Layout | undefined, side: "a" | "b"): Layout[] =>
+    tile && atom ? [operandLayout(tileType(tile).shape, atom, grid, side)] : [];
   return {
     result: accumulatorLayout(shape, mma.accumulator(width), grid),
     a: operandLayout(matrixType(dot.a).shape, mma.a, grid, "a"),
     b: issue.kind === "synchronous" ? operandLayout(matrixType(dot.b).shape, issue.b, grid, "b") : undefined,
-    positions: dot.positions && mma.positions && operandLayout(tileType(dot.positions).shape, mma.positions, grid, "a"),
+    extras: [
+      ...extra(dot.positions, positions, "a"),
+      ...extra(dot.aScales, scales?.a, "a"),
+      ...extra(dot.bScales, scales?.b(width), "b"),
+    ],
     width,
   };
 }

@@ -13,6 +13,7 @@ import { Program, type ProgramOp } from "../ir/block/program.ts";
 import { launchesOf, note } from "../ir/kernels.ts";
 import type { ProgramPass } from "../target/compilation.ts";
 import { type Target, usesTensorMemory } from "../target/target.ts";
+import { PairMisfit, TensorMemoryMisfit } from "../target/tensor-memory.ts";
 import { chooseAssembly } from "./canonicalise/choose-assembly.ts";
 import { closeInductions } from "./canonicalise/close-inductions.ts";
 import { feedProducts } from "./canonicalise/feed-products.ts";
@@ -27,6 +28,7 @@ import { splitTiles } from "./cluster/split-tiles.ts";
 import { canonical, distributed, launched, perThread, synchronised } from "./contracts.ts";
 import { assignLayouts } from "./layout/assign-layouts.ts";
 import { chooseInstructions } from "./layout/choose-instructions.ts";
+import { chooseScaled } from "./layout/choose-scaled.ts";
 import { chooseSparse } from "./layout/choose-sparse.ts";
 import { expandCombiners } from "./layout/expand-combiners.ts";
 import { expandExchanges } from "./layout/expand-exchanges.ts";
@@ -44,6 +46,7 @@ import { overlapProducts } from "./pipeline/overlap-products.ts";
 import { placeRoles } from "./pipeline/place-roles.ts";
 import { planChannels } from "./pipeline/plan-channels.ts";
 import { prefetch } from "./pipeline/prefetch.ts";
+import { separateEpilogue } from "./pipeline/separate-epilogue.ts";
 import { specialiseWarps } from "./pipeline/specialise-warps.ts";
 import { startCopies } from "./pipeline/start-copies.ts";
 import { startProducts } from "./pipeline/start-products.ts";
@@ -52,7 +55,7 @@ import { fenceTensorMemory } from "./synchronise/fence-tensor-memory.ts";
 import { insertBarriers } from "./synchronise/insert-barriers.ts";
 import { pingPong } from "./synchronise/ping-pong.ts";
 import { placeShared } from "./synchronise/place-shared.ts";
-import { placeTensorMemory, TensorMemoryMisfit } from "./synchronise/place-tensor-memory.ts";
+import { placeTensorMemory } from "./synchronise/place-tensor-memory.ts";
 import { lowerToThreads } from "./thread/lower-to-threads.ts";
 import { moveBits } from "./thread/move-bits.ts";
 import { narrowIndices } from "./thread/narrow-indices.ts";
@@ -82,6 +85,7 @@ const levels = {
       recordMessages,
       chooseAssembly,
       chooseSparse,
+      chooseScaled,
       promote,
       simplify,
       closeInductions,
@@ -120,6 +124,7 @@ const levels = {
       prefetch,
       launchGrids,
       specialiseWarps,
+      separateEpilogue,
       promote,
       simplify,
       placeRoles,
@@ -172,11 +177,22 @@ export function lower(source: Operation, variant: Variant, target: Target, optio
   try {
     return { program, timings: runPasses(program, passes, { target, variant }, options, rerun) };
   } catch (error) {
-    if (!(error instanceof TensorMemoryMisfit)) throw error;
-    const mmaInstructions = target.mmaInstructions.filter((mma) => !usesTensorMemory(mma));
-    const lowered = lower(source, variant, { ...target, mmaInstructions, tensorMemory: undefined }, options);
-    for (const launch of launchesOf(lowered.program))
-      note(launch, `no product uses tensor memory, since ${error.reason}`);
+    const retreat = retreatFrom(error, target);
+    if (!retreat) throw error;
+    const lowered = lower(source, variant, retreat.target, options);
+    for (const launch of launchesOf(lowered.program)) note(launch, retreat.report);
     return lowered;
   }
+}
+
+/** The target without what a program has turned out not to suit. */
+function retreatFrom(error: unknown, target: Target): { target: Target; report: string } | undefined {
+  if (error instanceof PairMisfit && target.tensorMemory) {
+    const tensorMemory = { ...target.tensorMemory, pairs: undefined };
+    return { target: { ...target, tensorMemory }, report: `each block issues its own products, since ${error.reason}` };
+  }
+  if (!(error instanceof TensorMemoryMisfit)) return undefined;
+  const mmaInstructions = target.mmaInstructions.filter((mma) => !usesTensorMemory(mma));
+  const report = `no product uses tensor memory, since ${error.reason}`;
+  return { target: { ...target, mmaInstructions, tensorMemory: undefined }, report };
 }

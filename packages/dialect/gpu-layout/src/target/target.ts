@@ -59,15 +59,26 @@ export interface MmaInstruction {
   readonly a: Layout;
   /** Set if its left factor is sparse. `a` then has half of K, and these words place its elements. */
   readonly positions?: Layout;
+  readonly scales?: BlockScales;
   accumulator(n: number): Layout;
   readonly issue: SynchronousIssue | AsynchronousIssue | TensorMemoryIssue;
+}
+
+/** Of an instruction that takes the codes of two `block.scaled`. Its K counts those as they are stored. No scale may be negative. */
+export interface BlockScales {
+  readonly element: DType;
+  /** How many a row of A has along that K, and a column of B. */
+  readonly count: number;
+  readonly a: Layout;
+  b(n: number): Layout;
 }
 
 /** Both operands are in registers, and the result is ready at once. */
 export interface SynchronousIssue {
   readonly kind: "synchronous";
   readonly b: Layout;
-  multiply(builder: Builder, a: Value, b: Value, accumulator: Value, positions?: Value): Value;
+  /** `extras` are its positions, or the scales of A and of B. */
+  multiply(builder: Builder, a: Value, b: Value, accumulator: Value, ...extras: Value[]): Value;
 }
 
 /** A matrix in shared memory, as `panelLayout` lays it out. */
@@ -116,10 +127,18 @@ export interface AsynchronousIssue {
 /** As that, but a left factor that is not in shared memory is in tensor memory, as the accumulator is. One thread issues it. */
 export interface TensorMemoryIssue extends Pick<AsynchronousIssue, "kind" | "transposes"> {
   readonly sums: "in tensor memory";
-  multiply(
-    builder: Builder,
-    product: { a: SharedOperand | Value; b: SharedOperand; sums: Value; n: number; accumulates: boolean },
-  ): void;
+  multiply(builder: Builder, product: ResidentProduct): void;
+}
+
+export interface ResidentProduct {
+  readonly a: SharedOperand | Value;
+  readonly b: SharedOperand;
+  readonly sums: Value;
+  readonly n: number;
+  readonly accumulates: boolean;
+  readonly paired?: boolean;
+  /** The addresses of the words that hold its scales, and the place in each word of the first. */
+  readonly scales?: { readonly a: Value; readonly b: Value; readonly byte: number };
 }
 
 export const usesTensorMemory = ({ issue }: MmaInstruction): boolean =>

@@ -1,21 +1,29 @@
 /**
- * Products whose factors have a scale for each few terms, as MXFP4, MXFP8 and NVFP4 do. No target here has an instruction for
- * them. But bf16 holds each of their products of a code and a scale exactly, so a factor is scaled in the registers from which a tensor core reads it.
+ * Products whose factors have a scale for each few terms, as MXFP4, MXFP8 and NVFP4 do. bf16 holds each of their products of a
+ * code and a scale exactly, so a factor is scaled in the registers from which a tensor core reads it. One with instructions for scales skips that.
  */
-import { bf16, type DType, f4e2m1, f8e8m0, f16, isFloat, refuse, u8, u16, u32 } from "@core/ir";
+import { bf16, type DType, f4e2m1, f8e4m3, f8e5m2, f8e8m0, f16, isFloat, refuse, u8, u16, u32 } from "@core/ir";
+import { Scaled } from "@dialect/gpu-layout/block";
 import { checkOptions, option, optionsOf } from "../values/options.ts";
-import { currentTrace } from "../values/trace.ts";
-import { checkTraced, type Operand, type Tile, Traced } from "../values/traced.ts";
+import { currentTrace, here } from "../values/trace.ts";
+import { checkTraced, type Operand, Tile, Traced } from "../values/traced.ts";
 import { reshape } from "./reordering.ts";
 
 export interface ScaledProductOptions {
   /** [M, G] for an `a` of [M, K], and [G, N] for a `b` of [K, N]. Each serves K / G neighbouring terms. One may be left out. */
   readonly aScales?: Traced;
   readonly bScales?: Traced;
+  /** Ignores the sign of a scale of f8e4m3, which NVFP4 and its instructions do not have. */
+  readonly unsignedScales?: boolean;
   readonly add?: Operand;
 }
 
-const scaledOptions = optionsOf({ aScales: option.operand, bScales: option.operand, add: option.operand });
+const scaledOptions = optionsOf({
+  aScales: option.operand,
+  bScales: option.operand,
+  unsignedScales: option.flag,
+  add: option.operand,
+});
 
 /** Two codes at a time. Their bits go where bf16 keeps its sign, and its lowest exponents and first digit, and 2¹²⁶ mends the bias. */
 function nibblesAsBf16(codes: Traced): Tile {
@@ -49,6 +57,23 @@ function scaled(factor: Traced, scales: Traced | undefined, dtype: DType): Trace
   return reshape(reshape(values, [rows, groups, depth / groups]).mul(factors.expand(2)), [rows, depth]);
 }
 
+const withoutSign = (scales: Traced | undefined): Traced | undefined =>
+  scales?.dtype === f8e4m3 ? scales.bitcast(u8).and(0x7f).bitcast(f8e4m3) : scales;
+
+/** Whether a `block.scaled` can hold a factor, whose terms lie along its last axis. */
+const isMicroscaled = ({ dtype, shape }: Traced, scales: Traced | undefined): scales is Traced =>
+  [f4e2m1, f8e4m3, f8e5m2].some((code) => code === dtype) &&
+  (scales?.dtype === f8e8m0 || scales?.dtype === f8e4m3) &&
+  shape[1] % 2 === 0;
+
+/** `meaning`, with what it is made of. Tensor cores are given factors of one type, and either 8-bit float holds every e2m1. */
+function withParts(meaning: Traced, factor: Traced, scales: Traced, other: DType, isUnsigned: boolean): Tile {
+  const codes = factor.dtype !== f4e2m1 ? factor : other === f4e2m1 ? factor.bitcast(u8) : factor.to(other);
+  const [bytes, signed] = scales.dtype === f8e8m0 ? [scales.bitcast(u8), false] : [scales, !isUnsigned];
+  const parts = { meaning: meaning.toValue(), codes: codes.toValue(), scales: bytes.toValue() };
+  return new Tile(here().value(Scaled, { ...parts, signed: signed || undefined }));
+}
+
 type Product = (a: Traced, b: Traced, options: { readonly add?: Operand }) => Tile;
 
 /** (a · aScales) · (b · bScales) + add, by a language's own product. */
@@ -59,7 +84,7 @@ export function scaledProduct(
   multiply: Product,
   word: string,
 ): Tile {
-  const { add } = checkOptions(scaledOptions, options, word);
+  const { add, unsignedScales = false } = checkOptions(scaledOptions, options, word);
   const { aScales, bScales } = options;
   checkTraced(a, b, ...[aScales, bScales].filter((scales) => scales !== undefined));
   if (a.shape.length !== 2 || b.shape.length !== 2 || a.shape[1] !== b.shape[0])
@@ -71,7 +96,14 @@ export function scaledProduct(
       "convert a wider factor, as in x.to(bf16)",
     );
   const dtype = a.dtype === f16 || b.dtype === f16 ? f16 : bf16;
-  const [left, right] = [scaled(a, aScales, dtype), scaled(b.transposed, bScales?.transposed, dtype)];
+  const [ofRows, ofColumns] = [aScales, bScales?.transposed].map((own) => (unsignedScales ? withoutSign(own) : own));
+  const [left, right] = [scaled(a, ofRows, dtype), scaled(b.transposed, ofColumns, dtype)];
+  if (isMicroscaled(a, ofRows) && isMicroscaled(b.transposed, ofColumns))
+    return multiply(
+      withParts(left, a, ofRows, b.dtype, unsignedScales),
+      withParts(right, b.transposed, ofColumns, a.dtype, unsignedScales).transposed,
+      { add },
+    );
   // Such tensor cores take only their left factor from registers, 64 rows at a time.
   const swaps = currentTrace().target.hasAsyncTensorCores && !aScales && b.shape[1] % 64 === 0 && a.shape[0] % 8 === 0;
   if (!swaps) return multiply(left, right.transposed, { add });

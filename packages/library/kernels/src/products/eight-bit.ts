@@ -55,8 +55,14 @@ function multiply(
   options: EightBitOptions<Half, Byte>,
 ): void {
   // Only operands that stay in shared memory leave the registers for two panels of accumulators.
-  const { hasAsyncTensorCores } = T.target;
-  const { bm = hasAsyncTensorCores ? 128 : 64, panels = hasAsyncTensorCores ? 2 : 1, stages, cluster } = options;
+  // In tensor memory one panel's steps alternate, and are added beside the next step's product.
+  const { hasAsyncTensorCores, hasTensorMemory } = T.target;
+  const {
+    bm = hasAsyncTensorCores ? 128 : 64,
+    panels = hasAsyncTensorCores && !hasTensorMemory ? 2 : 1,
+    stages,
+    cluster,
+  } = options;
   const { warps = hasAsyncTensorCores ? bm / 16 / (cluster ?? 1) : 8 } = options;
   const isExact = a.dtype === i8 && !stepScales;
   for (const [m, n] of T.grid([M.ceilDiv(bm), N.ceilDiv(panels * side)], { warps, persistent: true, cluster })) {

@@ -38,6 +38,9 @@ const pairedShapes = [
   ...[320, 288, 256, 240, 224, 208, 192, 176, 160, 144, 128].map((bn) => ({ bm: 256, bn, warps: 8 })),
 ];
 
+/** In tensor memory, a pair's product of this tile is one instruction for both blocks. */
+const isOneInstruction = ({ bm, bn }: Pick<Tiling, "bm" | "bn">): boolean => bm === 256 && bn <= 256 && bn % 32 === 0;
+
 /** The products that the first launch computes. Each split counts as a batch. */
 function sharedOut(matmuls: Matmuls, { splits, transposed }: Pick<MatmulTiling, "splits" | "transposed">): Products {
   const [M, N, K] = matmuls.sizes;
@@ -52,7 +55,7 @@ function pairedTilings(matmuls: Matmuls, splits: number, target: TargetInfo): Ma
   // A pair shares its copies by multicast, which takes rows of whole vectors.
   const isAligned = sizes[1] % 8 === 0 && sizes[2] % 8 === 0 && segment % 64 === 0;
   if (!target.hasMulticast || dtype.bits !== 16 || preparedFrom || !isAligned) return [];
-  const shapes = pairedShapes.filter(
+  const shapes = (target.hasTensorMemory ? pairedShapes.filter(isOneInstruction) : pairedShapes).filter(
     ({ bm, bn }) => !hasEpilogue || (fits(matmuls, [bm / 2, bn], target) && !wouldSpill(matmuls, [bm / 2, bn])),
   );
   return (rights === 1 ? [false, true] : [false]).flatMap((transposed) =>

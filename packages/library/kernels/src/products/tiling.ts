@@ -87,7 +87,8 @@ export const wavesOf = (
 /** What the busiest multiprocessor has to do for each element of K. A cluster's blocks share the accumulators and the copies. */
 export function costOf(products: Products, [bm, bn, cluster = 1]: readonly number[], target: TargetInfo): number {
   const { parts = 1 } = products;
-  const terms = (parts * (parts + 1)) / 2;
+  const slowing = target.hasTensorMemory && (bm / cluster) % 128 !== 0 ? 2 : 1;
+  const terms = (slowing * parts * (parts + 1)) / 2;
   const [accumulators, rows] = [(terms * bm * bn * products.rights) / cluster, (bm + bn * products.rights) / cluster];
   // A row that a neighbour fetches still lands here.
   const moved = (parts * (rows + bm / cluster + bn * products.rights)) / 2;

@@ -1,5 +1,6 @@
 /** An author's own instructions. */
 import { attribute, bool, defineOp, elementOf, type Operation, type OpOf, sameType, withElement } from "@core/ir";
+import { Scaled } from "./scaled.ts";
 import { Sparse } from "./sparse.ts";
 
 const { dtype, integer, listOf, optional, string } = attribute;
@@ -31,5 +32,6 @@ export type AssemblyOp = OpOf<typeof Assembly>;
 
 /** For an executor. */
 export function takeMeanings(program: Operation): void {
-  for (const op of [...program.findAll(Assembly), ...program.findAll(Sparse)]) op.replaceWith(op.meaning);
+  for (const op of [...program.findAll(Assembly), ...program.findAll(Sparse), ...program.findAll(Scaled)])
+    op.replaceWith(op.meaning);
 }

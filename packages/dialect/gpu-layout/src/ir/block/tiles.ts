@@ -147,16 +147,35 @@ export const tf32Mask = -1 << 13;
 /** A product's K. A left factor with `positions` holds half as many columns. */
 export const depthOf = ({ b }: { readonly b: Value }): number => matrixType(b).shape[0];
 
-export function checkProduct(a: Value, b: Value, sum: TileType, positions?: Value): string | false {
+/** What a product multiplies. With `positions`, `a` is the values of a `block.sparse`. With scales, each factor is the codes of a `block.scaled`. */
+export interface Factors {
+  readonly a: Value;
+  readonly b: Value;
+  readonly positions?: Value;
+  /** [M, G] and [G, N] */
+  readonly aScales?: Value;
+  readonly bScales?: Value;
+  /** Set if `b` has only this block's half of the columns, and the cluster's other block has the rest. */
+  readonly paired?: boolean;
+}
+
+export const factorExtras = { positions: "optional", aScales: "optional", bScales: "optional" } as const;
+
+export function checkProduct({ a, b, positions, aScales, bScales, paired }: Factors, sum: TileType): string | false {
   const [left, right] = [matrixType(a), matrixType(b)];
   if ([a, b].some((operand) => !isTile(operand) && isGlobal(operand)))
     return "its operands are tiles, or windows of shared buffers";
   const [m, k] = [left.shape[0], left.shape[1] * (positions ? 2 : 1)];
   if (positions && `${tileType(positions).shape}` !== `${m},${k / columnsPerWord}`)
     return "its positions do not suit its left factor";
-  const n = right.shape[1];
-  if (`${left.shape};${right.shape};${sum.shape}` !== `${m},${left.shape[1]};${k},${n};${m},${n}`) {
+  const n = sum.shape[1];
+  if (`${left.shape};${right.shape};${sum.shape}` !== `${m},${left.shape[1]};${k},${paired ? n / 2 : n};${m},${n}`) {
     return `${left.shape.join("×")} times ${right.shape.join("×")} does not give ${sum.shape.join("×")}`;
+  }
+  if (aScales || bScales) {
+    const [rows, columns] = [aScales, bScales].map((scales) => scales && tileType(scales).shape);
+    const isSound = `${rows};${columns}` === `${m},${rows?.[1]};${rows?.[1]},${n}` && left.element === right.element;
+    return !(isSound && sum.element === f32 && !positions) && "its scales do not suit its factors";
   }
   const isSupported =
     left.element === right.element && left.element !== bool && (isFloat(left.element) || left.element.bits <= 32);
@@ -171,10 +190,10 @@ export const operandReads = (operands: readonly Value[], proxy?: "async") =>
 
 /**
  * accumulator + a · b. Each operand is a tile, or a window of a shared buffer, read with a fill of zero. Factors of f32
- * keep all their bits, unless `precision` says otherwise. The order of the sum is not specified. With `positions`, `a` is the values of a `block.sparse`.
+ * keep all their bits, unless `precision` says otherwise. The order of the sum is not specified.
  */
 export const Dot = defineOp("block.dot", {
-  operands: { a: "one", b: "one", accumulator: "one", positions: "optional" },
+  operands: { a: "one", b: "one", accumulator: "one", ...factorExtras },
   attributes: {
     /** How the warps divide the result, where the author says. */
     split: optional(oneOf("rows", "columns")),
@@ -184,15 +203,19 @@ export const Dot = defineOp("block.dot", {
     instruction: optional(string),
     /** Each instruction's N, once layouts are assigned. */
     width: optional(integer),
+    paired: optional(attribute.boolean),
   },
   results: ({ accumulator }) => [accumulator.type],
-  verify: ({ a, b, accumulator, positions, precision }) =>
-    checkProduct(a, b, tileType(accumulator), positions) ||
-    (precision !== undefined && matrixType(a).element !== f32 && "only factors of f32 have a precision"),
+  verify: (op) =>
+    checkProduct(op, tileType(op.accumulator)) ||
+    (op.precision !== undefined && matrixType(op.a).element !== f32 && "only factors of f32 have a precision"),
   // The author counts the products that only start, so none may go, even if its result does.
   effects: (op) => [...operandReads([op.a, op.b]), ...(startsOnly(op) ? ordered() : [])],
 });
 export type DotOp = OpOf<typeof Dot>;
+
+/** Whether the op multiplies by the value, and has no other use for it. */
+export const takesAsFactor = (op: Operation, value: Value): boolean => op.is(Dot) && op.operands.lastIndexOf(value) < 2;
 
 /**
  * A `block.dot` with this annotation may go on reading its operands past later arrivals and copies with barriers: until

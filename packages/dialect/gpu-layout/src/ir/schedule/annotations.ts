@@ -19,10 +19,9 @@ export const residentBlocks = defineAnnotation("residentBlocks", attribute.count
 const { boolean, count, integer, record, string } = attribute;
 
 /** On a launch: the columns of tensor memory that a block takes, and where in shared memory their address and its groups' barriers lie. */
-export const tensorMemoryOf = defineAnnotation<Readonly<Record<"columns" | "offset" | "groups", number>>>(
-  "tensorMemory",
-  record({ columns: count, offset: integer, groups: count }),
-);
+export const tensorMemoryOf = defineAnnotation<
+  Readonly<Record<"columns" | "offset" | "groups", number> & { paired: boolean }>
+>("tensorMemory", record({ columns: count, offset: integer, groups: integer, paired: boolean }));
 
 /** On a role, or a launch that has none: each group's `width` of columns, from `first` on. So many groups lie `abreast` in the same ones. */
 export const groupColumns = defineAnnotation<Readonly<Record<"first" | "width" | "abreast" | "groupWarps", number>>>(
@@ -40,9 +39,15 @@ export const sumsPlace = defineAnnotation<{
 /** On a product: the first column of a left factor from registers. */
 export const leftColumn = defineAnnotation("left", integer);
 
+/** On a product with scales: the first column of the slots that its group's scales take in turn, and the width of one. */
+export const scaleSlots = defineAnnotation<Readonly<Record<"column" | "width", number>>>(
+  "scales",
+  record({ column: integer, width: count }),
+);
+
 /**
  * On an op that uses tensor memory: whether its own loads and stores follow a fence after a sync. And on a product, whether the group
- * meets after a fence, and whether it must first wait for a barrier to end on.
+ * meets after a fence, and whether it must first wait for a barrier to end on, or for a slot for its scales.
  */
 export const precautions = defineAnnotation<Readonly<Record<"fencesAfter" | "fencesBefore" | "drains", boolean>>>(
   "precautions",

@@ -23,7 +23,7 @@ import {
 } from "@core/ir";
 import { indexing, reads, writes } from "../block/memory.ts";
 import { stagesGuard } from "../block/pipelining.ts";
-import { checkProduct, operandReads } from "../block/tiles.ts";
+import { checkProduct, factorExtras, operandReads } from "../block/tiles.ts";
 import { SharedType, sharedType, TileType, tileType } from "../block/types.ts";
 import { contentOf, FutureType } from "../thread/ops.ts";
 
@@ -63,6 +63,8 @@ export const Channel = defineOp("schedule.channel", {
     fillers: attribute.integers,
     /** Whether registers hold one more stage, which is loaded an iteration before it is deposited in its slot. */
     inRegisters: optional(boolean),
+    /** Set if a slot is released once the products issued before have ended. A pair's are issued in its first block, for both. */
+    releasedBy: optional(oneOf("products", "pair")),
     /** Where its barriers are in shared memory, once that is planned. */
     offset: optional(integer),
   },
@@ -173,12 +175,12 @@ export const Ready = defineOp("schedule.ready", {
 
 /** Starts a `block.dot`. The accumulator may still be in flight, since products run in order. */
 export const StartDot = defineOp("schedule.start_dot", {
-  operands: { a: "one", b: "one", accumulator: "one", positions: "optional" },
+  operands: { a: "one", b: "one", accumulator: "one", ...factorExtras },
   attributes: { instruction: string, width: count },
   results: ({ accumulator }) => [accumulator.type],
-  verify({ a, b, accumulator, positions }) {
-    const sum = contentOf(accumulator);
-    return sum instanceof TileType ? checkProduct(a, b, sum, positions) : "its accumulator is the future of a tile";
+  verify(op) {
+    const sum = contentOf(op.accumulator);
+    return sum instanceof TileType ? checkProduct(op, sum) : "its accumulator is the future of a tile";
   },
   effects: ({ a, b }) => [{ kind: "order" }, ...operandReads([a, b], "async")],
 });
@@ -198,6 +200,44 @@ export const Await = defineOp("schedule.await", {
   effects: ({ windows }) => [{ kind: "order" }, ...operandReads(windows, "async")],
 });
 export type AwaitOp = OpOf<typeof Await>;
+
+/**
+ * An accumulator in tensor memory for each slot of a channel. The result has the type of one. The role that finishes them is the
+ * channel's producer, since it gives each slot what the products start from:
+ *
+ *   epilogue:  acquire → load_sums → preset_sums → commit
+ *   issuer:    wait → issue_dot … → release
+ */
+export const SumsRing = defineOp("schedule.sums_ring", {
+  operands: { channel: "one" },
+  /** `width` is the N of the instructions for which the tile is laid out. */
+  attributes: { instruction: string, width: count, column: optional(integer) },
+  results: "stated",
+  effects: () => [{ kind: "allocate" }],
+});
+
+export const sumsOf = (ring: Value): TileType => contentOf(ring) as TileType;
+
+const sumsSlot = { sums: "one", position: "one" } as const;
+
+/** A `block.dot` that adds to a slot, or else fills it. One warp issues it for the whole tile, and waits for nothing. */
+export const IssueDot = defineOp("schedule.issue_dot", {
+  operands: { a: "one", b: "one", ...sumsSlot },
+  attributes: { accumulates: boolean, paired: optional(boolean) },
+  verify: (op) => checkProduct(op, sumsOf(op.sums)),
+  effects: ({ a, b }) => [{ kind: "order" }, ...operandReads([a, b], "async")],
+});
+
+export const LoadSums = defineOp("schedule.load_sums", {
+  operands: sumsSlot,
+  results: ({ sums }) => [sumsOf(sums)],
+  effects: ordered,
+});
+
+export const PresetSums = defineOp("schedule.preset_sums", {
+  operands: { tile: "one", ...sumsSlot },
+  effects: ordered,
+});
 
 /** A few small buffers for each warp, which only that warp and the bulk engine touch. The result has the type of one. */
 export const Staging = defineOp("schedule.staging", {
@@ -249,7 +289,7 @@ export const Fence = defineOp("schedule.fence", { effects: ordered });
 export const scheduleDialect: Dialect = {
   ops: [
     ...[Bounded, Rank, Channel, Ring, Slot, Advance, Acquire, Commit, Wait, Release, CopyAsync, GatherAsync],
-    ...[StartCopy, AwaitCopy],
+    ...[StartCopy, AwaitCopy, SumsRing, IssueDot, LoadSums, PresetSums],
     ...[Deposit, Ready, StartDot, Await, Staging, BulkStore, Unzip, Stretch, Barrier, ClusterBarrier, Fence, PingPong],
   ],
   terms: { channel: () => new ChannelType() },

@@ -1,13 +1,12 @@
 /** A tile that is loaded only to be multiplied skips the registers: its load becomes a copy, which can be pipelined. */
 import { applyPatterns, Builder, pattern, type Value } from "@core/ir";
 import { Gather, isGlobal, Load, Window, windowOf } from "../../ir/block/memory.ts";
-import { Dot, Permute } from "../../ir/block/tiles.ts";
+import { Dot, Permute, takesAsFactor } from "../../ir/block/tiles.ts";
 import { tileType, WindowType } from "../../ir/block/types.ts";
 import { copyToShared, throughShared } from "../../ir/block/windows.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 
-const isFactorOnly = (tile: Value): boolean =>
-  [...tile.users].every((user) => user.is(Dot) && user.accumulator !== tile && user.positions !== tile);
+const isFactorOnly = (tile: Value): boolean => [...tile.users].every((user) => takesAsFactor(user, tile));
 
 /** Has the products read `tile` from the buffer that `stage` fills, also through a permutation, which the window takes on. */
 function feedFromShared(tile: Value, stage: (builder: Builder) => Value): void {

@@ -16,9 +16,16 @@ import { Rank } from "../../ir/schedule/ops.ts";
 import type { Layout } from "../../layout/layout.ts";
 import { copyBits, cutAlike, cutsAlong, keepingCuts, partShape, rankBits, unsplit } from "../../layout/split.ts";
 
-/** A factor follows the product along the axis that they share, and is whole along K. Positions go with the left one. */
-export const factorSplit = (dot: DotOp, operand: number, result: Layout): Layout =>
-  result.mapBases(matrixType(dot.operands[operand]).shape, (basis) => basis.with(operand === 1 ? 0 : 1, 0));
+/** Where a product has `b`, and `bScales`. */
+const rightOperands = [1, 4];
+
+/** A factor follows the product along the axis that they share, and is whole along K. Its positions or its scales go with it. A pair halves its right factor. */
+export function factorSplit(dot: DotOp, operand: number, result: Layout): Layout {
+  const [{ shape }, isRight] = [matrixType(dot.operands[operand]), rightOperands.includes(operand)];
+  return result.mapBases(shape, (basis) =>
+    isRight && dot.paired ? [0, shape[1] / 2] : basis.with(isRight ? 0 : 1, 0),
+  );
+}
 
 class Parts {
   readonly #blocks: number;

@@ -3,7 +3,7 @@
  * layouts. Elements that must change blocks go through a shared buffer. `keepParts` then leaves one block's program.
  */
 import { Builder, eliminateDeadCode, type Operation, Refusal, type Value } from "@core/ir";
-import { wantsWholeRows } from "../../analysis/product-layouts.ts";
+import { scaledMmas, wantsWholeRows } from "../../analysis/product-layouts.ts";
 import { Scan } from "../../ir/block/combining.ts";
 import { Load } from "../../ir/block/memory.ts";
 import type { GridOp } from "../../ir/block/program.ts";
@@ -20,15 +20,25 @@ import { halving, keepingCuts, partShape, splitOf, statedSplit, withinBlock } fr
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
 import { LayoutPropagation } from "../layout/layout-propagation.ts";
+import { needsPadding } from "../layout/pad-extents.ts";
 import { factorSplit, keepParts } from "./keep-parts.ts";
 
 /** Halves the longer side, which leaves the least to fetch, while the halves are whole instructions of the fastest unit. */
-function productSplit(dot: DotOp, blocks: number, { mmaInstructions: [mma] }: Target): Layout {
+function productSplit(dot: DotOp, blocks: number, target: Target): Layout {
+  const [mma] = dot.aScales ? scaledMmas(dot.a, dot.aScales, target) : target.mmaInstructions;
   const least = [mma.m, mma.n.step];
   const prefersRows = wantsWholeRows(dot);
   return halving(tileType(dot.result).shape, blocks, (part) =>
     (prefersRows || part[0] >= part[1] ? [0, 1] : [1, 0]).filter((axis) => part[axis] % (2 * least[axis]) === 0),
   );
+}
+
+/** Whether one instruction could compute both blocks' rows. Later passes find whether one warp can issue it. */
+function suitsPair(dot: DotOp, blocks: number, target: Target): boolean {
+  const [{ pairs, lanes = 0 } = {}, { shape }] = [target.tensorMemory, tileType(dot.result)];
+  if (!pairs || blocks !== 2 || dot.operands.length > 3 || isTile(dot.a) || isTile(dot.b)) return false;
+  const [m, n] = partShape(productSplit(dot, blocks, target));
+  return 2 * m === shape[0] && m % lanes === 0 && n % pairs.step === 0 && n <= pairs.most && !needsPadding(shape);
 }
 
 /** Has an op work on operands split as `from`, giving results split as `to`, whatever those around it are. */
@@ -103,7 +113,9 @@ function splitGrid(grid: GridOp, blocks: number, target: Target): void {
     propagation.pin(conversion, statedSplit(layout, blocks, conversion.location));
     stated.set(conversion.result, withinBlock(layout));
   }
+  const paired = grid.findAll(Dot).every((dot) => suitsPair(dot, blocks, target)) || undefined;
   for (const dot of grid.findAll(Dot)) {
+    dot.update({ paired });
     const split = productSplit(dot, blocks, target);
     propagation.pin(
       dot,

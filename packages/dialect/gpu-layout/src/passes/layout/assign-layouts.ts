@@ -55,9 +55,9 @@ function assign(team: TeamOp, target: Target): void {
     if (stated) propagation.pin(conversion.update({ stated: true }), stated);
   }
   for (const dot of team.findAll(Dot)) {
-    const { result, a, b, positions, width } = productLayouts(dot, mmaNamed(dot.instruction, target));
+    const { result, a, b, extras, width } = productLayouts(dot, mmaNamed(dot.instruction, target));
     dot.update({ width });
-    propagation.pin(dot, result, [a, b, undefined, positions]);
+    propagation.pin(dot, result, [a, b, undefined, ...extras]);
   }
   propagation.spread();
   // An atomic's vectors are short, so its lanes should be neighbours. That anchor spreads no further: all else is better off with runs.

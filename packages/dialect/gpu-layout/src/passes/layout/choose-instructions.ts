@@ -13,11 +13,12 @@ import {
   Refusal,
   type Value,
 } from "@core/ir";
-import { wantsWholeRows } from "../../analysis/product-layouts.ts";
+import { scaledMmas, wantsWholeRows } from "../../analysis/product-layouts.ts";
 import { accessOf, analyseWindows, hasEdges } from "../../analysis/windows.ts";
 import { extentsInBase, Load, type WindowOp, windowOf } from "../../ir/block/memory.ts";
 import { teamOf } from "../../ir/block/roles.ts";
-import { Broadcast, ConvertLayout, Dot, type DotOp, tf32Mask } from "../../ir/block/tiles.ts";
+import { termsOfCode } from "../../ir/block/scaled.ts";
+import { Broadcast, ConvertLayout, Dot, type DotOp, depthOf, tf32Mask } from "../../ir/block/tiles.ts";
 import { isTile, matrixType, sharedType, TileType, tileType, windowType } from "../../ir/block/types.ts";
 import { subWindow, throughShared } from "../../ir/block/windows.ts";
 import { note } from "../../ir/kernels.ts";
@@ -27,24 +28,27 @@ import { binaryPart } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
 import { panelsOf, swizzleWidths } from "../../layout/shared.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
-import type { MmaInstruction, Target } from "../../target/target.ts";
+import { type MmaInstruction, type Target, usesTensorMemory } from "../../target/target.ts";
+import { PairMisfit } from "../../target/tensor-memory.ts";
 import { claimInnerAxis } from "./lay-out-shared.ts";
 
 /** The best first. f16 holds every 8-bit float, so its units can stand in for theirs. */
-function mmasFor(element: DType, { precision, positions }: DotOp, { mmaInstructions }: Target): MmaInstruction[] {
+function mmasFor(element: DType, { a, aScales, precision, positions }: DotOp, target: Target): MmaInstruction[] {
+  if (aScales) return scaledMmas(a, aScales, target);
   return (isFloat(element) && element.bits === 8 && !positions ? [element, f16] : [element]).flatMap((taken) =>
-    mmaInstructions.filter(
-      (mma) => mma.elements.includes(taken) && mma.precision === precision && !mma.positions === !positions,
+    target.mmaInstructions.filter(
+      (mma) =>
+        mma.elements.includes(taken) && !mma.scales && mma.precision === precision && !mma.positions === !positions,
     ),
   );
 }
 
 /** Why the unit cannot do the product, if it cannot. */
-export function obstacle(mma: MmaInstruction, dot: DotOp): string | undefined {
-  const [[m], [k, n]] = [dot.a, dot.b].map((factor) => matrixType(factor).shape);
+export function obstacle(mma: MmaInstruction, dot: DotOp, k = depthOf(dot)): string | undefined {
+  const [[m, n], terms] = [tileType(dot.result).shape, mma.scales ? termsOfCode(mma.elements[0]) : 1];
   if (teamOf(dot).warps % mma.warps !== 0) return `${mma.name} needs a multiple of ${mma.warps} warps`;
   if (m % mma.m === 0 && n % mma.n.step === 0 && k % mma.k === 0) return undefined;
-  return `${mma.name} needs M×N×K in multiples of ${mma.m}×${mma.n.step}×${mma.k}, not ${m}×${n}×${k}`;
+  return `${mma.name} needs M×N×K in multiples of ${mma.m}×${mma.n.step}×${mma.k * terms}, not ${m}×${n}×${k * terms}`;
 }
 
 /** An instruction gives way to a shorter form of itself, where groups of warps would else share rows that they want whole, or repeat each other. */
@@ -148,6 +152,7 @@ export const chooseInstructions: ProgramPass = {
       const obstacles = mmas.map((mma, at) => obstacle(mma, dot) ?? whyTooTall(mma, mmas[at + 1], dot));
       const mma = mmas[obstacles.indexOf(undefined)];
       const reason = obstacles.findLast((text, at) => text !== undefined && (!mma || at < mmas.indexOf(mma)));
+      if (dot.paired && !(mma && usesTensorMemory(mma))) throw new PairMisfit("a product does not use tensor memory");
       const widens = mma !== undefined && !mma.elements.includes(element);
       note(
         dot,
@@ -158,8 +163,11 @@ export const chooseInstructions: ProgramPass = {
         dot.update({ instruction: mma.name });
         // Factors that pass through registers anyway are widened there, a step at a time.
         placeOperands(dot, mma, widens && mma.issue.kind === "asynchronous" ? f16 : element, target);
-      } else if (dot.positions) {
-        throw new Refusal(`no tensor core of ${target.name} can do this sparse product`, { location: dot.location });
+      } else if (dot.positions || dot.aScales) {
+        throw new Refusal(
+          `no tensor core of ${target.name} can do this ${dot.positions ? "sparse" : "scaled"} product`,
+          { location: dot.location },
+        );
       } else {
         expandToOuterProducts(dot);
       }

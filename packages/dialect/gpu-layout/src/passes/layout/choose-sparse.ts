@@ -12,7 +12,7 @@ import { obstacle } from "./choose-instructions.ts";
 import { needsPadding } from "./pad-extents.ts";
 
 /** The window from which `tile` was loaded, if that is of a shared buffer that still holds it at the product. */
-function inPlace(tile: Value, dot: DotOp): Value {
+export function inPlace(tile: Value, dot: DotOp): Value {
   const load = tile.definedBy(Load);
   if (!load || isGlobal(load.window) || load.fill || load.region !== dot.region) return tile;
   const leavesIt = (op: Operation): boolean =>
@@ -41,10 +41,8 @@ export const chooseSparse: ProgramPass = {
         const reason =
           user.is(Dot) && user.a === result ? whyDense(user, target) : "only a product's left factor can stay sparse";
         if (reason) note(sparse, `this sparse matrix is expanded, since ${reason}`);
-        else if (user.is(Dot)) {
-          user.setOperand(0, inPlace(values, user));
-          user.setTrailingOperands([positions]);
-        }
+        else if (user.is(Dot))
+          user.setOperands([inPlace(values, user), user.b, user.accumulator, positions], [1, 1, 1, 1, 0, 0]);
       }
       sparse.replaceWith(sparse.meaning);
     }

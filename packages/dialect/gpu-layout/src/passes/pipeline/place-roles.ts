@@ -8,7 +8,7 @@ import { Dot } from "../../ir/block/tiles.ts";
 import { isTile, tileType } from "../../ir/block/types.ts";
 import { launchesOf, note } from "../../ir/kernels.ts";
 import { residentBlocks } from "../../ir/schedule/annotations.ts";
-import { CopyAsync, channelOf, GatherAsync } from "../../ir/schedule/ops.ts";
+import { CopyAsync, channelOf, GatherAsync, IssueDot } from "../../ir/schedule/ops.ts";
 import type { LaunchOp } from "../../ir/thread/ops.ts";
 import { product, roundUp } from "../../layout/extent.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
@@ -17,6 +17,8 @@ import { registersToAssemble } from "./limit-registers.ts";
 
 /** What a role that only copies needs: little to issue bulk copies, and more to move the data itself. */
 const copyingRegisters = { bulk: 24, plain: 72 };
+/** What the warp that issues products needs, for their descriptors. */
+export const issuingRegisters = 40;
 /** A second block is worth having on a multiprocessor only if it leaves the computing warps this many. */
 const ampleRegisters = 208;
 
@@ -28,9 +30,16 @@ const computes = (role: RoleOp): boolean =>
 const movesData = (op: Operation): boolean =>
   op.is(GatherAsync) || (op.is(CopyAsync) && op.engine !== "bulk") || (op.is(Copy) && !op.barrier);
 
+const issues = (role: RoleOp): boolean => role.findAll(IssueDot).length > 0;
+
 /** Undefined for a role that takes all that it can get. */
 const needOf = (role: RoleOp): number | undefined =>
-  role.registers ?? (computes(role) ? undefined : copyingRegisters[role.nested.some(movesData) ? "plain" : "bulk"]);
+  role.registers ??
+  (computes(role)
+    ? undefined
+    : issues(role)
+      ? issuingRegisters
+      : copyingRegisters[role.nested.some(movesData) ? "plain" : "bulk"]);
 
 const sumOf = (roles: readonly RoleOp[], term: (role: RoleOp) => number): number =>
   roles.reduce((total, role) => total + term(role), 0);
@@ -96,7 +105,11 @@ function shareRegisters(
 }
 
 function describe(role: RoleOp, registers: number | undefined): string {
-  const [one, many] = computes(role) ? ["computes", "compute"] : ["copies", "copy"];
+  const [one, many] = computes(role)
+    ? ["computes", "compute"]
+    : issues(role)
+      ? ["issues products"]
+      : ["copies", "copy"];
   const doing = role.warps === 1 ? `1 warp ${one}` : `${role.warps} warps ${many}`;
   return registers ? `${doing} with ${registers} registers` : doing;
 }

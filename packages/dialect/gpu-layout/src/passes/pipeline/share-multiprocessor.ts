@@ -13,7 +13,7 @@ import { Role } from "../../ir/block/roles.ts";
 import { Dot } from "../../ir/block/tiles.ts";
 import { isTile, registersOf } from "../../ir/block/types.ts";
 import { product, range } from "../../layout/extent.ts";
-import type { Target } from "../../target/target.ts";
+import { type Target, usesTensorMemory } from "../../target/target.ts";
 import { producerWarps } from "./specialise-warps.ts";
 
 /** A loop that takes no more steps than this is short. */
@@ -55,6 +55,18 @@ function registersFor(grid: GridOp, loop: flow.ForOp, target: Target): number {
   return workingRegisters + Math.max(inLoop, ...outside);
 }
 
+/** A block takes a power of two of its columns, and no fewer than its largest product's sums and left factor have. */
+function blocksByTensorMemory(grid: GridOp, target: Target): number {
+  const { tensorMemory } = target;
+  if (!tensorMemory) return mostBlocks;
+  const columns = grid.findAll(Dot).map(({ instruction, result, a }) => {
+    const mma = mmaNamed(instruction, target);
+    const spread = Math.max(grid.warps / mma.warps, tensorMemory.lanes / mma.m);
+    return usesTensorMemory(mma) ? total([result, a]) * spread : 0;
+  });
+  return tensorMemory.columns.most / 2 ** Math.ceil(Math.log2(Math.max(1, ...columns)));
+}
+
 /** Undefined for a grid that is best left the whole multiprocessor, or whose author has chosen. */
 export function sharingOf(grid: GridOp, target: Target, facts: IntegerFacts): Sharing | undefined {
   const [loop, ...others] = grid.findAll(flow.For).filter((op) => requestedStages.of(op));
@@ -70,6 +82,7 @@ export function sharingOf(grid: GridOp, target: Target, facts: IntegerFacts): Sh
   const warps = grid.warps + producerWarps(grid, target);
   const isPossible = (blocks: number): boolean =>
     registersEach(blocks * warps, target) >= needed &&
+    blocks <= blocksByTensorMemory(grid, target) &&
     blocks * warps <= target.limits.warpsPerSm &&
     (blocks - 1) * target.multiprocessors < points;
   return {

@@ -25,6 +25,12 @@ export function producerWarps(kernel: GridOp | LaunchOp, { bulkCopies }: Target)
   return kernel.findAll(CopyAsync).some(isHeavy) ? warps : 1;
 }
 
+/** Such an op must run in one role only. */
+export const actsOnOthers = (op: Operation): boolean =>
+  op.regions.length === 0 &&
+  !op.is(flow.Write) &&
+  effectsOf(op).some(({ kind }) => kind === "write" || kind === "order");
+
 function splitLaunch(launch: LaunchOp, copying: number): void {
   const work = launch.body.operations.filter(
     (op) => !(op.is(Channel) || op.is(Ring) || op.is(Staging) || op.is(Barriers)),
@@ -36,12 +42,7 @@ function splitLaunch(launch: LaunchOp, copying: number): void {
   for (const op of work) Builder.atEnd(consumer.body).insert(op);
 
   // What is left of the other role's work has no effect, and dead-code elimination takes it.
-  const isConsumers = (op: Operation): boolean =>
-    op.regions.length === 0 &&
-    !isProducers(op) &&
-    !op.is(flow.Write) &&
-    effectsOf(op).some(({ kind }) => kind === "write" || kind === "order");
-  for (const op of producer.nested.filter(isConsumers)) op.erase();
+  for (const op of producer.nested.filter((each) => actsOnOthers(each) && !isProducers(each))) op.erase();
   for (const op of consumer.nested.filter(isProducers)) op.erase();
   if (producer.findAll(GatherAsync).length === 0) return;
   eliminateDeadCode(launch);

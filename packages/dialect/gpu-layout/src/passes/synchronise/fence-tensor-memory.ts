@@ -1,17 +1,21 @@
 /** Finds which uses of tensor memory need a fence or a wait first, by what a warp may have done on any path to them. */
 import { constantOf, flow, type Region, type Value } from "@core/ir";
 import { AwaitProducts } from "../../ir/block/roles.ts";
+import type { Factors } from "../../ir/block/tiles.ts";
 import { isTile } from "../../ir/block/types.ts";
 import { precautions } from "../../ir/schedule/annotations.ts";
 import { Await, Ready, StartDot } from "../../ir/schedule/ops.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
-import { productBarriers } from "./place-tensor-memory.ts";
+import { productBarriers, scaleSlotCount } from "./place-tensor-memory.ts";
 
 /** The first product then leaves out its accumulator, and nothing is stored. */
 export function startsAtZero(future: Value): boolean {
   const tile = future.definedBy(Ready)?.tile;
   return tile !== undefined && Object.is(constantOf(tile), 0) && [...future.users].every((user) => user.is(StartDot));
 }
+
+/** How many earlier products may be in flight when one starts. */
+export const mostAhead = ({ aScales }: Factors): number => (aScales ? scaleSlotCount : productBarriers) - 1;
 
 interface Past {
   readonly inFlight: number;
@@ -31,17 +35,17 @@ const either = (a: Past, b: Past): Past => ({
 function walk(region: Region, entry: Past): Past {
   let past = entry;
   for (const op of region.operations) {
-    const pending = op.is(Await) || op.is(AwaitProducts) ? op.pending : undefined;
+    const drains = op.is(StartDot) && past.inFlight > mostAhead(op);
+    const pending = op.is(Await) || op.is(AwaitProducts) ? op.pending : drains ? mostAhead(op) : undefined;
     if (pending !== undefined) past = { ...past, inFlight: Math.min(past.inFlight, pending), hasWaited: true };
     const moves =
       (op.is(Await) && op.result.users.size > 0) ||
       (op.is(Ready) && !startsAtZero(op.result)) ||
-      (op.is(StartDot) && isTile(op.a));
+      (op.is(StartDot) && (isTile(op.a) || op.aScales !== undefined));
     const fencesAfter = moves && past.hasWaited;
     if (moves) past = { ...past, hasWaited: false, hasMoved: true };
-    if (moves || op.is(StartDot))
-      precautions.set(op, { fencesAfter, fencesBefore: past.hasMoved, drains: past.inFlight === productBarriers });
-    if (op.is(StartDot)) past = { ...nothing, inFlight: Math.min(past.inFlight + 1, productBarriers) };
+    if (moves || op.is(StartDot)) precautions.set(op, { fencesAfter, fencesBefore: past.hasMoved, drains });
+    if (op.is(StartDot)) past = { ...nothing, inFlight: past.inFlight + 1 };
     else if (op.is(flow.For))
       for (let before = ""; before !== JSON.stringify(past); ) {
         before = JSON.stringify(past);

@@ -1,26 +1,27 @@
 /**
- * Gives each accumulator, and each left factor from registers, its columns of tensor memory. Groups of warps drift apart, so each has
+ * Gives each accumulator, each left factor from registers and all block scales their columns of tensor memory. Groups of warps drift apart, so each has
  * columns of its own. Within those, what does not live at the same time shares.
  */
-import { carriedBy, flow, type Operation, type OpOf, Refusal, type Value } from "@core/ir";
+import { carriedBy, flow, type Operation, type OpOf, type Value } from "@core/ir";
 import { mmaNamed } from "../../analysis/product-layouts.ts";
+import { scaleBlocks } from "../../analysis/resident-scales.ts";
 import { Role } from "../../ir/block/roles.ts";
 import { isTile, layoutOf, type TileType, tileType } from "../../ir/block/types.ts";
 import { launchesOf, note } from "../../ir/kernels.ts";
-import { groupColumns, leftColumn, sumsPlace, tensorMemoryOf } from "../../ir/schedule/annotations.ts";
-import { Await, Ready, StartDot } from "../../ir/schedule/ops.ts";
+import { groupColumns, leftColumn, scaleSlots, sumsPlace, tensorMemoryOf } from "../../ir/schedule/annotations.ts";
+import { Await, Channel, channelOf, Ready, StartDot, SumsRing, sumsOf } from "../../ir/schedule/ops.ts";
 import { contentOf, type LaunchOp } from "../../ir/thread/ops.ts";
 import { roundUp } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { MmaInstruction, Target } from "../../target/target.ts";
-import type { TensorMemory } from "../../target/tensor-memory.ts";
-
-/** It is thrown through the passes, which then start again with the instructions that need no tensor memory. */
-export class TensorMemoryMisfit extends Refusal {}
+import { slotColumns, type TensorMemory, TensorMemoryMisfit } from "../../target/tensor-memory.ts";
 
 /** A group's products end on this many barriers in turn, and so no more are in flight. */
 export const productBarriers = 4;
+
+/** A group's products with scales take this many slots for them in turn. */
+export const scaleSlotCount = 2;
 
 /** The numbers of the barriers that warps meet at. The block and its roles count up from 0, and groups down from the last. */
 export const namedBarriers = 16;
@@ -119,6 +120,19 @@ function leftClaim(start: Start, mma: MmaInstruction, timeOf: (op: Operation) =>
   };
 }
 
+/** Scales are stored while the product before is in flight, so their slots last. */
+function scaleClaims(team: Operation, target: Target, memory: TensorMemory): Claim[] {
+  const starts = team.findAll(StartDot).filter(({ aScales }) => aScales);
+  const blocks = starts.flatMap((start) => scaleBlocks(start, mmaNamed(start.instruction, target), memory));
+  if (blocks.length === 0) return [];
+  const widest = Math.max(...blocks.map(({ columns }) => columns));
+  const width = roundUp(Math.max(...blocks.map(({ column, columns }) => column + columns)), widest);
+  const place = (column: number): void => {
+    for (const start of starts) scaleSlots.set(start, { column, width });
+  };
+  return [{ columns: scaleSlotCount * width, life: [0, Number.POSITIVE_INFINITY], place }];
+}
+
 /** The widest first, each at the lowest column that is free for as long as it lives. Gives the columns in all. */
 function pack(claims: readonly Claim[], alignment: number): number {
   const placed: (Claim & { readonly column: number })[] = [];
@@ -137,11 +151,15 @@ function pack(claims: readonly Claim[], alignment: number): number {
 function placeIn(launch: LaunchOp, target: Target, memory: TensorMemory): void {
   const roles = launch.findAll(Role);
   let [used, groupWarps] = [0, 0];
+  for (const ring of launch.findAll(SumsRing)) {
+    ring.update({ column: used });
+    used += channelOf(ring.channel).depth * slotColumns(sumsOf(ring.result).shape, memory);
+  }
   for (const team of roles.length > 0 ? roles : [launch]) {
     const mmas = team.findAll(StartDot).map(({ instruction }) => mmaNamed(instruction, target));
     if (mmas.length === 0) continue;
     groupWarps = mmas[0].warps;
-    const width = pack(claimsOf(team, target), memory.columns.least);
+    const width = pack([...claimsOf(team, target), ...scaleClaims(team, target, memory)], memory.columns.least);
     // Two groups share their columns, where each needs only half of the lanes.
     const abreast = Math.min(...mmas.map(({ m, warps }) => (memory.lanesOfWarp * warps) / m));
     groupColumns.set(team, { first: used, width, abreast, groupWarps });
@@ -150,7 +168,7 @@ function placeIn(launch: LaunchOp, target: Target, memory: TensorMemory): void {
   if (used === 0) return;
   const { most } = memory.columns;
   if (used > most) throw new TensorMemoryMisfit(`it would take ${used} columns of tensor memory, which has ${most}`);
-  const [columns, groups] = [2 ** Math.ceil(Math.log2(used)), Math.ceil(launch.warps / groupWarps)];
+  const [columns, groups] = [2 ** Math.ceil(Math.log2(used)), groupWarps && Math.ceil(launch.warps / groupWarps)];
   const barrierBytes = target.bulkCopies?.barriers.bytes ?? 0;
   const offset = roundUp(launch.sharedBytes ?? 0, barrierBytes);
   const end = offset + (1 + groups * productBarriers) * barrierBytes;
@@ -158,7 +176,8 @@ function placeIn(launch: LaunchOp, target: Target, memory: TensorMemory): void {
     throw new TensorMemoryMisfit("there is no room for the barriers of products in tensor memory");
   // A block that waited for another's columns could be one that the other waits for. So it is kept out, by its shared memory.
   const toKeepOut = Math.ceil(target.limits.sharedBytesPerSm / (most / columns + 1));
-  tensorMemoryOf.set(launch.update({ sharedBytes: Math.max(end, toKeepOut) }), { columns, offset, groups });
+  const paired = launch.findAll(Channel).some(({ releasedBy }) => releasedBy === "pair");
+  tensorMemoryOf.set(launch.update({ sharedBytes: Math.max(end, toKeepOut) }), { columns, offset, groups, paired });
   note(launch, `products take ${used} of the ${most} columns of tensor memory`);
 }
 

@@ -19,7 +19,7 @@ import { claimOf } from "../../analysis/shared-memory.ts";
 import { Barriers, Role, type RoleOp } from "../../ir/block/roles.ts";
 import { launchesOf } from "../../ir/kernels.ts";
 import { tensorMemoryOf } from "../../ir/schedule/annotations.ts";
-import { Bounded, BulkStore, Channel, Rank, Ring, Staging } from "../../ir/schedule/ops.ts";
+import { Bounded, BulkStore, Channel, Rank, Ring, Staging, SumsRing } from "../../ir/schedule/ops.ts";
 import { Barrier, Descriptor, Id, type LaunchOp } from "../../ir/thread/ops.ts";
 import { type SharedSymbol, sharedSymbols } from "../../ir/thread/symbols.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
@@ -32,6 +32,7 @@ import { Context, type Rule, rule, threadType } from "./rules/context.ts";
 import { indexedRules } from "./rules/indexed-rules.ts";
 import { memoryRules } from "./rules/memory-rules.ts";
 import { productRules } from "./rules/product-rules.ts";
+import { sumsRules } from "./rules/sums-rules.ts";
 import {
   allocateTensorMemory,
   findShare,
@@ -125,6 +126,7 @@ const rules = new Map(
     ...tileRules,
     ...productRules,
     ...channelRules,
+    ...sumsRules,
     ...bulkRules,
     ...barrierRules,
     checkRule,
@@ -151,11 +153,9 @@ function setUpBarriers(builder: Builder, whole: Context, operations: readonly Op
   const stated = operations.filter((op) => op.is(Barriers));
   if (channels.length + stated.length === 0 && !tensorMemoryOf.of(launch)) return undefined;
   const { barriers, cluster } = bulkEngine(target);
-  const [producer, consumer] = operations.filter((op) => op.is(Role));
   let setup: Region | undefined;
   inOneLane(builder, whole, "first", (inner) => {
-    for (const channel of channels)
-      initialiseBarriers(inner, target, channel, { producer: producer.warps, consumer: consumer.warps });
+    for (const channel of channels) initialiseBarriers(inner, whole, channel);
     for (const op of stated) initialiseStated(inner, target, op);
     initialiseProductBarriers(inner, whole);
     barriers.publish(inner);
@@ -212,7 +212,7 @@ function symbolsOf(op: Operation, target: Target): SharedSymbol[] {
   const [{ bytes = 0 } = {}, offset] = [claimOf(op, target), Number(op.attributes.offset)];
   if (bytes === 0) return [];
   if (!op.is(Channel)) return [{ name: op.result.name ?? (op.is(Barriers) ? "barriers" : "buffer"), offset, bytes }];
-  const stem = [...op.result.users].find((user) => user.is(Ring))?.result.name ?? "slot";
+  const stem = [...op.result.users].find((user) => user.is(Ring) || user.is(SumsRing))?.result.name ?? "slot";
   return ["full", "empty"].map((state, at) => ({
     name: `${stem}_${state}`,
     offset: offset + (at * bytes) / 2,
@@ -240,8 +240,8 @@ function lowerLaunch(launch: LaunchOp, target: Target): void {
   if (roles.length > 0) lowerRoles(builder, whole, roles, shared, launch.warps);
   else lowerWork(builder, whole, shared.slice(wait));
   freeTensorMemory(builder, whole);
-  // No block may leave while another can still arrive at its barriers.
-  if (launch.cluster > 1) bulkEngine(target).cluster.sync(builder);
+  // No block may leave while another can still arrive at its barriers. A pair has just met.
+  if (launch.cluster > 1 && !tensorMemoryOf.of(launch)?.paired) bulkEngine(target).cluster.sync(builder);
   if (setup) prefetchDescriptors(setup, whole);
   for (const op of original) op.erase();
   if (tensorMemoryOf.of(launch)) promoteVariables(launch);

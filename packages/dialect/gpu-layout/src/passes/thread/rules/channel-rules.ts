@@ -3,8 +3,9 @@
  * count their bytes, and `empty`, at which the consumers of each block that shares the slot arrive. Within one role,
  * a channel is groups of the threads' own copies.
  */
-import { arithmetic, type Builder, buildIf, flow, i32, type Operation, type Value } from "@core/ir";
+import { arith, arithmetic, type Builder, buildIf, flow, i32, type Operation, type Value } from "@core/ir";
 import { accessesOf, strideOf } from "../../../analysis/shared-memory.ts";
+import { Role } from "../../../ir/block/roles.ts";
 import { layoutOf, sharedType } from "../../../ir/block/types.ts";
 import {
   Acquire,
@@ -15,10 +16,12 @@ import {
   channelOf,
   Deposit,
   GatherAsync,
+  IssueDot,
   Release,
   Ring,
   Slot,
   StartDot,
+  SumsRing,
   Wait,
 } from "../../../ir/schedule/ops.ts";
 import * as thread from "../../../ir/thread/ops.ts";
@@ -36,7 +39,7 @@ interface PingPong {
 }
 
 /** A position counts to twice the depth: the slot, and the parity of the lap. */
-function decode(builder: Builder, context: Context, turn: PingPong): { slot: Value; lap: Value } {
+export function decode(builder: Builder, context: Context, turn: PingPong): { slot: Value; lap: Value } {
   const { and, cast, lessEqual, select, shiftRight, sub } = arithmetic(builder);
   const { depth } = channelOf(turn.channel);
   const position = context.get(turn.position);
@@ -58,21 +61,25 @@ function barrierOf(
   return add(mul(slot, bytes), offset + (which === "empty" ? depth * bytes : 0)).named(which);
 }
 
-const barrierFor = (builder: Builder, context: Context, turn: PingPong, which: "full" | "empty"): Value =>
+export const barrierFor = (builder: Builder, context: Context, turn: PingPong, which: "full" | "empty"): Value =>
   barrierOf(builder, context.target, channelOf(turn.channel), which, decode(builder, context, turn).slot);
 
 function waitAt(builder: Builder, context: Context, turn: PingPong, which: "full" | "empty", parity: Value): void {
-  const isShared = channelOf(turn.channel).fillers.length > 1;
+  const { fillers, releasedBy } = channelOf(turn.channel);
+  const isShared = fillers.length > 1 || releasedBy === "pair";
   bulkEngine(context.target).barriers.wait(builder, barrierFor(builder, context, turn, which), parity, isShared);
 }
 
 const hasBarriers = ({ channel }: PingPong): boolean => channelOf(channel).transport === "barriers";
 
+const multiplies = (op: Operation): boolean => op.is(StartDot) || op.is(IssueDot);
+const holdsSums = ({ users }: Value): boolean => [...users].some((op) => op.is(SumsRing));
+
 /** Whether the threads touch a slot themselves on their way to that barrier, and not only the engine or a tensor core. */
 function isTouchedByThreads(channel: Value, which: "full" | "empty"): boolean {
   const users = [...channel.users];
   if (which === "full") return users.some((op) => op.is(Commit) && op.written);
-  const isThreads = (op: Operation): boolean => !op.is(CopyAsync) && !op.is(GatherAsync) && !op.is(StartDot);
+  const isThreads = (op: Operation): boolean => !op.is(CopyAsync) && !op.is(GatherAsync) && !multiplies(op);
   return users.some((ring) => ring.is(Ring) && accessesOf(ring.result).some(isThreads));
 }
 
@@ -84,6 +91,8 @@ const bytesWorthEveryArrival = 4096;
  * that order, so each lane arrives for itself wherever that costs little.
  */
 function everyLaneArrives(channel: Value, which: "full" | "empty"): boolean {
+  // Each has fenced its own moves of tensor memory.
+  if (holdsSums(channel)) return which === "full";
   const rings = [...channel.users].filter((op) => op.is(Ring));
   const bytes = rings.reduce((total, ring) => total + sharedType(ring.result).bytes, 0);
   return isTouchedByThreads(channel, which) && bytes >= bytesWorthEveryArrival;
@@ -105,22 +114,58 @@ function fenceReads(builder: Builder, { target }: Context, { channel }: PingPong
 }
 
 /** For one thread to run before any role starts. */
-export function initialiseBarriers(
-  builder: Builder,
-  target: Target,
-  channel: ChannelOp,
-  warps: { producer: number; consumer: number },
-): void {
-  const { barriers } = bulkEngine(target);
-  const lanes = (which: "full" | "empty"): number => (everyLaneArrives(channel.result, which) ? target.waveSize : 1);
-  for (const slot of range(channel.depth).map((at) => arithmetic(builder).number(at, i32))) {
-    barriers.initialise(builder, barrierOf(builder, target, channel, "full", slot), warps.producer * lanes("full"));
-    barriers.initialise(
-      builder,
-      barrierOf(builder, target, channel, "empty", slot),
-      warps.consumer * lanes("empty") * channel.fillers.length,
-    );
+export function initialiseBarriers(builder: Builder, whole: Context, channel: ChannelOp): void {
+  const [{ target }, { result, depth, fillers, releasedBy }] = [whole, channel];
+  function arrivals(which: "full" | "empty"): number {
+    const arrival = [...result.users].find((op) => (which === "full" ? op.is(Commit) : op.is(Release)));
+    return (arrival?.enclosing(Role)?.warps ?? 1) * (everyLaneArrives(result, which) ? target.waveSize : 1);
   }
+  const initialiser = (fromPeer: number) => (inner: Builder) => {
+    const counts = { full: arrivals("full") + fromPeer, empty: arrivals("empty") * fillers.length };
+    for (const slot of range(depth).map((at) => arithmetic(inner).number(at, i32)))
+      for (const which of ["full", "empty"] as const)
+        bulkEngine(target).barriers.initialise(inner, barrierOf(inner, target, channel, which, slot), counts[which]);
+  };
+  if (releasedBy !== "pair") initialiser(0)(builder);
+  else
+    buildIf(builder, leadsPair(builder, whole), initialiser(holdsSums(result) ? arrivals("full") : 1), initialiser(0));
+}
+
+export const leadsPair = (builder: Builder, context: Context): Value =>
+  arithmetic(builder).equal(rankOf(builder, context), 0);
+
+function arriveAtLeader(builder: Builder, context: Context, turn: PingPong): void {
+  const [full, first] = [barrierFor(builder, context, turn, "full"), arithmetic(builder).number(0, i32)];
+  bulkEngine(context.target).barriers.arriveAt(builder, full, first);
+}
+
+/** The blocks that must learn that a slot is free, as a bit for each rank. Undefined for this one alone. */
+function ranksToTell(builder: Builder, context: Context, { fillers, releasedBy }: ChannelOp): Value | undefined {
+  const { add, number, xor } = arithmetic(builder);
+  if (releasedBy === "pair") return number(0b11, i32);
+  if (fillers.length === 1) return undefined;
+  const bitOf = (right: Value): Value => builder.value(arith.ShiftLeft, { left: number(1, i32), right });
+  return fillers.map((bits) => bitOf(xor(rankOf(builder, context), bits))).reduce((all, bit) => add(all, bit));
+}
+
+/** Runs in the thread that issues the products: one of the issuer's, and of a pair's first block. */
+export function inIssuingThread(
+  builder: Builder,
+  context: Context,
+  paired: boolean,
+  body: (inner: Builder) => void,
+): void {
+  if (paired) buildIf(builder, leadsPair(builder, context), (inner) => inIssuingThread(inner, context, false, body));
+  else inOneLane(builder, context, "each", body);
+}
+
+function releaseAfterProducts(builder: Builder, context: Context, turn: PingPong): void {
+  const channel = channelOf(turn.channel);
+  const paired = channel.releasedBy === "pair";
+  inIssuingThread(builder, context, paired, (inner) => {
+    const [empty, ranks] = [barrierFor(inner, context, turn, "empty"), ranksToTell(inner, context, channel)];
+    context.target.tensorMemory?.commit(inner, empty, ranks, paired || undefined);
+  });
 }
 
 /** The rank of one of the blocks that fill this one's slots. Any other gets no release, since it may be a lap behind. */
@@ -150,6 +195,7 @@ export const channelRules: readonly Rule[] = [
     if (!hasBarriers(turn)) return;
     waitAt(builder, context, turn, "empty", arithmetic(builder).xor(decode(builder, context, turn).lap, 1));
     fenceReads(builder, context, turn, "producer");
+    if (holdsSums(turn.channel)) context.target.tensorMemory?.fence(builder, "after");
   }),
 
   rule(CopyAsync, (copy, builder, context) => {
@@ -173,6 +219,9 @@ export const channelRules: readonly Rule[] = [
       return;
     }
     const { barriers, fence } = bulkEngine(context.target);
+    if (holdsSums(commit.channel)) context.target.tensorMemory?.fence(builder, "before");
+    if (holdsSums(commit.channel) && channelOf(commit.channel).releasedBy === "pair")
+      return arriveAtLeader(builder, context, commit);
     const { all, equal } = arithmetic(builder);
     const full = barrierFor(builder, context, commit, "full");
     const inFirstWarp = context.warps > 1 ? equal(context.warp, 0) : undefined;
@@ -195,14 +244,24 @@ export const channelRules: readonly Rule[] = [
     // The groups of the next depth − 2 iterations were committed after this one's.
     if (!hasBarriers(turn))
       return void context.target.threadCopies?.wait(builder, Math.max(0, channelOf(turn.channel).depth - 2));
-    waitAt(builder, context, turn, "full", decode(builder, context, turn).lap);
+    const wait = (inner: Builder): void => waitAt(inner, context, turn, "full", decode(inner, context, turn).lap);
+    const paired = channelOf(turn.channel).releasedBy === "pair";
+    // Both epilogues arrive in the first block.
+    if (paired && holdsSums(turn.channel)) return void buildIf(builder, leadsPair(builder, context), wait);
+    wait(builder);
     // The producer's copies end after it has gone on, so the fence between them and a tensor core is the reader's.
     const users = [...turn.channel.users];
-    const isMultiplied = users.some((ring) => ring.is(Ring) && accessesOf(ring.result).some((op) => op.is(StartDot)));
+    const isMultiplied = users.some((ring) => ring.is(Ring) && accessesOf(ring.result).some(multiplies));
     if (isMultiplied && users.some((op) => op.is(Commit) && op.issued)) bulkEngine(context.target).fence(builder);
+    // The second block's issuer only tells the first that its factors have come.
+    if (paired)
+      buildIf(builder, arithmetic(builder).equal(rankOf(builder, context), 1), (inner) =>
+        inOneLane(inner, context, "each", (lane) => arriveAtLeader(lane, context, turn)),
+      );
   }),
 
   rule(Release, (turn, builder, context) => {
+    if (channelOf(turn.channel).releasedBy) return releaseAfterProducts(builder, context, turn);
     const { barriers } = bulkEngine(context.target);
     const { fillers } = channelOf(turn.channel);
     const [empty, blocks] = [barrierFor(builder, context, turn, "empty"), fillers.length];

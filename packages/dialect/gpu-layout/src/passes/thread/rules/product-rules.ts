@@ -14,7 +14,7 @@ import {
 import { mmaNamed, operandOf } from "../../../analysis/product-layouts.ts";
 import { AwaitProducts } from "../../../ir/block/roles.ts";
 import { columnsPerWord } from "../../../ir/block/sparse.ts";
-import { Dot, depthOf } from "../../../ir/block/tiles.ts";
+import { Dot, depthOf, type Factors } from "../../../ir/block/tiles.ts";
 import { isTile, layoutOf, sharedType, type TileType } from "../../../ir/block/types.ts";
 import { Await, Ready, StartDot } from "../../../ir/schedule/ops.ts";
 import { contentOf, Lend, lengthOf, Reclaim } from "../../../ir/thread/ops.ts";
@@ -29,7 +29,7 @@ import { addressesFrom, bufferOf, coordinateTerms, threadTerms } from "./shared-
 import { sharedAccessor } from "./shared-memory.ts";
 
 /** An operand's coordinates, from its position along the axis that it shares with the result, and along K. */
-const inOperand = (side: "a" | "b", shared: number, k: number): Coordinates =>
+export const inOperand = (side: "a" | "b", shared: number, k: number): Coordinates =>
   side === "a" ? [shared, k] : [k, shared];
 
 /** The registers of one instruction's operand, whose layout is `atom`, at `origin` in a tile of `layout`. */
@@ -74,6 +74,22 @@ function positionsOf(builder: Builder, context: Context, words: Value | undefine
   return (row: number, k: number): Value | undefined => at?.([row, k / columnsPerWord]);
 }
 
+/** One instruction's scales, by its first row, column and term. */
+function scalesOf(
+  builder: Builder,
+  context: Context,
+  { aScales, bScales }: Factors,
+  { scales, k: depth, n }: MmaInstruction,
+) {
+  if (!aScales || !bScales || !scales) return (): Value[] => [];
+  const a = fragmentsOf(builder, context.get(aScales), layoutOf(aScales), scales.a);
+  const b = fragmentsOf(builder, context.get(bScales), layoutOf(bScales), scales.b(n.step));
+  return (row: number, column: number, k: number): Value[] => {
+    const first = (k / depth) * scales.count;
+    return [a([row, first]), b([first, column])];
+  };
+}
+
 const lowerDot = rule(Dot, (dot, builder, context) => {
   const mma = mmaNamed(dot.instruction, context.target);
   const { issue } = mma;
@@ -102,10 +118,17 @@ const lowerDot = rule(Dot, (dot, builder, context) => {
 
   let pieces = split(builder, context.get(dot.accumulator), origins.length);
   const positions = positionsOf(builder, context, dot.positions, mma);
+  const scales = scalesOf(builder, context, dot, mma);
   for (const k of range(depthOf(dot), mma.k)) {
     const [a, b] = [stepOf("a", mma.a, storedAt(k, mma)), stepOf("b", issue.b, k)];
     pieces = origins.map(([row, column], piece) =>
-      issue.multiply(builder, a(row), b(column), pieces[piece], positions(row, k)),
+      issue.multiply(
+        builder,
+        a(row),
+        b(column),
+        pieces[piece],
+        ...[positions(row, k) ?? scales(row, column, k)].flat(),
+      ),
     );
   }
   return concatenate(builder, pieces);

@@ -2,26 +2,45 @@
  * Products whose accumulators lie in tensor memory. A future is only a place there, and so becomes no value.
  *
  *   ready   each warp stores its rows of the accumulator, unless they are zeros
- *   start   each warp stores its rows of a left factor from registers; the group meets; one thread multiplies, and commits
+ *   start   each warp stores its rows of a left factor from registers, and all scales; the group meets; one thread multiplies, and commits
  *   await   each warp waits for the commits that it has not seen, and loads its rows
  */
-import { arithmetic, type Builder, buildFor, buildIf, flow, i32, type Operation, type Value } from "@core/ir";
+import {
+  arithmetic,
+  type Builder,
+  buildFor,
+  buildIf,
+  flow,
+  i32,
+  type Operation,
+  type OpOf,
+  type Value,
+} from "@core/ir";
 import { mmaNamed } from "../../../analysis/product-layouts.ts";
+import { scaleBlocks, scalesPerWord } from "../../../analysis/resident-scales.ts";
 import { AwaitProducts } from "../../../ir/block/roles.ts";
 import { isTile, layoutOf, matrixType, type TileType, tileType } from "../../../ir/block/types.ts";
-import { groupColumns, leftColumn, precautions, sumsPlace, tensorMemoryOf } from "../../../ir/schedule/annotations.ts";
+import {
+  groupColumns,
+  leftColumn,
+  precautions,
+  scaleSlots,
+  sumsPlace,
+  tensorMemoryOf,
+} from "../../../ir/schedule/annotations.ts";
 import { Await, Ready, StartDot } from "../../../ir/schedule/ops.ts";
 import { Barrier, contentOf, Id, LoadShared } from "../../../ir/thread/ops.ts";
 import { range } from "../../../layout/extent.ts";
 import type { Coordinates, Layout } from "../../../layout/layout.ts";
 import { registerCoordinates, registerFinder } from "../../../layout/slicing.ts";
-import type { MmaInstruction, TensorMemoryIssue } from "../../../target/target.ts";
+import type { MmaInstruction, ResidentProduct, TensorMemoryIssue } from "../../../target/target.ts";
 import type { TensorMemory } from "../../../target/tensor-memory.ts";
-import { startsAtZero } from "../../synchronise/fence-tensor-memory.ts";
-import { namedBarriers, productBarriers } from "../../synchronise/place-tensor-memory.ts";
+import { mostAhead, startsAtZero } from "../../synchronise/fence-tensor-memory.ts";
+import { namedBarriers, productBarriers, scaleSlotCount } from "../../synchronise/place-tensor-memory.ts";
 import { bulkEngine } from "./bulk-rules.ts";
 import { type Context, pick, type Rule, rule } from "./context.ts";
-import { fragmentsOf, pieceOrigins, sharedOperand } from "./product-rules.ts";
+import { fragmentsOf, inOperand, pieceOrigins, sharedOperand } from "./product-rules.ts";
+import { loadSums, type Pieces, rowsMoved, storeSums } from "./sums-moves.ts";
 
 /** What a warp knows of its group's share. */
 interface Share {
@@ -38,7 +57,7 @@ interface Share {
 
 const shares = new WeakMap<Context, Share>();
 const shareOf = (context: Context): Share => shares.get(context) as Share;
-const memoryOf = ({ target }: Context): TensorMemory => target.tensorMemory as TensorMemory;
+export const memoryOf = ({ target }: Context): TensorMemory => target.tensorMemory as TensorMemory;
 
 /** In shared memory the address of the block's columns comes first, and then each group's barriers. */
 function barrierAt(builder: Builder, { launch, target }: Context, number: Value | number): Value {
@@ -48,7 +67,7 @@ function barrierAt(builder: Builder, { launch, target }: Context, number: Value 
 }
 
 const placeOfAddress = (builder: Builder, context: Context): Value => barrierAt(builder, context, -1);
-const blockAddress = (builder: Builder, context: Context): Value =>
+export const blockAddress = (builder: Builder, context: Context): Value =>
   builder.value(LoadShared, { address: placeOfAddress(builder, context) }, i32).named("tensor_memory");
 
 /** For one thread to run, before the block first meets. */
@@ -59,22 +78,26 @@ export function initialiseProductBarriers(builder: Builder, whole: Context): voi
 
 /** It comes before that meeting too. */
 export function allocateTensorMemory(builder: Builder, whole: Context): void {
-  const { columns } = tensorMemoryOf.of(whole.launch) ?? {};
-  if (columns)
-    buildIf(builder, arithmetic(builder).equal(whole.warp, 0), (inner) =>
-      memoryOf(whole).allocate(inner, placeOfAddress(inner, whole), columns),
-    );
+  const { columns, paired } = tensorMemoryOf.of(whole.launch) ?? {};
+  if (!columns) return;
+  // A pair allocates together, so each block must know that the other has started.
+  if (paired) bulkEngine(whole.target).cluster.sync(builder);
+  buildIf(builder, arithmetic(builder).equal(whole.warp, 0), (inner) =>
+    memoryOf(whole).allocate(inner, placeOfAddress(inner, whole), columns, paired || undefined),
+  );
 }
 
 export function freeTensorMemory(builder: Builder, whole: Context): void {
-  const { columns } = tensorMemoryOf.of(whole.launch) ?? {};
+  const { columns, groups, paired } = tensorMemoryOf.of(whole.launch) ?? {};
   if (!columns) return;
   const memory = memoryOf(whole);
-  memory.fence(builder, "before");
-  builder.create(Barrier, { id: 0, warps: whole.warps });
+  // An epilogue has fenced its moves with each commit.
+  if (groups) memory.fence(builder, "before");
+  if (paired) bulkEngine(whole.target).cluster.sync(builder);
+  else builder.create(Barrier, { id: 0, warps: whole.warps });
   buildIf(builder, arithmetic(builder).equal(whole.warp, 0), (inner) => {
     memory.fence(inner, "after");
-    memory.free(inner, blockAddress(inner, whole), columns);
+    memory.free(inner, blockAddress(inner, whole), columns, paired || undefined);
   });
 }
 
@@ -121,35 +144,12 @@ function awaitAllBut(builder: Builder, context: Context, pending: number): void 
   builder.create(flow.Write, { variable: awaited, value: max(lower, upper) });
 }
 
-/** One warp's rows of an instruction, a move at a time. */
-const rowsMoved = ({ m, warps }: MmaInstruction, { lanesMoved }: TensorMemory): number[] =>
-  range(m / warps, lanesMoved);
-
-interface Move {
-  readonly origin: Coordinates;
-  readonly columns: number;
-  readonly address: Value;
-}
-
-/** The moves that between them take a warp's part of an op's accumulator. */
-function movesOf(op: Operation, layout: Layout, builder: Builder, context: Context): Move[] {
-  const [{ column = 0, instruction, width = 0 } = {}, memory] = [sumsPlace.of(op), memoryOf(context)];
-  const mma = mmaNamed(instruction, context.target);
-  const spans: [first: number, columns: number][] = [];
-  for (let first = 0; first < width; first += spans[spans.length - 1][1])
-    spans.push([first, Math.min(memory.widestMove, 2 ** Math.floor(Math.log2(width - first)))]);
-  return pieceOrigins(layout, mma, width).flatMap(([top, left], piece) =>
-    rowsMoved(mma, memory).flatMap((row) =>
-      spans.map(([first, columns]) => ({
-        origin: [top + row, left + first],
-        columns,
-        address: arithmetic(builder).add(
-          shareOf(context).own,
-          row * memory.laneStride + column + piece * width + first,
-        ),
-      })),
-    ),
-  );
+/** Each instruction's piece follows the one before, among its group's columns. */
+function piecesOf(op: Operation, builder: Builder, context: Context): Pieces {
+  const { column = 0, instruction, width = 0 } = sumsPlace.of(op) ?? {};
+  const addressOf = (_: Coordinates, piece: number, offset: number): Value =>
+    arithmetic(builder).add(shareOf(context).own, column + piece * width + offset);
+  return { mma: mmaNamed(instruction, context.target), width, addressOf };
 }
 
 function fenceIfNeeded(op: Operation, builder: Builder, context: Context): void {
@@ -158,14 +158,9 @@ function fenceIfNeeded(op: Operation, builder: Builder, context: Context): void 
 
 const lowerReady = rule(Ready, (op, builder, context) => {
   if (startsAtZero(op.result)) return [];
-  const [memory, layout] = [memoryOf(context), layoutOf(op.tile)];
+  const memory = memoryOf(context);
   fenceIfNeeded(op, builder, context);
-  for (const { origin, columns, address } of movesOf(op, layout, builder, context))
-    memory.storeSums(
-      builder,
-      address,
-      fragmentsOf(builder, context.get(op.tile), layout, memory.sums(columns))(origin),
-    );
+  storeSums(builder, memory, context.get(op.tile), layoutOf(op.tile), piecesOf(op, builder, context));
   const [user] = op.result.users;
   const waitsAnyway = op.result.hasOneUse && user.is(StartDot) && user.region === op.region && isTile(user.a);
   if (!waitsAnyway) memory.awaitMoves(builder, "stores");
@@ -185,8 +180,41 @@ function storedLeft(tile: Value, first: number, mma: MmaInstruction, builder: Bu
         const address = add(shareOf(context).own, row * memory.laneStride + columnAt(top, k));
         memory.storeFactor(builder, address, fragmentAt([top + row, k]));
       }
-  memory.awaitMoves(builder, "stores");
   return (top: number, k: number): Value => add(shareOf(context).start, columnAt(top, k));
+}
+
+/** Stores a product's scales in the slot whose turn it is, and gives each instruction's place in that. */
+function storedScales(
+  dot: OpOf<typeof StartDot>,
+  count: Value,
+  mma: MmaInstruction,
+  builder: Builder,
+  context: Context,
+) {
+  const [memory, slots, { add, and, mul }] = [memoryOf(context), scaleSlots.of(dot), arithmetic(builder)];
+  if (!slots || !mma.scales) return undefined;
+  const [blocks, each] = [scaleBlocks(dot, mma, memory), mma.scales.count];
+  const slot = add(mul(and(count, scaleSlotCount - 1), slots.width), slots.column);
+  const [own, start] = [shareOf(context).own, shareOf(context).start].map((base) => add(base, slot));
+  for (const { side, tile, first, lines, group, column, columns } of blocks) {
+    const [find, groups] = [registerFinder(layoutOf(tile)), tileType(tile).shape[side === "a" ? 1 : 0]];
+    // What no instruction reads repeats what one does.
+    const registers = range(columns).flatMap((at) =>
+      range(scalesPerWord).map((byte) =>
+        find(inOperand(side, first + ((at * memory.lanesOfWarp) % lines), (group + byte) % groups)),
+      ),
+    );
+    memory.storeScales(builder, add(own, column), pick(builder, [context.get(tile)], registers));
+  }
+  return (row: number, column: number, k: number): ResidentProduct["scales"] => {
+    const scale = (k / mma.k) * each;
+    const byte = scale % scalesPerWord;
+    const addressOf = (side: "a" | "b", first: number): Value => {
+      const [block] = blocks.filter((own) => own.side === side && own.first === first && own.group === scale - byte);
+      return add(start, block.column);
+    };
+    return { a: addressOf("a", row), b: addressOf("b", column), byte };
+  };
 }
 
 const lowerStart = rule(StartDot, (dot, builder, context) => {
@@ -201,7 +229,10 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
   ];
   const [{ column = 0 } = {}, left = 0, { width }] = [sumsPlace.of(dot), leftColumn.of(dot), dot];
   const result = (contentOf(dot.result) as TileType).layout as Layout;
+  if (precautions.of(dot)?.drains) awaitAllBut(builder, context, mostAhead(dot));
   fenceIfNeeded(dot, builder, context);
+  const count = builder.value(flow.Read, { variable: started });
+  const scales = storedScales(dot, count, mma, builder, context);
   const a = isTile(dot.a)
     ? storedLeft(dot.a, left, mma, builder, context)
     : sharedOperand(builder, context, dot.a, "a", result, mma);
@@ -212,15 +243,15 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
       b: b(first, k),
       sums: add(start, column + piece * width),
       accumulates: k > 0 || !startsAtZero(dot.accumulator),
+      scales: scales?.(row, first, k),
     })),
   );
 
-  if (precautions.of(dot)?.drains) awaitAllBut(builder, context, productBarriers - 1);
+  if (scales || isTile(dot.a)) memory.awaitMoves(builder, "stores");
   if (precautions.of(dot)?.fencesBefore) memory.fence(builder, "before");
   // It also keeps the issuing warp from getting a whole turn of the barriers ahead of another.
   engine.meet(builder, sub(namedBarriers - 1, group), groupWarps, true);
   memory.fence(builder, "after");
-  const count = builder.value(flow.Read, { variable: started });
   buildIf(builder, all([engine.elect(builder), isFirstWarp]), (inner) => {
     for (const product of products) (mma.issue as TensorMemoryIssue).multiply(inner, { ...product, n: width });
     memory.commit(inner, barrierOf(inner, context, count));
@@ -234,18 +265,7 @@ const lowerAwait = rule(Await, (op, builder, context) => {
   if (pending !== undefined) awaitAllBut(builder, context, pending);
   if (result.users.size === 0) return [];
   fenceIfNeeded(op, builder, context);
-  const [layout, { element }] = [layoutOf(result), tileType(result)];
-  const [moves, find] = [movesOf(op, layout, builder, context), registerFinder(layout)];
-  const loaded = moves.map(({ address, columns }) => memory.loadSums(builder, address, columns, element));
-  memory.awaitMoves(builder, "loads");
-  const registers = moves.flatMap(({ origin: [top, left], columns }) =>
-    registerCoordinates(memory.sums(columns)).map(([row, column]) => find([top + row, left + column])),
-  );
-  return pick(
-    builder,
-    loaded,
-    registers.map((_, register) => registers.indexOf(register)),
-  );
+  return loadSums(builder, memory, tileType(result), piecesOf(op, builder, context));
 });
 
 export const tensorMemoryRules: readonly Rule[] = [
