@@ -123,6 +123,10 @@ const recipes: Readonly<Record<keyof typeof kernels, Recipe>> = {
     const [M, N, K] = sizesWithin(dice, work / 128, [1024, 4096, 64]);
     return { sizes: { M, N, K: 32 * K } };
   },
+  microscaledMatmul(dice, work) {
+    const [M, N, K] = sizesWithin(dice, work / 128, [1024, 1024, 64]);
+    return { options: { format: dice.pick(["mxfp8", "mxfp4", "nvfp4"]) }, sizes: { M, N, K: 32 * K } };
+  },
   mixtureOfExperts(dice, work) {
     const [M, D, F, k] = sizesWithin(dice, work / 16, [1024, 512, 512, 8]);
     return { options: { k }, sizes: { M, D, F, E: k + dice.below(12) } };
@@ -165,12 +169,12 @@ const choices = {
 
 const tunables: readonly (readonly [factories: RegExp, options: string])[] = [
   [/^matmul/, "bm bn bk warps stages splits cluster transposed persistent"],
+  [/mxfp4|microscaled/, "bm bn bk warps stages"],
   [/caledMatmul/, "bm panels warps stages cluster"],
   [/fourBit/, "bm bn warps stages depth"],
   [/grouped|sparseMat/, "bm bn bk warps stages cluster"],
   [/Backward/, "bm bn warps stages"],
   [/sink|blockSparse|packed/, "bm bn warps stages"],
-  [/mxfp4/, "bm bn bk warps stages"],
   [/Experts/, "bm stages persistent"],
   [/Delta/, "stages"],
   [/top|Entropy/, "warps"],
@@ -186,7 +190,12 @@ function statedTiles(dice: Dice, name: string, target: TargetInfo): object {
   if (name === "matmul" && dice.chance(40)) return bareMatmulTiling(f16, [side(), side(), side()], target);
   const offered = tunables.find(([pattern]) => pattern.test(name))?.[1].split(" ") ?? [];
   const stated = Object.entries(choices).filter(([option]) => offered.includes(option) && dice.chance(40));
-  return Object.fromEntries(stated.map(([option, values]) => [option, dice.pick<unknown>(values)]));
+  // A step along K takes whole groups of block scales.
+  const suits = (option: string, value: unknown): boolean =>
+    option !== "bk" || !/mxfp4|microscaled/.test(name) || Number(value) % 32 === 0;
+  return Object.fromEntries(
+    stated.map(([option, values]) => [option, dice.pick<unknown>(values.filter((value) => suits(option, value)))]),
+  );
 }
 
 /** The products have by far the most tilings. */

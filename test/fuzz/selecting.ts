@@ -87,6 +87,36 @@ function scaledProduct(site: Site, shape: Shape): Expression {
   };
 }
 
+/** Both factors have scales, in formats that some tensor cores take as they are. */
+function microscaledProduct(site: Site, shape: Shape): Expression {
+  const { dice } = site;
+  const [depth, powers] = [dice.pick([32, 64, 64, 128, 192]), dice.pick([f8e8m0, f8e8m0, f8e4m3])];
+  const group = powers === f8e8m0 ? 32 : 16;
+  const sides = shape.map((lines) => ({
+    dtype: powers === f8e8m0 ? dice.pick([f4e2m1, f8e4m3]) : f4e2m1,
+    codes: within(3, site.grow([lines, depth], f32)),
+    exponents: within(3, site.grow([lines, depth / group], i32)),
+  }));
+  return {
+    ...{ shape, dtype: f32, bound: depth * 576 },
+    trace(scope) {
+      const [[a, aScales], [b, bScales]] = sides.map(({ dtype, codes, exponents }) => [
+        codes.trace(scope).to(dtype),
+        T.constant(i32, 1).shiftLeft(exponents.trace(scope).abs()).to(f32).to(powers),
+      ]);
+      const multiply = site.inBlocks ? B.scaledDot : T.scaledGemm;
+      return multiply(a, b.transposed, { aScales, bScales: bScales.transposed, unsignedScales: true });
+    },
+    evaluate(scope) {
+      const [left, right] = sides.map(({ codes, exponents }) => {
+        const [code, exponent] = [codes.evaluate(scope), exponents.evaluate(scope)];
+        return tabulated(codes.shape, (i, k) => code(i, k) * 2 ** Math.abs(exponent(i, Math.floor(k / group))));
+      });
+      return tabulated(shape, (i, j) => sumOver(depth, (k) => left(i, k) * right(j, k)));
+    },
+  };
+}
+
 /** The upper and the lower rows, each by a matrix of its own. */
 function batchedProduct(site: Site, shape: Shape): Expression {
   const [count, depth] = [shape[0] % 2 === 0 ? 2 : 1, site.dice.pick([16, 32])];
@@ -128,6 +158,6 @@ function sparseProduct(site: Site, shape: Shape): Expression {
   };
 }
 
-const ways = [sparseProduct, selected, selected, counted, assembled, scaledProduct, batchedProduct];
+const ways = [sparseProduct, selected, selected, counted, assembled, scaledProduct, microscaledProduct, batchedProduct];
 
 export const rarely = (site: Site, shape: Shape): Expression => site.dice.pick(ways)(site, shape);
