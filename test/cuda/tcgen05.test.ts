@@ -176,6 +176,21 @@ test.each([
   ).toMatch(report);
 });
 
+test("products of two types that add to one accumulator are right", () => {
+  const parameters = { a: T.input(f16, [128, 64]), b: T.input(f8e4m3, [128, 64]), c: T.output(f32, [2, 128, 128]) };
+  const mixed = kernel("mixed", parameters, ({ a, b, c }) => {
+    for (const [point] of T.grid([2], { persistent: true })) {
+      const sum = T.fragment(f32, [128, 128]);
+      for (const k of T.pipelined(2))
+        for (const part of [a, b].map((factor) => T.shared(factor.tile([0, k], [128, 32]))))
+          sum.set(T.gemm(part, part.transposed, { add: sum }));
+      T.copy(sum, c.at(point));
+    }
+  });
+  const [a, b] = [f16, f8e4m3].map((dtype) => tensorOf(dtype, [128, 64], wave, device("sim:sm_100a")));
+  assertValues(mixed({ a, b }).c, (_, i, j) => 2 * sumOver(64, (k) => wave(i, k) * wave(j, k)) + 0);
+});
+
 test("the self-test reaches every form of tcgen05's product", () => {
   const ops = trialsFor(target).flatMap(([, subject, sizes]) => lowered(subject, sizes).nested);
   const formOf = ({ paired, a, kind }) => (paired ? "paired" : a.type.name === "u64" ? kind : "from tensor memory");

@@ -86,6 +86,9 @@ function whyTogether(launch: LaunchOp, team: RoleOp, sums: readonly Sum[], targe
     sums.every(({ start, end }) => constantOf(start) !== undefined && end.region === region) &&
     sums.every(({ end }) => [...end.users].every((user) => lastOf(sums).precedes(user.ancestorIn(region) ?? user)));
   if (!isApart) return "its accumulators do not start from constants, and end together";
+  // Only products of one shape are sure to run in order.
+  if (sums.some(({ products }) => products.some(({ instruction }) => instruction !== products[0].instruction)))
+    return "products of different instructions add to one accumulator";
   const others = 2 * (bulkCopies?.handOver.warps ?? 0);
   const registers = (limits.registersPerSm / waveSize - others * issuingRegisters) / team.warps;
   const hasRoom =
