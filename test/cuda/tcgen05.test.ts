@@ -193,10 +193,21 @@ test("products of two types that add to one accumulator are right", () => {
 
 test("the self-test reaches every form of tcgen05's product", () => {
   const ops = trialsFor(target).flatMap(([, subject, sizes]) => lowered(subject, sizes).nested);
-  const formOf = ({ paired, a, kind }) => (paired ? "paired" : a.type.name === "u64" ? kind : "from tensor memory");
+  const formOf = ({ paired, a, kind }) =>
+    paired ? `paired ${kind}` : a.type.name === "u64" ? kind : "from tensor memory";
   const forms = new Set(ops.filter(({ name }) => name === "cuda.tcgen05_mma").map(formOf));
   expect(forms).toEqual(
-    new Set(["f16", "tf32", "f8f6f4", "i8", "mxf8f6f4", "mxf4", "mxf4nvf4", "paired", "from tensor memory"]),
+    new Set([
+      "f16",
+      "tf32",
+      "f8f6f4",
+      "i8",
+      "mxf8f6f4",
+      "mxf4",
+      "mxf4nvf4",
+      "from tensor memory",
+      ...["f16", "f8f6f4", "i8"].map((kind) => `paired ${kind}`),
+    ]),
   );
 });
 

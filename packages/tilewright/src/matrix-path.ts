@@ -41,7 +41,9 @@ function alternatingTrial(name: string, cluster: 1 | 2, { multiprocessors }: Tar
 }
 
 const tensorMemoryTrials = (target: TargetInfo): Trial[] => [
-  ["the product of a pair of blocks", matmul({ bm: 256, bn: 128, warps: 8, cluster: 2 }), product],
+  ["a pair's product of f16", matmul({ bm: 256, bn: 128, warps: 8, cluster: 2 }), product],
+  ["a pair's product of i8", scaledMatmul({ factors: i8, bm: 256, cluster: 2 }), product],
+  ["a pair's product of fp8", scaledMatmul({ factors: f8e4m3, bm: 256, cluster: 2 }), product],
   alternatingTrial("the product with alternating accumulators", 1, target),
   alternatingTrial("a pair's product with alternating accumulators", 2, target),
 ];
@@ -49,8 +51,8 @@ const tensorMemoryTrials = (target: TargetInfo): Trial[] => [
 export const trialsFor = (target: TargetInfo): Trial[] => [
   ["the product of f16", matmul({ bm: 128, bn: 128, cluster: target.largestCluster > 1 ? 2 : 1 }), product],
   ["the product of bf16", matmul({ dtype: bf16 }), product],
-  ["the product of i8", scaledMatmul({ factors: i8 }), product],
-  ["the product of fp8", scaledMatmul({ factors: f8e4m3 }), product],
+  ["the product of i8", scaledMatmul({ factors: i8, cluster: 1 }), product],
+  ["the product of fp8", scaledMatmul({ factors: f8e4m3, cluster: 1 }), product],
   ["attention", attention({ causal: true }), { B: 1, H: 2, G: 1, L: 200, S: 200, D: 64, E: 64 }],
   ["the product of tf32", squareOfTf32, {}],
   ...(target.hasScaledProducts ? scaledTrials() : []),
