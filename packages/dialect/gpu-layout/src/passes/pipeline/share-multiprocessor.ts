@@ -23,6 +23,9 @@ const mostBlocks = 4;
 /** What a thread needs besides its tiles: addresses, counters, masks and the values on their way through its arithmetic. */
 const workingRegisters = 40;
 
+/** And with tensor memory: the addresses of its columns, the counts of products, and the runs of registers that its moves take. */
+const tensorMemoryRegisters = 24;
+
 export interface Sharing {
   /** The most blocks that the registers allow, and the grid can use. */
   readonly blocks: number;
@@ -52,7 +55,7 @@ function registersFor(grid: GridOp, loop: flow.ForOp, target: Target): number {
   const resultsOf = (ops: readonly Operation[]): Value[] => ops.map(({ result }) => result);
   const inLoop = total([...carried, ...resultsOf(fresh)]) + Math.max(total(resultsOf(loaded)), ...dots.map(forProduct));
   const outside = grid.findAll(Dot).map((dot) => total([dot.result]) + forProduct(dot));
-  return workingRegisters + Math.max(inLoop, ...outside);
+  return workingRegisters + (target.tensorMemory ? tensorMemoryRegisters : 0) + Math.max(inLoop, ...outside);
 }
 
 /** A block takes a power of two of its columns, and no fewer than its largest product's sums and left factor have. */
