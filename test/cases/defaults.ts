@@ -1,5 +1,5 @@
 /** Kernels that state no schedule, for which the compiler takes its less usual ways to copy and to add. */
-import { bf16, type DType, f16, f32, i32, kernel, T, u8 } from "tilewright";
+import { bf16, type DType, f16, f32, i8, i32, kernel, T, u8 } from "tilewright";
 import { assertValues, type Case, sumOver, tensorOf } from "./case.ts";
 
 const small = (i: number, k: number): number => ((3 * i + k * k) % 5) - 2;
@@ -117,6 +117,27 @@ export const chained = kernel(
   },
 );
 
+/** (a · b) · −b, where the first result is converted to `dtype`. */
+export const twoProducts = (dtype: DType) =>
+  kernel("two", { a: T.input(f16, [64, 64]), b: T.input(f16, [64, 64]), c: T.output(f32, [64, 64]) }, ({ a, b, c }) => {
+    for (const _ of T.grid([1])) {
+      const [first, second] = [T.gemm(T.shared(a), T.shared(b)), b.to(f32).neg()].map((factor) => factor.to(dtype));
+      T.copy(T.gemm(first, second, dtype === f32 ? { precision: "tf32" } : {}), c);
+    }
+  });
+
+const reorderedTerms = (dtype: DType): Case => ({
+  name: `a product's result is the next one's left factor of ${dtype.name}`,
+  run(device) {
+    const weight = (k: number, j: number): number => (k === (5 * j + 3) % 64 ? 1 + (j % 3) : 0);
+    const { c } = twoProducts(dtype)({
+      a: tensorOf(f16, [64, 64], small, device),
+      b: tensorOf(f16, [64, 64], weight, device),
+    });
+    assertValues(c, (i, j) => sumOver(64, (n) => sumOver(64, (k) => small(i, k) * weight(k, n)) * -weight(n, j)) + 0);
+  },
+});
+
 const vectorSums = (dtype: DType): Case => ({
   name: `whole vectors of ${dtype.name} are added to rows that repeat`,
   run(device) {
@@ -132,6 +153,7 @@ const vectorSums = (dtype: DType): Case => ({
 export const defaultCases: readonly Case[] = [
   ...[f32, f16, bf16].map(vectorSums),
   ...[routed(8, f32), routed(4, bf16), routed(2, f16)],
+  ...[f32, i8].map(reorderedTerms),
   ...[narrowScales(2, 16), narrowScales(4, 36)],
   {
     name: "a short loop makes its grid persistent",

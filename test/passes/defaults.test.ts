@@ -1,9 +1,9 @@
 /** What the compiler chooses for a kernel that states nothing, and what its report then says. */
 import { arith } from "@core/ir";
 import { schedule, thread } from "@dialect/gpu-layout";
-import { bf16, f16, f32, i32, kernel, T } from "tilewright";
+import { bf16, f16, f32, i8, i32, kernel, T, type Tile, type View } from "tilewright";
 import { expect, test } from "vitest";
-import { banded, chained, routedProduct, scaledRows } from "../cases/defaults.ts";
+import { banded, chained, routedProduct, scaledRows, twoProducts } from "../cases/defaults.ts";
 import { hopper, lowered, loweredKernel, notesIn, outline, square } from "./lowered.ts";
 
 test("a short loop leaves room for other blocks, unless it is told not to", () => {
@@ -14,6 +14,43 @@ test("a short loop leaves room for other blocks, unless it is told not to", () =
   expect(4 * (shared.sharedBytes + 1024)).toBeLessThanOrEqual(228 * 1024);
   expect(shared.notes.join()).toContain("room for 4 blocks on a multiprocessor, since its loop takes at most 2 steps");
   expect([whole.persistent, whole.notes.join()]).toEqual([false, expect.stringContaining("has 8 stages")]);
+});
+
+type Guard = (points: readonly Tile[], lengths: View) => { steps?: Tile; runs?: Tile };
+
+test.each<[string, Guard, boolean]>([
+  ["its points are alike", () => ({}), true],
+  ["whole rows of points may be left out", ([, n], lengths) => ({ runs: lengths.at(n).gt(0) }), true],
+  ["any point may be left out", ([m], lengths) => ({ runs: lengths.at(m).gt(0) }), false],
+  ["its loops differ in length", ([, n]) => ({ steps: n }), false],
+  ["it has an atomic", (_, lengths) => ({ runs: T.atomicAdd(lengths.at(0), 1).gt(0) }), false],
+])("whether a grid that fills its multiprocessors is persistent, if %s", (_, guard, expected) => {
+  const parameters = { a: T.input(f16, ["M", "K"]), lengths: T.inout(i32, ["M"]), c: T.output(f32, ["M", "M"]) };
+  const gram = kernel("gram", parameters, ({ a, lengths, c }, { M, K }) => {
+    for (const point of T.grid([M.div(128), M.div(128)], { warps: 8 })) {
+      const { steps = K.div(64), runs = K.gt(0) } = guard(point, lengths);
+      T.if(runs, () => {
+        const sum = T.fragment(f32, [128, 128]);
+        for (const k of T.pipelined(steps)) {
+          const [left, right] = point.map((at) => T.shared(a.tile([at, k], [128, 64])));
+          sum.set(T.gemm(left, right.transposed, { add: sum }));
+        }
+        T.copy(sum, c.tile(point, [128, 128]));
+      });
+    }
+  });
+  expect(loweredKernel("schedule", gram, "sm_90a").findAll(thread.Launch)[0].persistent).toBe(expected);
+});
+
+test.each([f32, i8])("a result becomes a left factor of %o where it is", (dtype) => {
+  const program = loweredKernel("thread", twoProducts(dtype), "sm_90a");
+  expect(outline(program, /shuffle/)).toBe("");
+  expect(notesIn(program)).not.toContain("through shared memory");
+});
+
+test("a product's pairs are regrouped into the longest atomic sums", () => {
+  const atomics = loweredKernel("thread", routedProduct(8, f32), "sm_90a").findAll(thread.Atomic);
+  expect(new Set(atomics.map(({ value }) => thread.lengthOf(value.type)))).toEqual(new Set([4]));
 });
 
 test("copies outside a pipeline all start before the first is waited for", () => {
@@ -35,6 +72,7 @@ test("a gather leaves the other factor its TMA, and both are the producer's", ()
 test("a narrow tile of scales goes by TMA, or else says why not", () => {
   const engines = loweredKernel("schedule", scaledRows(2), "sm_90a").findAll(schedule.CopyAsync);
   expect(engines.map(({ engine }) => engine)).toEqual(["bulk", "bulk"]);
+  expect(engines[0].channel).toBe(engines[1].channel);
   expect(notesIn(loweredKernel("schedule", scaledRows(4), "sm_90a", { facts: { alignment: 4 } }))).toContain(
     "each thread issues its part of this copy, and not TMA, since the rows of scales are not aligned to 16 bytes",
   );

@@ -52,3 +52,14 @@ test("a gather between two products goes before the first", () => {
   const order = outline(lowered("schedule", body, hopper), /^(gather|start_dot)$/).match(/gather|start_dot/g);
   expect(order?.slice(0, 2)).toEqual(["gather", "start_dot"]);
 });
+
+test("a small load goes before the products of its region, and a large one stays", () => {
+  const body = ({ x, fixed, out }: Scope): void => {
+    const factor = T.shared(x.tile([0, 0], [64, 64]));
+    const product = T.gemm(factor, factor);
+    out.tile([0, 0], [64, 64]).set(product.fma(fixed.at(0, 0), fixed.tile([1, 0], [64, 64])));
+  };
+  expect(outline(lowered("schedule", body, hopper), /^(load|start_copy|start_dot)$/)).toBe(
+    "load start_copy start_dot load",
+  );
+});

@@ -2,7 +2,7 @@
 
 import { block } from "@dialect/gpu-layout";
 import { f16, f32, T, type Tile, type Traced } from "tilewright";
-import { attention } from "tilewright/kernels";
+import { attention, sparseMatmul } from "tilewright/kernels";
 import { describe, expect, test } from "vitest";
 import { heldFactor } from "../cases/fused.ts";
 import { hopper, lowered, loweredKernel, outline, type Scope, square } from "./lowered.ts";
@@ -123,4 +123,12 @@ test("a left factor that a loop never changes is renewed beside another in regis
   expect(renewals(heldFactor(false, (held) => held.neg()))).toContain("for { renew }");
   expect(renewals(heldFactor(true))).toBe("");
   expect(renewals(attention(), { B: 1, H: 1, G: 1, L: 512, S: 512, D: 128, E: 128 })).toBe("");
+});
+
+test.each([
+  [4, "for { if { load for { start_dot load await(0) release } start_dot await(0) release } }"],
+  [3, "for { for { load start_dot await(0) release } }"],
+])("with %i stages, a sparse product's positions are loaded so", (stages, expected) => {
+  const [, consumer] = loweredKernel("schedule", sparseMatmul({ bm: 64, stages }), "sm_90a").findAll(block.Role);
+  expect(outline(consumer, /^(load|start_dot|await|release)$/).replace(/ await(?!\()/g, "")).toBe(expected);
 });

@@ -90,9 +90,19 @@ describe("barriers", () => {
       const operand = T.shared(x.tile([0, 0], square).neg());
       T.copy(T.gemm(operand, operand), out.tile([0, 0], square));
     };
-    expect(outline(lowered("schedule", body, hopper), /^(store|fence|barrier|start_dot)$/)).toBe(
-      "store fence barrier start_dot",
+    expect(outline(lowered("schedule", body, hopper), /^(store|fence|barrier|start_dot)$/)).toMatch(
+      /^store fence barrier start_dot/,
     );
+  });
+
+  test("one before a result is staged where a factor lay", () => {
+    const body = ({ x, out }: Scope) => {
+      const operand = T.shared(x.tile([0, 0], [64, 128]));
+      T.copy(T.gemm(operand, operand.transposed), out.tile([0, 0], square));
+    };
+    const [once, looping] = [false, true].map((persistent) => lowered("schedule", body, { ...hopper, persistent }));
+    expect(outline(once, /^(await|barrier|bulk_store)$/)).toBe("barrier await(0) barrier bulk_store");
+    expect([once, looping].map((program) => program.findAll(thread.Launch)[0].sharedBytes)).toEqual([16384, 32768]);
   });
 });
 

@@ -2,6 +2,9 @@
  * Before CUDA 13.3, ptxas gives two products of one shape the same registers for their left factors, and then fills them outside
  * the loop for a factor that never changes. The other product overwrites it, and every iteration but the first is wrong. Such a
  * factor is therefore made anew in each iteration, in a way that ptxas cannot see through.
+ *
+ * So is a factor that is another product's result with its registers in a new order. ptxas would try to leave those where they are,
+ * fail, and then wait for every instruction of the kernel's products by itself.
  */
 import { arith, Builder, flow, isPure, type Operation, type OpOf, type Value } from "@core/ir";
 import { block, controlAround, kernelOf, overlapsArithmetic, schedule } from "@dialect/gpu-layout";
@@ -25,7 +28,15 @@ function changingIn(loop: Operation): Set<Value> {
   return changing;
 }
 
+const renamings: readonly unknown[] = [block.ConvertLayout, block.Permute, block.Reshape];
+
+function isBareResult({ producer }: Value): boolean {
+  if (!producer || producer.regions.length > 0) return false;
+  return renamings.includes(producer.definition) ? isBareResult(producer.operands[0]) : producer.is(schedule.Await);
+}
+
 function needsRenewal(dot: Product): boolean {
+  if (dot.a.definedBy(block.ConvertLayout) && isBareResult(dot.a)) return true;
   return controlAround(dot, kernelOf(dot)).some((loop) => {
     if (!loop.is(flow.For)) return false;
     const products = loop.findAll(StartDot).filter(({ a }) => block.isTile(a));

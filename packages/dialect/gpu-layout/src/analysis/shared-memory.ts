@@ -4,6 +4,7 @@ import { flow, type Operation, Refusal, type Value } from "@core/ir";
 import { Allocate, Copy, Window } from "../ir/block/memory.ts";
 import { Barriers, Role } from "../ir/block/roles.ts";
 import { layoutOf, sharedType } from "../ir/block/types.ts";
+import { kernelOf } from "../ir/kernels.ts";
 import { Channel, channelOf, Ring, Slot, Staging } from "../ir/schedule/ops.ts";
 import { roundUp } from "../layout/extent.ts";
 import { panelsOf, pieceBytes, swizzleRows } from "../layout/shared.ts";
@@ -27,6 +28,11 @@ export interface Claim {
   readonly lasting: boolean;
 }
 
+/** Whether one team goes through the kernel's text, and for one point. */
+const runsOnce = (kernel: Operation): boolean =>
+  !kernel.attributes.persistent &&
+  !kernel.nested.some((op) => op.is(Role) || op.is(Barriers) || (op.is(Channel) && op.transport === "barriers"));
+
 export function claimOf(op: Operation, target: Target): Claim | undefined {
   const buffers = (count: number, lasting: boolean): Claim => ({
     op,
@@ -39,7 +45,7 @@ export function claimOf(op: Operation, target: Target): Claim | undefined {
       access.enclosing(Role) !== op.enclosing(Role) || (access.is(Copy) && access.barrier !== undefined);
     return buffers(1, accessesOf(op.result).some(isHandedOver));
   }
-  if (op.is(Staging)) return buffers(op.warps * op.buffers, true);
+  if (op.is(Staging)) return buffers(op.warps * op.buffers, !runsOnce(kernelOf(op)));
   if (op.is(Ring)) return buffers(channelOf(op.channel).depth, channelOf(op.channel).transport === "barriers");
   const count = op.is(Barriers) ? op.count : op.is(Channel) && op.transport === "barriers" ? 2 * op.depth : 0;
   const alignment = target.bulkCopies?.barriers.bytes;
@@ -71,8 +77,9 @@ export function planSharedMemory(kernel: Operation, target: Target): MemoryPlan 
         if (around.is(flow.For)) outermost = around;
       return [timeOf(outermost), timeOf(outermost) + outermost.nested.length];
     });
-    // A ring's first copies are issued before its loop, from where it is made.
-    return [Math.min(...spans, op.is(Ring) ? timeOf(op) : operations.length), Math.max(...spans, 0)];
+    // A ring's first copies are issued before its loop, from where it is made. The engine reads a staging buffer until the end.
+    const [first, last] = [op.is(Ring) ? timeOf(op) : operations.length, op.is(Staging) ? operations.length : 0];
+    return [Math.min(...spans, first), Math.max(...spans, last)];
   }
 
   const claims = operations.flatMap((op) => claimOf(op, target) ?? []);

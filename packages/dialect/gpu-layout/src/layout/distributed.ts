@@ -1,7 +1,7 @@
 /** Constructors of layouts over threads. Each order lists axes from the fastest to the slowest. */
 import { isPlain } from "./bases.ts";
-import { binaryPart } from "./extent.ts";
-import { isCopy, type Layout } from "./layout.ts";
+import { binaryPart, log2 } from "./extent.ts";
+import { type Digit, isCopy, type Layout } from "./layout.ts";
 import { Spread } from "./spread.ts";
 
 export interface Blocking {
@@ -46,6 +46,22 @@ export function coalescedLayout(shape: readonly number[], axis: number, run: num
     .over("lane", order, threads.waveSize)
     .over("warp", [...order.slice(1), axis], threads.warps)
     .fill("register", order);
+}
+
+/**
+ * Deals out again what each warp holds, so that a thread has runs of `run` along the axis, and `lanes` neighbouring lanes have neighbouring
+ * runs. Undefined if the warps hold no such spans.
+ */
+export function regroupedLayout(layout: Layout, axis: number, run: number, lanes: number): Layout | undefined {
+  if (layout.run(axis, ["register", "lane"]) < run * lanes) return undefined;
+  const placeOf = ({ radix, basis }: Digit): number => (radix === 2 && basis[axis] > 0 ? basis[axis] : Infinity);
+  const digits = [...layout.digits("lane"), ...layout.digits("register")];
+  const span = digits.filter((digit) => placeOf(digit) < run * lanes).sort((a, b) => placeOf(a) - placeOf(b));
+  const others = digits.filter((digit) => !span.includes(digit));
+  const across = others.filter(({ radix }) => radix === 2).slice(0, layout.digits("lane").length - log2(lanes));
+  const registers = [...span.slice(0, log2(run)), ...others.filter((digit) => !across.includes(digit))];
+  const regrouped = layout.withDigits("lane", [...span.slice(log2(run)), ...across]).withDigits("register", registers);
+  return regrouped.size("lane") === layout.size("lane") && !registers.some(isCopy) ? regrouped : undefined;
 }
 
 /** How the warps, or groups of them, divide a product's result. */

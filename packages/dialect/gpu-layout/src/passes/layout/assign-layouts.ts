@@ -8,10 +8,10 @@ import { mmaNamed, productLayouts } from "../../analysis/product-layouts.ts";
 import { analyseWindows, globalRun } from "../../analysis/windows.ts";
 import { Gather, Load, Store, windowOf } from "../../ir/block/memory.ts";
 import { type TeamOp, teamsOf } from "../../ir/block/roles.ts";
-import { Atomic, Scatter } from "../../ir/block/scatter.ts";
+import { Atomic, type AtomicOp, Scatter } from "../../ir/block/scatter.ts";
 import { ConvertLayout, Dot } from "../../ir/block/tiles.ts";
 import { isTile, tileType } from "../../ir/block/types.ts";
-import { coalescedLayout, whyUnfit } from "../../layout/distributed.ts";
+import { coalescedLayout, regroupedLayout, whyUnfit } from "../../layout/distributed.ts";
 import { product } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
@@ -27,6 +27,15 @@ function runsOf(tile: Value, access: Operation | undefined): ReturnType<typeof g
   if (access?.is(Load) || access?.is(Store)) return globalRun(windowOf(access.window));
   const proved = access?.is(Gather) || access?.is(Scatter) || access?.is(Atomic) ? access.runs : undefined;
   return proved ?? { axis: shape.length - 1, run: access ? 1 : 128 / Math.max(32, element.bits) };
+}
+
+/** So many lanes' vectors are neighbours. More would take another round of selects. */
+const lanesToARow = 4;
+
+/** A product leaves pairs in a thread. Shuffles make the atomic's longest vectors of them. */
+function inLongerRuns({ runs }: AtomicOp, layout: Layout): Layout {
+  if (!runs || layout.run(runs.axis) >= runs.run) return layout;
+  return regroupedLayout(layout, runs.axis, runs.run, lanesToARow) ?? layout;
 }
 
 /** Sixteen times a thread's registers. A vendor's compiler would take many minutes over more. */
@@ -63,6 +72,7 @@ function assign(team: TeamOp, target: Target): void {
   // An atomic's vectors are short, so its lanes should be neighbours. That anchor spreads no further: all else is better off with runs.
   for (const atomic of team.findAll(Atomic)) {
     const { shape, element } = tileType(atomic.result);
+    propagation.revise(atomic, (layout) => inLongerRuns(atomic, layout));
     if ((product(shape) * element.bits) / 8 <= mostAtomicConversionBytes)
       propagation.pin(atomic, plain(atomic.result, atomic));
   }

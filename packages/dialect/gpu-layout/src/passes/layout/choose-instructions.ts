@@ -31,6 +31,7 @@ import type { ProgramPass } from "../../target/compilation.ts";
 import { type MmaInstruction, type Target, usesTensorMemory } from "../../target/target.ts";
 import { PairMisfit } from "../../target/tensor-memory.ts";
 import { claimInnerAxis } from "./lay-out-shared.ts";
+import { reorderTerms } from "./reorder-terms.ts";
 
 /** The best first. f16 holds every 8-bit float, so its units can stand in for theirs. */
 function mmasFor(element: DType, { a, aScales, precision, positions }: DotOp, target: Target): MmaInstruction[] {
@@ -161,6 +162,7 @@ export const chooseInstructions: ProgramPass = {
       if (mma?.flushes) note(dot, `on ${target.name}, ${mma.name} takes subnormal numbers for zero`);
       if (mma) {
         dot.update({ instruction: mma.name });
+        reorderTerms(dot, mma);
         // Factors that pass through registers anyway are widened there, a step at a time.
         placeOperands(dot, mma, widens && mma.issue.kind === "asynchronous" ? f16 : element, target);
       } else if (dot.positions || dot.aScales) {

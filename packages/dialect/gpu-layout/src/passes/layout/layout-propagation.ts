@@ -10,7 +10,7 @@ import { Check } from "../../ir/block/messages.ts";
 import { Atomic, Scatter } from "../../ir/block/scatter.ts";
 import { Broadcast, ConvertLayout, Dot, Iota, Permute, Reduce, Reshape, Slice } from "../../ir/block/tiles.ts";
 import { isTile, layoutOf, tileType } from "../../ir/block/types.ts";
-import { product } from "../../layout/extent.ts";
+import { isPowerOfTwo, log2, product, range } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
 import { reshapedLayout } from "../../layout/reshaping.ts";
 import { slicedLayout } from "../../layout/slicing.ts";
@@ -66,8 +66,25 @@ function consequences(op: Operation): Link[] {
   return op.is(Slice) ? links((layout) => slicedLayout(layout, op.origin, shape())) : [];
 }
 
+/** A reduction of no more elements than this, as of a word's bytes, is best left to one thread. */
+const fewElements = 8;
+
+/** The layout of a short reduction's source, in which each thread has all that its own results come from. */
+function preference(op: Operation): Link | undefined {
+  if (!op.is(Reduce)) return undefined;
+  const shape = shapeOf(op.source);
+  if (shape[op.axis] > fewElements || !isPowerOfTwo(shape[op.axis])) return undefined;
+  const own = range(log2(shape[op.axis])).map((bit) => ({
+    radix: 2,
+    basis: shape.map(() => 0).with(op.axis, 2 ** bit),
+  }));
+  const derive = (layout: Layout): Layout =>
+    layout.mapBases(shape, (basis) => basis).withDigits("register", [...own, ...layout.digits("register")]);
+  return { from: op.result, to: op.source, derive };
+}
+
 function linksOf(op: Operation): Link[] {
-  const links = [...demands(op), ...consequences(op)].flatMap((link) =>
+  const links = [...demands(op), ...consequences(op), preference(op)].flatMap((link) =>
     !link ? [] : link.derive === same ? equal(link.from, link.to) : [link],
   );
   const peers = peersOf(op);
@@ -123,6 +140,12 @@ export class LayoutPropagation {
         this.#free.add(op.result);
       for (const link of linksOf(op)) this.#links.set(link.from, [...(this.#links.get(link.from) ?? []), link]);
     }
+  }
+
+  /** Changes the layout that has reached an op's result, if any has. Its operands keep theirs, and will be converted. */
+  revise({ result }: Operation, change: (layout: Layout) => Layout): void {
+    const layout = this.#layouts.get(result);
+    if (layout) this.#layouts.set(result, change(layout));
   }
 
   /** Gives an op's result its layout, unless it has one, and says what the op needs of its first operands. */

@@ -2,7 +2,7 @@
 
 import { Builder, type IntegerFacts, type Operation } from "@core/ir";
 import { controlAround } from "../../analysis/dependence.ts";
-import { blocksByMemory } from "../../analysis/occupancy.ts";
+import { blocksByMemory, registersEach } from "../../analysis/occupancy.ts";
 import { whyNoRegisterStage } from "../../analysis/register-stage.ts";
 import { kibibytes, planSharedMemory, refuseTooMuchMemory, strideOf } from "../../analysis/shared-memory.ts";
 import { Store, windowOf } from "../../ir/block/memory.ts";
@@ -11,11 +11,11 @@ import { Atomic } from "../../ir/block/scatter.ts";
 import { gridsOf, note } from "../../ir/kernels.ts";
 import { residentBlocks } from "../../ir/schedule/annotations.ts";
 import { BulkStore, Channel, type ChannelOp, Ring, Staging } from "../../ir/schedule/ops.ts";
-import { range } from "../../layout/extent.ts";
+import { product, range } from "../../layout/extent.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import { copiesAsynchronously, type Target } from "../../target/target.ts";
 import { hasRoles } from "./plan-channels.ts";
-import { sharingOf } from "./share-multiprocessor.ts";
+import { blocksForChain, canBeDealtOut, sharingOf } from "./share-multiprocessor.ts";
 
 /** More stages than this hide no more latency, and only keep other blocks off the multiprocessor. */
 const mostStages = 8;
@@ -74,6 +74,28 @@ function leaveRoom(
   fitsAt(useful);
 }
 
+/** Nothing hides the start and the end of a block that is alone on its multiprocessor, but the copies of its own next point. */
+function persistIfAlone(grid: GridOp, target: Target, facts: IntegerFacts): void {
+  const isOpen = grid.persistent === undefined && (grid.cluster ?? 1) === 1 && hasRoles(grid);
+  if (!isOpen || grid.enclosing(Program)?.options?.shareMultiprocessors === false) return;
+  const points = product(grid.extents.map((extent) => facts.of(extent).greatest));
+  if (points <= target.multiprocessors || blocksByMemory(grid, target) > 1 || !canBeDealtOut(grid)) return;
+  grid.update({ persistent: true });
+  note(grid, "the grid is persistent, since a block fills its multiprocessor, and each point takes as many steps");
+}
+
+/** A vendor's compiler takes all the registers that one block can have, unless it is told of the others. */
+function leaveRoomBesideChain(grid: GridOp, target: Target): void {
+  const { shareMultiprocessors = true, maxRegisters } = grid.enclosing(Program)?.options ?? {};
+  const blocks = shareMultiprocessors && !maxRegisters && blocksForChain(grid, target);
+  if (!blocks || registersEach(blocks * grid.warps, target) === registersEach(grid.warps, target)) return;
+  residentBlocks.set(grid, blocks);
+  note(
+    grid,
+    `registers leave room for ${blocks} blocks on a multiprocessor, since each waits for one product after another`,
+  );
+}
+
 function chooseFor(grid: GridOp, target: Target, facts: IntegerFacts): void {
   const channels = grid.findAll(Channel);
   if (!copiesAsynchronously(target))
@@ -110,6 +132,8 @@ function chooseFor(grid: GridOp, target: Target, facts: IntegerFacts): void {
   const fitting = depths.find(fitsAt);
   if (fitting !== undefined) {
     if (copiesAsynchronously(target) && channels.length > 0) leaveRoom(grid, fitting, fitsAt, target, facts);
+    persistIfAlone(grid, target, facts);
+    leaveRoomBesideChain(grid, target);
     for (const channel of channels) {
       const { depth, inRegisters, stages } = channel;
       if (inRegisters) note(channel, `the pipeline has ${counted(depth + 1)}, one of them in registers`);

@@ -3,9 +3,9 @@
  * hides its latency. In the same way, a launch that starts early loads weights while it waits for the one before.
  */
 
-import { flow, isPure, type Operation, type Value } from "@core/ir";
+import { flow, isPure, type Operation, type Region, type Value } from "@core/ir";
 import { backwardSlice, buffersWrittenBy, dependsOnPriorLaunch, isRepeatable } from "../../analysis/dependence.ts";
-import { Allocate, Gather, isGlobal, Load } from "../../ir/block/memory.ts";
+import { Allocate, Copy, Gather, isGlobal, Load, Store } from "../../ir/block/memory.ts";
 import { requestedStages } from "../../ir/block/pipelining.ts";
 import type { GridOp } from "../../ir/block/program.ts";
 import { teamOf } from "../../ir/block/roles.ts";
@@ -79,6 +79,30 @@ function hoistOverProduct(loop: flow.ForOp, written: ReadonlySet<Value | undefin
   hoist(loads, first, Math.max(0, spareRegisters(loop, target)));
 }
 
+/** What a few scales or offsets take, which hardly costs a kernel occupancy. */
+const mostSmallRegisters = 8;
+
+/** One product hides a load's latency, and any more only hold its registers. */
+function sinkToLastProduct(load: Operation, products: readonly Operation[]): void {
+  const readers = [...load.result.users].map((user) => user.ancestorIn(load.region) as Operation);
+  const passed = products.filter((op) => load.precedes(op) && readers.every((reader) => op.precedes(reader)));
+  if (passed.length > 1) load.moveBefore(passed[passed.length - 1]);
+}
+
+/** Products and their barriers keep a vendor's compiler from moving a load. So among them, small ones come first, and large ones late. */
+function placeAmongProducts({ operations }: Region, written: ReadonlySet<Value | undefined>): void {
+  const products = operations.filter((op) => op.is(Dot));
+  const first = operations.find((op) => op.is(Copy) || op.is(Store) || op.is(Dot));
+  if (!first || products.length === 0) return;
+  const loads = operations.filter((op) => isFromTensor(op) && isRepeatable(op.result, written));
+  hoist(
+    loads.filter((op) => first.precedes(op)),
+    first,
+    mostSmallRegisters,
+  );
+  for (const load of loads) if (sizeOf(load) > mostSmallRegisters) sinkToLastProduct(load, products);
+}
+
 /** More would keep the next launch's blocks off the multiprocessor. */
 const mostEarlyRegisters = 96;
 
@@ -95,6 +119,7 @@ export const hoistLoads: ProgramPass = {
   name: "hoist-loads",
   run(program, { target }) {
     for (const grid of gridsOf(program)) {
+      for (const { body } of [grid, ...grid.findAll(flow.For)]) placeAmongProducts(body, buffersWrittenBy(grid));
       const last = grid.body.operations.filter((op) => op.is(flow.For)).at(-1);
       if (last && requestedStages.of(last))
         for (const pass of [hoistOverProduct, hoistOverLoop]) pass(last, buffersWrittenBy(grid), target);

@@ -128,6 +128,26 @@ function waitAhead(loop: flow.ForOp): Rotation | undefined {
   return { order: [...body.slice(0, first), ...late, ...body.slice(first).filter((op) => !late.has(op))], late };
 }
 
+/** A loop that waits an iteration early holds two slots, and needs as many again for the copies in flight. */
+const depthToWaitEarly = 4;
+
+/**
+ * start(i − 1); wait(i); load(i); await(i − 1). A sparse product reads its positions from registers, and so cannot stay in flight.
+ * The next one's are loaded beside it. Their last arithmetic fills those registers, and is left until they are free.
+ */
+function loadPositionsAhead(loop: flow.ForOp): Rotation | undefined {
+  const [body, closing] = [bodyOf(loop), closingWait(loop)];
+  const start = closing?.[0].future.definedBy(StartDot);
+  if (!closing || !start?.positions?.hasOneUse || isTile(start.a) || closing[0].result.users.size > 0) return undefined;
+  const filling = start.positions.producer;
+  if (filling?.region !== loop.body || !filling.definition.elementwise) return undefined;
+  const late = new Set([filling, start, ...closing]);
+  const early = body.filter((op) => !late.has(op));
+  const isShallow = (op: Operation): boolean => op.is(Wait) && channelOf(op.channel).depth < depthToWaitEarly;
+  if (early.some((op) => op.is(StartDot) || op.is(Await) || op.is(Ready) || isShallow(op))) return undefined;
+  return { order: [filling, start, ...early, ...closing], late };
+}
+
 /** What a thread needs besides its large tiles: addresses, counters and row statistics. */
 const workingRegisters = 32;
 
@@ -148,7 +168,7 @@ function overlap(loop: flow.ForOp, target: Target): void {
     plan && !leavesRegistersInFlight(plan.late) ? plan : undefined;
   const inFlight = safe(keepOneInFlight(loop));
   const beside = inFlight ? undefined : overlapArithmetic(loop, registers);
-  const rotation = inFlight ?? beside ?? safe(waitAhead(loop));
+  const rotation = inFlight ?? beside ?? safe(waitAhead(loop)) ?? loadPositionsAhead(loop);
   if (!rotation || !hasSlotsFor(loop, rotation.late)) return;
   if (beside) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
   overlapsArithmetic.set(rotateLoop(loop, rotation), beside && true);

@@ -31,7 +31,7 @@ import { Copy, type CopyOp, Gather, isGlobal, Load, Store, Window, windowOf } fr
 import { pipelineAround, requestedStages, type Stages } from "../../ir/block/pipelining.ts";
 import { describeTensor, factsOf, type GridOp, Program } from "../../ir/block/program.ts";
 import { Role } from "../../ir/block/roles.ts";
-import { Broadcast, ConvertLayout, Iota, Permute, Reshape } from "../../ir/block/tiles.ts";
+import { Broadcast, ConvertLayout, Dot, Iota, Permute, Reshape } from "../../ir/block/tiles.ts";
 import { isTile, layoutOf, sharedType, tileType } from "../../ir/block/types.ts";
 import { canUnfold, Unfold, type UnfoldOp } from "../../ir/block/unfold.ts";
 import { isWhole } from "../../ir/block/windows.ts";
@@ -91,6 +91,16 @@ function whyNoTransfer({ runs, fill, result }: OpOf<typeof Gather>, { threadCopi
 
 /** The ops whose results each thread makes from what it holds itself, however many warps there are. */
 const keepToTheirWarps: readonly unknown[] = [arith.Splat, Iota, Broadcast, Permute, Reshape, Load, Gather];
+
+/** How many products and loops come before the op in its region. Between two of those, a warp has little to do while it waits. */
+const phaseOf = (op: Operation): number =>
+  op.region.operations.filter((other) => other.precedes(op) && (other.is(Dot) || other.regions.length > 0)).length;
+
+/** Whether one op is the first to read both, or both serve only the next product, as its factors and their scales do. */
+function areNeededTogether(a: Feed, b: Feed): boolean {
+  const readers = [a.first, a.last, b.first, b.last];
+  return a.first === b.first || (readers.some((op) => op.is(Dot)) && new Set(readers.map(phaseOf)).size === 1);
+}
 
 function startCopy(
   { copy, source, target, engine, multicast }: Feed,
@@ -250,12 +260,12 @@ class Planner {
     return notThreads ? "plain" : "threads";
   }
 
-  /** With roles, neighbours that are first read by the same op go together. Without, all of one loop's copies do. */
+  /** With roles, neighbours that are needed together share their barriers. Without, all of one loop's copies do. */
   #groupsOf(feeds: readonly Feed[]): Group[] {
     const groups: Feed[][] = [];
     for (const feed of feeds) {
       const group = groups.findLast(([other]) => other.copy.region === feed.copy.region);
-      if (group && (!this.#specialised || group[0].first === feed.first)) group.push(feed);
+      if (group && (!this.#specialised || group.some((other) => areNeededTogether(other, feed)))) group.push(feed);
       else groups.push([feed]);
     }
     return groups.map((members) => {

@@ -2,15 +2,27 @@
  * A deep pipeline hides the latency of its copies, and nothing else. A loop of a few steps is mostly its start and its end, and one
  * group of warps leaves the tensor cores idle during its own arithmetic. Only other blocks hide those, so such a grid takes fewer stages.
  */
-import { arith, flow, type IntegerFacts, type Operation, provesAtMost, safeIntegerOf, type Value } from "@core/ir";
-import { registersEach } from "../../analysis/occupancy.ts";
+import {
+  arith,
+  elementOf,
+  flow,
+  type IntegerFacts,
+  isFloat,
+  type Operation,
+  provesAtMost,
+  safeIntegerOf,
+  type Value,
+} from "@core/ir";
+import { backwardSlice, controlOf } from "../../analysis/dependence.ts";
+import { blocksByMemory, registersEach } from "../../analysis/occupancy.ts";
 import { mmaNamed } from "../../analysis/product-layouts.ts";
 import { stepRegisters, tilesHeldThrough } from "../../analysis/register-stage.ts";
 import { Gather, Load } from "../../ir/block/memory.ts";
 import { requestedStages } from "../../ir/block/pipelining.ts";
 import { type GridOp, Program } from "../../ir/block/program.ts";
 import { Role } from "../../ir/block/roles.ts";
-import { Dot } from "../../ir/block/tiles.ts";
+import { Atomic } from "../../ir/block/scatter.ts";
+import { Broadcast, Dot, type DotOp, Permute, Reshape } from "../../ir/block/tiles.ts";
 import { isTile, registersOf } from "../../ir/block/types.ts";
 import { product, range } from "../../layout/extent.ts";
 import { type Target, usesTensorMemory } from "../../target/target.ts";
@@ -46,7 +58,7 @@ const total = (tiles: readonly Value[]): number =>
 /** An estimate. Arithmetic takes elements as they come, so only what is carried, loaded or multiplied is held whole. */
 function registersFor(grid: GridOp, loop: flow.ForOp, target: Target): number {
   const carried = tilesHeldThrough(loop).filter((tile) => !tile.definedBy(arith.Splat));
-  const forProduct = (dot: ReturnType<typeof Dot.create>): number =>
+  const forProduct = (dot: DotOp): number =>
     total([dot.a, dot.b]) +
     (mmaNamed(dot.instruction, target).issue.kind === "synchronous" ? stepRegisters(dot, target) : 0);
   const dots = loop.findAll(Dot);
@@ -93,4 +105,48 @@ export function sharingOf(grid: GridOp, target: Target, facts: IntegerFacts): Sh
     fewestStages: steps === undefined ? 3 : 2,
     steps,
   };
+}
+
+const renamings: readonly unknown[] = [Broadcast, Permute, Reshape];
+const sourceOf = (tile: Value): Value =>
+  tile.producer && renamings.includes(tile.producer.definition) ? sourceOf(tile.producer.operands[0]) : tile;
+
+/** What the tiles of floats take that are alive during a product. Others are mostly masks and positions, which are soon made again. */
+function registersDuring(dot: DotOp): number {
+  const isNeeded = (user: Operation): boolean => !user.ancestorIn(dot.region)?.precedes(dot);
+  const earlier = dot.region.operations.filter((op) => op.precedes(dot) && !op.is(arith.Splat));
+  const alive = earlier.flatMap(({ results }) => results).filter(({ users }) => [...users].some(isNeeded));
+  const floats = alive.filter((value) => isTile(value) && isFloat(elementOf(value.type)) && value !== dot.accumulator);
+  return total([...new Set(floats.map(sourceOf)), dot.result]);
+}
+
+/** What a thread needs besides, where no loop has addresses and counters to keep. */
+const straightRegisters = 24;
+
+/** With no loop, a block waits for its copies and then for each product in turn. This is how many could wait side by side. */
+export function blocksForChain(grid: GridOp, target: Target): number | undefined {
+  const dots = grid.findAll(Dot);
+  const isWaitedFor = (dot: DotOp): boolean =>
+    dot.parent === grid && mmaNamed(dot.instruction, target).issue.kind === "asynchronous";
+  if (dots.length < 2 || !dots.every(isWaitedFor) || grid.findAll(flow.For).length > 0) return undefined;
+  const needed = straightRegisters + Math.max(...dots.map(registersDuring));
+  const most = Math.min(mostBlocks, blocksByMemory(grid, target));
+  return range(most + 1).findLast((blocks) => blocks > 1 && registersEach(blocks * grid.warps, target) >= needed);
+}
+
+/**
+ * Whether a few blocks can take the grid's points in turn, and end together. Loops must be as long at each point, and a branch may
+ * only leave out whole rows of points. With atomics, a block might wait for a point that has not begun. Even sums hold
+ * blocks up unevenly, until neighbours no longer find each other's operands in the cache.
+ */
+export function canBeDealtOut(grid: GridOp): boolean {
+  const inputsOf = (op: Operation): Set<Value> => backwardSlice(controlOf(op), grid);
+  const point = grid.body.arguments;
+  const isEven = (loop: flow.ForOp): boolean => !loop.guarded && !point.some((axis) => inputsOf(loop).has(axis));
+  const multiplies = (branch: Operation): boolean => branch.findAll(Dot).length > 0;
+  return (
+    grid.findAll(flow.For).every(isEven) &&
+    !grid.findAll(flow.If).some((branch) => multiplies(branch) && inputsOf(branch).has(point[0])) &&
+    grid.findAll(Atomic).length === 0
+  );
 }

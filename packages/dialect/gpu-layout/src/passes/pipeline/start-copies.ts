@@ -10,6 +10,7 @@ import { Copy, type CopyOp, windowOf } from "../../ir/block/memory.ts";
 import { pipelineAround } from "../../ir/block/pipelining.ts";
 import type { GridOp } from "../../ir/block/program.ts";
 import { Barriers, Role } from "../../ir/block/roles.ts";
+import { Dot } from "../../ir/block/tiles.ts";
 import { gridsOf, note } from "../../ir/kernels.ts";
 import { AwaitCopy, Channel, StartCopy } from "../../ir/schedule/ops.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
@@ -29,7 +30,7 @@ function split(copy: CopyOp): Operation {
   return start;
 }
 
-/** An earlier start lengthens the buffer's life. That may cost a multiprocessor one block of three or more. */
+/** An earlier start lengthens the buffer's life. That may cost a multiprocessor one block of three or more, or all but three that multiply. */
 function hoist(start: Operation, previous: Operation, grid: GridOp, target: Target): void {
   const [obstacle, home] = [previous.next as Operation, start.next as Operation];
   const { base } = windowOf(start.operands[1]);
@@ -42,7 +43,8 @@ function hoist(start: Operation, previous: Operation, grid: GridOp, target: Targ
     op !== base.producer &&
     effectsOf(op).some(({ buffer }) => buffer === base);
   if (start.region.operations.some(isTouched) || !moveBefore(obstacle, start)) return;
-  if (blocksByMemory(grid, target) < Math.min(before, Math.max(2, before - 1))) start.moveBefore(home);
+  const wanted = Math.min(before, Math.max(2, before - 1), grid.findAll(Dot).length > 0 ? 3 : Infinity);
+  if (blocksByMemory(grid, target) < wanted) start.moveBefore(home);
 }
 
 function startIn(grid: GridOp, target: Target): void {

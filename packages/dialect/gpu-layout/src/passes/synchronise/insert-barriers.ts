@@ -68,7 +68,10 @@ function accessesOf(op: Operation): Access[] {
     const begins = op.definition === Acquire;
     return rings.map(({ result }) => ({ op, storage: result, isWrite: true, follows: begins, precedes: !begins }));
   }
-  if (op.is(CopyAsync) || op.is(GatherAsync) || op.is(Deposit) || op.is(BulkStore)) return [];
+  if (op.is(CopyAsync) || op.is(GatherAsync) || op.is(Deposit)) return [];
+  // Each warp has staging buffers of its own, but they may inherit their bytes.
+  if (op.is(BulkStore))
+    return [{ op, storage: windowOf(op.through).base, isWrite: true, follows: true, precedes: false }];
   if (op.is(StartCopy) || op.is(AwaitCopy)) {
     const begins = op.definition === StartCopy;
     return [{ op, storage: windowOf(op.target).base, isWrite: true, follows: begins, precedes: !begins }];

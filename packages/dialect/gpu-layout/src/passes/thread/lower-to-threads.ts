@@ -20,7 +20,7 @@ import { Barriers, Role, type RoleOp } from "../../ir/block/roles.ts";
 import { launchesOf } from "../../ir/kernels.ts";
 import { tensorMemoryOf } from "../../ir/schedule/annotations.ts";
 import { Bounded, BulkStore, Channel, Rank, Ring, Staging, SumsRing } from "../../ir/schedule/ops.ts";
-import { Barrier, Descriptor, Id, type LaunchOp } from "../../ir/thread/ops.ts";
+import { Barrier, Descriptor, Id, type LaunchOp, SyncWarp } from "../../ir/thread/ops.ts";
 import { type SharedSymbol, sharedSymbols } from "../../ir/thread/symbols.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
@@ -105,6 +105,8 @@ const controlRules: readonly Rule[] = [
       (inner: Builder): Value[] => {
         const yielded = lowerRegion(region, inner, context);
         counts = yielded.map(({ length }) => length);
+        // One lane issues a bulk store. Unless the others meet it here, ptxas takes the branch's results to differ among the lanes.
+        if (yielded.length > 0 && region.operations.some((op) => op.is(BulkStore))) inner.create(SyncWarp, {});
         return yielded.flat();
       };
     const lowered = buildIf(builder, context.get(branch.condition), side(branch.whenTrue), side(branch.whenFalse));

@@ -75,12 +75,13 @@ const hasBarriers = ({ channel }: PingPong): boolean => channelOf(channel).trans
 const multiplies = (op: Operation): boolean => op.is(StartDot) || op.is(IssueDot);
 const holdsSums = ({ users }: Value): boolean => [...users].some((op) => op.is(SumsRing));
 
-/** Whether the threads touch a slot themselves on their way to that barrier, and not only the engine or a tensor core. */
-function isTouchedByThreads(channel: Value, which: "full" | "empty"): boolean {
+/** The rings that the threads touch themselves on their way to that barrier, and not only the engine or a tensor core. */
+function touchedByThreads(channel: Value, which: "full" | "empty"): Value[] {
   const users = [...channel.users];
-  if (which === "full") return users.some((op) => op.is(Commit) && op.written);
+  const rings = users.filter((op) => op.is(Ring)).map(({ result }) => result);
+  if (which === "full") return users.some((op) => op.is(Commit) && op.written) ? rings : [];
   const isThreads = (op: Operation): boolean => !op.is(CopyAsync) && !op.is(GatherAsync) && !multiplies(op);
-  return users.some((ring) => ring.is(Ring) && accessesOf(ring.result).some(isThreads));
+  return rings.filter((ring) => accessesOf(ring).some(isThreads));
 }
 
 /** Below this, a warp's arrivals one by one take longer than its share of the slot does. */
@@ -93,13 +94,13 @@ const bytesWorthEveryArrival = 4096;
 function everyLaneArrives(channel: Value, which: "full" | "empty"): boolean {
   // Each has fenced its own moves of tensor memory.
   if (holdsSums(channel)) return which === "full";
-  const rings = [...channel.users].filter((op) => op.is(Ring));
-  const bytes = rings.reduce((total, ring) => total + sharedType(ring.result).bytes, 0);
-  return isTouchedByThreads(channel, which) && bytes >= bytesWorthEveryArrival;
+  const bytes = touchedByThreads(channel, which).reduce((total, ring) => total + sharedType(ring).bytes, 0);
+  return bytes >= bytesWorthEveryArrival;
 }
 
 function gatherLanes(builder: Builder, { channel }: PingPong, which: "full" | "empty"): void {
-  if (isTouchedByThreads(channel, which) && !everyLaneArrives(channel, which)) builder.create(thread.SyncWarp, {});
+  if (touchedByThreads(channel, which).length > 0 && !everyLaneArrives(channel, which))
+    builder.create(thread.SyncWarp, {});
 }
 
 /**
@@ -107,10 +108,11 @@ function gatherLanes(builder: Builder, { channel }: PingPong, which: "full" | "e
  * the producer, but covers only its own block's memory.
  */
 function fenceReads(builder: Builder, { target }: Context, { channel }: PingPong, side: "producer" | "consumer"): void {
-  const chosen = channelOf(channel).fillers.length === 1 ? "producer" : "consumer";
+  const loaded = touchedByThreads(channel, "empty");
+  const chosen = loaded.flatMap(accessesOf).some((op) => op.is(CopyAsync) && op.multicast) ? "consumer" : "producer";
   const acquires = [...channel.users].filter((op) => op.is(Acquire));
   const isRefilled = acquires.length > 1 || acquires.some((op) => op.enclosing(flow.For));
-  if (side === chosen && isRefilled && isTouchedByThreads(channel, "empty")) bulkEngine(target).fence(builder);
+  if (side === chosen && isRefilled && loaded.length > 0) bulkEngine(target).fence(builder);
 }
 
 /** For one thread to run before any role starts. */
