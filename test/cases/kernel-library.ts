@@ -78,6 +78,12 @@ const variations: readonly Subject[] = [
     N: 136,
     K: 272,
   }),
+  subject(
+    "scaledSparseMatmul of i8, in clusters and by rows",
+    kernels.scaledSparseMatmul({ factors: i8, scales: "rows", bm: 32, bn: 256, cluster: 2 }),
+    { M: 40, N: 264, K: 288 },
+  ),
+  subject("mxfp4Matmul of few rows in bf16", kernels.mxfp4Matmul({ dtype: bf16 })),
   subject("scaledMatmul of f8e5m2", kernels.scaledMatmul({ factors: f8e5m2 })),
   subject("scaledMatmul of f8e4m3fnuz", kernels.scaledMatmul({ factors: f8e4m3fnuz })),
   subject(

@@ -140,6 +140,10 @@ const recipes: Readonly<Record<keyof typeof kernels, Recipe>> = {
     const [M, N, K] = sizesWithin(dice, work / 64, [2048, 4096, 128]);
     return { sizes: { M, N, K: 16 * K } };
   },
+  scaledSparseMatmul(dice, work) {
+    const options = { factors: dice.pick([f8e4m3, f8e5m2, i8]), scales: dice.pick(["tensors", "rows"]) };
+    return { ...recipes.sparseMatmul(dice, work), options };
+  },
   compressSparse(dice, work) {
     const [N, K] = sizesWithin(dice, work / 2 ** 10, [4096, 128]);
     return { sizes: { N, K: 16 * K } };
@@ -172,7 +176,7 @@ const tunables: readonly (readonly [factories: RegExp, options: string])[] = [
   [/mxfp4|microscaled/, "bm bn bk warps stages"],
   [/caledMatmul/, "bm panels warps stages cluster"],
   [/fourBit/, "bm bn warps stages depth"],
-  [/grouped|sparseMat/, "bm bn bk warps stages cluster"],
+  [/grouped|parseMat/, "bm bn bk warps stages cluster"],
   [/Backward/, "bm bn warps stages"],
   [/sink|blockSparse|packed/, "bm bn warps stages"],
   [/Experts/, "bm stages persistent"],
@@ -226,7 +230,7 @@ function assertRight(dice: Dice, made: Kernel, sizes: Call["sizes"], terms: numb
   const percent = dice.pick([0, 0, 50]);
   const args = Object.entries(exampleArguments(kernel, sizes, device)).map(([key, value]) => [
     key,
-    value instanceof Tensor && dice.chance(percent) ? scatteredCopy(dice, value) : value,
+    value instanceof Tensor && dice.chance(percent) && value.dtype.bits >= 8 ? scatteredCopy(dice, value) : value,
   ]);
   assertMatchesReference(kernel, Object.fromEntries(args), device);
 }

@@ -17,4 +17,4 @@ export { groupedMatmul } from "./products/grouped.ts";
 export { matmul } from "./products/matmul.ts";
 export { mxfp4Matmul } from "./products/microscaled.ts";
 export { microscaledMatmul } from "./products/microscaled-factors.ts";
-export { compressSparse, sparseMatmul } from "./products/sparse.ts";
+export { compressSparse, scaledSparseMatmul, sparseMatmul } from "./products/sparse.ts";

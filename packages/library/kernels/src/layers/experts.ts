@@ -59,9 +59,9 @@ function parametersOf<D extends Half>(dtype: D, k: number, bm: number) {
     gate: T.input(dtype, ["E", "F", "D"]),
     up: T.input(dtype, ["E", "F", "D"]),
     down: T.input(dtype, ["E", "D", "F"]),
-    /** Each expert's tokens, and how many they are. */
+    /** Each expert's tokens, and how many they are. Atomics on one line of memory take turns, so each count has its own. */
     queues: T.scratch(i32, ["E", "M"]),
-    counts: T.scratch(i32, ["E"], { zeroed: true }),
+    counts: T.scratch(i32, ["E", 32], { zeroed: true }),
     /** Each token's experts, its places in their queues, and their shares. */
     experts: T.scratch(i32, ["M", k]),
     slots: T.scratch(i32, ["M", k]),
@@ -84,14 +84,14 @@ function route(views: Views, M: Tile, E: number, k: number, bm: number): void {
     const tokens = positions(m.mul(rows), rows, 0);
     const [best, chosen] = T.topK(scores.tile([m, 0], [rows, E]), k);
     const [weights, mask] = [best.sub(best.max(1)).exp(), tokens.lt(M)];
-    const places = T.atomicAdd(counts.at(chosen), 1, { mask });
+    const places = T.atomicAdd(counts.at(chosen, 0), 1, { mask });
     T.scatter(queues.at(chosen, places), tokens, { mask });
     experts.tile([m, 0], [rows, k]).set(chosen);
     slots.tile([m, 0], [rows, k]).set(places);
     shares.tile([m, 0], [rows, k]).set(weights.div(weights.sum(1)));
   }
   for (const [part] of T.grid([ceilDiv(owners.size(0), rows)])) {
-    const own = counts.ceilDiv(bm);
+    const own = counts.at(":", 0).ceilDiv(bm);
     const ends = T.cumsum(own, 0);
     const before = ends.le(positions(part.mul(rows), rows, 0)).to(i32);
     T.copy(before.sum(1), owners.tile([part], [rows]).expand(1));
@@ -134,7 +134,7 @@ function makeExperts<D extends Half = typeof f16>(options: ExpertOptions<D> = {}
     };
     route(views, M, E, k, bm);
     forTiles(F.ceilDiv(bn / 2), (n, tile, e) => {
-      const queue = queues.at(e).slice(0, 0, counts.at(e));
+      const queue = queues.at(e).slice(0, 0, counts.at(e, 0));
       const tokens = queue.tile([tile.sub(firstTiles.at(e))], [bm]).load({ fill: -1 });
       const left = (step: Tile): View => x.at(tokens.expand(1), T.iota([bk]).add(step.mul(bk)));
       const rights = [gate, up].map((all) => (step: Tile) => all.at(e).transposed.tile([step, n], [bk, bn / 2]));

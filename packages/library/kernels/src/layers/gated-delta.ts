@@ -59,7 +59,7 @@ const checks = <D extends Half>(dtype: D, scale?: number) => ({
 /** Steps in a chunk, and columns of the state in a block. */
 const [Q, width] = [64, 64];
 
-/** (I + a)⁻¹, of a matrix that is zero from its diagonal up. The inverse of two diagonal blocks gives that of the block which holds both. */
+/** (I + a)⁻¹, of a matrix that is zero above its diagonal, and is taken to be zero on it. The inverse of two diagonal blocks gives that of the block which holds both. */
 function unitInverse(a: Tile): Tile {
   const [row, column] = [T.iota([Q, 1], 0), T.iota([Q])];
   const corners = (size: number): Tile => row.xor(column).div(size).eq(1).select(a, 0);
@@ -110,9 +110,11 @@ function makeGatedDelta<D extends Half = typeof f16>({ dtype = f16 as D, scale, 
           .exp(),
       );
       const [row, column, between] = [T.iota([Q, 1], 0), T.iota([Q]), levels.expand(1).sub(levels).exp()];
-      readers.at(b, h, c).set(column.le(row).select(T.gemm(query, key.transposed).mul(between), 0));
-      const overlaps = T.gemm(key, key.transposed).mul(between).mul(rates.expand(1));
-      solvers.at(b, h, c).set(unitInverse(column.lt(row).select(overlaps, 0)).mul(rates));
+      const fading = (x: View): Tile => column.le(row).select(T.gemm(x, key.transposed).mul(between), 0);
+      const reader = fading(query).to(dtype);
+      const overlaps = fading(key).mul(rates.expand(1));
+      readers.at(b, h, c).set(reader);
+      solvers.at(b, h, c).set(unitInverse(overlaps).mul(rates));
     }
 
     for (const [part, h, b] of T.grid([Math.ceil(E / width), H, B])) {

@@ -45,6 +45,30 @@ const checks = (dtype: Logit) => ({
 /** So many neighbours share a running peak, and lie in one thread. */
 const run = 8;
 
+/** The greatest logit of some steps, and the total of their weights beside it. */
+type Weighed = readonly [peak: Tile, total: Tile];
+
+function weighOnce(runsAt: (step: Tile) => Tile, range: readonly [number, number], lanes: number): Weighed {
+  const [peaks, totals] = [T.fragment(f32, [lanes, 1], leastFloat), T.fragment(f32, [lanes, 1], 0)];
+  for (const at of T.serial(range, { unroll: 4 })) {
+    const values = runsAt(at);
+    const next = peaks.maximum(values.max(1));
+    totals.set(totals.fma(peaks.sub(next).exp(), values.sub(next).exp().sum(1)));
+    peaks.set(next);
+  }
+  const peak = peaks.max(0).item();
+  return [peak, totals.mul(peaks.sub(peak).exp()).sum(0).item()];
+}
+
+/** What lies in shared memory is cheaper to read twice than to rescale. */
+function weighTwice(partAt: (step: Tile) => Tile, steps: number, width: number): Weighed {
+  const peaks = T.fragment(f32, [width], leastFloat);
+  for (const at of T.serial(steps, { unroll: 2 })) peaks.set(peaks.maximum(partAt(at)));
+  const [peak, totals] = [peaks.max(0).item(), T.fragment(f32, [width], 0)];
+  for (const at of T.serial(steps, { unroll: 2 })) totals.set(totals.add(partAt(at).sub(peak).exp()));
+  return [peak, totals.sum(0).item()];
+}
+
 function makeCrossEntropy<D extends Logit = typeof f16>(options: CrossEntropyOptions<D> = {}) {
   const { dtype = f16 as D } = options;
   const parameters = {
@@ -56,42 +80,40 @@ function makeCrossEntropy<D extends Logit = typeof f16>(options: CrossEntropyOpt
   };
   return kernel("cross_entropy", parameters, ({ logits, labels, scale, losses, gradients }, { M, V }) => {
     const { waveSize, sharedBytes } = T.target;
-    const { warps = fitted(V / (64 * waveSize), 1, 512 / waveSize), keptBytes = sharedBytes - 8192 } = options;
+    const { warps = fitted(V / (64 * waveSize), 1, 1024 / waveSize), keptBytes = sharedBytes - 8192 } = options;
     const lanes = 2 * warps * waveSize;
     const step = lanes * run;
     const [steps, keptSteps] = [Math.ceil(V / step), Math.floor(Math.min(V, (8 * keptBytes) / dtype.bits) / step)];
-    for (const [m] of T.grid([M], { warps })) {
-      const [row, label] = [logits.at(m), labels.at(m).load()];
+    function differentiate(m: Tile, label: Tile): void {
+      const [row, own] = [logits.at(m), (at: Tile): View => gradients.at(m).tile([at], [step])];
       const head = keptSteps > 0 ? T.shared(row.tile([0], [keptSteps * step])) : undefined;
       const part = (source: View, at: Tile): Tile => source.tile([at], [step]).load({ fill: -Infinity }).to(f32);
-      /** The greatest of some steps, and the total of their weights beside it. */
-      function weigh(source: View, range: readonly [number, number]): Tile[] {
-        const [peaks, totals] = [T.fragment(f32, [lanes, 1], leastFloat), T.fragment(f32, [lanes, 1], 0)];
-        for (const at of T.serial(range, { unroll: 4 })) {
-          const values = T.reshape(part(source, at), [lanes, run]);
-          const next = peaks.maximum(values.max(1));
-          totals.set(totals.fma(peaks.sub(next).exp(), values.sub(next).exp().sum(1)));
-          peaks.set(next);
-        }
-        const most = peaks.max(0).item();
-        return [most, totals.mul(peaks.sub(most).exp()).sum(0).item()];
-      }
-      const parts = [weigh(row, [keptSteps, steps]), ...(head ? [weigh(head, [0, keptSteps])] : [])];
+      const parts = [
+        weighOnce((at) => T.reshape(part(row, at), [lanes, run]), [keptSteps, steps], lanes),
+        ...(head ? [weighTwice((at) => part(head, at), keptSteps, step)] : []),
+      ];
       const peak = parts.map(([most]) => most).reduce((a, b) => a.maximum(b));
       const total = parts.map(([most, own]) => own.mul(most.sub(peak).exp())).reduce((a, b) => a.add(b));
-      const isIgnored = label.lt(0);
       const chosen = row.at(label).load({ fill: Number.NaN }).to(f32);
-      losses.at(m).set(isIgnored.select(0, total.log().add(peak.sub(chosen))));
+      losses.at(m).set(total.log().add(peak.sub(chosen)));
       const factor = scale.div(total);
-      const write = (source: View, at: Tile): void => {
-        const isLabel = T.iota([step])
-          .to(i32)
-          .eq(label.sub(at.mul(step).to(i32)));
-        const slope = part(source, at).sub(peak).exp().fma(factor, isLabel.select(scale.neg(), 0));
-        gradients.at(m).tile([at], [step]).set(isIgnored.select(0, slope));
-      };
+      const slopeAt = (logit: Tile): Tile => logit.sub(peak).exp().mul(factor);
+      const write = (source: View, at: Tile): void => own(at).set(slopeAt(part(source, at)));
       for (const at of T.serial([steps - 1, keptSteps - 1], { step: -1, unroll: 4 })) write(row, at);
       if (head) for (const at of T.serial(keptSteps, { unroll: 2 })) write(head, at);
+      gradients.at(m, label).set(slopeAt(chosen).sub(scale));
+    }
+    function ignore(m: Tile): void {
+      losses.at(m).set(0);
+      for (const at of T.serial(steps)) gradients.at(m).tile([at], [step]).set(0);
+    }
+    for (const [m] of T.grid([M], { warps })) {
+      const label = labels.at(m).load();
+      T.if(
+        label.lt(0),
+        () => ignore(m),
+        () => differentiate(m, label),
+      );
     }
   }).withOptions({ fastMath: true, ...checks(dtype) });
 }

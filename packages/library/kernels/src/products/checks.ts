@@ -30,7 +30,12 @@ export const matmulChecks = (dtype: DType) => ({
 const scalesOf = <D extends DType>(dtype: D, shape: number[], size: number, device: Device): Tensor<D> =>
   Tensor.from(dtype, shape, (at) => size * (0.5 + scattered(at, shape[0])), device);
 
-function eightBitInputs<F extends DType>(factors: F, { M, N, K }: Sizes, [aShape, bShape]: number[][], device: Device) {
+export function eightBitInputs<F extends DType>(
+  factors: F,
+  { M, N, K }: Sizes,
+  [aShape, bShape]: number[][],
+  device: Device,
+) {
   const factor = (rows: number, seed: number): Tensor<F> =>
     factors === i8
       ? Tensor.from(factors, [rows, K], (at) => Math.floor(256 * scattered(at, seed)) - 128, device)

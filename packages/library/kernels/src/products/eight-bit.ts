@@ -3,7 +3,7 @@
 import { f8e4m3, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f16, f32, i8, i32 } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
-import { adaptive, option, type Tile, type View } from "@frontend/tracer";
+import { adaptive, type Option, option, type Tile, type View } from "@frontend/tracer";
 import { clusterField, factory } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { blockScaledChecks, scaledChecks } from "./checks.ts";
@@ -25,15 +25,21 @@ export interface EightBitOptions<D extends Half, F extends Byte> extends HalfOpt
 
 type ScaledOptions<D extends Half, F extends Byte> = EightBitOptions<D, F> & { readonly scales?: "tensors" | "rows" };
 
-const fields = {
+/** The options of any product of 8-bit factors that has a scale for each, or for each of their rows. */
+export const scalingFields: Readonly<Record<"factors" | "scales", Option>> = {
   factors: option.oneOf([f8e4m3, f8e5m2, f8e4m3fnuz, f8e5m2fnuz, i8], "an 8-bit float or i8"),
+  scales: option.oneOf(["tensors", "rows"]),
+};
+
+const fields = {
+  factors: scalingFields.factors,
   bm: option.count,
   panels: option.count,
   warps: option.count,
   stages: option.count,
   cluster: clusterField,
 };
-const scaledFields = { ...fields, scales: option.oneOf(["tensors", "rows"]) };
+const scaledFields = { ...fields, ...scalingFields };
 
 /** The side of a block of scales, and so of a panel and of a step along K. */
 const side = 128;
