@@ -72,7 +72,7 @@ export function randomKernel(seed: number): RandomKernel {
   const dtype: DType = dice.pick([f32, f32, f16, f16, i32]);
   const result = converted(dtype, within(2 ** 21, free));
   const output = randomOperand(dice, "out", dtype, [grid[0] * shape[0], grid[1] * shape[1]]);
-  const adds = dtype === f32 && !inBlocks && dice.chance(30);
+  const adds = (dtype === f32 || (dtype === f16 && result.bound <= 1024)) && !inBlocks && dice.chance(30);
   const byPointers = dice.chance(50);
   const [warps, persistent, cluster] = [
     dice.pick([4, 4, 4, 8, 8, 1, 2]),
@@ -95,7 +95,8 @@ export function randomKernel(seed: number): RandomKernel {
     })) {
       const [value, origin] = [result.trace({ counters, named }), counters.map((at, axis) => at.mul(shape[axis]))];
       const out = tensors.out as View & Pointer;
-      if (adds) T.accumulate(out.tileAt(origin, shape), value);
+      const gathered = (): View => out.at(T.iota([shape[0], 1], 0).add(origin[0]), T.iota([shape[1]]).add(origin[1]));
+      if (adds) T.accumulate(byPointers ? gathered() : out.tileAt(origin, shape), value);
       else if (!inBlocks) T.copy(value, out.tileAt(origin, shape));
       else if (!byPointers) B.descriptor(out, shape).store(origin, value);
       else {

@@ -158,6 +158,36 @@ function sparseProduct(site: Site, shape: Shape): Expression {
   };
 }
 
-const ways = [sparseProduct, selected, selected, counted, assembled, scaledProduct, microscaledProduct, batchedProduct];
+/** Of factors whose width is not 16 bits, so that the first result does not lie as the second product takes it. */
+function twoProducts(site: Site, shape: Shape): Expression {
+  const [dtype, depth] = [site.dice.pick([f32, i8, f8e4m3]), site.dice.pick([32, 64])];
+  const [a, b] = [[shape[0], 32] as const, [32, depth] as const].map((own) => within(3, site.grow(own, f16)));
+  const c = within(3, site.grow([depth, shape[1]], f32));
+  return {
+    ...{ shape, dtype: dtype === i8 ? i32 : f32, bound: depth * 9 },
+    trace(scope) {
+      const { gemm } = languageOf(site);
+      const first = gemm(a.trace(scope), b.trace(scope)).maximum(-3).minimum(3);
+      return gemm(first.to(dtype), c.trace(scope).neg().to(dtype), dtype === f32 ? { precision: "tf32" } : {});
+    },
+    evaluate(scope) {
+      const [left, right, last] = [a, b, c].map((x) => x.evaluate(scope));
+      const first = tabulated([shape[0], depth], (i, j) => sumOver(32, (k) => left(i, k) * right(k, j)));
+      return tabulated(shape, (i, j) => sumOver(depth, (k) => Math.max(-3, Math.min(3, first(i, k))) * -last(k, j)));
+    },
+  };
+}
+
+const ways = [
+  sparseProduct,
+  selected,
+  selected,
+  counted,
+  assembled,
+  scaledProduct,
+  microscaledProduct,
+  batchedProduct,
+  twoProducts,
+];
 
 export const rarely = (site: Site, shape: Shape): Expression => site.dice.pick(ways)(site, shape);
