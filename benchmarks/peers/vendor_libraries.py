@@ -77,14 +77,24 @@ def attention_backward(batch, heads, length, size, causal):
     return [lambda: torch.autograd.grad(out, inputs, gradient, retain_graph=True)]
 
 
+def recorded(run):
+    run()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = run()
+    # The graph holds on to neither its operands nor its result.
+    return lambda held=(run, result): graph.replay()
+
+
 def sparse_matmul(M, N, K):
-    """With cuSPARSELt's default algorithm, and with the one that its own search finds."""
+    """With cuSPARSELt's default algorithm, and with the one that its own search finds.
+
+    PyTorch plans anew for each call, and the card would wait for that. So each way is a CUDA graph."""
     fours, b = normal(N, K // 4, 4), normal(M, K)
     packed = torch._cslt_compress(fours.scatter(2, fours.topk(2).indices, 0).view(N, K))
-    algorithms = [0]
-    with suppress(RuntimeError):
-        algorithms.append(torch._cslt_sparse_mm_search(packed, b.T))
-    return [partial(torch._cslt_sparse_mm, packed, b.T, alg_id=each) for each in algorithms]
+    found = torch._C._cusparselt.mm_search(packed, b.T, None, None, None, False)
+    choices = [{}, dict(zip(("alg_id", "split_k", "split_k_mode"), found, strict=False))]
+    return [recorded(partial(torch._cslt_sparse_mm, packed, b.T, **choice)) for choice in choices]
 
 
 def top_k(M, V, k):
