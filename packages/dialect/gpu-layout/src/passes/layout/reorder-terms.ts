@@ -38,8 +38,9 @@ function withBitsMoved(builder: Builder, tile: Value, axis: number, sources: rea
 }
 
 export function reorderTerms(dot: DotOp, mma: MmaInstruction): void {
-  const { a, b, positions } = dot;
-  if (positions || ![a, b].every((factor) => isTile(factor) && tileType(factor).shape.every(isPowerOfTwo))) return;
+  const { a, b, positions, aScales } = dot;
+  if (positions || aScales || ![a, b].every((factor) => isTile(factor) && tileType(factor).shape.every(isPowerOfTwo)))
+    return;
   const [held, wanted] = [mma.accumulator(mma.n.step), mma.a].map(laneBits);
   const bits = range(log2(mma.k));
   const canMove = held.length === wanted.length && [...held, ...wanted].every((bit) => bits.includes(bit));
