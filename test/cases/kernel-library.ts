@@ -2,7 +2,15 @@
 import { exampleArguments } from "@frontend/tracer";
 import { bf16, f8e4m3fnuz, f8e5m2, f16, f32, i8, i32, type Kernel, Tensor } from "tilewright";
 import * as kernels from "tilewright/kernels";
-import { assertMatchesReference, assertValues, type Case, type Formula, reader, sumOver } from "./case.ts";
+import {
+  assertMatchesReference,
+  assertValues,
+  type Case,
+  type Formula,
+  reader,
+  sumOver,
+  unlessRefused,
+} from "./case.ts";
 
 type Sizes = Readonly<Record<string, number>>;
 
@@ -126,7 +134,11 @@ const casesOf = ({ name, kernel, examples }: Subject): Case[] =>
     name: `${name} at ${Object.entries(sizes)
       .map((size) => size.join("="))
       .join(" ")}`,
-    run: (device) => assertMatchesReference(kernel, exampleArguments(kernel, sizes, device), device),
+    run(device) {
+      const check = () => assertMatchesReference(kernel, exampleArguments(kernel, sizes, device), device);
+      if (device.target.largestCluster > 1) check();
+      else unlessRefused(/has no clusters/, check);
+    },
   }));
 
 const biasedAttention: Case = {
