@@ -119,10 +119,11 @@ export const hoistLoads: ProgramPass = {
   name: "hoist-loads",
   run(program, { target }) {
     for (const grid of gridsOf(program)) {
-      for (const { body } of [grid, ...grid.findAll(flow.For)]) placeAmongProducts(body, buffersWrittenBy(grid));
+      const written = buffersWrittenBy(grid);
+      for (const { body } of [grid, ...grid.findAll(flow.For)]) placeAmongProducts(body, written);
       const last = grid.body.operations.filter((op) => op.is(flow.For)).at(-1);
       if (last && requestedStages.of(last))
-        for (const pass of [hoistOverProduct, hoistOverLoop]) pass(last, buffersWrittenBy(grid), target);
+        for (const pass of [hoistOverProduct, hoistOverLoop]) pass(last, written, target);
       else if (target.awaitPriorLaunch && program.options?.earlyLaunch) hoistAboveLaunchWait(grid);
     }
   },
