@@ -1,16 +1,18 @@
 /**
  * Runs the cases where there is no test runner, as on a borrowed GPU:
  *
- *   run.ts DEVICE [PATTERN…] [--verbose] [--as ARCH] [--cluster N] [--part I/N]
+ *   run.ts DEVICE [PATTERN…] [--verbose] [--check] [--as ARCH] [--cluster N] [--part I/N]
  *
  * A pattern is a regular expression for `list: name`. `--verbose` names each case before it runs, to find one that hangs.
  * `--as sm_80` gives the card the kernels of that architecture, and `--cluster 2` splits every tile between two blocks.
+ * `--check` runs each under the checker, on a simulator, and fails it on a finding.
  * `--part 1/4` takes every fourth case, so that four processes can share the work.
  */
 
 import { parseArgs } from "node:util";
 import { cudaDeviceImitating } from "@backend/cuda";
-import { device } from "tilewright";
+import { type Device, device } from "tilewright";
+import { trial } from "../fuzz/trial.ts";
 import { graphCases } from "../graphs/cases.ts";
 import { floorCases } from "../graphs/floors.ts";
 import { inClusters } from "./clustered.ts";
@@ -20,6 +22,7 @@ import { tuningCases } from "./tuning.ts";
 
 const options = {
   verbose: { type: "boolean" },
+  check: { type: "boolean" },
   as: { type: "string" },
   cluster: { type: "string" },
   part: { type: "string", default: "1/1" },
@@ -29,6 +32,13 @@ const [deviceName, ...patterns] = positionals;
 const chosen = values.as ? cudaDeviceImitating(values.as) : device(deviceName);
 if (values.cluster) inClusters(chosen, Number(values.cluster));
 const filter = new RegExp(patterns.join("|"));
+
+async function check(run: (device: Device) => unknown): Promise<void> {
+  const outcome = await trial(deviceName, (checking) =>
+    run(values.cluster ? inClusters(checking, Number(values.cluster)) : checking),
+  );
+  if (outcome.kind !== "passed") throw outcome.error;
+}
 
 const [part, parts] = values.part.split("/").map(Number);
 
@@ -45,7 +55,7 @@ for (const [list, cases] of Object.entries({
     if (!filter.test(title) || matched++ % parts !== part - 1) continue;
     if (values.verbose) console.error(title);
     try {
-      await run(chosen);
+      await (values.check ? check(run) : run(chosen));
       // A fault in a kernel whose result nothing read would otherwise be blamed on the next case.
       chosen.synchronize();
       passed++;
