@@ -112,7 +112,10 @@ function load(op: Operation & { readonly fill?: Scalar }, operands: Operands, ac
   };
 }
 
-function store(value: Value, operands: Operands, access: Addressing): Step {
+/** To the checker every atomic writes the same thing, so that they race with ordinary accesses and not with each other. */
+export const atomicContent = 0x61746f6d;
+
+function store(value: Value, operands: Operands, access: Addressing, content?: number): Step {
   const [source, bytes] = [firstByte(operands, value), bytesOf(value.type)];
   return (warp) => {
     const memory = access.resolve(warp);
@@ -121,7 +124,7 @@ function store(value: Value, operands: Operands, access: Addressing): Step {
       if (address === absent) continue;
       const from = source + lane * bytes;
       warp.observer
-        ?.access(warp, lane, "write", "thread", fingerprint(address, warp.registers.u8, from, bytes))
+        ?.access(warp, lane, "write", "thread", content ?? fingerprint(address, warp.registers.u8, from, bytes))
         .touch(memory, address, bytes);
       copyBytes(memory.cells, address, warp.registers, from, bytes);
     }
@@ -133,6 +136,9 @@ const shapeOf = (value: Value, mask: Value | undefined) => ({ bytes: bytesOf(val
 const accesses = [
   instruction(thread.LoadGlobal, (op, at) => load(op, at, addressing(at, op, shapeOf(op.result, op.mask)))),
   instruction(thread.StoreGlobal, (op, at) => store(op.value, at, addressing(at, op, shapeOf(op.value, op.mask)))),
+  instruction(thread.StoreRelaxed, (op, at) =>
+    store(op.value, at, addressing(at, op, shapeOf(op.value, undefined)), atomicContent),
+  ),
   instruction(thread.LoadShared, (op, at) =>
     load(op, at, addressing(at, { offset: op.address }, shapeOf(op.result, op.mask))),
   ),
@@ -140,9 +146,6 @@ const accesses = [
     store(op.value, at, addressing(at, { offset: op.address }, shapeOf(op.value, op.mask))),
   ),
 ];
-
-/** To the checker every atomic writes the same thing, so that they race with ordinary accesses and not with each other. */
-export const atomicContent = 0x61746f6d;
 
 const atomic = instruction(thread.Atomic, (op, operands) => {
   const dtype = elementOf(op.value.type);

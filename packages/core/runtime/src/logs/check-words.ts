@@ -1,7 +1,7 @@
 /**
  * The two words of i64 in which a kernel reports an element that fails a check. Both stay zero while none does.
  *
- *   any:    an offender, by a plain store. Of a float, 1.
+ *   any:    an offender, by a store that no other can tear. Of a float, 1.
  *   first:  the greatest of (lastPosition + 1 − position) · 2³² + the offender as 32 bits, by an atomic
  *
  * The second makes the report the same on every device. The first is exact, and needs no atomic on the host's memory, which some

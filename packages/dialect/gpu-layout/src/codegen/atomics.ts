@@ -1,7 +1,7 @@
 /** Atomics in C++. CUDA and HIP name the native ones alike; the rest loop over the vendor's `compare_and_swap`. */
 import { type DType, elementOf, isFloat } from "@core/ir";
 import { type AtomicKind, acquires, releases } from "../ir/block/scatter.ts";
-import { Atomic, lengthOf } from "../ir/thread/ops.ts";
+import { Atomic, lengthOf, StoreRelaxed } from "../ir/thread/ops.ts";
 import { type Spelling, spelling } from "./spelling.ts";
 import { cppType, filled, scalarType } from "./writer.ts";
 
@@ -74,3 +74,10 @@ export const atomicSpelling: Spelling = spelling(Atomic, (op, writer, define) =>
     if (acquires(order)) writer.line(fence);
   });
 });
+
+/** Both vendors give a volatile store the meaning of a relaxed one at the system's scope (PTX ISA, `st.volatile`). */
+export const relaxedStoreSpelling: Spelling = spelling(StoreRelaxed, ({ tensor, offset, value }, writer) =>
+  writer.line(
+    `*(volatile ${cppType(value.type)}*)(${writer.of(tensor)} + ${writer.operand(offset)}) = ${writer.of(value)};`,
+  ),
+);

@@ -34,7 +34,7 @@ import { symbolic } from "../ir/thread/symbols.ts";
 import { range } from "../layout/extent.ts";
 import { floatFunctionNames, writeArithmetic } from "./arithmetic.ts";
 import { assemblySpelling } from "./assembly.ts";
-import { atomicFunctions, atomicSpelling } from "./atomics.ts";
+import { atomicFunctions, atomicSpelling, relaxedStoreSpelling } from "./atomics.ts";
 import { parametersOf } from "./launch-plan.ts";
 import { commonPrelude, cppKeywords, definitionsFor, identifiersIn, type Prelude } from "./prelude.ts";
 import { call, type Spelling, spelling } from "./spelling.ts";
@@ -117,6 +117,7 @@ const commonSpellings: readonly Spelling[] = [
   spelling(arith.Splat, () => {}),
   pickSpelling,
   atomicSpelling,
+  relaxedStoreSpelling,
   assemblySpelling,
   call(HoldsInfinity, "holds_infinity"),
   spelling(LoadGlobal, (op, writer) => writeLoad(writer, op, `${writer.of(op.tensor)} + ${writer.operand(op.offset)}`)),

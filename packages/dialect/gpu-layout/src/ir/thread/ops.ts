@@ -212,6 +212,17 @@ export const StoreGlobal = defineOp("thread.store_global", {
 });
 
 /**
+ * A relaxed atomic store of one integer. Threads may make these to one place with nothing to order them, and one of the values
+ * stays there whole. Unlike an exchange it reads nothing, so it reaches the host's memory over a bus that has no atomics.
+ */
+export const StoreRelaxed = defineOp("thread.store_relaxed", {
+  operands: { tensor: "one", offset: "one", value: "one" },
+  verify: ({ tensor, offset, value: { type } }) =>
+    checkGlobal(tensor, offset) || (type !== i32 && type !== i64 && "it stores one i32 or i64"),
+  effects: ({ tensor }) => [{ kind: "write", buffer: tensor }],
+});
+
+/**
  * `block.atomic`, for one element, or for neighbours of a sum whose result is not used. An order holds for this
  * thread's own accesses. With no tensor, `offset` is an address in shared memory.
  */
@@ -271,6 +282,7 @@ export const threadDialect: Dialect = {
     HoldsInfinity,
     LoadGlobal,
     StoreGlobal,
+    StoreRelaxed,
     Atomic,
     LoadShared,
     StoreShared,

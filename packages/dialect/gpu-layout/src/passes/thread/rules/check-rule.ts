@@ -13,7 +13,7 @@ import {
 } from "@core/ir";
 import { checkWords } from "@core/runtime";
 import { Check, type CheckOp } from "../../../ir/block/messages.ts";
-import { Atomic, HoldsInfinity, lengthOf, StoreGlobal } from "../../../ir/thread/ops.ts";
+import { Atomic, HoldsInfinity, lengthOf, StoreGlobal, StoreRelaxed } from "../../../ir/thread/ops.ts";
 import { range } from "../../../layout/extent.ts";
 import { type Context, pick, pickScalar, type Rule, rule } from "./context.ts";
 
@@ -31,7 +31,8 @@ function holdsInfinity(builder: Builder, halves: Value): Value {
 
 /**
  * Nearly every launch of a model in f16 ends with this, so it is short. The mask is only looked at once an infinity is found.
- * Where it is known to be true, both tests are one, and all that is left is a predicated store.
+ * Where it is known to be true, both tests are one, and all that is left is a predicated store. That can be
+ * a plain one, since every thread at fault stores the same 1.
  */
 function checkFinite({ words: tensor, mask, value }: CheckOp, builder: Builder, context: Context): void {
   const halves = context.get(value);
@@ -57,7 +58,8 @@ function checkEach(check: CheckOp, builder: Builder, context: Context): void {
     const atFirstFault = (vector: Value): Value =>
       elementsOf(inner, vector).reduceRight((later, each, at) => select(faults[at], each, later));
     const offender = positions ? cast(atFirstFault(own), i64) : number(1, i64);
-    inner.create(StoreGlobal, { ...wordAt(checkWords.any), value: offender });
+    // Each thread at fault has an offender of its own.
+    inner.create(StoreRelaxed, { ...wordAt(checkWords.any), value: offender });
     if (!positions) return;
     const { lastPosition, largestOffender } = checkWords;
     const rank = sub(lastPosition + 1, min(atFirstFault(context.get(positions)), lastPosition));
