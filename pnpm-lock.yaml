@@ -405,6 +405,9 @@ importers:
       '@dialect/gpu-layout':
         specifier: workspace:*
         version: link:../../dialect/gpu-layout
+      '@frontend/block-dsl':
+        specifier: workspace:*
+        version: link:../../frontend/block-dsl
       '@frontend/tile-dsl':
         specifier: workspace:*
         version: link:../../frontend/tile-dsl

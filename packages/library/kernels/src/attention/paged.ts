@@ -8,7 +8,7 @@ import { positions } from "../positions.ts";
 import { pagedChecks } from "./decoding-checks.ts";
 import { type DecodingOptions, decodingFields } from "./options.ts";
 import { RunningSoftmax } from "./running-softmax.ts";
-import { mergeParts, partsFor, splitsFor, stepsOf, storePart } from "./split-keys.ts";
+import { mergeParts, partStore, partsFor, splitsFor, stepsOf, storePart } from "./split-keys.ts";
 
 const cache = ["pages", T.static("P"), T.static("G"), "D"] as const;
 
@@ -42,7 +42,7 @@ function splitDecoding<D extends Half>(options: DecodingOptions<D>) {
         const scores = T.gemm(query, key.transposed);
         softmax.add(positions(n.mul(bn), bn, 1).lt(length).select(scores, Number.NEGATIVE_INFINITY), value);
       }
-      storePart(views, softmax, [b, split], heads);
+      storePart(softmax, partStore(views, [b, split], heads));
     }
     mergeParts(views, splits, D);
   }).withOptions({ fastMath: true, earlyLaunch: true, ...pagedChecks(dtype, options.scale) });

@@ -8,6 +8,10 @@ export const leastFloat = -3.4028234663852886e38;
 /** How far a row's scores may pass its peak before that follows, as a power of 2. Weights of 256 are safe in f16. */
 const slack = 8;
 
+/** sum · decay + weights · values. Most decays are 1. */
+export const accumulated = (sum: Tile, decay: Tile, weights: Traced, values: View): Tile =>
+  T.gemm(weights, values, { add: decay.ne(1).select(sum.mul(decay), sum) });
+
 /**
  * softmax(scale · scores) · values, a block of keys at a time. A row's accumulators are rescaled whenever its peak rises. Any peak
  * gives the same quotient, so it rises only when it must, and most steps rescale nothing.
@@ -28,7 +32,8 @@ export class RunningSoftmax {
     [this.#early, this.#late] = areModerate ? [scale * Math.LOG2E, 1] : [1, scale * Math.LOG2E];
   }
 
-  add(scores: Traced, values: View): void {
+  /** `passOn` serves one who sums other columns of the values. */
+  add(scores: Traced, values: View, passOn?: (weights: Tile, decay: Tile) => void): void {
     const [early, late] = [this.#early, this.#late];
     const [top, sum] = [scores.max(1).mul(early), this.#sum.load()];
     const next = top
@@ -38,7 +43,9 @@ export class RunningSoftmax {
     const weights = (early === 1 ? scores.sub(next).mul(late) : scores.fma(early, next.neg())).exp2();
     const decay = this.#peak.sub(next).mul(late).exp2();
     this.#total.set(this.#total.fma(decay, weights.sum(1)));
-    this.#sum.set(T.gemm(weights.to(values.dtype), values, { add: decay.ne(1).select(sum.mul(decay), sum) }));
+    const rounded = weights.to(values.dtype);
+    passOn?.(rounded, decay);
+    this.#sum.set(accumulated(sum, decay, rounded, values));
     this.#peak.set(next);
   }
 
@@ -49,7 +56,12 @@ export class RunningSoftmax {
 
   /** Zero for a row that saw no key. */
   get meanOrZero(): Tile {
-    return this.#sum.mul(this.#total.eq(0).select(0, this.#total.reciprocal()));
+    return this.#sum.mul(this.shareOrZero);
+  }
+
+  /** What turns a sum into that mean. */
+  get shareOrZero(): Tile {
+    return this.#total.eq(0).select(0, this.#total.reciprocal());
   }
 
   get hasWeight(): Tile {

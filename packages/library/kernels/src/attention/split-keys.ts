@@ -28,24 +28,25 @@ export function stepsOf(split: Tile, splits: number, length: Tile, bn: number): 
   return [split.mul(share), split.add(1).mul(share).minimum(steps)];
 }
 
-/** Stores one split's result for the heads that `heads` selects from an axis of all. */
-export function storePart(
-  { out, parts, logTotals }: Results,
-  softmax: RunningSoftmax,
-  [b, split]: readonly Tile[],
-  heads: (all: View) => View,
-): void {
-  const mean = softmax.meanOrZero;
-  const isWhole = parts.size(2) === 0;
-  heads(isWhole ? out.at(b) : parts.at(b, ":", split))
-    .tile([0, 0], mean.shape)
-    .set(mean);
-  if (!isWhole)
-    heads(logTotals.at(b, ":", split))
-      .tile([0], [mean.shape[0]])
-      .expand(1)
-      .set(softmax.logTotal);
-}
+/** Stores one split's means, from a column on, for the heads that `heads` selects from an axis of all. */
+export type PartStore = (mean: Tile, first: number, logTotal?: () => Tile) => void;
+
+export const partStore =
+  ({ out, parts, logTotals }: Results, [b, split]: readonly Tile[], heads: (all: View) => View): PartStore =>
+  (mean, first, logTotal) => {
+    const isWhole = parts.size(2) === 0;
+    heads(isWhole ? out.at(b) : parts.at(b, ":", split))
+      .tileAt([0, first], mean.shape)
+      .set(mean);
+    if (!isWhole && logTotal)
+      heads(logTotals.at(b, ":", split))
+        .tile([0], [mean.shape[0]])
+        .expand(1)
+        .set(logTotal());
+  };
+
+export const storePart = (softmax: RunningSoftmax, store: PartStore): void =>
+  store(softmax.meanOrZero, 0, () => softmax.logTotal);
 
 /** One query's mean, from a row of that and a logarithm of the total for each split. The second gives the logarithm of the whole total. */
 export function mergedPart(means: View, logTotals: View, [splits, width]: readonly number[]): [Tile, () => Tile] {
