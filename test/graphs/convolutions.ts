@@ -74,6 +74,8 @@ export const convolutionCases: readonly GraphCase[] = [
   layer("a depthwise row of 34 taps", { sides: [1, 40], taps: [1, 34], channels: 4, before: 0 }, half),
   layer("three filters for each channel", { sides: [4, 5], taps: [3, 3], channels: 4, features: 12 }, half),
   layer("groups of 4", { sides: [5, 9], taps: [3, 3], channels: 16, groups: 4, strides: 2 }, half),
+  layer("groups of 8", { sides: [5, 11], taps: [3, 3], channels: 24, groups: 3, dilations: [1, 2] }, half),
+  layer("groups of 8 in and 16 out", { sides: [4, 5], taps: [3, 3], channels: 16, features: 32, groups: 2 }, half),
   layer("groups of 24", { sides: [5, 6], taps: [3, 3], channels: 48, groups: 2 }, half),
   layer("groups of 6 in and 5 out", { sides: [5, 6], taps: [3, 3], channels: 18, features: 15, groups: 3 }, free),
   layer("groups of one tap", { sides: [4, 4], taps: [1, 1], channels: 32, features: 64, groups: 4, before: 0 }),

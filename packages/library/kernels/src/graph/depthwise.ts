@@ -20,6 +20,8 @@ interface DepthwiseTiling {
   readonly abreast: number;
   /** The taps of a row that are unrolled. */
   readonly taps: number;
+  /** The channels of a group that one load brings. */
+  readonly depth: number;
 }
 
 const [mostSums, mostUnrolled] = [32, 31];
@@ -45,21 +47,22 @@ function depthwiseTiling({
   const together = groups === F && C === 1 ? F : F / groups;
   if (processor) {
     const width = greatestDivisor(together, 4 * processor.vectorBytes);
-    return { threads: 1, width, run: evenly(4), abreast: 1, taps };
+    return { threads: 1, width, run: evenly(4), abreast: 1, taps, depth: 1 };
   }
-  // A wide filter gains more from a long run than from a wide load.
-  const width = Math.min(together & -together, S > 3 ? 4 : 8, 128 / images.dtype.bits);
+  // A wide or deep filter gains more from a long run than from a wide load.
+  const width = Math.min(together & -together, S > 3 || C > 1 ? 4 : 8, 128 / images.dtype.bits);
   const [vectors, busy] = [F / width, 512 * multiprocessors];
   const run = evenly(Math.max(1, Math.min(8, mostSums / width, Math.floor((estimate(pixels) * vectors) / busy))));
   const abreast = greatestDivisor(vectors, 16);
-  return { threads: 128, width, run, abreast: abreast < 8 ? vectors : abreast, taps };
+  const depth = Math.min(C & -C, 128 / images.dtype.bits);
+  return { threads: 128, width, run, abreast: abreast < 8 ? vectors : abreast, taps, depth };
 }
 
 export function depthwise(problem: ConvolutionProblem): void {
   const { images, filters, filterShape, groups, sides, pixels, out, strides, dilations, before, finish } = problem;
   const [[F, R, S, C], [P, Q], wide] = [filterShape, sides, accumulatorType(images.dtype)];
-  const { threads, width, run, abreast, taps } = depthwiseTiling(problem);
-  const [bundles, runs, steps] = [F / width / abreast, ceilDiv(Q, run), (R * S * C) / taps];
+  const { threads, width, run, abreast, taps, depth } = depthwiseTiling(problem);
+  const [bundles, runs, steps] = [F / width / abreast, ceilDiv(Q, run), (R * S * C) / taps / depth];
   const count = times(times(images.size(0), runs), times(P, bundles * abreast));
 
   for (const [block] of T.grid([ceilDiv(count, threads)])) {
@@ -71,20 +74,26 @@ export function depthwise(problem: ConvolutionProblem): void {
     const sums = Array.from({ length: run }, () => T.fragment(wide, [threads, width]).named("sum"));
 
     for (const step of T.serial(steps, { unroll: R * S * C <= mostUnrolled ? steps : 1 })) {
-      const [r, part, c] = digits(step, S / taps, C);
-      const s = part.mul(taps);
+      const [r, part, layer] = digits(step, S / taps, C / depth);
+      const [s, c] = [part.mul(taps), layer.mul(depth)];
       const y = row.mul(strides[0]).add(r.mul(dilations[0]).sub(before[0]));
       const x = first.mul(strides[1]).add(s.mul(dilations[1]).sub(before[1]));
-      const loaded = new Map<number, Tile>();
-      for (let tap = 0; tap < taps; tap++) {
-        const weight = filters.at(features, r, s.add(tap), c).to(wide);
-        for (const [at, sum] of sums.entries()) {
-          const shift = at * strides[1] + tap * dilations[1];
-          const pixel = loaded.get(shift) ?? images.at(image, y, x.add(shift), channels.add(c)).to(wide);
-          loaded.set(shift, pixel);
-          sum.set(isFloat(wide) ? weight.fma(pixel, sum) : pixel.mul(weight).add(sum));
+      const loaded = new Map<number, Tile[]>();
+      const load = (shift: number): Tile[] => {
+        if (depth === 1) return [images.at(image, y, x.add(shift), channels.add(c)).to(wide)];
+        const vector = images.at(image, y, x.add(shift), channels.add(c).add(T.iota([1, depth], 1))).to(wide);
+        return Array.from({ length: depth }, (_, lane) => vector.tile([0, lane], [threads, 1]).load());
+      };
+      for (let tap = 0; tap < taps; tap++)
+        for (let lane = 0; lane < depth; lane++) {
+          const weight = filters.at(features, r, s.add(tap), c.add(lane)).to(wide);
+          for (const [at, sum] of sums.entries()) {
+            const shift = at * strides[1] + tap * dilations[1];
+            const pixel = loaded.get(shift) ?? load(shift);
+            loaded.set(shift, pixel);
+            sum.set(isFloat(wide) ? weight.fma(pixel[lane], sum) : pixel[lane].mul(weight).add(sum));
+          }
         }
-      }
     }
 
     for (const [at, sum] of sums.entries()) {
