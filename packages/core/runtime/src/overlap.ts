@@ -36,6 +36,7 @@ function bytesOf(view: Viewed): Viewed {
  */
 export function overlap(a: Viewed, b: Viewed): boolean {
   if (a.storage !== b.storage || a.size === 0 || b.size === 0) return false;
+  if (a === b) return true;
   if (a.dtype.bits < 8 || b.dtype.bits < 8) return overlap(bytesOf(a), bytesOf(b));
   const stepsByStride = new Map<number, number>();
   const addAxis = (stride: number, extent: number): void => {
