@@ -53,6 +53,8 @@ export interface TensorFacts {
   readonly wide: boolean;
   /** Of a wide tensor: whether even a coordinate may pass that limit. */
   readonly long?: boolean;
+  /** @internal Where the caller fixes them, as a model does. A stride of 0 here is one that may be anything. */
+  readonly strides?: readonly number[];
 }
 
 /** The facts of each tensor parameter, in the signature's order, with scalars left out. */

@@ -30,3 +30,10 @@ export function factsFor(argument: KernelArgument): TensorFacts {
   const wide = long || !isAtMost(span, narrowLimit) || !isAtMost(times(plus(span, 1), width), narrowBytes);
   return { unitAxis, alignment: alignmentOf(argument, unitAxis, width), wide, ...(long && { long }) };
 }
+
+/** The same, and the strides that never change, so that a kernel's addresses differ by constants. That of an axis of one element says nothing. */
+export function factsWithStrides(argument: KernelArgument): TensorFacts {
+  const { shape, strides } = argument;
+  const fixed = strides.map((stride, axis) => (isNumber(stride) && stride > 1 && isLong(shape[axis]) ? stride : 0));
+  return { ...factsFor(argument), ...(fixed.some(Boolean) && { strides: fixed }) };
+}

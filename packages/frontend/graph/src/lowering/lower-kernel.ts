@@ -28,7 +28,7 @@ import { type ArrayType, arrayType } from "../dialect/types.ts";
 import { isGemv } from "../fusion/memory-views.ts";
 import type { Size } from "../sizes/size.ts";
 import { callLowering } from "./calls.ts";
-import { factsFor } from "./facts.ts";
+import { factsWithStrides } from "./facts.ts";
 import { gemv, storedProductsIn, weightsOf } from "./gemv.ts";
 import { checkArguments, checksIn, flatArgument, type KernelArgument, roleOf } from "./kernel-argument.ts";
 import { KernelSizes } from "./kernel-sizes.ts";
@@ -192,5 +192,5 @@ export function lower(
   const options = { ...program.options, ...(fastMath !== undefined && { fastMath }), ...schedule };
   const settled = program.parameters.filter((_, at) => weights[args[at].slot]).map(({ name }) => name);
   program.attributes = { ...program.attributes, options, settled };
-  return { ...written, variant: args.map(factsFor) };
+  return { ...written, variant: args.map(factsWithStrides) };
 }

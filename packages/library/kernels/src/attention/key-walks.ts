@@ -45,7 +45,8 @@ export function between(walk: KeyWalk, [start, end]: readonly Tile[], { bn }: Ti
   return {
     ...walk,
     steps: () => end.maximum(0).ceilDiv(bn).minimum(walk.steps()).sub(skipped).maximum(0),
-    columnAt: (step) => walk.columnAt(step.add(skipped)),
+    // No step passes the last. Saying so spares the loads of a mask their tests.
+    columnAt: (step) => walk.columnAt(step.add(skipped).minimum(walk.steps().sub(1).maximum(0))),
   };
 }
 

@@ -96,6 +96,11 @@ const message = record({
   dtypes: listOf(dtype),
 });
 
+const tensorFacts = record({
+  ...{ unitAxis: integer, alignment: count, wide: boolean },
+  ...{ long: optional(boolean), strides: optional(listOf(integer)) },
+});
+
 const typeOfParameter = (parameter: Parameter): Type =>
   parameter.kind === "tensor" ? new TensorType(parameter.dtype, parameter.shape.length) : parameter.dtype;
 
@@ -110,7 +115,7 @@ export const Program = defineOp("block.program", {
     /** The inputs that no launch still running can write, such as a model's weights. An early launch reads them at once. */
     settled: optional(listOf(string)),
     /** What is known of each tensor, once the program is specialised to a variant. */
-    variant: optional(listOf(record({ unitAxis: integer, alignment: count, wide: boolean, long: optional(boolean) }))),
+    variant: optional(listOf(tensorFacts)),
     /** Its prints and assertions, once they write to a journal, which is then its last parameter. */
     messages: optional(listOf(message)),
   },
@@ -190,6 +195,9 @@ export const Require = defineOp("block.require", {
   effects: ordered,
 });
 
+export const fixedStride = (facts: TensorFacts | undefined, axis: number): number | undefined =>
+  facts?.unitAxis === axis ? 1 : facts?.strides?.[axis] || undefined;
+
 /** A tensor's stride along an axis, in elements. That of an axis of length 1 is not specified. */
 export const Stride = defineOp("block.stride", {
   operands: { tensor: "one" },
@@ -200,7 +208,8 @@ export const Stride = defineOp("block.stride", {
   fact({ tensor, axis }) {
     const { facts, parameter } = describeTensor(tensor);
     if (!facts) return undefined;
-    if (facts.unitAxis === axis) return exactly(1);
+    const known = fixedStride(facts, axis);
+    if (known !== undefined) return exactly(known);
     const limit = Number.MAX_SAFE_INTEGER;
     return between(-limit, limit, (facts.alignment * 8) / parameter.dtype.bits);
   },

@@ -19,7 +19,7 @@ import { Window } from "../../ir/block/memory.ts";
 import { factsOf, type ProgramOp, Stride } from "../../ir/block/program.ts";
 import { Broadcast, ConvertLayout, Item, Permute, Reshape, Slice } from "../../ir/block/tiles.ts";
 
-/** stride(x, its unit axis) → 1. The host folds it too, since that fact rests on no requirement. */
+/** stride(x, an axis whose stride is fixed) → that number. The host folds it too, since that fact rests on no requirement. */
 const knownStride = pattern(Stride, (op, rewrite) => {
   const { least, greatest } = new IntegerFacts().of(op.result);
   if (least === greatest) rewrite.replace(op, constant(rewrite, least, index));

@@ -37,11 +37,12 @@ function checkGrid(grid: GridOp, { name, limits, largestCluster, bulkCopies }: T
 
 /** Tells the program what its variant knows of each tensor. */
 export function assumeVariant(program: ProgramOp, variant: Variant): void {
-  const facts = variant.map(({ unitAxis, alignment, wide, long }) => ({
+  const facts = variant.map(({ unitAxis, alignment, wide, long, strides }) => ({
     unitAxis,
     alignment,
     wide,
     ...(long && { long }),
+    ...(strides && { strides }),
   }));
   program.update({ variant: facts });
   for (const grid of gridsOf(program)) copyConstantsInto(grid);

@@ -10,7 +10,7 @@ import {
   type Type,
   type Value,
 } from "@core/ir";
-import { describeTensor, Stride } from "../../../ir/block/program.ts";
+import { describeTensor, fixedStride, Stride } from "../../../ir/block/program.ts";
 import { layoutOf, TileType } from "../../../ir/block/types.ts";
 import { Descriptor, type LaunchOp, lengthOf, Pick, VectorType } from "../../../ir/thread/ops.ts";
 import type { Threads } from "../../../layout/distributed.ts";
@@ -56,9 +56,11 @@ export class Context implements Threads {
     return describeTensor(tensor).facts?.wide ? i64 : i32;
   }
 
-  /** A tensor's stride, which the host passes in. */
-  stride(tensor: Value, axis: number): Value | number {
-    if (describeTensor(tensor).facts?.unitAxis === axis) return 1;
+  /** A tensor's stride, which the host passes in unless it is fixed. */
+  stride(tensor: Value, axis: number): Value | 1 {
+    const known = fixedStride(describeTensor(tensor).facts, axis);
+    if (known === 1) return 1;
+    if (known) return arithmetic(Builder.atStart(this.launch.body)).number(known, this.offsetType(tensor));
     const host = Builder.before(this.launch);
     return arithmetic(host)
       .cast(host.value(Stride, { tensor, axis }), this.offsetType(tensor))
