@@ -1,5 +1,7 @@
 /** Every arithmetic op and cast, on each element type, over all pairs of that type's awkward values. */
 import assert from "node:assert/strict";
+import { arith } from "@core/ir";
+import { here, Tile } from "@frontend/tracer";
 import {
   bf16,
   bool,
@@ -226,6 +228,12 @@ function fusedCase(dtype: DType): Case {
   return table(`${dtype.name}: fma rounds once, and mul then add twice`, { dtype, edges: [1 + epsilon], rules });
 }
 
+/** Only graphs have a use for it, so no language has a word. */
+const dotOfBytes: Rule<bigint> = [
+  (a, b) => new Tile(here().value(arith.DotBytes, { left: a.toValue(), right: b.toValue(), addend: a.toValue() })),
+  (a, b) => [0n, 8n, 16n, 24n].reduce((sum, by) => sum + BigInt.asIntN(8, a >> by) * BigInt.asIntN(8, b >> by), a),
+];
+
 const { shiftLeft: _, ...withoutOverflow } = integerRules(64n);
 
 export const arithmeticCases: readonly Case[] = [
@@ -250,6 +258,11 @@ export const arithmeticCases: readonly Case[] = [
       ),
     }),
   ),
+  table("i32: the dot product of bytes", {
+    dtype: i32,
+    edges: [...integerEdges(i32), -0x7f7f7f80n, 0x01ff807fn],
+    rules: { dotOfBytes },
+  }),
   table("index: arithmetic", {
     dtype: i32,
     result: i64,

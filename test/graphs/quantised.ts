@@ -55,7 +55,7 @@ interface Weights {
   readonly isGated?: boolean;
 }
 
-function rowBy({ dtype, rows, terms, block, zeros, isGated }: Weights): GraphCase {
+function rowBy({ dtype, rows, terms, block, zeros, isGated }: Weights, fp16: boolean): GraphCase {
   const least = dtype.class === "signed" ? -(2 ** (dtype.bits - 1)) : 0;
   const code = (i: number, k: number): number => least + scattered(i, k, 2 ** dtype.bits);
   const scale = (i: number, b: number): number => wave(i, b) / 2 ** dtype.bits;
@@ -82,15 +82,40 @@ function rowBy({ dtype, rows, terms, block, zeros, isGated }: Weights): GraphCas
       (k) => wave(0, k) * (code(i, k) - zero(i, Math.floor(k / block))) * scale(i, Math.floor(k / block)),
     ) / norm;
   return {
-    name: `one row by ${isGated ? "a pair of " : ""}${rows}×${terms} ${dtype.name} in blocks of ${block}, with ${zeros} zero points`,
+    name: `one row by ${isGated ? "a pair of " : ""}${rows}×${terms} ${dtype.name} in blocks of ${block}, with ${zeros} zero points${fp16 ? ", under fp16" : ""}`,
     async run(device: Device) {
-      const { outputs, launches } = await run({ x: tensorOf(f32, [1, terms], wave, device) }, define);
+      const { outputs, launches } = await run({ x: tensorOf(f32, [1, terms], wave, device) }, define, fp16);
       const expected = (_: number, i: number): number => (isGated ? Math.max(exact(i), 0) + exact(rows + i) : exact(i));
       assertValues(outputs.y, expected, { rtol: 1e-5, atol: 1e-7 * terms + 1e-6 });
       assert.equal(launches, 1);
     },
   };
 }
+
+/** Under half precision a card takes each 32 terms in fixed point. */
+const unevenRows: GraphCase = {
+  name: "one row by 4-bit weights keeps more than half precision at any magnitude, and beside an outlier",
+  async run(device) {
+    const [rows, terms] = [24, 64];
+    // The first term has no weight, so all that it could do is to cost its neighbours their bits.
+    const code = (i: number, k: number): number => (k === 0 ? 0 : scattered(i, k, 16) - 8);
+    const define: Define = ({ x }, graph) => ({
+      y: x.matmul(matrix(graph, i4, [rows, terms], code).to(f32).mul(0.25).transposed),
+    });
+    using model = graphModel("subject", { x: { dtype: f32, shape: [1, terms] } }, define, { device, bf16: true });
+    const rowsOfTerms: (readonly [size: number, first: number])[] = [
+      ...[0, 1e-25, 1, 1.999, 3e35].map((size) => [size, size] as const),
+      [1, 500],
+      [1, Number.NaN],
+    ];
+    for (const [size, first] of rowsOfTerms) {
+      const term = (_: number, k: number): number => Math.fround(k === 0 ? first : size * wave(0, k));
+      const { y } = await model.run({ x: tensorOf(f32, [1, terms], term, device) });
+      const exact = (_: number, i: number): number => sumOver(terms, (k) => 0.25 * term(0, k) * code(i, k));
+      assertValues(y, exact, { rtol: 0, atol: 1e-5 * (first || 0) });
+    }
+  },
+};
 
 const awkward = [
   0.5,
@@ -228,11 +253,14 @@ export const quantisedCases: readonly GraphCase[] = [
       { dtype: u4, rows: 5, terms: 8, block: 4, zeros: "fractional" },
       { dtype: u4, rows: 9, terms: 36, block: 12, zeros: "whole" },
       { dtype: u2, rows: 20, terms: 576, block: 64, zeros: "fractional", isGated: true },
+      { dtype: i4, rows: 40, terms: 17408, block: 16, zeros: "none" },
+      { dtype: u8, rows: 33, terms: 96, block: 32, zeros: "none" },
       { dtype: i2, rows: 3, terms: 32, block: 16, zeros: "none" },
       { dtype: i8, rows: 3, terms: 8448, block: 128, zeros: "whole", isGated: true },
       { dtype: u8, rows: 70, terms: 1100, block: 1100, zeros: "whole" },
     ] as const
-  ).map(rowBy),
+  ).flatMap((weights) => [rowBy(weights, false), ...(weights.terms % 8 === 0 ? [rowBy(weights, true)] : [])]),
+  unevenRows,
   rounding(i8, -7),
   rounding(u8, 0),
   rounding(u8, 129),

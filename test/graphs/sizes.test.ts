@@ -2,16 +2,16 @@
 import { cudaTarget, generateCuda } from "@backend/cuda";
 import { buildGraph, memoryOf, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
-import { f16 } from "tilewright";
+import { f16, f32, i4 } from "tilewright";
 import { expect, test } from "vitest";
 
 const target = cudaTarget("sm_90a");
 
 /** The names of the kernels that a run launches, their source, and the bytes of the arrays between them. */
-function compiled(shapes, body) {
+function compiled(shapes, body, options = {}) {
   const arrays = Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, { dtype: f16, shape }]));
-  const graph = buildGraph("large", arrays, (inputs) => ({ y: body(inputs) }));
-  const plan = planGraph(optimiseGraph(graph, {}), graphKernels, target, {});
+  const graph = buildGraph("large", arrays, (inputs, builder) => ({ y: body(inputs, builder) }));
+  const plan = planGraph(optimiseGraph(graph, options), graphKernels, target, options);
   const [{ steps }, { scratchBytes }] = [plan, memoryOf(plan)];
   const source = steps.map(({ lower }) => generateCuda(lower().program, lower().variant, target).source).join();
   return { launches: source.match(/(?<=__global__[^{]*\b)\w+(?=_kernel)/g), source, scratchBytes };
@@ -62,4 +62,21 @@ test("a product gets split-K, with its partial sums in the arena, only where its
 test("a product gets clusters only where they promise a clear gain", () => {
   const multicasts = (K) => linear(4096, 4096, K).source.includes("multicast");
   expect([multicasts(4096), multicasts(4104)]).toEqual([false, true]);
+});
+
+test("a GEMV multiplies 4-bit codes as bytes only in half precision", () => {
+  const codes = Array.from({ length: 16 * 256 }, (_, at) => at % 7);
+  const byCodes = ({ x }, graph) => x.to(f32).matmul(graph.from(i4, [16, 256], codes).to(f32).mul(0.3).transposed);
+  const takesBytes = (options) => compiled({ x: [1, 256] }, byCodes, options).source.includes("dot_bytes");
+  expect([{}, { fp16: true }, { bf16: true }].map(takesBytes)).toEqual([false, true, true]);
+});
+
+test("a kernel is not passed the strides that never change", () => {
+  const { launches, source } = compiled({ x: [8, 28, 28, 64], w: [64, 3, 3, 1] }, ({ x, w }) =>
+    x.moveAxis(3, 1).convolve(w.moveAxis(3, 1), { groups: 64, before: 1, after: 1 }).moveAxis(1, 3),
+  );
+  expect([launches, source.match(/__global__[^{]*/)[0].match(/const (int|long long) /g)]).toEqual([
+    ["depthwise"],
+    null,
+  ]);
 });

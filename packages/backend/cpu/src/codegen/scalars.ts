@@ -118,6 +118,10 @@ function integerFormulas(dtype: DType, type: string): Formulas {
     [arith.Xor, infix("^")],
     [arith.ShiftLeft, (a, b) => `(${type})((u${Math.max(dtype.bits, 32)})${a} << ${count(b)})`],
     [arith.ShiftRight, (a, b) => `(${valueType(dtype)})${a} >> ${count(b)}`],
+    [
+      arith.DotBytes,
+      (a, b, c) => [c, ...[0, 8, 16, 24].map((by) => `(i8)(${a} >> ${by}) * (i8)(${b} >> ${by})`)].join(" + "),
+    ],
     [arith.Abs, (a) => `${a} < 0 ? -${a} : ${a}`],
     [arith.Not, (a) => (dtype === bool ? `${a} ^ 1` : `~${a}`)],
   ]);

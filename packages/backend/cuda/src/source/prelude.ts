@@ -80,6 +80,7 @@ export const cudaPrelude: Prelude = {
   ...Object.fromEntries((["f32", "f16", "bf16"] as const).map((type) => [`atomic_sum_${type}`, atomicSums(type)])),
   minimum: extreme("minimum", "min", "<"),
   maximum: extreme("maximum", "max", ">"),
+  dot_bytes: "INLINE int dot_bytes(int a, int b, int addend) { return __dp4a(a, b, addend); }",
   compare_and_swap:
     "template <typename T> INLINE T compare_and_swap(T* at, T expected, T value) { return atomicCAS(at, expected, value); }",
   evict_first: policy("evict_first"),

@@ -37,6 +37,7 @@ export interface Arithmetic {
   readonly min: BinaryBuilder;
   readonly max: BinaryBuilder;
   readonly and: BinaryBuilder;
+  readonly or: BinaryBuilder;
   readonly xor: BinaryBuilder;
   readonly shiftRight: BinaryBuilder;
   readonly equal: BinaryBuilder;
@@ -76,6 +77,7 @@ export function arithmetic(builder: Builder): Arithmetic {
     min: binary(arith.Min),
     max: binary(arith.Max),
     and,
+    or: binary(arith.Or, 0),
     xor: binary(arith.Xor, 0),
     shiftRight: binary(arith.ShiftRight, 0),
     equal: binary(arith.Equal),

@@ -1,5 +1,5 @@
 /** Arithmetic, on scalars or on each element of a shaped value. `semantics.ts` says exactly what each op computes. */
-import { bool, type DType, index, isBigInteger, isFloat, isInteger } from "../dtype.ts";
+import { bool, type DType, i32, index, isBigInteger, isFloat, isInteger } from "../dtype.ts";
 import { attribute } from "../structure/attribute.ts";
 import { defineOp } from "../structure/definition.ts";
 import type { Operation } from "../structure/operation.ts";
@@ -12,6 +12,7 @@ const domains = {
   numbers: (dtype: DType): boolean => dtype !== bool,
   floats: isFloat,
   integers: isInteger,
+  i32: (dtype: DType): boolean => dtype === i32,
   "integers and bools": (dtype: DType): boolean => !isFloat(dtype),
 };
 type Domain = keyof typeof domains;
@@ -108,6 +109,14 @@ export const Fma = defineOp("arith.fma", {
   verify: (op) => checkOperands(op, "floats"),
 });
 
+/** addend + Σ left[i] · right[i], over the four signed bytes of each i32. */
+export const DotBytes = defineOp("arith.dot_bytes", {
+  elementwise: true,
+  operands: { left: "one", right: "one", addend: "one" },
+  results: ({ left }) => [left.type],
+  verify: (op) => checkOperands(op, "i32"),
+});
+
 export const Select = defineOp("arith.select", {
   elementwise: true,
   operands: { condition: "one", whenTrue: "one", whenFalse: "one" },
@@ -140,7 +149,7 @@ export const Bitcast = defineOp("arith.bitcast", {
 
 export const arithDialect: Dialect = {
   ops: [
-    ...[Constant, Splat, Fma, Select, Cast, Bitcast],
+    ...[Constant, Splat, Fma, DotBytes, Select, Cast, Bitcast],
     ...[Add, Sub, Mul, Div, Rem, CeilDiv, Min, Max, Pow, And, Or, Xor, ShiftLeft, ShiftRight],
     ...[Equal, NotEqual, Less, LessEqual],
     ...[Neg, Abs, Not, Exp, Exp2, Log, Log2, Sqrt, Rsqrt, Sin, Cos, Tanh, Erf, Floor, Ceil, Round],

@@ -101,6 +101,10 @@ function integerFormulas(dtype: DType): Formulas {
     [arith.Xor, bitwise("^")],
     [arith.ShiftLeft, bitwise("<<", count)],
     [arith.ShiftRight, bitwise(dtype.class === "unsigned" && !big ? ">>>" : ">>", count)],
+    [
+      arith.DotBytes,
+      (a, b, c) => [c, ...[24, 16, 8, 0].map((by) => `(${a} << ${by} >> 24) * (${b} << ${by} >> 24)`)].join(" + "),
+    ],
     [arith.Neg, (a) => `-${a}`],
     [arith.Abs, (a) => `(${a} < 0 ? -${a} : ${a})`],
     [arith.Not, (a) => (dtype === bool ? `${a} ^ 1` : `-${a} - ${literal(1)}`)],

@@ -104,6 +104,7 @@ function formula(op: Operation, operands: readonly string[], facts: IntegerFacts
   const dtype = elementOf(op.operands[0].type);
   if (op.is(arith.Cast)) return cast(a, dtype, op.to);
   if (op.is(arith.Bitcast)) return isNarrow(op.to) ? a : `bits_as<${scalarType(op.to)}>(${a})`;
+  if (op.is(arith.DotBytes)) return `dot_bytes(${a}, ${b}, ${c})`;
   if (op.is(arith.Select)) return `${a} ? ${b} : ${c}`;
   if (op.definition === arith.Min || op.definition === arith.Max)
     return `${op.definition === arith.Min ? "minimum" : "maximum"}(${a}, ${b})`;

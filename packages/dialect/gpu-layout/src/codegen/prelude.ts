@@ -123,6 +123,10 @@ template <int Fraction> INLINE unsigned fnuz_bits(float value) {
 }`,
   ...fnuzHelpers("f8e4m3fnuz", 3),
   ...fnuzHelpers("f8e5m2fnuz", 2),
+  dot_bytes: `INLINE int dot_bytes(int a, int b, int addend) {
+  FOR_EACH(i, 4) addend = (unsigned)addend + (signed char)(a >> 8 * i) * (signed char)(b >> 8 * i);
+  return addend;
+}`,
   quick_erf: `// The polynomial is a weighted minimax fit of -log2(erfc(a)). The result is within 1e-6, in a third of erff's instructions.
 INLINE float quick_erf(float x) {
   const float a = fabsf(x);

@@ -71,6 +71,10 @@ const integerFormulas = (dtype: DType) =>
     [arith.ShiftLeft, (a, b) => `${a} << (${b} & ${dtype.bits - 1})`],
     [arith.ShiftRight, (a, b) => `${a} >> (${b} & ${dtype.bits - 1})`],
     [arith.Neg, (a) => `-${a}`],
+    [
+      arith.DotBytes,
+      (a, b, c) => `${c} + sum(_wrap(${a} >> by, "b") * _wrap(${b} >> by, "b") for by in (0, 8, 16, 24))`,
+    ],
     [arith.Abs, (a) => `abs(${a})`],
     [arith.Not, (a) => (dtype === bool ? `not ${a}` : `~${a}`)],
   ]);

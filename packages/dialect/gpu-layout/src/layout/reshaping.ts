@@ -1,7 +1,7 @@
 /** Layouts of the same elements under other coordinates. Nothing moves between threads. */
 import type { Coordinates, Layout, PlacedDigit } from "./layout.ts";
 
-/** The layout of a tile read row by row into another shape. Every extent is a power of two. */
+/** The layout of a tile read row by row into another shape, as `block.reshape` allows. */
 export function reshapedLayout(layout: Layout, shape: readonly number[]): Layout {
   return layout.mapBases(shape, (basis): Coordinates => {
     let flat = basis.reduce((total, step, axis) => total * layout.shape[axis] + step, 0);

@@ -7,7 +7,7 @@ import { floorDiv, isNumber, minus, plus, type Size, times } from "../sizes/size
 import { partCount } from "./parts.ts";
 import { ArrayType, arrayType } from "./types.ts";
 
-const { boolean, count, integers, listOf } = attribute;
+const { boolean, count, integers, listOf, oneOf, optional } = attribute;
 
 const sumsOf = (factor: Value, shape: Shape): ArrayType =>
   new ArrayType(block.accumulatorFor(arrayType(factor).element), shape);
@@ -34,6 +34,10 @@ const productShape = (a: Value, b: Value): Shape => [
 /** […, M, K] · […, K, N], with equal leading axes. The result has the type in which `block.dot` sums. */
 export const Matmul = defineOp("graph.matmul", {
   operands: { a: "one", b: "one" },
+  attributes: {
+    /** Its factors could be rounded to half precision, and are left wide only since they never lie in memory. */
+    precision: optional(oneOf("half")),
+  },
   results: ({ a, b }) => [sumsOf(a, productShape(a, b))],
   verify: ({ a, b }) => checkFactors(a, b) || checkMatrices(a, b),
 });
@@ -83,9 +87,13 @@ export function groupsOf(product: Operation): number {
   return product.is(Convolution) && channels !== depth ? Number(channels) / Number(depth) : 1;
 }
 
-/** Whether each filter reads one channel, or nearly. A tensor core would then mostly multiply padding. */
-export const isDepthwise = (product: Operation): boolean =>
-  groupsOf(product) > 1 && Number(arrayType(product.operands[1]).shape[3]) <= 4;
+/** Whether its groups are thin. A tensor core would then multiply padding, or wait for copies of a few bytes. */
+export function isDepthwise(product: Operation): boolean {
+  const groups = groupsOf(product);
+  if (groups === 1) return false;
+  const [features, , , channels] = arrayType(product.operands[1]).shape.map(Number);
+  return channels <= 4 || (channels <= 8 && features / groups <= 8);
+}
 
 /** How many rows of an attention's scores share one column of its `reach`. */
 export const queriesOfReach = 64;

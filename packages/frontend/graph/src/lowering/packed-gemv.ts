@@ -1,20 +1,16 @@
 /**
- * The block program of a GEMV by integer weights of 2 to 8 bits, on a card. Those come so fast that decoding them could set the pace, so
- * they are taken as vectors of 32-bit words, and each code costs three instructions:
- *
- *   word & mask | exponent   is the f32 `base + code`, where the exponent makes the code's lowest bit count 1
- *   − (base + zero)          is exact
- *   · term + sum             and the sum of all the codes that share a scale is scaled once
+ * The block program of a GEMV by integer weights of 2 to 8 bits, on a card. Those come so fast that decoding them sets the pace, so
+ * they are taken as vectors of 32-bit words, and multiplied [as floats](packed-floats.ts) or [as digits](packed-digits.ts).
  *
  * The left factor is a tile with a row for each vector, and a column for each of its codes. The block computes that once, from coalesced
  * loads, and shared memory then brings each thread the terms of its own vector.
  */
 import {
-  arith,
   arithmetic,
   type Builder,
   buildFor,
   constant,
+  constantOf,
   f32,
   gcd,
   type Operand,
@@ -23,7 +19,7 @@ import {
   widened,
 } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
-import { binaryPart, block, blockedLayout, coalescedLayout, type Layout, range, roundUp } from "@dialect/gpu-layout";
+import { binaryPart, block, blockedLayout, type Layout, range, roundUp } from "@dialect/gpu-layout";
 import { type PackedWeights, packedWeightsOf } from "../analysis/packed-weights.ts";
 import { isByte } from "../analysis/quantised.ts";
 import { type KernelOp, Matmul, Reduce } from "../dialect/ops.ts";
@@ -35,6 +31,9 @@ import { pinnedAll } from "../sizes/decisions.ts";
 import type { TileElements } from "./elements.ts";
 import { heightFor, throughLayout } from "./gemv.ts";
 import type { KernelArgument } from "./kernel-argument.ts";
+import { asDigits, suitsDigits } from "./packed-digits.ts";
+import { asFloats } from "./packed-floats.ts";
+import { type Multiplier, type Multiply, type Quantiser, unstacked, type Vectors } from "./packed-multiplier.ts";
 import { counting, launch, powerOfTwoFrom, type Site } from "./schedules.ts";
 
 const { TileType, tileType } = block;
@@ -81,37 +80,6 @@ function tilingFor(rows: number, vectors: number, products: number, waveSize: nu
 /** What a thread needs besides its terms and its words. */
 const spareRegisters = 16;
 
-/** The bits of an f32's fraction. */
-const fractionBits = 23;
-
-interface Code {
-  /** The f32 `base + code`. */
-  readonly float: Value;
-  readonly base: number;
-}
-
-/** The codes of each of a tile's words. Those that lie above the fraction are first shifted down by half a word. */
-function codesOf(builder: Builder, words: Value, bits: number): Code[] {
-  const { and, bitcast, number, shiftRight } = arithmetic(builder);
-  const upper = shiftRight(words, 16);
-  return range(32, bits).map((first) => {
-    const [source, place] = first + bits <= fractionBits ? [words, first] : [upper, first - 16];
-    const exponent = number((127 + fractionBits - place) * 2 ** fractionBits, words.type);
-    const joined = builder.value(arith.Or, { left: and(source, (2 ** bits - 1) * 2 ** place), right: exponent });
-    return { float: bitcast(joined, f32), base: 2 ** (fractionBits - place) };
-  });
-}
-
-/** A tile at each position of its last axis, with the other axes in that order. */
-function unstacked(builder: Builder, whole: Value, order: readonly number[]): Value[] {
-  const { element, shape } = tileType(whole);
-  return range(shape[shape.length - 1]).map((at) => {
-    const origin = shape.map(() => 0).with(-1, at);
-    const source = builder.value(block.Slice, { source: whole, origin }, new TileType(element, shape.with(-1, 1)));
-    return builder.value(block.Permute, { source, order });
-  });
-}
-
 class PackedGemv {
   readonly top: TileElements;
   readonly row: Position;
@@ -120,10 +88,11 @@ class PackedGemv {
   readonly #number: Value;
   /** In a row, and of one vector. */
   readonly #counts: Readonly<Record<"vectors" | "words" | "codes", number>>;
+  readonly #multiplier: Multiplier;
   /** A pair of products has one left factor. */
-  #heldPlanes: Value[] | undefined;
+  #held: Multiply | undefined;
 
-  constructor(site: Site, packed: readonly PackedWeights[]) {
+  constructor(site: Site, packed: readonly PackedWeights[], isHalf: boolean) {
     const [rows, vectors, words] = pinnedAll(wordsOf(packed[0]).shape);
     this.#site = site;
     this.#counts = { vectors, words, codes: (32 * words) / packed[0].bits };
@@ -131,8 +100,12 @@ class PackedGemv {
     const { height, width, lanes, warps } = this.#tiling;
     [this.top, this.#number] = launch(site, Math.ceil(rows / height), warps[0] * warps[1]);
     this.row = this.top.variable("row", rows, counting(this.top.builder, this.#number, height, 0));
+    const [{ bits }, { codes }] = [packed[0], this.#counts];
+    const takesDigits =
+      isHalf && packed.every((each) => suitsDigits(this.#quantisers(each, this.top.within(this.top.builder), 0), bits));
+    this.#multiplier = (takesDigits ? asDigits : asFloats)(codes, bits);
     // Left alone, a vendor's compiler decodes far ahead, and takes the registers in which other blocks would have their loads in flight.
-    const held = this.#counts.codes + packed.length * words * Math.ceil(height / (lanes[0] * warps[0]));
+    const held = this.#multiplier.registers + packed.length * words * Math.ceil(height / (lanes[0] * warps[0]));
     const options = { ...site.program.options, maxRegisters: roundUp(held + spareRegisters, 8) };
     if (width >= vectors) site.program.update({ options });
   }
@@ -147,9 +120,9 @@ class PackedGemv {
   product(left: Value, weights: PackedWeights, tensor: Value): Value {
     const [{ builder }, { height, width, warps }, { waveSize }] = [this.top, this.#tiling, this.#site.target];
     const parts = this.#overChunks("add", new TileType(f32, [height, width]), (elements, turn) => {
-      const planes = this.#heldPlanes ?? this.#planes(left, elements, turn);
-      if (elements === this.top) this.#heldPlanes = planes;
-      return this.#parts(planes, weights, tensor, elements, turn);
+      const multiply = this.#held ?? this.#taking(left, elements, turn);
+      if (elements === this.top) this.#held = multiply;
+      return multiply(this.#vectors(weights, tensor, elements, turn));
     });
     // One trip through shared memory gives each row to a few lanes, where each row would else take every step of a warp's shuffles.
     const down = Math.min(binaryPart(warps[0] * warps[1]), height);
@@ -201,57 +174,50 @@ class PackedGemv {
     const chunk = cast(elements.at(value, vector.times(codes).plus(code)), type.element);
     const identity = constant(builder, block.identityOf(kind, type.element), type);
     const terms = select(...elements.together([elements.below({ vector: vectors }), chunk, identity]));
-    const threads = { waveSize: this.#site.target.waveSize, warps: warps[0] * warps[1] };
-    return throughLayout(builder, terms, coalescedLayout(type.shape, 1, widestVector, threads));
-  }
-
-  /** For each code of a vector, a row of the left factor's terms, which lies as a row of vectors does. */
-  #planes(left: Value, elements: TileElements, turn: Operand): Value[] {
-    const layout = this.#layoutOf([1, this.#tiling.width, this.#counts.codes]).permute([1, 2]);
-    const terms = throughLayout(elements.builder, this.#terms(left, "add", elements, turn), layout);
-    return unstacked(elements.builder, terms, [1, 0]);
-  }
-
-  /** What each vector of a chunk adds to its row's sum. */
-  #parts(
-    planes: readonly Value[],
-    weights: PackedWeights,
-    tensor: Value,
-    elements: TileElements,
-    turn: Operand,
-  ): Value {
-    const [{ builder }, { height, width }, { vectors, words, codes }] = [elements, this.#tiling, this.#counts];
-    const [{ add, mul, sub, xor }, { bits, isSigned, zero, scale }] = [arithmetic(builder), weights];
-    const loaded = this.#inOwnLayout(
+    const [run, count] = [Math.min(this.#multiplier.run, codes), warps[0] * warps[1]];
+    const lanes = [(this.#site.target.waveSize * run) / codes, codes / run];
+    return throughLayout(
       builder,
-      block.loadTile(builder, tensor, [this.#number, turn, 0], [height, width, words]),
+      terms,
+      blockedLayout(type.shape, { perThread: [1, run], lanes, warps: [count, 1], order: [1, 0] }),
     );
-    // With its top bit flipped, a signed code is unsigned, and greater by half the range.
-    const half = isSigned ? 2 ** (bits - 1) : 0;
-    const unsigned = unstacked(builder, xor(loaded, (half * (2 ** 32 - 1)) / (2 ** bits - 1)), [0, 1]);
-    const whole = (tile: Value): Value => elements.together([tile, unsigned[0]])[0];
-    const multiplyAdd = (left: Value, right: Value, addend?: Value): Value =>
-      addend ? builder.value(arith.Fma, { left: whole(left), right, addend }) : mul(whole(left), right);
-    const column = elements.variable("column", vectors, counting(builder, turn, width, 1));
+  }
+
+  #taking(left: Value, elements: TileElements, turn: Operand): Multiply {
+    const layoutOf = (columns: number): Layout => this.#layoutOf([1, this.#tiling.width, columns]).permute([1, 2]);
+    return this.#multiplier.take(elements, this.#terms(left, "add", elements, turn), layoutOf);
+  }
+
+  #quantisers({ scale, zero }: PackedWeights, elements: TileElements, turn: Operand): Quantiser[] {
+    const { vectors, codes } = this.#counts;
+    const column = elements.variable("column", vectors, counting(elements.builder, turn, this.#tiling.width, 1));
     const start = this.row.times(vectors).plus(column).times(codes);
-    /** By the tile of their scales. */
-    const sums = new Map<Value, Value>();
-    for (const [at, { float, base }] of unsigned.flatMap((word) => codesOf(builder, word, bits)).entries()) {
-      const [unit, origin] = [elements.at(scale, start.plus(at)), zero && whole(elements.at(zero, start.plus(at)))];
-      const steps =
-        zero && origin && isByte(zero)
-          ? sub(float, add(origin, base + half))
-          : sub(sub(float, base + half), origin ?? 0);
-      sums.set(unit, multiplyAdd(planes[at], steps, sums.get(unit)));
-    }
-    const [first, ...others] = sums;
-    return others.reduce((total, [unit, sum]) => multiplyAdd(unit, sum, total), multiplyAdd(...first));
+    const tileOf = (value: Value, at: number): Value =>
+      elements.at(value, constantOf(value) === undefined ? start.plus(at) : start);
+    return range(codes).map((at) => ({ scale: tileOf(scale, at), zero: zero && tileOf(zero, at) }));
+  }
+
+  #vectors(weights: PackedWeights, tensor: Value, elements: TileElements, turn: Operand): Vectors {
+    const [{ builder }, { height, width }, { bits, isSigned, zero }] = [elements, this.#tiling, weights];
+    const shape = [height, width, this.#counts.words];
+    const loaded = this.#inOwnLayout(builder, block.loadTile(builder, tensor, [this.#number, turn, 0], shape));
+    const bias = isSigned ? 2 ** (bits - 1) : 0;
+    return {
+      words: unstacked(builder, arithmetic(builder).xor(loaded, (bias * (2 ** 32 - 1)) / (2 ** bits - 1)), [0, 1]),
+      bias,
+      quantisers: this.#quantisers(weights, elements, turn),
+      hasWholeZeros: zero !== undefined && isByte(zero),
+    };
   }
 }
 
 export function packedGemv(site: Site, kernel: KernelOp): void {
   const [products, packed] = [kernel.findAll(Matmul), packedWeightsIn(kernel, site.target) as PackedWeights[]];
-  const gemv = new PackedGemv(site, packed);
+  const gemv = new PackedGemv(
+    site,
+    packed,
+    products.every(({ precision }) => precision === "half"),
+  );
   const { top, row } = gemv;
   for (const op of kernel.body.operations) {
     if (op.is(Reduce)) {

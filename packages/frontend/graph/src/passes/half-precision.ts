@@ -30,6 +30,7 @@ import {
   factorsOf,
   type GraphOp,
   isProduct,
+  Matmul,
   Recur,
   type RecurOp,
   standsAlone,
@@ -73,8 +74,13 @@ class Rounding {
   roundFactors(products: readonly Operation[]): Value[] {
     const factors = products.flatMap(factorsOf);
     const dtype = this.#typeFor(products[0], factors);
-    // A weight is worth computing exactly, and one that is decoded where it is used never lies in memory.
-    if (!dtype || decodesWeights(products[0]) || this.#fixed.has(products[0].result)) return [];
+    const [first] = products;
+    // A weight is worth computing exactly.
+    if (!dtype || this.#fixed.has(first.result)) return [];
+    if (first.is(Matmul) && decodesWeights(first)) {
+      first.update({ precision: "half" });
+      return [];
+    }
     for (const product of products)
       for (const factor of factorsOf(product)) product.replaceOperand(factor, this.#halfOf(factor, dtype));
     return factors.map(beforeViews);

@@ -28,7 +28,7 @@ export * from "./tiles.ts";
 export * from "./types.ts";
 export * from "./unfold.ts";
 export { withValues } from "./values.ts";
-export { copyToShared, freshWindow, isWhole, loadTile, subWindow } from "./windows.ts";
+export { copyToShared, freshWindow, isWhole, loadTile, subWindow, wholeWindow } from "./windows.ts";
 
 export const blockDialect: Dialect = {
   ops: [

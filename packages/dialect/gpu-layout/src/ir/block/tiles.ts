@@ -78,15 +78,17 @@ export const Permute = defineOp("block.permute", {
   fact: sourceFact,
 });
 
-/** The same elements, read row by row, in another shape. Their number is a power of two. */
+/** The same elements, read row by row, in another shape. But for the leading axes that stay as they are, every extent is a power of two. */
 export const Reshape = defineOp("block.reshape", {
   operands: { source: "one" },
   results: "stated",
   verify({ source, result }) {
-    const [from, to] = [source, result].map((tile) => product(tileType(tile).shape));
+    const [own, other] = [source, result].map((tile) => tileType(tile).shape);
+    const kept = [...own, undefined].findIndex((extent, axis) => extent === undefined || extent !== other[axis]);
+    const [from, to] = [own, other].map((shape) => product(shape.slice(kept)));
     return (
       !(from === to && isPowerOfTwo(from) && sameElement(source, result)) &&
-      "it keeps the elements, whose number is a power of two"
+      "it keeps the elements, and the axes that it changes are powers of two"
     );
   },
   fact: sourceFact,

@@ -50,7 +50,7 @@ const accessCost = 2;
 /** One instruction for each element. Other arithmetic takes several, or a slower unit. */
 const simple = new Set<unknown>([
   ...[arith.Add, arith.Sub, arith.Mul, arith.Fma, arith.Neg, arith.Abs, arith.Min, arith.Max, arith.Select, arith.Cast],
-  ...[arith.And, arith.Or, arith.Xor, arith.Not, arith.ShiftLeft, arith.ShiftRight],
+  ...[arith.And, arith.Or, arith.Xor, arith.Not, arith.ShiftLeft, arith.ShiftRight, arith.DotBytes],
   ...[arith.Equal, arith.NotEqual, arith.Less, arith.LessEqual, Iota],
 ]);
 const slowerBy = 8;
