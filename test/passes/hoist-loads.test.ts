@@ -1,7 +1,7 @@
 /** hoist-loads: which of an epilogue's loads go before the loop. */
-import { f32, i32, T, type Traced } from "tilewright";
+import { f32, i32, kernel, T, type Traced } from "tilewright";
 import { expect, test } from "vitest";
-import { hopper, lowered, outline, type Scope } from "./lowered.ts";
+import { hopper, lowered, loweredKernel, outline, type Scope } from "./lowered.ts";
 
 type Addend = (scope: Scope, sum: Traced) => Traced;
 
@@ -63,3 +63,19 @@ test("a small load goes before the products of its region, and a large one stays
     "load start_copy start_dot load",
   );
 });
+
+test.each([
+  [true, 1, "load load barrier load"],
+  [true, 4096, "load barrier load load"],
+  [false, 1, "load barrier load load"],
+])(
+  "with earlyLaunch %s, %i elements that are added to a block's total are loaded as in: %s",
+  (earlyLaunch, count, expected) => {
+    const parameters = { x: T.input(f32, [4096]), residual: T.input(f32, [count]), y: T.output(f32, [count]) };
+    const total = kernel("total", parameters, ({ x, residual, y }) => {
+      for (const _ of T.grid([1])) y.set(x.sum(0).add(residual));
+    });
+    const program = loweredKernel("schedule", total.withOptions({ earlyLaunch }), "sm_90a");
+    expect(outline(program, /^(load|barrier)$/)).toBe(expected);
+  },
+);

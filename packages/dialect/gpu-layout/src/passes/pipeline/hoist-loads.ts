@@ -115,6 +115,18 @@ function hoistAboveLaunchWait(grid: GridOp): void {
   hoist(loads, first, mostEarlyRegisters);
 }
 
+/** A vendor's compiler moves no load over the barriers of an exchange among warps, so a residual's would start only when the sums are ready. */
+function hoistOverExchanges({ body: { operations } }: GridOp, written: ReadonlySet<Value | undefined>): void {
+  const first = operations.find((op) => op.is(Store) && !isGlobal(op.window));
+  if (!first) return;
+  const loads = operations.filter((op) => first.precedes(op) && isFromTensor(op) && isRepeatable(op.result, written));
+  hoist(
+    loads.filter((op) => sizeOf(op) === 1),
+    first,
+    mostSmallRegisters,
+  );
+}
+
 export const hoistLoads: ProgramPass = {
   name: "hoist-loads",
   run(program, { target }) {
@@ -124,7 +136,10 @@ export const hoistLoads: ProgramPass = {
       const last = grid.body.operations.filter((op) => op.is(flow.For)).at(-1);
       if (last && requestedStages.of(last))
         for (const pass of [hoistOverProduct, hoistOverLoop]) pass(last, written, target);
-      else if (target.awaitPriorLaunch && program.options?.earlyLaunch) hoistAboveLaunchWait(grid);
+      else if (target.awaitPriorLaunch && program.options?.earlyLaunch) {
+        hoistAboveLaunchWait(grid);
+        hoistOverExchanges(grid, written);
+      }
     }
   },
 };
