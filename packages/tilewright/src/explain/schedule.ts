@@ -41,7 +41,12 @@ function actionOf(op: Operation): readonly [Step["kind"], string] | undefined {
   const factor = (value: Value): string => (value.type instanceof block.WindowType ? nameOf(value) : "registers");
   if (op.is(schedule.Acquire)) return ["wait", `take a free slot of ${contentsOf(op.channel).join(", ")}`];
   if (op.is(schedule.Wait)) return ["wait", `wait for ${contentsOf(op.channel).join(", ")}`];
-  if (op.is(schedule.Release)) return ["wait", `free the slot of ${contentsOf(op.channel).join(", ")}`];
+  if (op.is(schedule.TakeSums)) return ["wait", `wait for the products of ${contentsOf(op.channel).join(", ")}`];
+  if (op.is(schedule.ClaimSums)) return ["wait", `take a free slot of ${contentsOf(op.channel).join(", ")}`];
+  if (op.is(schedule.ReleaseAfterProducts))
+    return ["wait", `hand on the slot of ${contentsOf(op.channel).join(", ")} once the products end`];
+  if (op.is(schedule.Release) || op.is(schedule.OfferSums))
+    return ["wait", `free the slot of ${contentsOf(op.channel).join(", ")}`];
   if (op.is(schedule.CopyAsync) || op.is(block.Copy)) return ["copy", `copy ${move(op.source, op.target)}`];
   if (op.is(schedule.GatherAsync)) return ["copy", `gather ${move(op.base, op.target)}`];
   if (op.is(schedule.Deposit)) return ["copy", `registers → ${nameOf(op.target)}`];

@@ -63,8 +63,8 @@ export const Channel = defineOp("schedule.channel", {
     fillers: attribute.integers,
     /** Whether registers hold one more stage, which is loaded an iteration before it is deposited in its slot. */
     inRegisters: optional(boolean),
-    /** Set if a slot is released once the products issued before have ended. A pair's are issued in its first block, for both. */
-    releasedBy: optional(oneOf("products", "pair")),
+    /** Set if its slots serve the products of a pair of blocks, which the first issues for both. */
+    paired: optional(boolean),
     /** Where its barriers are in shared memory, once that is planned. */
     offset: optional(integer),
   },
@@ -96,6 +96,12 @@ export const Slot = defineOp("schedule.slot", {
 /** The buffer or ring that a slot belongs to. Anything else is its own. */
 export const storageOf = (buffer: Value): Value => buffer.definedBy(Slot)?.ring ?? buffer;
 
+/** A side's place on a channel. */
+export interface Turn {
+  readonly channel: Value;
+  readonly position: Value;
+}
+
 const turn = { channel: "one", position: "one" } as const;
 
 /** Positions go twice round the ring before they repeat, since a barrier tells only two phases apart. */
@@ -120,6 +126,16 @@ export const Commit = defineOp("schedule.commit", {
 /** Waits until the slot is full. */
 export const Wait = defineOp("schedule.wait", { operands: turn, effects: ordered });
 export const Release = defineOp("schedule.release", { operands: turn, effects: ordered });
+
+/** Releases a slot that only products use, once those issued so far have ended. `warps` issue together. A pair's frees it in both blocks. */
+export const ReleaseAfterProducts = defineOp("schedule.release_after_products", {
+  operands: turn,
+  attributes: { warps: count },
+  effects: ordered,
+});
+
+/** After its own wait, a pair's second block tells the first that the slot is full. The first one's wait counts on that. */
+export const Relay = defineOp("schedule.relay", { operands: turn, effects: ordered });
 
 /** A `block.copy` into a whole slot, which is done once the channel's wait returns. */
 export const CopyAsync = defineOp("schedule.copy_async", {
@@ -205,8 +221,8 @@ export type AwaitOp = OpOf<typeof Await>;
  * An accumulator in tensor memory for each slot of a channel. The result has the type of one. The role that finishes them is the
  * channel's producer, since it gives each slot what the products start from:
  *
- *   epilogue:  acquire → load_sums → preset_sums → commit
- *   issuer:    wait → issue_dot … → release
+ *   epilogue:  take_sums → load_sums → preset_sums → offer_sums
+ *   issuer:    claim_sums → issue_dot … → release_after_products
  */
 export const SumsRing = defineOp("schedule.sums_ring", {
   operands: { channel: "one" },
@@ -217,6 +233,12 @@ export const SumsRing = defineOp("schedule.sums_ring", {
 });
 
 export const sumsOf = (ring: Value): TileType => contentOf(ring) as TileType;
+
+/** Waits until the slot's products have ended. */
+export const TakeSums = defineOp("schedule.take_sums", { operands: turn, effects: ordered });
+export const OfferSums = defineOp("schedule.offer_sums", { operands: turn, effects: ordered });
+/** Waits until the epilogue has offered the slot, in both blocks of a pair. */
+export const ClaimSums = defineOp("schedule.claim_sums", { operands: turn, effects: ordered });
 
 const sumsSlot = { sums: "one", position: "one" } as const;
 
@@ -289,7 +311,8 @@ export const Fence = defineOp("schedule.fence", { effects: ordered });
 export const scheduleDialect: Dialect = {
   ops: [
     ...[Bounded, Rank, Channel, Ring, Slot, Advance, Acquire, Commit, Wait, Release, CopyAsync, GatherAsync],
-    ...[StartCopy, AwaitCopy, SumsRing, IssueDot, LoadSums, PresetSums],
+    ...[StartCopy, AwaitCopy, ReleaseAfterProducts, Relay],
+    ...[SumsRing, TakeSums, OfferSums, ClaimSums, IssueDot, LoadSums, PresetSums],
     ...[Deposit, Ready, StartDot, Await, Staging, BulkStore, Unzip, Stretch, Barrier, ClusterBarrier, Fence, PingPong],
   ],
   terms: { channel: () => new ChannelType() },

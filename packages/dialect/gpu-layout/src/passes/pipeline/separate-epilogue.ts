@@ -11,7 +11,6 @@ import {
   constantOf,
   eliminateDeadCode,
   flow,
-  i32,
   type Operation,
   type Scalar,
   type Value,
@@ -36,6 +35,7 @@ import { PairMisfit, slotColumns, type TensorMemory } from "../../target/tensor-
 import { issuingRegisters } from "./place-roles.ts";
 import { hasRoles } from "./plan-channels.ts";
 import { actsOnOthers } from "./specialise-warps.ts";
+import { leaveReleasesToProducts, positionAt, takeTurn } from "./turns.ts";
 
 /** What an epilogue needs besides its accumulators. */
 const workingRegisters = 64;
@@ -104,18 +104,6 @@ function whyTogether(launch: LaunchOp, team: RoleOp, sums: readonly Sum[], targe
 const needsPreset = ({ start, end, products: [first] }: Sum): boolean =>
   !Object.is(constantOf(start), 0) || first.region !== end.region;
 
-type Turn = { readonly channel: Value; readonly position: Value };
-
-/** Does some work at a role's position on a channel, and moves that on. */
-function takeTurn(builder: Builder, channel: Value, variable: Value, work: (turn: Turn) => void): void {
-  const turn = { channel, position: builder.value(flow.Read, { variable }) };
-  work(turn);
-  builder.create(flow.Write, { variable, value: builder.value(schedule.Advance, turn) });
-}
-
-const positionAt = (top: Builder): Value =>
-  top.value(flow.Variable, { initial: arithmetic(top).number(0, i32) }).named("position");
-
 const isTurnOn = (op: Operation, channels: readonly Value[]): boolean =>
   (op.is(schedule.Wait) || op.is(schedule.Release)) && channels.includes(op.channel);
 
@@ -126,9 +114,12 @@ function keepProducts(role: RoleOp, channel: Value, rings: readonly Value[], fee
   const variable = positionAt(Builder.atStart(role.body));
   const opening = Builder.before(role.findAll(Dot)[0].ancestorIn(sums[0].end.region) as Operation);
   const position = opening.value(flow.Read, { variable });
-  opening.create(schedule.Wait, { channel, position });
+  opening.create(schedule.ClaimSums, { channel, position });
   const closing = Builder.after(lastOf(sums));
-  takeTurn(closing, channel, variable, (turn) => closing.create(schedule.Release, turn));
+  takeTurn(closing, channel, variable, (turn) => closing.create(schedule.ReleaseAfterProducts, { ...turn, warps: 1 }));
+  for (const wait of role.findAll(schedule.Wait).filter((op) => feeds.includes(op.channel)))
+    if (schedule.channelOf(wait.channel).paired)
+      Builder.after(wait).create(schedule.Relay, { channel: wait.channel, position: wait.position });
   for (const [at, sum] of sums.entries())
     for (const { a, b, paired, result } of sum.products) {
       const accumulates = needsPreset(sum) || result !== sum.products[0].result;
@@ -146,13 +137,13 @@ function keepEpilogue(
   rings: readonly Value[],
   feeds: readonly Value[],
 ): void {
-  const offer = (builder: Builder, turn: Turn, isTaken = true): void => {
+  const offer = (builder: Builder, turn: schedule.Turn, isTaken = true): void => {
     for (const [at, sum] of sums.entries()) {
       if (!isTaken || !needsPreset(sum)) continue;
       const tile = arithmetic(builder).number(constantOf(sum.start) as Scalar, sum.end.type);
       builder.create(schedule.PresetSums, { tile, sums: rings[at], position: turn.position });
     }
-    builder.create(schedule.Commit, { ...turn, expected: 0, written: false });
+    builder.create(schedule.OfferSums, turn);
   };
   const [top, last] = [Builder.atStart(role.body), lastOf(sums)];
   top.location = last.location;
@@ -161,7 +152,7 @@ function keepEpilogue(
     takeTurn(top, channel, variable, (turn) => offer(top, turn));
   const builder = Builder.after(last);
   takeTurn(builder, channel, variable, (turn) => {
-    builder.create(schedule.Acquire, turn);
+    builder.create(schedule.TakeSums, turn);
     for (const [at, { end }] of sums.entries())
       end.replaceUsesWith(
         builder.value(schedule.LoadSums, { sums: rings[at], position: turn.position }).named(end.name),
@@ -172,28 +163,18 @@ function keepEpilogue(
   for (const op of role.nested.filter((each) => isTurnOn(each, feeds))) op.erase();
 }
 
-/** A release comes when its products end, and the block must still be there. So the producer waits for each slot once more. */
-function outlastReleases(producer: RoleOp, channel: Value): void {
-  const [acquire] = producer.findAll(schedule.Acquire).filter((op) => op.channel === channel);
-  const [builder, [variable]] = [Builder.atEnd(producer.body), (acquire.position.producer as Operation).operands];
-  builder.location = acquire.location;
-  for (const _ of range(schedule.channelOf(channel).depth))
-    takeTurn(builder, channel, variable, (turn) => builder.create(schedule.Acquire, turn));
-}
-
-function separate(launch: LaunchOp, sums: readonly Sum[], depth: number, paired: boolean): void {
+function separate(launch: LaunchOp, sums: readonly Sum[], depth: number, paired: boolean | undefined): void {
   const [producer, team] = launch.findAll(Role);
   const feeds = [...new Set(factorsOf(team).flatMap((factor) => channelFeeding(factor) ?? []))];
-  const [builder, releasedBy] = [Builder.before(producer), paired ? "pair" : "products"] as const;
-  for (const feed of feeds) outlastReleases(producer, schedule.channelOf(feed).update({ releasedBy }).result);
-  const channel = builder
-    .value(schedule.Channel, { depth, transport: "barriers", fillers: [0], releasedBy })
-    .named("sums");
+  const builder = Builder.before(producer);
+  for (const feed of feeds) schedule.channelOf(feed).update({ paired });
+  const channel = builder.value(schedule.Channel, { depth, transport: "barriers", fillers: [0], paired }).named("sums");
   const rings = sums.map(({ end, products: [{ instruction = "", width = 0 }] }) =>
     builder.value(schedule.SumsRing, { channel, instruction, width }, new FutureType(tileType(end))).named(end.name),
   );
   keepProducts((Builder.before(team).clone(team) as RoleOp).update({ warps: 1 }), channel, rings, feeds);
   keepEpilogue(team, sums, channel, rings, feeds);
+  for (const feed of feeds) leaveReleasesToProducts(feed, 1);
   residentBlocks.set(launch, undefined);
 }
 
@@ -202,7 +183,7 @@ function consider(launch: LaunchOp, target: Target, memory: TensorMemory, isCapp
   if (!first) return;
   const sums = hasRoles(launch) && !isCapped ? sumsIn(team) : undefined;
   const obstacle = sums ? whyTogether(launch, team, sums, target, memory) : "no one warp can issue its products";
-  const paired = first.paired === true;
+  const { paired } = first;
   if (paired && obstacle) throw new PairMisfit(obstacle);
   if (!sums || obstacle) return;
   // With one tile there is nothing to overlap, and several blocks on a multiprocessor overlap each other.

@@ -9,7 +9,7 @@ import { Role } from "../../ir/block/roles.ts";
 import { isTile, layoutOf, type TileType, tileType } from "../../ir/block/types.ts";
 import { launchesOf, note } from "../../ir/kernels.ts";
 import { groupColumns, leftColumn, scaleSlots, sumsPlace, tensorMemoryOf } from "../../ir/schedule/annotations.ts";
-import { Await, Channel, channelOf, Ready, StartDot, SumsRing, sumsOf } from "../../ir/schedule/ops.ts";
+import { Await, channelOf, IssueDot, Ready, StartDot, SumsRing, sumsOf } from "../../ir/schedule/ops.ts";
 import { contentOf, type LaunchOp } from "../../ir/thread/ops.ts";
 import { roundUp } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
@@ -176,7 +176,7 @@ function placeIn(launch: LaunchOp, target: Target, memory: TensorMemory): void {
     throw new TensorMemoryMisfit("there is no room for the barriers of products in tensor memory");
   // A block that waited for another's columns could be one that the other waits for. So it is kept out, by its shared memory.
   const toKeepOut = Math.ceil(target.limits.sharedBytesPerSm / (most / columns + 1));
-  const paired = launch.findAll(Channel).some(({ releasedBy }) => releasedBy === "pair");
+  const paired = launch.findAll(IssueDot).some((dot) => dot.paired);
   tensorMemoryOf.set(launch.update({ sharedBytes: Math.max(end, toKeepOut) }), { columns, offset, groups, paired });
   note(launch, `products take ${used} of the ${most} columns of tensor memory`);
 }

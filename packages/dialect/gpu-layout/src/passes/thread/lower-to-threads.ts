@@ -26,21 +26,23 @@ import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
 import { barrierRules, initialiseStated } from "./rules/barrier-rules.ts";
 import { bulkEngine, bulkRules, inOneLane, rankOf } from "./rules/bulk-rules.ts";
-import { channelRules, initialiseBarriers } from "./rules/channel-rules.ts";
+import { channelRules } from "./rules/channel-rules.ts";
+import { initialiseBarriers } from "./rules/channel-setup.ts";
 import { checkRule } from "./rules/check-rule.ts";
 import { Context, type Rule, rule, threadType } from "./rules/context.ts";
 import { indexedRules } from "./rules/indexed-rules.ts";
 import { memoryRules } from "./rules/memory-rules.ts";
 import { productRules } from "./rules/product-rules.ts";
-import { sumsRules } from "./rules/sums-rules.ts";
+import { tileRules } from "./rules/tile-rules.ts";
 import {
   allocateTensorMemory,
   findShare,
   freeTensorMemory,
   initialiseProductBarriers,
   tensorMemoryRules,
-} from "./rules/tensor-memory-rules.ts";
-import { tileRules } from "./rules/tile-rules.ts";
+} from "./tensor-memory/group-rules.ts";
+import { issuerRules } from "./tensor-memory/issuer-rules.ts";
+import { sumsRules } from "./tensor-memory/sums-rules.ts";
 
 /** Gives each of `values` its share of `parts`, as many as `counts` says. */
 function distribute(
@@ -128,6 +130,7 @@ const rules = new Map(
     ...tileRules,
     ...productRules,
     ...channelRules,
+    ...issuerRules,
     ...sumsRules,
     ...bulkRules,
     ...barrierRules,

@@ -24,6 +24,9 @@ export function bulkEngine({ bulkCopies, name }: Target): BulkCopies {
   return bulkCopies;
 }
 
+export const hasRank = (builder: Builder, context: Context, rank: number): Value =>
+  arithmetic(builder).equal(rankOf(builder, context), rank);
+
 /** Has one lane of each warp, or of the role's first warp alone, do what `emit` builds. */
 export function inOneLane(
   builder: Builder,

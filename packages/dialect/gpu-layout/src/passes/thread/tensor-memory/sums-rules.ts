@@ -1,18 +1,30 @@
-/** Accumulators that lie in a ring, between the warp that issues their products and the epilogue. Their channel's rules order the two. */
+/** Accumulators that lie in a ring, between the warp that issues their products and the epilogue. */
 import { arithmetic, type Builder, type OpOf, type Value } from "@core/ir";
 import { instructionWidth, mmaNamed } from "../../../analysis/product-layouts.ts";
 import { depthOf } from "../../../ir/block/tiles.ts";
 import { layoutOf } from "../../../ir/block/types.ts";
-import { IssueDot, LoadSums, PresetSums, SumsRing, sumsOf } from "../../../ir/schedule/ops.ts";
+import {
+  ClaimSums,
+  channelOf,
+  IssueDot,
+  LoadSums,
+  OfferSums,
+  PresetSums,
+  SumsRing,
+  sumsOf,
+  TakeSums,
+} from "../../../ir/schedule/ops.ts";
 import { range } from "../../../layout/extent.ts";
 import type { Layout } from "../../../layout/layout.ts";
 import type { TensorMemoryIssue } from "../../../target/target.ts";
 import { columnOf, slotColumns } from "../../../target/tensor-memory.ts";
-import { decode, inIssuingThread } from "./channel-rules.ts";
-import { type Context, type Rule, rule } from "./context.ts";
-import { sharedOperand } from "./product-rules.ts";
+import { bulkEngine } from "../rules/bulk-rules.ts";
+import { barrierFor, decode, waitAt } from "../rules/channel-barriers.ts";
+import { type Context, type Rule, rule } from "../rules/context.ts";
+import { sharedOperand } from "../rules/product-rules.ts";
+import { blockAddress, memoryOf } from "./group-rules.ts";
+import { arriveAtLeader, inIssuingThread, inLeader } from "./issuer-rules.ts";
 import { loadSums, type Pieces, storeSums } from "./sums-moves.ts";
-import { blockAddress, memoryOf } from "./tensor-memory-rules.ts";
 
 interface Slot {
   readonly sums: Value;
@@ -52,7 +64,7 @@ const lowerIssue = rule(IssueDot, (dot, builder, context) => {
     sharedOperand(builder, context, dot[side], side, mma.accumulator(n), mma),
   );
   const slot = slotAddress(builder, context, dot);
-  inIssuingThread(builder, context, paired === true, (inner) => {
+  inIssuingThread(builder, context, { warps: 1, paired }, (inner) => {
     memory.fence(inner, "after");
     for (const k of range(depthOf(dot), mma.k))
       for (const row of range(shape[0], mma.m))
@@ -64,7 +76,25 @@ const lowerIssue = rule(IssueDot, (dot, builder, context) => {
   });
 });
 
+const turnRules: readonly Rule[] = [
+  rule(TakeSums, (turn, builder, context) => {
+    waitAt(builder, context, turn, "empty");
+    memoryOf(context).fence(builder, "after");
+  }),
+  // Each lane arrives, since it has fenced only its own moves. Both epilogues of a pair arrive in the first block.
+  rule(OfferSums, (turn, builder, context) => {
+    memoryOf(context).fence(builder, "before");
+    const full = barrierFor(builder, context, turn, "full");
+    if (channelOf(turn.channel).paired) arriveAtLeader(builder, context, full);
+    else bulkEngine(context.target).barriers.arrive(builder, full, 0);
+  }),
+  rule(ClaimSums, (turn, builder, context) =>
+    inLeader(builder, context, channelOf(turn.channel).paired, (inner) => waitAt(inner, context, turn, "full")),
+  ),
+];
+
 export const sumsRules: readonly Rule[] = [
+  ...turnRules,
   lowerIssue,
   rule(SumsRing, ({ column = 0 }, builder, context) => arithmetic(builder).add(blockAddress(builder, context), column)),
   rule(LoadSums, (op, builder, context) =>

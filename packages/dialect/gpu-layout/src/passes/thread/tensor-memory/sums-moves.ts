@@ -6,8 +6,8 @@ import type { Coordinates, Layout } from "../../../layout/layout.ts";
 import { registerCoordinates, registerFinder } from "../../../layout/slicing.ts";
 import type { MmaInstruction } from "../../../target/target.ts";
 import type { TensorMemory } from "../../../target/tensor-memory.ts";
-import { pick } from "./context.ts";
-import { fragmentsOf, pieceOrigins } from "./product-rules.ts";
+import { pick } from "../rules/context.ts";
+import { fragmentsOf, pieceOrigins } from "../rules/product-rules.ts";
 
 /** The instructions for which an accumulator is laid out. */
 export interface Pieces {

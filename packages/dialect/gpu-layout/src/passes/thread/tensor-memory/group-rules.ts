@@ -37,9 +37,9 @@ import type { MmaInstruction, ResidentProduct, TensorMemoryIssue } from "../../.
 import type { TensorMemory } from "../../../target/tensor-memory.ts";
 import { mostAhead, startsAtZero } from "../../synchronise/fence-tensor-memory.ts";
 import { namedBarriers, productBarriers, scaleSlotCount } from "../../synchronise/place-tensor-memory.ts";
-import { bulkEngine } from "./bulk-rules.ts";
-import { type Context, pick, type Rule, rule } from "./context.ts";
-import { fragmentsOf, inOperand, pieceOrigins, sharedOperand } from "./product-rules.ts";
+import { bulkEngine } from "../rules/bulk-rules.ts";
+import { type Context, pick, type Rule, rule } from "../rules/context.ts";
+import { fragmentsOf, inOperand, pieceOrigins, sharedOperand } from "../rules/product-rules.ts";
 import { loadSums, type Pieces, rowsMoved, storeSums } from "./sums-moves.ts";
 
 /** What a warp knows of its group's share. */
