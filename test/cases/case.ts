@@ -9,8 +9,17 @@ import { type Device, type DType, Refusal, Tensor } from "tilewright";
 
 export interface Case {
   readonly name: string;
-  /** Throws on a wrong value. */
-  run(device: Device): void;
+  /** Throws on a wrong value. It may give a `Skip`. */
+  run(device: Device): unknown;
+}
+
+/** What a case gives if its target lacks what it tests. */
+export class Skip {
+  readonly reason: string;
+
+  constructor(reason: string) {
+    this.reason = reason;
+  }
 }
 
 export type Element = number | bigint;
@@ -70,5 +79,17 @@ export function unlessRefused(cause: RegExp, run: () => void): void {
     run();
   } catch (error) {
     if (!(error instanceof Refusal && cause.test([error.reason, ...error.notes].join("\n")))) throw error;
+  }
+}
+
+/** For a program that may have roles or clusters. Only a target with neither may refuse it, and must say why. */
+export function withClusters({ target }: Device, run: () => unknown): Skip | undefined {
+  try {
+    run();
+    return undefined;
+  } catch (error) {
+    const isLacking = error instanceof Refusal && /has no (warp roles|clusters)/.test(error.reason);
+    if (!isLacking || target.largestCluster > 1) throw error;
+    return new Skip(error.reason);
   }
 }

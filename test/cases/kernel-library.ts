@@ -9,7 +9,7 @@ import {
   type Formula,
   reader,
   sumOver,
-  unlessRefused,
+  withClusters,
 } from "./case.ts";
 
 type Sizes = Readonly<Record<string, number>>;
@@ -134,11 +134,8 @@ const casesOf = ({ name, kernel, examples }: Subject): Case[] =>
     name: `${name} at ${Object.entries(sizes)
       .map((size) => size.join("="))
       .join(" ")}`,
-    run(device) {
-      const check = () => assertMatchesReference(kernel, exampleArguments(kernel, sizes, device), device);
-      if (device.target.largestCluster > 1) check();
-      else unlessRefused(/has no clusters/, check);
-    },
+    run: (device) =>
+      withClusters(device, () => assertMatchesReference(kernel, exampleArguments(kernel, sizes, device), device)),
   }));
 
 const biasedAttention: Case = {

@@ -18,7 +18,7 @@ import {
   Tensor,
   u64,
 } from "tilewright";
-import { assertValues, type Case, tensorOf, unlessRefused } from "./case.ts";
+import { assertValues, type Case, tensorOf, withClusters } from "./case.ts";
 
 /** The lines that `work` prints, with those of each grid point together, and then its warnings. */
 export function printedBy(device: Device, work: () => void): string[] {
@@ -193,7 +193,7 @@ export const messageCases: readonly Case[] = [
           });
         }
       });
-      unlessRefused(/has no warp roles/, () =>
+      return withClusters(device, () =>
         assert.deepEqual(
           printedBy(device, () => talk({}, device)),
           ["(0) [0] first 0", "(0) [1] first 1", "(0) second"],

@@ -2,15 +2,18 @@
 import assert from "node:assert/strict";
 import { B, blockKernel, f16, f32, i32 } from "tilewright";
 import { specialisedMatmul } from "../../examples/block/specialised-matmul.ts";
-import { assertValues, type Case, sumOver, tensorOf } from "./case.ts";
+import { assertValues, type Case, sumOver, tensorOf, withClusters } from "./case.ts";
 
 const aAt = (i: number, k: number): number => ((i * 7 + k * 3) % 11) - 5;
 const bAt = (j: number, k: number): number => ((j * 5 + k) % 7) - 3;
 
 const onHopper = (name: string, run: Case["run"]): Case => ({
   name,
-  run: (device) =>
-    device.target.largestCluster > 1 ? run(device) : assert.throws(() => run(device), /has no warp roles/),
+  run(device) {
+    const skip = withClusters(device, () => run(device));
+    assert.equal(skip !== undefined, device.target.largestCluster === 1);
+    return skip;
+  },
 });
 
 const factors = { a: B.input(f16, ["M", "K"]), b: B.input(f16, ["N", "K"]), c: B.output(f32, ["M", "N"]) };

@@ -10,11 +10,12 @@
  */
 
 import { parseArgs } from "node:util";
-import { cudaDeviceImitating } from "@backend/cuda";
+import { cudaDeviceImitating, cudaTarget } from "@backend/cuda";
 import { type Device, device } from "tilewright";
 import { trial } from "../fuzz/trial.ts";
 import { graphCases } from "../graphs/cases.ts";
 import { floorCases } from "../graphs/floors.ts";
+import { Skip } from "./case.ts";
 import { inClusters } from "./clustered.ts";
 import { caseLists } from "./index.ts";
 import { kernelVariationCases } from "./kernel-library.ts";
@@ -29,20 +30,28 @@ const options = {
 } as const;
 const { values, positionals } = parseArgs({ allowPositionals: true, options });
 const [deviceName, ...patterns] = positionals;
-const chosen = values.as ? cudaDeviceImitating(values.as) : device(deviceName);
+const imitation = values.as ? cudaDeviceImitating(values.as) : undefined;
+const chosen = imitation ?? device(deviceName);
 if (values.cluster) inClusters(chosen, Number(values.cluster));
 const filter = new RegExp(patterns.join("|"));
 
-async function check(run: (device: Device) => unknown): Promise<void> {
-  const outcome = await trial(deviceName, (checking) =>
-    run(values.cluster ? inClusters(checking, Number(values.cluster)) : checking),
-  );
+async function check(run: (device: Device) => unknown): Promise<unknown> {
+  let result: unknown;
+  const outcome = await trial(deviceName, async (checking) => {
+    result = await run(values.cluster ? inClusters(checking, Number(values.cluster)) : checking);
+  });
   if (outcome.kind !== "passed") throw outcome.error;
+  return result;
 }
+
+const isImitated = ({ name }: { readonly name: string }): boolean =>
+  imitation?.target.mmaInstructions.some((mma) => mma.name === name) ?? true;
+for (const { name } of values.as ? cudaTarget(values.as).mmaInstructions.filter((mma) => !isImitated(mma)) : [])
+  console.log(`SKIP ${name}: the card lacks this instruction, so its cases apply their scales by arithmetic`);
 
 const [part, parts] = values.part.split("/").map(Number);
 
-let [matched, passed, failed] = [0, 0, 0];
+let [matched, passed, failed, skipped] = [0, 0, 0, 0];
 for (const [list, cases] of Object.entries({
   ...caseLists,
   variations: kernelVariationCases,
@@ -55,10 +64,13 @@ for (const [list, cases] of Object.entries({
     if (!filter.test(title) || matched++ % parts !== part - 1) continue;
     if (values.verbose) console.error(title);
     try {
-      await (values.check ? check(run) : run(chosen));
+      const result = await (values.check ? check(run) : run(chosen));
       // A fault in a kernel whose result nothing read would otherwise be blamed on the next case.
       chosen.synchronize();
-      passed++;
+      if (result instanceof Skip) {
+        console.log(`SKIP ${title}: ${result.reason}`);
+        skipped++;
+      } else passed++;
     } catch (error) {
       console.log(`FAIL ${title}: ${String(error).split("\n")[0]}`);
       if (values.verbose) console.error(error);
@@ -66,5 +78,5 @@ for (const [list, cases] of Object.entries({
     }
   }
 }
-console.log(`${passed} passed, ${failed} failed`);
+console.log(`${passed} passed, ${failed} failed${skipped > 0 ? `, ${skipped} skipped` : ""}`);
 process.exitCode = failed > 0 || passed === 0 ? 1 : 0;

@@ -11,7 +11,7 @@ export interface SelfTestFlags {
 interface Case {
   readonly name: string;
   /** Throws on a wrong value. */
-  run(device: Device): void | Promise<void>;
+  run(device: Device): unknown;
 }
 
 /** Lists of cases, by their titles. */
