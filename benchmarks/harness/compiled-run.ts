@@ -43,11 +43,11 @@ export async function compiledRun(
   return { format, versions, rows: (await Promise.all(rows)).flat() };
 }
 
-/** The rows of `strict` that spill on Hopper, for which the library's tiles were chosen. */
+/** The rows of `strict` that spill on Hopper or on Blackwell's `sm_100a`, for which the library's tiles were chosen. */
 export const forbiddenSpills = (rows: readonly Row[], strict: readonly Compilable[]): Compilation[] =>
   rows.filter(
     (row): row is Compilation =>
-      row.target === "sm_90a" &&
+      (row.target === "sm_90a" || row.target === "sm_100a") &&
       "resources" in row &&
       Number(row.resources?.spillBytes) > 0 &&
       strict.some(({ name }) => name === row.name),

@@ -8,14 +8,14 @@ type Options = Partial<Record<"bm" | "bn" | "bk" | "stages" | "warps", number>>;
 /** c = a · bᵀ on Hopper and later, with the schedule spelt out: one warp fills a ring of stages, and the others multiply. */
 export const specialisedMatmul = (options: Options = {}) =>
   blockKernel("specialised_matmul", parameters, ({ a, b, c }, { M, N, K }) => {
-    // The larger ring is cut to fit an H100.
+    // The larger ring is cut to fit an H100. With tensor memory there are registers to spare for a copy of unaligned rows.
     const hasRoom = B.target.name === "sm_90a";
     const { bm = 128, bn = hasRoom ? 256 : 128, bk = 64, stages = hasRoom ? 4 : 2, warps = 8 } = options;
     for (const [m, n] of B.grid([M.ceilDiv(bm), N.ceilDiv(bn)])) {
       const [left, right] = [bm, bn].map((rows) => B.shared(f16, [stages, rows, bk]));
       const [full, empty] = [B.barriers(stages), B.barriers(stages)];
 
-      B.role({ warps: 1, registers: 24 }, () => {
+      B.role({ warps: 1, registers: B.target.hasTensorMemory ? 72 : 24 }, () => {
         for (const k of B.serial(K.ceilDiv(bk))) {
           empty.at(k).wait(k.div(stages).sub(1));
           full.at(k).copy(B.descriptor(a, [bm, bk]).at([m.mul(bm), k.mul(bk)]), left.at(k.rem(stages)));

@@ -14,7 +14,8 @@ function describe(name: string): Target {
   const { features, sharedKibPerSm, warpsPerSm, blocksPerSm, multiprocessors } = architectureNamed(name);
   const has = (feature: Feature): boolean => features.includes(feature);
   const factors = [halves, tf32, int8, ...(has("mma.sync of fp8") ? [fp8] : [])];
-  const sparse = factors.filter((each) => each !== tf32);
+  // For a card with tcgen05, ptxas widens the fp8 of a sparse mma.sync to f16, in eight conversions an instruction, and spills.
+  const sparse = factors.filter((each) => each !== tf32 && !(each === fp8 && has("tcgen05")));
   const inTensorMemory = factors.filter((each) => has(each === int8 ? "tcgen05 of int8" : "tcgen05"));
   const sharedBytesPerSm = sharedKibPerSm * 1024;
   return plainIfNamedSo({

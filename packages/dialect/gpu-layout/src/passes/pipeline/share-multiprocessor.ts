@@ -129,7 +129,8 @@ export function blocksForChain(grid: GridOp, target: Target): number | undefined
   const isWaitedFor = (dot: DotOp): boolean =>
     dot.parent === grid && mmaNamed(dot.instruction, target).issue.kind === "asynchronous";
   if (dots.length < 2 || !dots.every(isWaitedFor) || grid.findAll(flow.For).length > 0) return undefined;
-  const needed = straightRegisters + Math.max(...dots.map(registersDuring));
+  // A move to or from tensor memory takes a run of registers beside the tiles.
+  const needed = straightRegisters + (target.tensorMemory?.widestMove ?? 0) + Math.max(...dots.map(registersDuring));
   const most = Math.min(mostBlocks, blocksByMemory(grid, target));
   return range(most + 1).findLast((blocks) => blocks > 1 && registersEach(blocks * grid.warps, target) >= needed);
 }
