@@ -6,7 +6,7 @@ const keys = ["B", "G", "L", "D"] as const;
 
 /** out = softmax(q · kᵀ / √D) · v, for H query heads that share G heads of keys and values. */
 export function attention(options: AttentionOptions = {}) {
-  const { causal = false, stages = 2, persistent = !causal } = options;
+  const { causal = false, stages = 2, persistent = !causal, cluster } = options;
   const [q, k, v, out] = [T.input(f16, queries), T.input(f16, keys), T.input(f16, keys), T.output(f16, queries)];
   return kernel("attention", { q, k, v, out }, ({ q, k, v, out }, { B, H, G, L, D }) => {
     const [rows, columns] = T.target.hasAsyncTensorCores ? [D <= 64 ? 192 : 128, 128] : [64, 32];
@@ -15,7 +15,7 @@ export function attention(options: AttentionOptions = {}) {
     const blocks = L.ceilDiv(bm);
     T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");
 
-    for (const [block, h, b] of T.grid([blocks, H, B], { warps, persistent })) {
+    for (const [block, h, b] of T.grid([blocks, H, B], { warps, persistent, cluster })) {
       const first = blocks.sub(1).sub(block).mul(bm); // the longest rows go first
       const group = h.div(H.div(G));
       const query = T.shared(q.at(b, h).tileAt([first, 0], [bm, D]));

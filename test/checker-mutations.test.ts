@@ -106,7 +106,19 @@ const subjects: readonly Subject[] = [
       "cuda.tcgen05_wait 1": "the wait for the first scales covers the zeros too, unless the loop takes no step",
     },
   },
-  { name: "attention", target: "sm_100a", kernel: attention(heads), sizes: sequence },
+  {
+    name: "attention",
+    target: "sm_100a",
+    kernel: attention({ ...heads, bm: 128 }),
+    sizes: { ...sequence, H: 3, D: 16 },
+  },
+  {
+    name: "attention in pairs",
+    target: "sm_100a",
+    kernel: attention({ ...heads, bm: 256, warps: 4, cluster: 2 }),
+    sizes: { ...sequence, H: 3, D: 32 },
+    only: /tcgen05|mbarrier/,
+  },
   { name: "chunk scan", target: "sm_80", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnAmpere },
   { name: "chunk scan", target: "sm_90a", kernel: chunkScan(steps), sizes: chunk, redundant: scanOnHopper },
 ];

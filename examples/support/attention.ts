@@ -10,6 +10,8 @@ export interface AttentionOptions {
   readonly warps?: number;
   readonly stages?: number;
   readonly persistent?: boolean;
+  /** So many blocks share the bm queries. */
+  readonly cluster?: 1 | 2;
 }
 
 type Sizes = Readonly<Record<"B" | "H" | "G" | "L" | "D", number>>;

@@ -6,6 +6,7 @@ import { constantOf } from "@core/ir";
 import { alignedVariant } from "@core/runtime";
 import { lower } from "@dialect/gpu-layout";
 import { bf16, device, f8e4m3, f8e5m2, f16, f32, i8, i32, kernel, T } from "tilewright";
+import * as kernels from "tilewright/kernels";
 import { expect, test } from "vitest";
 import { attention } from "../../examples/attention.ts";
 import { matmul } from "../../examples/matmul.ts";
@@ -17,6 +18,11 @@ const target = cudaTarget("sm_100a");
 
 const lowered = (subject, sizes) =>
   lower(subject.program(target, sizes), alignedVariant(subject.signature), target).program;
+
+const notesOf = (subject, sizes) =>
+  lowered(subject, sizes)
+    .nested.find(({ name }) => name === "thread.launch")
+    .notes.join("\n");
 
 const product = (dtype, [M, N, K], transposes, cluster = 1) =>
   kernel(
@@ -102,6 +108,9 @@ test.each([
   ["tcgen05",     64,  [[0, 1], [8, 0], [0, 8], [0, 16], [0, 32], [16, 0]], [[32, 0], [64, 0]]],
   ["tcgen05",     16,  [[0, 1], [8, 0], [0, 8], [16, 0]],                   [[32, 0], [64, 0]]],
   ["tcgen05",     "a", [[0, 1], [8, 0], [0, 8], [16, 0]],                   [[32, 0], [64, 0]]],
+  ["tcgen05.w8",  64,  [[0, 1], [8, 0], [0, 8], [0, 16], [0, 32]],          [[32, 0], [64, 0], [16, 0]]],
+  ["tcgen05.w8",  128, [[0, 1], [8, 0], [0, 8], [0, 16], [0, 32], [0, 64]], [[32, 0], [64, 0], [16, 0]]],
+  ["tcgen05.w8",  "a", [[0, 1], [8, 0], [0, 8]],                            [[32, 0], [64, 0], [16, 0]]],
   ["tcgen05.m64", 64,  [[0, 1], [8, 0], [0, 8], [0, 16], [0, 32]],          [[16, 0], [32, 0]]],
   ["tcgen05.m64", 128, [[0, 1], [8, 0], [0, 8], [0, 16], [0, 32], [0, 64]], [[16, 0], [32, 0]]],
   ["tcgen05.m64", "a", [[0, 1], [8, 0], [0, 8]],                            [[16, 0], [32, 0]]],
@@ -160,7 +169,9 @@ test.each([
   [[128, 256], { warps: 4, cluster: 2 }, /by multicast.*on accumulators that alternate/s],
   [[256, 96], { warps: 4, cluster: 2, start: -1 }, /the pair of blocks shares.*on accumulators that alternate/s],
   [[512, 32], { warps: 8, cluster: 2, persistent: false }, /the pair of blocks shares/],
-  [[256, 32], { warps: 4, cluster: 2, scalesLeft: true }, /^(?!.*(pair of blocks|epilogue))/s],
+  [[256, 32], { warps: 4, cluster: 2, scalesLeft: true }, /^(?!.*epilogue).*the pair of blocks shares/s],
+  [[256, 64], { warps: 8, cluster: 2, scalesLeft: true }, /tcgen05\.w8.*the pair of blocks shares/s],
+  [[256, 64], { warps: 16, cluster: 2, scalesLeft: true }, /each block issues its own products, since its groups/],
 ])("tiles of %j with %j are right, with products and with none", (tile, options, report) => {
   const [subject, checking] = [summed(tile, options), checkingDevice(target, cudaInstructionSet(target))];
   const [a, b] = [5 * tile[0] - 8, tile[1]].map((rows) => tensorOf(f16, [rows, 24], wave, checking));
@@ -169,11 +180,65 @@ test.each([
     assertValues(c, (i, j) => (options.start ?? 0) + sumOver(K, (k) => wave(i, k) * wave(j, k)));
   }
   expect(checking.results.findings.map(formatFinding)).toEqual([]);
-  expect(
-    lowered(subject)
-      .nested.find(({ name }) => name === "thread.launch")
-      .notes.join("\n"),
-  ).toMatch(report);
+  expect(notesOf(subject)).toMatch(report);
+});
+
+const [inEightWarps, startedEarly] = [
+  /uses tcgen05\.w8\n.*uses tcgen05\.w8\n/,
+  /first product is started an iteration early/,
+];
+const long = { B: 4, H: 16, G: 16, L: 4096, S: 4096, D: 128, E: 128 };
+
+test.each([
+  ["the example", attention(), { D: 128 }, false],
+  ["the example in clusters", attention({ bm: 256, warps: 8, cluster: 2 }), { D: 128 }, true],
+  ["the library's", kernels.attention(), long, true],
+  ["the library's with a mask", kernels.attention({ causal: true }), long, false],
+  ["the library's with small heads", kernels.attention(), { ...long, D: 64, E: 64 }, false],
+])("attention, as %s, has instructions of 128 rows that overlap its softmax", (_, subject, sizes, isPaired) => {
+  const notes = notesOf(subject, sizes);
+  for (const note of [inEightWarps, startedEarly]) expect(notes).toMatch(note);
+  expect(notes.includes("the pair of blocks shares each instruction")).toBe(isPaired);
+});
+
+/** Each point sums (a · keysᵀ / 4) · values over its steps. Its right factors are two tiles of `b`, or one and the same. */
+const chained = ({ bm = 128, stages = 2, copies = ["keys", "values"], ...grid }) =>
+  kernel(
+    "chained",
+    { a: T.input(f16, ["M", 32]), b: T.input(f16, ["N", 32]), c: T.output(f32, ["M", 32]) },
+    ({ a, b, c }, { M, N }) => {
+      for (const [m] of T.grid([M.ceilDiv(bm)], { warps: 8, persistent: true, ...grid })) {
+        const [left, sum] = [T.shared(a.tile([m, 0], [bm, 32])), T.fragment(f32, [bm, 32], 0)];
+        for (const n of T.pipelined(N.ceilDiv(32), { stages })) {
+          const { keys, values = keys } = Object.fromEntries(
+            copies.map((name) => [name, T.shared(b.tile([n, 0], [32, 32]))]),
+          );
+          sum.set(T.gemm(T.gemm(left, keys.transposed).mul(0.25).to(f16), values, { add: sum.neg() }));
+        }
+        T.copy(sum, c.tile([m, 0], [bm, 32]));
+      }
+    },
+  );
+
+test.each([
+  [{}, startedEarly],
+  [{ copies: ["values", "keys"] }, startedEarly],
+  [{ copies: ["keys"] }, startedEarly],
+  [{ stages: 1 }, /^(?!.*iteration early)/s],
+  [{ bm: 256, cluster: 2 }, /the pair of blocks shares.*iteration early/s],
+  [{ bm: 256, cluster: 2, copies: ["keys"] }, /each block issues its own products, since the blocks would find/],
+])("a chain of products with %j is right for any number of steps", (options, report) => {
+  const [subject, checking] = [chained(options), checkingDevice(target, cudaInstructionSet(target))];
+  const [a, b] = [options.bm ?? 128, 128].map((rows) => tensorOf(f16, [rows, 32], wave, checking));
+  // The rows of `wave` repeat, five apart.
+  const score = [0, 1, 2, 3, 4].map((i) => [0, 1, 2, 3, 4].map((n) => sumOver(32, (k) => wave(i, k) * wave(n, k)) / 4));
+  for (const steps of [0, 1, 2, 4]) {
+    const sign = (n) => (-1) ** (steps - 1 - Math.floor(n / 32));
+    const { c } = subject({ a, b: b.slice(0, 0, 32 * steps) });
+    assertValues(c, (i, j) => sumOver(32 * steps, (n) => sign(n) * score[i % 5][n % 5] * wave(n, j)));
+  }
+  expect(checking.results.findings.map(formatFinding)).toEqual([]);
+  expect(notesOf(subject)).toMatch(report);
 });
 
 test("products of two types that add to one accumulator are right", () => {
@@ -194,7 +259,7 @@ test("products of two types that add to one accumulator are right", () => {
 test("the self-test reaches every form of tcgen05's product", () => {
   const ops = trialsFor(target).flatMap(([, subject, sizes]) => lowered(subject, sizes).nested);
   const formOf = ({ paired, a, kind }) =>
-    paired ? `paired ${kind}` : a.type.name === "u64" ? kind : "from tensor memory";
+    `${paired ? "paired " : ""}${a.type.name === "u64" ? kind : "from tensor memory"}`;
   const forms = new Set(ops.filter(({ name }) => name === "cuda.tcgen05_mma").map(formOf));
   expect(forms).toEqual(
     new Set([
@@ -206,7 +271,7 @@ test("the self-test reaches every form of tcgen05's product", () => {
       "mxf4",
       "mxf4nvf4",
       "from tensor memory",
-      ...["f16", "f8f6f4", "i8"].map((kind) => `paired ${kind}`),
+      ...["f16", "f8f6f4", "i8", "from tensor memory"].map((kind) => `paired ${kind}`),
     ]),
   );
 });
@@ -221,10 +286,11 @@ test.skipIf(!hasNvdisasm).each([
   ["matmul", matmul(), {}],
   ["paired matmul", matmul({ bm: 256, cluster: 2 }), {}],
   ["attention", attention(), { D: 128 }],
+  ["paired attention", attention({ bm: 256, warps: 8, cluster: 2 }), { D: 128 }],
 ])("the machine code of the %s example multiplies and copies in loops, and spills nothing", (_, subject, sizes) => {
   const generated = generateCuda(subject.program(target, sizes), alignedVariant(subject.signature), target);
-  const { cubin, kernels } = compileCuda(generated.source, target.name, optionsFor(generated));
+  const { cubin, kernels: compiled } = compileCuda(generated.source, target.name, optionsFor(generated));
   const loops = loopsIn(disassemble(cubin));
   for (const instruction of ["UTCHMMA", "UTMALDG"]) expect(loops.some((loop) => loop.includes(instruction))).toBe(true);
-  expect([...kernels.values()]).toMatchObject([{ spillBytes: 0, warnings: [] }]);
+  expect([...compiled.values()]).toMatchObject([{ spillBytes: 0, warnings: [] }]);
 });

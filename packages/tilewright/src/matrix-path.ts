@@ -40,10 +40,15 @@ function alternatingTrial(name: string, cluster: 1 | 2, { multiprocessors }: Tar
   return [name, matmul(tiling), { M: 128 * 3 * multiprocessors, N: 24, K: 24 }];
 }
 
+/** The keys take enough steps for each product to overlap another's. */
+const longWalk = { B: 1, H: 1, G: 1, L: 200, S: 600, D: 128, E: 128 };
+
 const tensorMemoryTrials = (target: TargetInfo): Trial[] => [
   ["a pair's product of f16", matmul({ bm: 256, bn: 128, warps: 8, cluster: 2 }), product],
   ["a pair's product of i8", scaledMatmul({ factors: i8, bm: 256, cluster: 2 }), product],
   ["a pair's product of fp8", scaledMatmul({ factors: f8e4m3, bm: 256, cluster: 2 }), product],
+  ["attention with eight warps to an instruction", attention({ causal: true }), longWalk],
+  ["a pair's attention", attention(), longWalk],
   alternatingTrial("the product with alternating accumulators", 1, target),
   alternatingTrial("a pair's product with alternating accumulators", 2, target),
 ];

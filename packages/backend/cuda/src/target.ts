@@ -5,7 +5,7 @@ import { fp8, halves, int8, matrixMoves, mmaSync, sparseForm, tf32, turingMmas, 
 import { GridDependencySync } from "./instructions/ops.ts";
 import { scaledKindNames, scaledMmaSync } from "./instructions/scaled.ts";
 import { selections } from "./instructions/selection.ts";
-import { scaledTcgen05, tcgen05, tensorMemory } from "./instructions/tcgen05.ts";
+import { scaledTcgen05, tcgen05, tcgen05Forms, tensorMemory } from "./instructions/tcgen05.ts";
 
 /** From Ampere on, the system keeps this much of each block's shared memory for itself. */
 const reservedSharedBytes = 1024;
@@ -45,7 +45,7 @@ function describe(name: string): Target {
     assembly: "ptx",
     tensorMemory: has("tcgen05") ? tensorMemory : undefined,
     mmaInstructions: [
-      ...inTensorMemory.flatMap((each) => [tcgen05(each, 128), tcgen05(each, 64)]),
+      ...inTensorMemory.flatMap((each) => tcgen05Forms.map((form) => tcgen05(each, form))),
       ...(has("wgmma") ? factors.map(wgmma) : []),
       ...(has("mma.sync") ? factors.map(mmaSync) : turingMmas),
       ...(has("wgmma") ? sparse.map(wgmma).map(sparseForm) : []),

@@ -1,6 +1,6 @@
 /** Blackwell's tensor cores, and their memory. Section names are those of the PTX ISA manual. */
 import { attribute, type DType, type DTypeName, defineOp, f8e4m3, isFloat, ordered, u8, u64, Value } from "@core/ir";
-import { type MmaInstruction, Spread, type TensorMemory, thread } from "@dialect/gpu-layout";
+import { type Layout, type MmaInstruction, Spread, type TensorMemory, thread } from "@dialect/gpu-layout";
 import { accumulatorFragment, aFragment, descriptor, type Factors } from "./matrix.ts";
 import { canTranspose, perRegister } from "./ops.ts";
 import { type ScaledKind, scaledKindNames, scaledKinds } from "./scaled.ts";
@@ -99,22 +99,53 @@ const version = 1n << 46n;
 
 const [row, column] = [0, 1];
 
-/** With 64 rows it leaves half of the tensor core idle. */
-export function tcgen05({ suffix, ...factors }: Factors, m: 64 | 128, scaled?: ScaledKind): MmaInstruction {
+const lanesMoved = 16;
+
+interface Form {
+  readonly name: string;
+  readonly m: 64 | 128;
+  readonly warps: 4 | 8;
+}
+
+/**
+ * The best first. A move takes 16 lanes, so two warps can divide the quarter that both reach, and eight then share one instruction.
+ * With 64 rows, half of the tensor core is idle.
+ */
+export const tcgen05Forms: readonly Form[] = [
+  { name: "tcgen05", m: 128, warps: 4 },
+  { name: "tcgen05.w8", m: 128, warps: 8 },
+  { name: "tcgen05.m64", m: 64, warps: 4 },
+];
+
+export function tcgen05(
+  { suffix, ...factors }: Factors,
+  { name, m, warps }: Form,
+  scaled?: ScaledKind,
+): MmaInstruction {
   const run = perRegister(factors.elements[0]);
   // A thread's registers are those of mma.sync's fragments, in which tcgen05.ld and tcgen05.st give them.
-  const heldBy = (columns: number, neighbours: number) =>
-    new Spread([m, columns])
+  const heldBy = (columns: number, neighbours: number): Layout => {
+    const inFourWarps = new Spread([m, columns])
       .along("register", column, neighbours)
       .along("lane", column, 4)
       .along("lane", row, 8)
       .along("register", row, m / 32)
       .along("warp", row, 4)
       .fill("register", [column]);
+    if (warps === 4) return inFourWarps;
+    const registers = inFourWarps.digits("register");
+    const upperLanes = registers.filter(({ basis }) => basis[row] === lanesMoved);
+    return inFourWarps
+      .withDigits(
+        "register",
+        registers.filter((digit) => !upperLanes.includes(digit)),
+      )
+      .withDigits("warp", [...inFourWarps.digits("warp"), ...upperLanes]);
+  };
   return {
-    name: `tcgen05${m === 64 ? ".m64" : ""}${suffix}`,
+    name: `${name}${suffix}`,
     ...factors,
-    warps: 4,
+    warps,
     m,
     k: 8 * run,
     n: { step: 16, most: 256 },
@@ -154,7 +185,7 @@ export function scaledTcgen05(kind: ScaledKind): MmaInstruction {
       .along("warp", undefined, 4)
       .fill("register", [along]);
   return {
-    ...tcgen05(factors, 128, kind),
+    ...tcgen05(factors, tcgen05Forms[0], kind),
     n: { step: 32, most: 256 },
     scales: { element, count, a: heldBy([128, count], row), b: (n) => heldBy([count, n], column) },
   };
@@ -165,7 +196,7 @@ export const tensorMemory: TensorMemory = {
   columns: { least: 32, most: 512 },
   lanes: 128,
   lanesOfWarp: 32,
-  lanesMoved: 16,
+  lanesMoved,
   laneStride: 2 ** 16,
   allocate: (builder, place, columns, paired) => builder.create(Alloc, { place, columns, paired }),
   free: (builder, address, columns, paired) => builder.create(Dealloc, { address, columns, paired }),

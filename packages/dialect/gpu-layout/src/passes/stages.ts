@@ -38,8 +38,10 @@ import { moveConversions } from "./layout/move-conversions.ts";
 import { padExtents } from "./layout/pad-extents.ts";
 import { planStores } from "./layout/plan-stores.ts";
 import { widenNarrowCopies } from "./layout/widen-narrow-copies.ts";
+import { checkPairs } from "./pipeline/check-pairs.ts";
 import { chooseDepths } from "./pipeline/choose-depths.ts";
 import { hoistLoads } from "./pipeline/hoist-loads.ts";
+import { issueInGroups } from "./pipeline/issue-in-groups.ts";
 import { launchGrids } from "./pipeline/launch-grids.ts";
 import { limitRegisters } from "./pipeline/limit-registers.ts";
 import { overlapProducts } from "./pipeline/overlap-products.ts";
@@ -124,7 +126,9 @@ const levels = {
       prefetch,
       launchGrids,
       specialiseWarps,
+      checkPairs,
       separateEpilogue,
+      issueInGroups,
       promote,
       simplify,
       placeRoles,

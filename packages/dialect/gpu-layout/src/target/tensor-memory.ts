@@ -2,7 +2,7 @@
  * Tensor memory: a multiprocessor's own store for accumulators, as lanes by columns of 32 bits. A product's rows lie in its lanes, and
  * each warp of a group can reach one quarter of those.
  *
- *   m = 128   rows 32w … 32w + 31 lie in the lanes 32w … 32w + 31
+ *   m = 128   rows 32w … 32w + 31 lie in the lanes 32w … 32w + 31. In a group of eight, warp w + 4 takes the upper half of those.
  *   m = 64    rows 16w … 16w + 15 lie in either half of the same lanes
  *
  * One thread issues a product, and its end is an arrival at a phase barrier. In a cluster of two, one thread may issue it for the pair:
@@ -45,6 +45,9 @@ export interface TensorMemory {
   /** The N of a pair's product. */
   readonly pairs?: { readonly step: number; readonly most: number };
 }
+
+/** The fewest warps that reach all the lanes between them. */
+export const warpsAcross = ({ lanes, lanesOfWarp }: TensorMemory): number => lanes / lanesOfWarp;
 
 /** A slot of a `schedule.sums_ring` is a matrix whose rows fill the lanes, and then start again further along. */
 export const columnOf = ([row, column]: Coordinates, shape: readonly number[], { lanes }: TensorMemory): number =>

@@ -8,9 +8,12 @@ import { persistencePays } from "./order.ts";
 
 export interface Choice extends Partial<Tiles> {
   readonly persistent?: boolean;
+  readonly cluster?: 2;
   /** Set where the queries are few. */
   readonly splits?: number;
 }
+
+export type ChosenOptions = AttentionOptions<Half> & Choice;
 
 /** A block of a short sequence takes a step or two, and mostly waits. Smaller blocks share a multiprocessor, and wait in turn. */
 function shortTiles(
@@ -23,10 +26,25 @@ function shortTiles(
   return { bm: rereadsKeys(L, S) ? 128 : 64, bn: padded(S / Math.ceil(S / bn)), stages: 2 };
 }
 
+/**
+ * A pair of blocks that shares each instruction fetches each key and value once, and not twice. Under a causal mask, its first block
+ * would take its second's longer walk. FlashAttention-4 pairs its blocks for the same sizes of head.
+ */
+function inPairsOfBlocks(
+  { L, D, E }: AttentionSizes<number>,
+  options: AttentionOptions<Half>,
+  target: TargetInfo,
+): Choice {
+  const { bm, warps } = forwardTiles(Math.max(D, E), options, target);
+  const isPlain = !options.causal && options.window === undefined && !options.score;
+  const suits = target.hasTensorMemory && isPlain && E === 128 && [128, 192].includes(D) && Math.ceil(L / bm) % 2 === 0;
+  return suits ? { bm: 2 * bm, warps, cluster: 2 } : {};
+}
+
 export function choose(sizes: AttentionSizes<number>, options: AttentionOptions<Half>, target: TargetInfo): Choice {
   const isStated = [options.bm, options.bn, options.warps].some((each) => each !== undefined);
   const splits = isStated || options.score || options.window !== undefined ? undefined : splitsOfFew(sizes, target);
   if (splits) return { splits };
-  const tiles = isStated ? {} : shortTiles(sizes, options, target);
+  const tiles = isStated ? {} : { ...shortTiles(sizes, options, target), ...inPairsOfBlocks(sizes, options, target) };
   return { ...tiles, persistent: persistencePays(sizes, { ...tiles, ...options }, target) };
 }

@@ -6,7 +6,7 @@ import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { placeOf, positions } from "../positions.ts";
 import { forwardChecks, raggedChecks } from "./checks.ts";
-import { type Choice, choose } from "./choice.ts";
+import { type Choice, type ChosenOptions, choose } from "./choice.ts";
 import { attendFew, scratchOfSplits } from "./few-queries.ts";
 import { flashAttention } from "./flash.ts";
 import { backwards } from "./key-walks.ts";
@@ -30,7 +30,7 @@ const parametersOf = <D extends Half>(dtype: D) => ({
 
 type Views = Record<keyof ReturnType<typeof parametersOf>, View> & Partial<Record<"queryLengths" | "keyLengths", View>>;
 
-function attend(views: Views, { B, H, G, L, S, D, E }: AttentionSizes<Tile>, options: AttentionOptions<Half>): void {
+function attend(views: Views, { B, H, G, L, S, D, E }: AttentionSizes<Tile>, options: ChosenOptions): void {
   const { q, k, v, out, logTotals, queryLengths, keyLengths } = views;
   const { window, causal = window !== undefined, score, scale = D ** -0.5, persistent = false } = options;
   const tiles = forwardTiles(Math.max(D, E), options, T.target);
@@ -39,7 +39,7 @@ function attend(views: Views, { B, H, G, L, S, D, E }: AttentionSizes<Tile>, opt
   requireHeads({ H, G, D, E });
   const order = (causal && window === undefined && persistent ? inPairs : inTurn)(blocks, H, B);
 
-  for (const point of T.grid(order.extents, { warps, persistent })) {
+  for (const point of T.grid(order.extents, { warps, persistent, cluster: options.cluster })) {
     const [block, h, b] = order.locate(point);
     const first = L.ceilDiv(16).mul(16).sub(block.add(1).mul(bm)); // so the block that is not full is the shortest
     const group = h.div(H.div(G));

@@ -119,13 +119,14 @@ export interface ForwardTiles extends Tiles {
 }
 
 export function forwardTiles(size: number, stated: AttentionOptions<Half>, target: TargetInfo): ForwardTiles {
-  const [, rows, columns] = rowFor(forward, size, target);
+  // With tensor memory an instruction has 128 rows, and a left factor from registers is stored there at each step.
+  const [, rows, columns] = rowFor(forward, target.hasTensorMemory ? Math.max(size, 128) : size, target);
+  const takesRegisters = target.hasAsyncTensorCores && !target.hasTensorMemory;
   // A callback needs registers of its own. So does a mask, of which three warp groups have few to spare.
   const isMasked = rows > 128 && (stated.causal || stated.window !== undefined);
   const [mostRows, mostColumns] = stated.score ? [128, 64] : [rows, isMasked ? 96 : columns];
   const { bm = Math.min(rows, mostRows), bn = Math.min(columns, mostColumns), warps = bm / 16 } = stated;
-  const holdsQueries =
-    target.hasAsyncTensorCores && !stated.score && size <= 128 && bn <= 128 && warps <= 8 && bm <= 16 * warps;
+  const holdsQueries = takesRegisters && !stated.score && size <= 128 && bn <= 128 && warps <= 8 && bm <= 16 * warps;
   // Small heads make short steps, and a copy engine can run further ahead of them at no cost to the warps.
   const { stages = target.hasCopyEngine && size <= 64 ? (isMasked ? 4 : 3) : 2 } = stated;
   return { bm, bn, warps, stages, holdsQueries };

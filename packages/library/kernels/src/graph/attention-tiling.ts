@@ -45,6 +45,7 @@ export function attentionTiling(
   const bm = fitted(L, 16, rows);
   // Keys are dealt evenly to the steps, unless the steps should end where the blocks of queries do.
   const bn = causal ? fitted(S, 16, columns) : padded(S / Math.ceil(S / columns));
-  const holdsQueries = T.target.hasAsyncTensorCores && bits === 16 && bm >= 64 && bd + be <= 128;
+  const takesRegisters = T.target.hasAsyncTensorCores && !T.target.hasTensorMemory;
+  const holdsQueries = takesRegisters && bits === 16 && bm >= 64 && bd + be <= 128;
   return { bm, bn, warps: stated.warps ?? Math.max(4, bm / 16), stages: stated.stages ?? stages, holdsQueries };
 }

@@ -192,7 +192,7 @@ export const Ready = defineOp("schedule.ready", {
 /** Starts a `block.dot`. The accumulator may still be in flight, since products run in order. */
 export const StartDot = defineOp("schedule.start_dot", {
   operands: { a: "one", b: "one", accumulator: "one", ...factorExtras },
-  attributes: { instruction: string, width: count },
+  attributes: { instruction: string, width: count, paired: optional(boolean) },
   results: ({ accumulator }) => [accumulator.type],
   verify(op) {
     const sum = contentOf(op.accumulator);

@@ -33,10 +33,10 @@ function productSplit(dot: DotOp, blocks: number, target: Target): Layout {
   );
 }
 
-/** Whether one instruction could compute both blocks' rows. Later passes find whether one warp can issue it. */
+/** Whether one instruction could compute both blocks' rows. Later passes find whether the first block can issue it. */
 function suitsPair(dot: DotOp, blocks: number, target: Target): boolean {
   const [{ pairs, lanes = 0 } = {}, { shape }] = [target.tensorMemory, tileType(dot.result)];
-  if (!pairs || blocks !== 2 || dot.operands.length > 3 || isTile(dot.a) || isTile(dot.b)) return false;
+  if (!pairs || blocks !== 2 || dot.operands.length > 3 || isTile(dot.b)) return false;
   const [m, n] = partShape(productSplit(dot, blocks, target));
   return 2 * m === shape[0] && m % lanes === 0 && n % pairs.step === 0 && n <= pairs.most && !needsPadding(shape);
 }

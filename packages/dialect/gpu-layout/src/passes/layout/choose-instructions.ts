@@ -29,7 +29,7 @@ import type { Layout } from "../../layout/layout.ts";
 import { panelsOf, swizzleWidths } from "../../layout/shared.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import { type MmaInstruction, type Target, usesTensorMemory } from "../../target/target.ts";
-import { PairMisfit } from "../../target/tensor-memory.ts";
+import { PairMisfit, warpsAcross } from "../../target/tensor-memory.ts";
 import { claimInnerAxis } from "./lay-out-shared.ts";
 import { reorderTerms } from "./reorder-terms.ts";
 
@@ -52,13 +52,60 @@ export function obstacle(mma: MmaInstruction, dot: DotOp, k = depthOf(dot)): str
   return `${mma.name} needs M×N×K in multiples of ${mma.m}×${mma.n.step}×${mma.k * terms}, not ${m}×${n}×${k * terms}`;
 }
 
-/** An instruction gives way to a shorter form of itself, where groups of warps would else share rows that they want whole, or repeat each other. */
-function whyTooTall(mma: MmaInstruction, next: MmaInstruction | undefined, dot: DotOp): string | undefined {
-  if (!next || next.warps !== mma.warps || next.m >= mma.m) return undefined;
+/** Whether each group of warps gets a part of its own, and has its rows whole if it wants them so. */
+function occupiesGroups(mma: MmaInstruction, dot: DotOp): boolean {
   const [[m, n], groups] = [tileType(dot.result).shape, teamOf(dot).warps / mma.warps];
   const keepsRows = dot.split ? dot.split === "rows" : wantsWholeRows(dot);
-  const pieces = (m / mma.m) * (keepsRows ? 1 : n / mma.n.step);
-  return pieces % groups === 0 ? undefined : `${mma.name} needs ${mma.m} rows for each ${mma.warps} warps`;
+  return ((m / mma.m) * (keepsRows ? 1 : n / mma.n.step)) % groups === 0;
+}
+
+/** An instruction gives way to a shorter form of itself, where groups of warps would else share rows that they want whole, or repeat each other. */
+function whyTooTall(mma: MmaInstruction, next: MmaInstruction | undefined, dot: DotOp): string | undefined {
+  if (!next || next.warps !== mma.warps || next.m >= mma.m || occupiesGroups(mma, dot)) return undefined;
+  return `${mma.name} needs ${mma.m} rows for each ${mma.warps} warps`;
+}
+
+interface Choice {
+  readonly mma: MmaInstruction | undefined;
+  /** Why it is not the one before. */
+  readonly reason?: string;
+}
+
+function firstFit(dot: DotOp, mmas: readonly MmaInstruction[]): Choice {
+  const obstacles = mmas.map((mma, at) => obstacle(mma, dot) ?? whyTooTall(mma, mmas[at + 1], dot));
+  const mma = mmas[obstacles.indexOf(undefined)];
+  return { mma, reason: obstacles.findLast((text, at) => text !== undefined && (!mma || at < mmas.indexOf(mma))) };
+}
+
+/**
+ * With tensor memory, more warps can share an instruction than it takes to reach its lanes. They then keep in step, which pays only if
+ * a product would else take a shorter instruction. A team's groups are the same for all its products.
+ */
+function chooseForTeam(dots: readonly DotOp[], target: Target): Choice[] {
+  const { tensorMemory } = target;
+  const isWide = (mma: MmaInstruction): boolean =>
+    tensorMemory !== undefined && usesTensorMemory(mma) && mma.warps > warpsAcross(tensorMemory);
+  const options = dots.map((dot) => {
+    const mmas = mmasFor(matrixType(dot.a).element, dot, target);
+    const narrow = firstFit(
+      dot,
+      mmas.filter((mma) => !isWide(mma)),
+    );
+    return { narrow, wide: mmas.find((mma) => isWide(mma) && !obstacle(mma, dot) && occupiesGroups(mma, dot)) };
+  });
+  const widens =
+    options.every(({ narrow: { mma }, wide }) => wide || !(mma && usesTensorMemory(mma))) &&
+    options.some(({ narrow: { mma }, wide }) => wide && mma && wide.m > mma.m);
+  return options.map(({ narrow, wide }) => (widens && wide ? { mma: wide } : narrow));
+}
+
+function chooseAll(dots: readonly DotOp[], target: Target): Map<DotOp, Choice> {
+  return new Map(
+    [...new Set(dots.map(teamOf))].flatMap((team) => {
+      const own = dots.filter((dot) => teamOf(dot) === team);
+      return chooseForTeam(own, target).map((choice, at) => [own[at], choice] as const);
+    }),
+  );
 }
 
 /** Whether a tensor core can read the window in place: no edges, and whole swizzle patterns of the buffer's last two axes. */
@@ -147,12 +194,8 @@ export const chooseInstructions: ProgramPass = {
   name: "choose-instructions",
   run(program, { target }) {
     analyseWindows(program);
-    for (const dot of program.findAll(Dot)) {
+    for (const [dot, { mma, reason }] of chooseAll(program.findAll(Dot), target)) {
       const { element } = matrixType(dot.a);
-      const mmas = mmasFor(element, dot, target);
-      const obstacles = mmas.map((mma, at) => obstacle(mma, dot) ?? whyTooTall(mma, mmas[at + 1], dot));
-      const mma = mmas[obstacles.indexOf(undefined)];
-      const reason = obstacles.findLast((text, at) => text !== undefined && (!mma || at < mmas.indexOf(mma)));
       if (dot.paired && !(mma && usesTensorMemory(mma))) throw new PairMisfit("a product does not use tensor memory");
       const widens = mma !== undefined && !mma.elements.includes(element);
       note(

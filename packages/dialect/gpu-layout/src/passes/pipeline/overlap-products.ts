@@ -7,13 +7,26 @@ import { ConvertLayout } from "../../ir/block/tiles.ts";
 import { isTile, registersOf } from "../../ir/block/types.ts";
 import { note } from "../../ir/kernels.ts";
 import { overlapsArithmetic } from "../../ir/schedule/annotations.ts";
-import { Await, type AwaitOp, Commit, channelOf, Ready, Release, StartDot, Wait } from "../../ir/schedule/ops.ts";
+import {
+  Await,
+  type AwaitOp,
+  Commit,
+  channelOf,
+  Ready,
+  Release,
+  ReleaseAfterProducts,
+  StartDot,
+  Wait,
+} from "../../ir/schedule/ops.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
 import { type Rotation, rotateLoop } from "./rotate-loop.ts";
+import { releasesBy, startAhead } from "./start-ahead.ts";
 import { releasesAfter } from "./start-products.ts";
 
 const bodyOf = (loop: flow.ForOp): Operation[] => loop.body.operations.slice(0, -1);
+
+const releasedBy = (op: Operation): Value[] => (op.is(Release) || op.is(ReleaseAfterProducts) ? [op.channel] : []);
 
 /** The wait with which an iteration ends, and the releases that follow it, if they can be put off to the next. */
 function closingWait(loop: flow.ForOp): [AwaitOp, ...Operation[]] | undefined {
@@ -29,7 +42,7 @@ function hasSlotsFor(loop: flow.ForOp, late: ReadonlySet<Operation>): boolean {
   const waits = bodyOf(loop).filter((op) => op.is(Wait));
   return waits.every((wait) => {
     const { depth, transport } = channelOf(wait.channel);
-    const isHeld = [...late].some((op) => op.is(Release) && op.channel === wait.channel);
+    const isHeld = [...late].some((op) => releasedBy(op).includes(wait.channel));
     return transport === "barriers" && (depth > 1 || !isHeld);
   });
 }
@@ -60,8 +73,8 @@ function overlapArithmetic(loop: flow.ForOp, registers: number): Rotation | unde
   if (!closing || !first || !last || first === last || !isTile(last.a)) return undefined;
 
   // All that depends on the last product goes with it, around the loop too, and so do the waits for its slots.
-  const late = new Set<Operation>([last, ...closing]);
-  const released = closing.flatMap((op) => (op.is(Release) ? [op.channel] : []));
+  const late = new Set<Operation>([last, ...releasesBy(last), ...closing]);
+  const released = [...late].flatMap(releasedBy);
   const isReadEarly = (wait: Operation): boolean => wait.precedes(first);
   for (const op of body) if (op.is(Wait) && released.includes(op.channel) && !isReadEarly(op)) late.add(op);
   const ready = last.accumulator.definedBy(Ready);
@@ -102,7 +115,7 @@ function overlapArithmetic(loop: flow.ForOp, registers: number): Rotation | unde
     op = op.source.producer
   )
     packing.unshift(op);
-  const opening = early.slice(0, early.indexOf(first) + 1);
+  const opening = early.slice(0, early.indexOf(releasesBy(first).at(-1) ?? first) + 1);
   const middle = early.filter((op) => !opening.includes(op) && !packing.includes(op));
   const starting = body.filter((op) => late.has(op) && !closing.includes(op));
   return { order: [...opening, ...starting, ...middle, ...closing, ...packing], late };
@@ -171,7 +184,12 @@ function overlap(loop: flow.ForOp, target: Target): void {
   const rotation = inFlight ?? beside ?? safe(waitAhead(loop)) ?? loadPositionsAhead(loop);
   if (!rotation || !hasSlotsFor(loop, rotation.late)) return;
   if (beside) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
-  overlapsArithmetic.set(rotateLoop(loop, rotation), beside && true);
+  const isHeld = [...rotation.late].some((op) => op.is(Release));
+  const steady = rotateLoop(loop, rotation);
+  // The producer might come to a slot that is released late before the one that the next iteration's product waits for.
+  const ahead = beside && target.tensorMemory && !isHeld ? startAhead(steady) : undefined;
+  if (ahead) note(steady, "its first product is started an iteration early, and overlaps the arithmetic too");
+  overlapsArithmetic.set(ahead ? rotateLoop(steady, ahead) : steady, beside && true);
 }
 
 export const overlapProducts: ProgramPass = {

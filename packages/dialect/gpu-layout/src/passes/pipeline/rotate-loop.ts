@@ -36,7 +36,7 @@ function isRepeated(op: Operation): boolean {
 }
 
 /** Gives the loop of the steady state. */
-export function rotateLoop(loop: flow.ForOp, { order, late }: Rotation): Operation {
+export function rotateLoop(loop: flow.ForOp, { order, late }: Rotation): flow.ForOp {
   const carried = carriedBy(loop);
   const isLate = (value: Value): boolean => value.producer !== undefined && late.has(value.producer);
   const lateArguments = carried.filter(({ yielded }) => isLate(yielded)).map(({ argument }) => argument);

@@ -31,7 +31,7 @@ import { range } from "../../layout/extent.ts";
 import { isCopy } from "../../layout/layout.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import { type Target, usesTensorMemory } from "../../target/target.ts";
-import { PairMisfit, slotColumns, type TensorMemory } from "../../target/tensor-memory.ts";
+import { slotColumns, type TensorMemory } from "../../target/tensor-memory.ts";
 import { issuingRegisters } from "./place-roles.ts";
 import { hasRoles } from "./plan-channels.ts";
 import { actsOnOthers } from "./specialise-warps.ts";
@@ -72,8 +72,6 @@ function whyNotIssued(dot: DotOp, team: RoleOp, target: Target, memory: TensorMe
   if (dot.aScales || ![dot.a, dot.b].map(channelFeeding).every(isOnlyMultiplied))
     return "the warps that compute touch a factor or its scales";
   const inputs = [dot.a, dot.b].flatMap((factor) => [...inputsOfAccess(dot, factor, team)]);
-  if (dot.paired && inputs.some((value) => value.definedBy(schedule.Rank)))
-    return "the blocks would find a factor in different places";
   const written = buffersWrittenBy(team.parent as Operation);
   const isKnown = (value: Value): boolean =>
     !value.isDefinedInside(team) || isPosition(value) || (isHeldByAll(value) && isRepeatable(value, written));
@@ -184,13 +182,11 @@ function consider(launch: LaunchOp, target: Target, memory: TensorMemory, isCapp
   const sums = hasRoles(launch) && !isCapped ? sumsIn(team) : undefined;
   const obstacle = sums ? whyTogether(launch, team, sums, target, memory) : "no one warp can issue its products";
   const { paired } = first;
-  if (paired && obstacle) throw new PairMisfit(obstacle);
   if (!sums || obstacle) return;
   // With one tile there is nothing to overlap, and several blocks on a multiprocessor overlap each other.
   const repeats = lastOf(sums).enclosing(flow.For) !== undefined;
   if (!paired && (!repeats || residentBlocks.of(launch))) return;
   const alternates = repeats && 2 * columnsOf(sums, memory) <= memory.columns.most;
-  if (paired) note(first, "the pair of blocks shares each instruction, and each holds half of the right factor");
   if (repeats)
     note(first, `the epilogue overlaps the next products${alternates ? ", on accumulators that alternate" : ""}`);
   separate(launch, sums, alternates ? 2 : 1, paired);

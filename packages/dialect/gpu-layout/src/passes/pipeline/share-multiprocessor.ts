@@ -26,6 +26,7 @@ import { Broadcast, Dot, type DotOp, Permute, Reshape } from "../../ir/block/til
 import { isTile, registersOf } from "../../ir/block/types.ts";
 import { product, range } from "../../layout/extent.ts";
 import { type Target, usesTensorMemory } from "../../target/target.ts";
+import { warpsAcross } from "../../target/tensor-memory.ts";
 import { producerWarps } from "./specialise-warps.ts";
 
 /** A loop that takes no more steps than this is short. */
@@ -76,7 +77,7 @@ function blocksByTensorMemory(grid: GridOp, target: Target): number {
   if (!tensorMemory) return mostBlocks;
   const columns = grid.findAll(Dot).map(({ instruction, result, a }) => {
     const mma = mmaNamed(instruction, target);
-    const spread = Math.max(grid.warps / mma.warps, tensorMemory.lanes / mma.m);
+    const spread = Math.max(grid.warps / warpsAcross(tensorMemory), tensorMemory.lanes / mma.m);
     return usesTensorMemory(mma) ? total([result, a]) * spread : 0;
   });
   return tensorMemory.columns.most / 2 ** Math.ceil(Math.log2(Math.max(1, ...columns)));

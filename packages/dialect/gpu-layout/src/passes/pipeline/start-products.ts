@@ -25,11 +25,11 @@ function isOnlyHandedTo(op: Operation, buffer: Value): boolean {
 
 function split(dot: DotOp, mma: MmaInstruction): void {
   const builder = Builder.before(dot);
-  const { a, b, positions, aScales, bScales, width = mma.n.step } = dot;
+  const { a, b, positions, aScales, bScales, paired, width = mma.n.step } = dot;
   const pieces = layoutOf(dot.result).size("register") / mma.accumulator(width).size("register");
   const accumulator = builder.value(Ready, { tile: dot.accumulator, pieces }).named(dot.accumulator.name);
   const future = builder
-    .value(StartDot, { a, b, accumulator, positions, aScales, bScales, instruction: mma.name, width })
+    .value(StartDot, { a, b, accumulator, positions, aScales, bScales, instruction: mma.name, width, paired })
     .named(dot.result.name);
   const isGuarded = (buffer: Value): boolean =>
     buffer.definedBy(Slot) !== undefined || (startsOnly(dot) && isOnlyHandedTo(dot, buffer));

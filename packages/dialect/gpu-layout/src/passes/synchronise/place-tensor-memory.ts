@@ -15,10 +15,13 @@ import { roundUp } from "../../layout/extent.ts";
 import type { Layout } from "../../layout/layout.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { MmaInstruction, Target } from "../../target/target.ts";
-import { slotColumns, type TensorMemory, TensorMemoryMisfit } from "../../target/tensor-memory.ts";
+import { slotColumns, type TensorMemory, TensorMemoryMisfit, warpsAcross } from "../../target/tensor-memory.ts";
 
 /** A group's products end on this many barriers in turn, and so no more are in flight. */
 export const productBarriers = 4;
+
+/** A pair's second block says on as many more that it is ready for each. */
+export const barriersOfGroup = (paired: boolean): number => (paired ? 2 : 1) * productBarriers;
 
 /** A group's products with scales take this many slots for them in turn. */
 export const scaleSlotCount = 2;
@@ -150,7 +153,7 @@ function pack(claims: readonly Claim[], alignment: number): number {
 
 function placeIn(launch: LaunchOp, target: Target, memory: TensorMemory): void {
   const roles = launch.findAll(Role);
-  let [used, groupWarps] = [0, 0];
+  let used = 0;
   for (const ring of launch.findAll(SumsRing)) {
     ring.update({ column: used });
     used += channelOf(ring.channel).depth * slotColumns(sumsOf(ring.result).shape, memory);
@@ -158,25 +161,26 @@ function placeIn(launch: LaunchOp, target: Target, memory: TensorMemory): void {
   for (const team of roles.length > 0 ? roles : [launch]) {
     const mmas = team.findAll(StartDot).map(({ instruction }) => mmaNamed(instruction, target));
     if (mmas.length === 0) continue;
-    groupWarps = mmas[0].warps;
+    const groupWarps = mmas[0].warps;
     const width = pack([...claimsOf(team, target), ...scaleClaims(team, target, memory)], memory.columns.least);
     // Two groups share their columns, where each needs only half of the lanes.
-    const abreast = Math.min(...mmas.map(({ m, warps }) => (memory.lanesOfWarp * warps) / m));
+    const abreast = Math.min(...mmas.map(({ m }) => memory.lanes / m));
     groupColumns.set(team, { first: used, width, abreast, groupWarps });
     used += width * Math.ceil(team.warps / groupWarps / abreast);
   }
   if (used === 0) return;
   const { most } = memory.columns;
   if (used > most) throw new TensorMemoryMisfit(`it would take ${used} columns of tensor memory, which has ${most}`);
-  const [columns, groups] = [2 ** Math.ceil(Math.log2(used)), groupWarps && Math.ceil(launch.warps / groupWarps)];
+  const columns = 2 ** Math.ceil(Math.log2(used));
+  const groups = launch.findAll(StartDot).length > 0 ? Math.ceil(launch.warps / warpsAcross(memory)) : 0;
+  const paired = launch.nested.some((op) => (op.is(StartDot) || op.is(IssueDot)) && op.paired);
   const barrierBytes = target.bulkCopies?.barriers.bytes ?? 0;
   const offset = roundUp(launch.sharedBytes ?? 0, barrierBytes);
-  const end = offset + (1 + groups * productBarriers) * barrierBytes;
+  const end = offset + (1 + groups * barriersOfGroup(paired)) * barrierBytes;
   if (end > target.sharedBytes || roles.length + groups >= namedBarriers)
     throw new TensorMemoryMisfit("there is no room for the barriers of products in tensor memory");
   // A block that waited for another's columns could be one that the other waits for. So it is kept out, by its shared memory.
   const toKeepOut = Math.ceil(target.limits.sharedBytesPerSm / (most / columns + 1));
-  const paired = launch.findAll(IssueDot).some((dot) => dot.paired);
   tensorMemoryOf.set(launch.update({ sharedBytes: Math.max(end, toKeepOut) }), { columns, offset, groups, paired });
   note(launch, `products take ${used} of the ${most} columns of tensor memory`);
 }

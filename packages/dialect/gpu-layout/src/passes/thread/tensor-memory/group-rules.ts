@@ -4,6 +4,8 @@
  *   ready   each warp stores its rows of the accumulator, unless they are zeros
  *   start   each warp stores its rows of a left factor from registers, and all scales; the group meets; one thread multiplies, and commits
  *   await   each warp waits for the commits that it has not seen, and loads its rows
+ *
+ * In a pair, the second block's group then tells the first's that it has met. That one multiplies for both, and commits to both.
  */
 import {
   arithmetic,
@@ -34,12 +36,18 @@ import { range } from "../../../layout/extent.ts";
 import type { Coordinates, Layout } from "../../../layout/layout.ts";
 import { registerCoordinates, registerFinder } from "../../../layout/slicing.ts";
 import type { MmaInstruction, ResidentProduct, TensorMemoryIssue } from "../../../target/target.ts";
-import type { TensorMemory } from "../../../target/tensor-memory.ts";
+import { type TensorMemory, warpsAcross } from "../../../target/tensor-memory.ts";
 import { mostAhead, startsAtZero } from "../../synchronise/fence-tensor-memory.ts";
-import { namedBarriers, productBarriers, scaleSlotCount } from "../../synchronise/place-tensor-memory.ts";
-import { bulkEngine } from "../rules/bulk-rules.ts";
+import {
+  barriersOfGroup,
+  namedBarriers,
+  productBarriers,
+  scaleSlotCount,
+} from "../../synchronise/place-tensor-memory.ts";
+import { bulkEngine, hasRank, inOneLane } from "../rules/bulk-rules.ts";
 import { type Context, pick, type Rule, rule } from "../rules/context.ts";
 import { fragmentsOf, inOperand, pieceOrigins, sharedOperand } from "../rules/product-rules.ts";
+import { arriveAtLeader, bothBlocks, inIssuingThread } from "./issuer-rules.ts";
 import { loadSums, type Pieces, rowsMoved, storeSums } from "./sums-moves.ts";
 
 /** What a warp knows of its group's share. */
@@ -47,6 +55,7 @@ interface Share {
   /** The address of its first column, and of the lanes of that which this warp can reach. */
   readonly start: Value;
   readonly own: Value;
+  /** The group's number. One of twice the least size leaves the next number unused. */
   readonly group: Value;
   readonly groupWarps: number;
   readonly isFirstWarp: Value;
@@ -72,7 +81,8 @@ export const blockAddress = (builder: Builder, context: Context): Value =>
 
 /** For one thread to run, before the block first meets. */
 export function initialiseProductBarriers(builder: Builder, whole: Context): void {
-  for (const number of range((tensorMemoryOf.of(whole.launch)?.groups ?? 0) * productBarriers))
+  const { groups = 0, paired = false } = tensorMemoryOf.of(whole.launch) ?? {};
+  for (const number of range(groups * barriersOfGroup(paired)))
     bulkEngine(whole.target).barriers.initialise(builder, barrierAt(builder, whole, number), 1);
 }
 
@@ -105,16 +115,18 @@ export function freeTensorMemory(builder: Builder, whole: Context): void {
 export function findShare(builder: Builder, context: Context, team: Operation): void {
   const columns = groupColumns.of(team);
   if (!columns) return;
-  const [{ first, width, abreast, groupWarps }, { lanesOfWarp, laneStride }] = [columns, memoryOf(context)];
-  const { add, div, equal, mul, number, rem } = arithmetic(builder);
+  const [{ first, width, abreast, groupWarps }, memory] = [columns, memoryOf(context)];
+  const [{ lanesOfWarp, lanesMoved, laneStride }, across] = [memory, warpsAcross(memory)];
+  const { add, div, equal, mul, number, rem, sub } = arithmetic(builder);
   const [inTeam, inGroup] = [div(context.warp, groupWarps), rem(context.warp, groupWarps)];
   const offset = add(mul(div(inTeam, abreast), width), mul(rem(inTeam, abreast), (lanesOfWarp / abreast) * laneStride));
   const start = add(blockAddress(builder, context), add(offset, first)).named("columns");
+  const lane = add(mul(rem(inGroup, across), lanesOfWarp), mul(div(inGroup, across), lanesMoved));
   const counter = (name: string): Value => builder.value(flow.Variable, { initial: number(0, i32) }).named(name);
   shares.set(context, {
     start,
-    own: add(start, mul(inGroup, lanesOfWarp * laneStride)).named("lanes"),
-    group: div(builder.value(Id, { of: "warp" }), groupWarps),
+    own: add(start, mul(lane, laneStride)).named("lanes"),
+    group: div(sub(builder.value(Id, { of: "warp" }), inGroup), across),
     groupWarps,
     isFirstWarp: equal(inGroup, 0),
     started: counter("started"),
@@ -122,13 +134,28 @@ export function findShare(builder: Builder, context: Context, team: Operation): 
   });
 }
 
-function barrierOf(builder: Builder, context: Context, product: Value): Value {
-  const { add, and, mul } = arithmetic(builder);
-  return barrierAt(
-    builder,
-    context,
-    add(mul(shareOf(context).group, productBarriers), and(product, productBarriers - 1)),
-  );
+/** Where a product ends, or where a pair's first block learns that the second is ready for it. */
+function barrierOf(builder: Builder, context: Context, product: Value, which: "ended" | "ready"): Value {
+  const [{ add, and, mul }, { paired = false } = {}] = [arithmetic(builder), tensorMemoryOf.of(context.launch)];
+  const first = add(mul(shareOf(context).group, barriersOfGroup(paired)), which === "ready" ? productBarriers : 0);
+  return barrierAt(builder, context, add(first, and(product, productBarriers - 1)));
+}
+
+function waitFor(builder: Builder, context: Context, product: Value, which: "ended" | "ready"): void {
+  const [{ and, shiftRight }, { paired = false } = {}] = [arithmetic(builder), tensorMemoryOf.of(context.launch)];
+  const parity = and(shiftRight(product, Math.log2(productBarriers)), 1);
+  bulkEngine(context.target).barriers.wait(builder, barrierOf(builder, context, product, which), parity, paired);
+}
+
+/** Once its own warps have met, a group meets its like in the other block. No more products are in flight than it has barriers for this. */
+function meetPeer(builder: Builder, context: Context, product: Value): void {
+  const tell = (second: Builder): void =>
+    inOneLane(second, context, "each", (inner) =>
+      arriveAtLeader(inner, context, barrierOf(inner, context, product, "ready")),
+    );
+  buildIf(builder, shareOf(context).isFirstWarp, (warp) => {
+    buildIf(warp, hasRank(warp, context, 0), (first) => waitFor(first, context, product, "ready"), tell);
+  });
 }
 
 /** Each warp sees every phase end, so that none is overtaken by the next on its barrier. */
@@ -136,11 +163,7 @@ function awaitAllBut(builder: Builder, context: Context, pending: number): void 
   const [{ started, awaited }, { max, sub }] = [shareOf(context), arithmetic(builder)];
   const lower = builder.value(flow.Read, { variable: awaited });
   const upper = sub(builder.value(flow.Read, { variable: started }), pending);
-  buildFor(builder, { lower, upper, unroll: 1 }, (inner, product) => {
-    const { and, shiftRight } = arithmetic(inner);
-    const parity = and(shiftRight(product, Math.log2(productBarriers)), 1);
-    bulkEngine(context.target).barriers.wait(inner, barrierOf(inner, context, product), parity, false);
-  });
+  buildFor(builder, { lower, upper, unroll: 1 }, (inner, product) => waitFor(inner, context, product, "ended"));
   builder.create(flow.Write, { variable: awaited, value: max(lower, upper) });
 }
 
@@ -223,11 +246,8 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
     memoryOf(context),
     bulkEngine(context.target),
   ];
-  const [{ start, group, groupWarps, isFirstWarp, started }, { add, all, sub }] = [
-    shareOf(context),
-    arithmetic(builder),
-  ];
-  const [{ column = 0 } = {}, left = 0, { width }] = [sumsPlace.of(dot), leftColumn.of(dot), dot];
+  const [{ start, group, groupWarps, started }, { add, sub }] = [shareOf(context), arithmetic(builder)];
+  const [{ column = 0 } = {}, left = 0, { width, paired }] = [sumsPlace.of(dot), leftColumn.of(dot), dot];
   const result = (contentOf(dot.result) as TileType).layout as Layout;
   if (precautions.of(dot)?.drains) awaitAllBut(builder, context, mostAhead(dot));
   fenceIfNeeded(dot, builder, context);
@@ -251,10 +271,11 @@ const lowerStart = rule(StartDot, (dot, builder, context) => {
   if (precautions.of(dot)?.fencesBefore) memory.fence(builder, "before");
   // It also keeps the issuing warp from getting a whole turn of the barriers ahead of another.
   engine.meet(builder, sub(namedBarriers - 1, group), groupWarps, true);
+  if (paired) meetPeer(builder, context, count);
   memory.fence(builder, "after");
-  buildIf(builder, all([engine.elect(builder), isFirstWarp]), (inner) => {
-    for (const product of products) (mma.issue as TensorMemoryIssue).multiply(inner, { ...product, n: width });
-    memory.commit(inner, barrierOf(inner, context, count));
+  inIssuingThread(builder, context, { warps: groupWarps, paired }, (inner) => {
+    for (const product of products) (mma.issue as TensorMemoryIssue).multiply(inner, { ...product, n: width, paired });
+    memory.commit(inner, barrierOf(inner, context, count, "ended"), paired ? bothBlocks(inner) : undefined, paired);
   });
   builder.create(flow.Write, { variable: started, value: add(count, 1) });
   return [];
