@@ -87,13 +87,9 @@ export function groupsOf(product: Operation): number {
   return product.is(Convolution) && channels !== depth ? Number(channels) / Number(depth) : 1;
 }
 
-/** Whether its groups are thin. A tensor core would then multiply padding, or wait for copies of a few bytes. */
-export function isDepthwise(product: Operation): boolean {
-  const groups = groupsOf(product);
-  if (groups === 1) return false;
-  const [features, , , channels] = arrayType(product.operands[1]).shape.map(Number);
-  return channels <= 4 || (channels <= 8 && features / groups <= 8);
-}
+/** Whether each filter reads one channel, or nearly. A tensor core would then mostly multiply padding. */
+export const isDepthwise = (product: Operation): boolean =>
+  groupsOf(product) > 1 && Number(arrayType(product.operands[1]).shape[3]) <= 4;
 
 /** How many rows of an attention's scores share one column of its `reach`. */
 export const queriesOfReach = 64;
