@@ -80,3 +80,20 @@ test("a kernel is not passed the strides that never change", () => {
     null,
   ]);
 });
+
+test("only a launch that loads weights ahead lets the next start before its own wait", () => {
+  const { launches, source } = compiled({ x: [1, 256] }, ({ x }, graph) =>
+    x
+      .matmul(
+        graph
+          .arange(64 * 256)
+          .to(f16)
+          .reshape([64, 256]).transposed,
+      )
+      .softmax(-1),
+  );
+  expect([launches, source.match(/(?<= {2}grid_dependency_)\w+/g)]).toEqual([
+    ["gemv", "rows"],
+    ["relay", "sync"],
+  ]);
+});

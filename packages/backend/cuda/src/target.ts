@@ -60,7 +60,7 @@ function describe(name: string): Target {
     longestAtomicSum: ({ name, bits }) => (has("red of vectors") && bits < 64 ? 128 / bits : name === "f16" ? 2 : 1),
     bulkCopies: has("TMA") ? tensorMemoryAccelerator : undefined,
     awaitPriorLaunch: has("programmatic dependent launch")
-      ? (builder) => builder.create(GridDependencySync, {})
+      ? (builder, signalsFirst) => builder.create(GridDependencySync, { signalsFirst: signalsFirst || undefined })
       : undefined,
   });
 }

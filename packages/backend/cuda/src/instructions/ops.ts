@@ -211,8 +211,11 @@ export const ClusterSync = defineOp("cuda.cluster_sync", { effects: ordered });
 /** fence.acq_rel.cluster */
 export const ClusterFence = defineOp("cuda.cluster_fence", { effects: ordered });
 
-/** griddepcontrol.wait, and then griddepcontrol.launch_dependents */
-export const GridDependencySync = defineOp("cuda.grid_dependency_sync", { effects: ordered });
+/** griddepcontrol.wait and griddepcontrol.launch_dependents */
+export const GridDependencySync = defineOp("cuda.grid_dependency_sync", {
+  attributes: { signalsFirst: attribute.optional(attribute.boolean) },
+  effects: ordered,
+});
 
 /** mapa and st: each active thread stores to the shared memory of the block of the cluster with its `rank`. */
 export const StoreAt = defineOp("cuda.store_at", {

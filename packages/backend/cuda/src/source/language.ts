@@ -114,7 +114,9 @@ const spellings: readonly Spelling[] = [
   call(cuda.MbarrierArriveAt, "mbarrier_arrive_at"),
   call(cuda.MbarrierWait, ({ forCluster }) => (forCluster ? "mbarrier_wait_for_cluster" : "mbarrier_wait")),
   call(cuda.MbarrierExpect, ({ bytes }) => `mbarrier_expect<${bytes}>`),
-  call(cuda.GridDependencySync, "grid_dependency_sync"),
+  call(cuda.GridDependencySync, ({ signalsFirst }) =>
+    signalsFirst ? "grid_dependency_relay" : "grid_dependency_sync",
+  ),
   call(cuda.ClusterSync, "cluster_sync"),
   call(cuda.ClusterFence, "cluster_fence"),
   call(cuda.StoreAt, ({ value }) => `store_at<${thread.bytesOf(value.type)}>`),

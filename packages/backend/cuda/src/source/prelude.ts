@@ -241,6 +241,10 @@ ${instruction("keep_order()", "pmevent 0;")}`,
     `${at("barrier")}, "r"(parity)`,
   ),
   grid_dependency_sync: instruction("grid_dependency_sync()", "griddepcontrol.wait; griddepcontrol.launch_dependents;"),
+  grid_dependency_relay: instruction(
+    "grid_dependency_relay()",
+    "griddepcontrol.launch_dependents; griddepcontrol.wait;",
+  ),
   cluster_sync: instruction("cluster_sync()", "barrier.cluster.arrive; barrier.cluster.wait;"),
   cluster_fence: instruction("cluster_fence()", "fence.acq_rel.cluster;"),
   store_at: `template <int Bytes, typename T> INLINE void store_at(int rank, int offset, const T& value, bool inside = true) {

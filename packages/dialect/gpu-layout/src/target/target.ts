@@ -34,8 +34,8 @@ export interface Target extends TargetInfo {
   readonly bulkCopies?: BulkCopies;
   /** With it, all asynchronous products have their accumulators there. */
   readonly tensorMemory?: TensorMemory;
-  /** Programmatic dependent launch: waits until the one before has ended, and then lets the next one's blocks start. */
-  readonly awaitPriorLaunch?: (builder: Builder) => void;
+  /** Programmatic dependent launch: waits until the one before has ended, and lets the next one's blocks start, first or after that. */
+  readonly awaitPriorLaunch?: (builder: Builder, signalsFirst: boolean) => void;
 }
 
 export const copiesAsynchronously = ({ threadCopies, bulkCopies }: Target): boolean =>

@@ -16,6 +16,7 @@ import {
 } from "@core/ir";
 import { dependsOnPriorLaunch } from "../../analysis/dependence.ts";
 import { claimOf } from "../../analysis/shared-memory.ts";
+import { Load } from "../../ir/block/memory.ts";
 import { Barriers, Role, type RoleOp } from "../../ir/block/roles.ts";
 import { launchesOf } from "../../ir/kernels.ts";
 import { tensorMemoryOf } from "../../ir/schedule/annotations.ts";
@@ -240,8 +241,14 @@ function lowerLaunch(launch: LaunchOp, target: Target): void {
   const roles = original.filter((op) => op.is(Role)).sort((a, b) => (b.firstWarp ?? 0) - (a.firstWarp ?? 0));
   const shared = original.filter((op) => !op.is(Role));
   const wait = launch.early && roles.length === 0 ? Math.max(0, shared.findIndex(dependsOnPriorLaunch)) : 0;
-  lowerRegion(launch.body, builder, whole, shared.slice(0, wait));
-  if (launch.early) target.awaitPriorLaunch?.(builder);
+  const ahead = shared.slice(0, wait);
+  lowerRegion(launch.body, builder, whole, ahead);
+  // Launches that load weights ahead come in runs, and the next has as much to gain. Blocks that would only wait get in the way.
+  if (launch.early)
+    target.awaitPriorLaunch?.(
+      builder,
+      ahead.some((op) => op.is(Load)),
+    );
   if (roles.length > 0) lowerRoles(builder, whole, roles, shared, launch.warps);
   else lowerWork(builder, whole, shared.slice(wait));
   freeTensorMemory(builder, whole);
