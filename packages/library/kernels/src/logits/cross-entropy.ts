@@ -1,11 +1,11 @@
 /**
- * Cross-entropy with its gradient. A row is needed twice. As much of its head as fits waits in shared memory, and the tail is read
- * again at once, latest first, while the cache still has it.
+ * Cross-entropy with its gradient. A row is needed twice, and is taken in steps. Its first steps wait in shared memory, and its last
+ * in registers. Any between are read again, latest first, since the cache may still have those.
  */
 import { f16, f32, i32 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
-import { type HostArray, option, type Tile, type View } from "@frontend/tracer";
+import { adaptive, type HostArray, type Index, option, type Tile } from "@frontend/tracer";
 import { softmaxOf } from "../attention/checks.ts";
 import { leastFloat } from "../attention/running-softmax.ts";
 import { fitted } from "../extents.ts";
@@ -42,34 +42,31 @@ const checks = (dtype: Logit) => ({
   },
 });
 
-/** So many neighbours share a running peak, and lie in one thread. */
-const run = 8;
+/** Each step in shared memory has a buffer, and code, of its own. So it is weighed as soon as it has come. */
+const mostKeptSteps = 8;
+/** Of each thread's registers. */
+const heldBytes = 96;
 
-/** The greatest logit of some steps, and the total of their weights beside it. */
-type Weighed = readonly [peak: Tile, total: Tile];
+const counted = (start: number, end: number): number[] => Array.from({ length: end - start }, (_, at) => start + at);
 
-function weighOnce(runsAt: (step: Tile) => Tile, range: readonly [number, number], lanes: number): Weighed {
-  const [peaks, totals] = [T.fragment(f32, [lanes, 1], leastFloat), T.fragment(f32, [lanes, 1], 0)];
-  for (const at of T.serial(range, { unroll: 4 })) {
-    const values = runsAt(at);
-    const next = peaks.maximum(values.max(1));
-    totals.set(totals.fma(peaks.sub(next).exp(), values.sub(next).exp().sum(1)));
-    peaks.set(next);
-  }
-  const peak = peaks.max(0).item();
-  return [peak, totals.mul(peaks.sub(peak).exp()).sum(0).item()];
+/** The greatest logit that each thread has met, and the total of its weights beside that. A thread loads `run` neighbours at once. */
+function runningWeights(threads: number, run: number) {
+  const [peaks, totals] = [leastFloat, 0].map((first) => T.fragment(f32, [1, threads, 1], first));
+  return {
+    add(part: Tile): void {
+      const values = T.reshape(part.to(f32), [part.shape[0] / threads / run, threads, run]);
+      const next = peaks.maximum(values.max(2).max(0));
+      totals.set(totals.fma(peaks.sub(next).exp(), values.sub(next).exp().sum(2).sum(0)));
+      peaks.set(next);
+    },
+    ofRow(): [peak: Tile, total: Tile] {
+      const peak = peaks.max(1).item();
+      return [peak, totals.mul(peaks.sub(peak).exp()).sum(1).item()];
+    },
+  };
 }
 
-/** What lies in shared memory is cheaper to read twice than to rescale. */
-function weighTwice(partAt: (step: Tile) => Tile, steps: number, width: number): Weighed {
-  const peaks = T.fragment(f32, [width], leastFloat);
-  for (const at of T.serial(steps, { unroll: 2 })) peaks.set(peaks.maximum(partAt(at)));
-  const [peak, totals] = [peaks.max(0).item(), T.fragment(f32, [width], 0)];
-  for (const at of T.serial(steps, { unroll: 2 })) totals.set(totals.add(partAt(at).sub(peak).exp()));
-  return [peak, totals.sum(0).item()];
-}
-
-function makeCrossEntropy<D extends Logit = typeof f16>(options: CrossEntropyOptions<D> = {}) {
+function cappedAt<D extends Logit>(maxRegisters: number | undefined, options: CrossEntropyOptions<D>) {
   const { dtype = f16 as D } = options;
   const parameters = {
     logits: T.input(dtype, ["M", T.static("V")]),
@@ -80,27 +77,35 @@ function makeCrossEntropy<D extends Logit = typeof f16>(options: CrossEntropyOpt
   };
   return kernel("cross_entropy", parameters, ({ logits, labels, scale, losses, gradients }, { M, V }) => {
     const { waveSize, sharedBytes } = T.target;
-    const { warps = fitted(V / (64 * waveSize), 1, 1024 / waveSize), keptBytes = sharedBytes - 8192 } = options;
-    const lanes = 2 * warps * waveSize;
-    const step = lanes * run;
-    const [steps, keptSteps] = [Math.ceil(V / step), Math.floor(Math.min(V, (8 * keptBytes) / dtype.bits) / step)];
+    const { warps = fitted(V / (128 * waveSize), 1, 1024 / waveSize), keptBytes = sharedBytes - 1024 } = options;
+    const bytes = dtype.bits / 8;
+    const run = Math.min(16 / bytes, V & -V);
+    // What a thread has of a step: its logits, and their bytes in registers, where lone ones are not packed.
+    const [share, shareBytes] = run > 1 ? [16, 16 * bytes] : [8, 32];
+    const step = warps * waveSize * share;
+    const steps = Math.ceil(V / step);
+    const firstHeld = Math.max(0, steps - Math.floor(heldBytes / shareBytes));
+    const keptSteps = Math.min(firstHeld, mostKeptSteps, Math.floor(keptBytes / (step * bytes)));
     function differentiate(m: Tile, label: Tile): void {
-      const [row, own] = [logits.at(m), (at: Tile): View => gradients.at(m).tile([at], [step])];
-      const head = keptSteps > 0 ? T.shared(row.tile([0], [keptSteps * step])) : undefined;
-      const part = (source: View, at: Tile): Tile => source.tile([at], [step]).load({ fill: -Infinity }).to(f32);
-      const parts = [
-        weighOnce((at) => T.reshape(part(row, at), [lanes, run]), [keptSteps, steps], lanes),
-        ...(head ? [weighTwice((at) => part(head, at), keptSteps, step)] : []),
-      ];
-      const peak = parts.map(([most]) => most).reduce((a, b) => a.maximum(b));
-      const total = parts.map(([most, own]) => own.mul(most.sub(peak).exp())).reduce((a, b) => a.add(b));
+      const row = logits.at(m);
+      const read = (at: Index): Tile => row.tile([at], [step]).load({ fill: -Infinity });
+      const kept = counted(0, keptSteps).map((at) => T.shared(row.tile([at], [step])));
+      const weights = runningWeights(warps * waveSize, run);
+      for (const at of T.serial([keptSteps, firstHeld], { unroll: 2 })) weights.add(read(at));
+      const held = counted(firstHeld, steps).map(read);
       const chosen = row.at(label).load({ fill: Number.NaN }).to(f32);
+      for (const buffer of kept) weights.add(buffer.load());
+      for (const part of held) weights.add(part);
+      const [peak, total] = weights.ofRow();
       losses.at(m).set(total.log().add(peak.sub(chosen)));
       const factor = scale.div(total);
-      const slopeAt = (logit: Tile): Tile => logit.sub(peak).exp().mul(factor);
-      const write = (source: View, at: Tile): void => own(at).set(slopeAt(part(source, at)));
-      for (const at of T.serial([steps - 1, keptSteps - 1], { step: -1, unroll: 4 })) write(row, at);
-      if (head) for (const at of T.serial(keptSteps, { unroll: 2 })) write(head, at);
+      const slopeAt = (logit: Tile): Tile => logit.to(f32).sub(peak).exp().mul(factor);
+      const write = (part: Tile, at: Index): void => gradients.at(m).tile([at], [step]).set(slopeAt(part));
+      // Where the gradients are aligned otherwise than the logits, later steps change their layout in the bytes of the first.
+      for (const buffer of kept.slice(0, 1)) write(buffer.load(), 0);
+      for (const at of T.serial([firstHeld - 1, keptSteps - 1], { step: -1, unroll: 2 })) write(read(at), at);
+      for (const [at, part] of held.entries()) write(part, firstHeld + at);
+      for (const at of counted(1, keptSteps)) write(kept[at].load(), at);
       gradients.at(m, label).set(slopeAt(chosen).sub(scale));
     }
     function ignore(m: Tile): void {
@@ -115,7 +120,15 @@ function makeCrossEntropy<D extends Logit = typeof f16>(options: CrossEntropyOpt
         () => differentiate(m, label),
       );
     }
-  }).withOptions({ fastMath: true, ...checks(dtype) });
+  }).withOptions({ fastMath: true, maxRegisters, ...checks(dtype) });
+}
+
+function makeCrossEntropy<D extends Logit = typeof f16>(options: CrossEntropyOptions<D> = {}) {
+  // ptxas would take all the registers that one block can have. With 64, a multiprocessor holds 1,024 threads, of however many rows.
+  return adaptive(
+    (_, { waveSize }) => ({ cap: waveSize === 32 ? 64 : undefined }),
+    (choice?: { cap?: number }) => cappedAt(choice?.cap, options),
+  );
 }
 
 /** Each row's −log softmax(logits)[label], and `scale` times its gradient. A negative label gives zeros, and one past the end a loss of NaN. */
