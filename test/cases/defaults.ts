@@ -126,6 +126,36 @@ export const twoProducts = (dtype: DType) =>
     }
   });
 
+/** Each chunk of each head: its rows' products with each other, in diagonal blocks of 8, times its rows and their running weights. */
+export const chunked = kernel(
+  "chunked",
+  { x: T.input(f16, ["L", "H", 64]), weights: T.input(f32, ["L", "H"]), y: T.output(f32, ["L", "H", 64]) },
+  ({ x, weights, y }, { L, H }) => {
+    for (const [c, h] of T.grid([L.ceilDiv(64), H])) {
+      const running = T.cumsum(weights.at(":", h).tile([c], [64]), 0);
+      const rows = T.shared(x.at(":", h).tile([c, 0], [64, 64]));
+      const isNear = T.iota([64, 1], 0)
+        .div(8)
+        .eq(T.iota([64]).div(8));
+      const near = isNear.select(T.gemm(rows, rows.transposed), 0);
+      T.copy(T.gemm(near.to(f16), rows).mul(running.expand(1)), y.at(":", h).tile([c, 0], [64, 64]));
+    }
+  },
+);
+
+/** (a · bᵀ)ᵀ, in tiles of so many rows and columns of the product. */
+export const transposedProduct = (rows: number, columns: number) =>
+  kernel(
+    "transposed",
+    { a: T.input(f16, ["M", 16]), b: T.input(f16, ["N", 16]), c: T.output(f16, ["N", "M"]) },
+    ({ a, b, c }, { M, N }) => {
+      for (const [m, n] of T.grid([M.ceilDiv(rows), N.ceilDiv(columns)], { warps: rows / 16 })) {
+        const [left, right] = [T.shared(a.tile([m, 0], [rows, 16])), T.shared(b.tile([n, 0], [columns, 16]))];
+        T.copy(T.gemm(left, right.transposed), c.transposed.tile([m, n], [rows, columns]));
+      }
+    },
+  );
+
 const reorderedTerms = (dtype: DType): Case => ({
   name: `a product's result is the next one's left factor of ${dtype.name}`,
   run(device) {
@@ -155,6 +185,35 @@ export const defaultCases: readonly Case[] = [
   ...[routed(8, f32), routed(4, bf16), routed(2, f16)],
   ...[f32, i8].map(reorderedTerms),
   ...[narrowScales(2, 16), narrowScales(4, 36)],
+  {
+    name: "chunks are walked head by head, and the last is ragged",
+    run(device) {
+      const [L, H] = [76, 3];
+      const value = (t: number, h: number, d: number): number => (t < L ? small(t + h, d + h * t) : 0);
+      const { y } = chunked({
+        x: tensorOf(f16, [L, H, 64], value, device),
+        weights: tensorOf(f32, [L, H], (_, h) => h + 1, device),
+      });
+      const near = (t: number, s: number, h: number): number => sumOver(64, (d) => value(t, h, d) * value(s, h, d));
+      const mixed = (t: number, h: number, d: number): number =>
+        sumOver(8, (at) => near(t, (t & ~7) + at, h) * value((t & ~7) + at, h, d));
+      assertValues(y, (t, h, d) => mixed(t, h, d) * ((t % 64) + 1) * (h + 1) + 0);
+    },
+  },
+  {
+    name: "neighbouring warps fill the boxes of a transposed result together",
+    run(device) {
+      const other = (j: number, k: number): number => small(j + (j >> 2), k + 1);
+      const { c } = transposedProduct(
+        128,
+        192,
+      )({
+        a: tensorOf(f16, [104, 16], small, device),
+        b: tensorOf(f16, [150, 16], other, device),
+      });
+      assertValues(c, (j, i) => sumOver(16, (k) => small(i, k) * other(j, k)) + 0);
+    },
+  },
   {
     name: "a short loop makes its grid persistent",
     run(device) {

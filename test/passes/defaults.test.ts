@@ -1,9 +1,17 @@
 /** What the compiler chooses for a kernel that states nothing, and what its report then says. */
-import { arith } from "@core/ir";
+import { arith, constantOf, type Operation } from "@core/ir";
 import { schedule, thread } from "@dialect/gpu-layout";
 import { bf16, f16, f32, i8, i32, kernel, T, type Tile, type View } from "tilewright";
 import { expect, test } from "vitest";
-import { banded, chained, routedProduct, scaledRows, twoProducts } from "../cases/defaults.ts";
+import {
+  banded,
+  chained,
+  chunked,
+  routedProduct,
+  scaledRows,
+  transposedProduct,
+  twoProducts,
+} from "../cases/defaults.ts";
 import { hopper, lowered, loweredKernel, notesIn, outline, square } from "./lowered.ts";
 
 test("a short loop leaves room for other blocks, unless it is told not to", () => {
@@ -57,6 +65,64 @@ test("copies outside a pipeline all start before the first is waited for", () =>
   expect(outline(loweredKernel("schedule", chained, "sm_90a"), /_copy|start_dot/)).toBe(
     "for { start_copy start_copy start_copy await_copy(2) await_copy(1) start_dot await_copy(0) start_dot }",
   );
+});
+
+test("a copy starts before a load is waited for, and a chain of products prefetches for a later point", () => {
+  const stepsOf = (program: Operation): string => outline(program, /start_copy|prefetch|load|start_dot/);
+  expect(stepsOf(loweredKernel("schedule", chunked, "sm_90a"))).toMatch(
+    /^load start_copy (load )+prefetch prefetch start_dot start_dot$/,
+  );
+  const alone = chunked.withOptions({ shareMultiprocessors: false });
+  for (const each of [alone, twoProducts(f16)])
+    expect(stepsOf(loweredKernel("schedule", each, "sm_90a"))).not.toContain("prefetch");
+});
+
+test.each<[string, (x: View, point: readonly Tile[]) => View[], number]>([
+  ["as its tiles lie", (x, [c, h]) => [x.tile([c, h], square)], 5],
+  ["as written, if its copies disagree", (x, [c, h]) => [x.tile([c, h], square), x.tile([h, c], square)], 3],
+  ["as written, if points share a tile", (x, [c, h]) => [x.tile([c, h], square), x.tile([0, h], square)], 3],
+])("a grid with no loop is walked %s", (_, tilesOf, fastestExtent) => {
+  const parameters = { x: T.input(f16, [192, 320]), y: T.output(f16, [192, 320]) };
+  const add = kernel("add", parameters, ({ x, y }) => {
+    for (const point of T.grid([3, 5])) {
+      const tiles = tilesOf(x, point).map((tile) => T.shared(tile).load());
+      y.tile(point, square).set(tiles.reduce((a, b) => a.add(b)));
+    }
+  });
+  const [fastest] = loweredKernel("schedule", add, "sm_90a").findAll(arith.Rem);
+  expect(constantOf(fastest.right)).toBe(fastestExtent);
+});
+
+test("a mask of diagonal blocks divides no position", () => {
+  const divisions = loweredKernel("thread", chunked, "sm_90a").findAll(arith.Div);
+  expect(divisions.filter(({ result }) => result.type instanceof thread.VectorType)).toEqual([]);
+});
+
+test.each([
+  ["four warps share each box, whose rows are then 128 bytes", 128, 128, [2, [64, 64]]],
+  ["a warp with one box keeps it to itself", 128, 64, [8, [16, 64]]],
+])("of a transposed result, %s", (_, rows, columns, expected) => {
+  const [staging] = loweredKernel("schedule", transposedProduct(rows, columns), "sm_90a").findAll(schedule.Staging);
+  expect([staging.warps, staging.result.type.shape]).toEqual(expected);
+});
+
+test.each([
+  ["only products read", (x: View): View | Tile => x, true],
+  ["threads load from", (x: View): View | Tile => x.load().neg(), false],
+])("whether a cluster releases with no fence a shared factor that %s", (_, use, isUnfenced) => {
+  const parameters = { a: T.input(f16, [64, "K"]), b: T.input(f16, [256, "K"]), c: T.output(f32, [64, 256]) };
+  const paired = kernel("paired", parameters, ({ a, b, c }, { K }) => {
+    for (const _ of T.grid([1], { cluster: 2 })) {
+      const sum = T.fragment(f32, [64, 256]);
+      for (const k of T.pipelined(K.div(64))) {
+        const [left, right] = [T.shared(a.tile([0, k], square)), T.shared(b.tile([0, k], [256, 64]))];
+        sum.set(T.gemm(use(left), right.transposed, { add: sum }));
+      }
+      T.copy(sum, c);
+    }
+  });
+  const arrivals = loweredKernel("thread", paired, "sm_90a").nested.filter(({ name }) => name.endsWith("arrive_at"));
+  expect(new Set(arrivals.map(({ attributes }) => attributes.forBlock === true))).toEqual(new Set([isUnfenced]));
 });
 
 test("a gather leaves the other factor its TMA, and both are the producer's", () => {

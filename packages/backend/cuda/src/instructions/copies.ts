@@ -8,6 +8,8 @@ export const cpAsync: ThreadCopies = {
     builder.create(cuda.CpAsync, { address, tensor, offset, mask, bytes: bytes as 4 | 8 | 16 }),
   commit: (builder) => builder.create(cuda.CpAsyncCommit, {}),
   wait: (builder, pending) => builder.create(cuda.CpAsyncWait, { pending }),
+  prefetch: (builder, tensor, offset, mask) => builder.create(cuda.PrefetchL2, { tensor, offset, mask }),
+  prefetchBytes: 128,
 };
 
 /** The limits are those of cuTensorMapEncodeTiled in the driver API, and of cp.async.bulk.tensor and setmaxnreg in PTX. */
@@ -34,12 +36,13 @@ export const tensorMemoryAccelerator: BulkCopies = {
     arrive: (builder, address, expectedBytes) => builder.create(cuda.MbarrierArrive, { address, expectedBytes }),
     expect: (builder, address, bytes) => builder.create(cuda.MbarrierExpect, { address, bytes }),
     expectCopies: (builder, address) => builder.create(cuda.CpAsyncArrive, { address }),
-    arriveAt: (builder, address, rank) => builder.create(cuda.MbarrierArriveAt, { address, rank }),
+    arriveAt: (builder, address, rank, forBlock) =>
+      builder.create(cuda.MbarrierArriveAt, { address, rank, forBlock: forBlock || undefined }),
     wait: (builder, address, parity, forCluster) =>
       builder.create(cuda.MbarrierWait, { address, parity, forCluster: forCluster || undefined }),
   },
   cluster: {
-    sync: (builder) => builder.create(cuda.ClusterSync, {}),
+    sync: (builder, relaxed) => builder.create(cuda.ClusterSync, { relaxed: relaxed || undefined }),
     fence: (builder) => builder.create(cuda.ClusterFence, {}),
     store: (builder, rank, address, value, mask) => builder.create(cuda.StoreAt, { rank, address, value, mask }),
   },

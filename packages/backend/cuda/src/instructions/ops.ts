@@ -24,6 +24,13 @@ export const CpAsync = defineOp("cuda.cp_async", {
   effects: ordered,
 });
 
+/** prefetch.global.L2, of the line that holds an element of the tensor. */
+export const PrefetchL2 = defineOp("cuda.prefetch_l2", {
+  operands: { tensor: "one", offset: "one", mask: "optional" },
+  verify: (op) => checkGlobal(op.tensor, op.offset),
+  effects: ordered,
+});
+
 /** cp.async.commit_group */
 export const CpAsyncCommit = defineOp("cuda.cp_async_commit", { effects: ordered });
 
@@ -192,9 +199,11 @@ export const MbarrierExpect = defineOp("cuda.mbarrier_expect", {
 /**
  * mapa and mbarrier.arrive.shared::cluster: each active thread arrives in the block of the cluster with its `rank`. It
  * releases only its own block's shared memory, so it takes a `ClusterFence` on each side to pass other writes along.
+ * With `forBlock` the release has the scope of one block, and needs no fence. That is enough after products that have been waited for.
  */
 export const MbarrierArriveAt = defineOp("cuda.mbarrier_arrive_at", {
   operands: { address: "one", rank: "one" },
+  attributes: { forBlock: attribute.optional(boolean) },
   effects: ordered,
 });
 
@@ -205,8 +214,14 @@ export const MbarrierWait = defineOp("cuda.mbarrier_wait", {
   effects: ordered,
 });
 
-/** barrier.cluster.arrive and barrier.cluster.wait. A cluster is consecutive blocks, and ranks follow their order. */
-export const ClusterSync = defineOp("cuda.cluster_sync", { effects: ordered });
+/**
+ * barrier.cluster.arrive and barrier.cluster.wait. A cluster is consecutive blocks, and ranks follow their order. A `relaxed` arrival
+ * releases only what fence.mbarrier_init has published, and spares a fence across the whole card.
+ */
+export const ClusterSync = defineOp("cuda.cluster_sync", {
+  attributes: { relaxed: attribute.optional(boolean) },
+  effects: ordered,
+});
 
 /** fence.acq_rel.cluster */
 export const ClusterFence = defineOp("cuda.cluster_fence", { effects: ordered });
@@ -231,7 +246,7 @@ export const SetMaxRegisters = defineOp("cuda.setmaxnreg", {
 });
 
 export const ops: Dialect["ops"] = [
-  ...[CpAsync, CpAsyncArrive, CpAsyncCommit, CpAsyncWait, Ldmatrix, Stmatrix, Mma],
+  ...[CpAsync, CpAsyncArrive, CpAsyncCommit, CpAsyncWait, PrefetchL2, Ldmatrix, Stmatrix, Mma],
   ...[MatrixDescriptor, Wgmma, WgmmaFence, WgmmaCommit, WgmmaWait],
   ...[Elect, TmaPrefetch, TmaLoad, TmaStore, BulkCommit, BulkWaitRead, ProxyFence],
   ...[MbarrierInit, MbarrierInitFence, MbarrierArrive, MbarrierExpect, MbarrierArriveAt, MbarrierWait],

@@ -87,4 +87,10 @@ const wait = instruction(cuda.CpAsyncWait, ({ pending }) => (warp) => {
   }
 });
 
-export const cpAsyncInstructions: readonly Instruction[] = [copy, commit, wait];
+/** It changes no value, but its element must lie in the tensor. */
+const prefetch = instruction(cuda.PrefetchL2, (op, operands) => {
+  const sources = addressing(operands, op, { bytes: 1, mask: op.mask });
+  return (warp) => void sources.resolve(warp);
+});
+
+export const cpAsyncInstructions: readonly Instruction[] = [copy, commit, wait, prefetch];

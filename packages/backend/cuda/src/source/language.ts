@@ -37,6 +37,11 @@ const spellings: readonly Spelling[] = [
       `${define(...families.cpAsync(bytes))}(${writer.of(address)}, ${from}, ${mask ? writer.of(mask) : "true"});`,
     );
   }),
+  spelling(cuda.PrefetchL2, ({ tensor, offset, mask }, writer) =>
+    writer.line(
+      `${mask ? `if (${writer.of(mask)}) ` : ""}prefetch_l2(${writer.of(tensor)} + ${writer.operand(offset)});`,
+    ),
+  ),
   call(cuda.CpAsyncCommit, "cp_async_commit"),
   call(cuda.CpAsyncArrive, "cp_async_arrive"),
   call(cuda.CpAsyncWait, ({ pending }) => `cp_async_wait<${pending}>`),
@@ -111,13 +116,13 @@ const spellings: readonly Spelling[] = [
     ),
   ),
   call(cuda.MbarrierInitFence, "mbarrier_init_fence"),
-  call(cuda.MbarrierArriveAt, "mbarrier_arrive_at"),
+  call(cuda.MbarrierArriveAt, ({ forBlock }) => (forBlock ? "mbarrier_signal_at" : "mbarrier_arrive_at")),
   call(cuda.MbarrierWait, ({ forCluster }) => (forCluster ? "mbarrier_wait_for_cluster" : "mbarrier_wait")),
   call(cuda.MbarrierExpect, ({ bytes }) => `mbarrier_expect<${bytes}>`),
   call(cuda.GridDependencySync, ({ signalsFirst }) =>
     signalsFirst ? "grid_dependency_relay" : "grid_dependency_sync",
   ),
-  call(cuda.ClusterSync, "cluster_sync"),
+  call(cuda.ClusterSync, ({ relaxed }) => (relaxed ? "cluster_sync_relaxed" : "cluster_sync")),
   call(cuda.ClusterFence, "cluster_fence"),
   call(cuda.StoreAt, ({ value }) => `store_at<${thread.bytesOf(value.type)}>`),
   call(cuda.SetMaxRegisters, ({ registers, change }) => `${change}_registers<${registers}>`),

@@ -172,6 +172,11 @@ template <int N> INLINE void pin(Vector<float, N>& registers) { FOR_EACH(i, N) a
 template <int N> INLINE void pin(Vector<int, N>& registers) { FOR_EACH(i, N) asm volatile("" : "+r"(registers.item[i]) :: "memory"); }
 template <typename T, int N> INLINE void pin(Packed<T, N>& registers) { FOR_EACH(i, N * (int)sizeof(T) / 4) asm volatile("" : "+r"(registers.word[i]) :: "memory"); }`,
 
+  prefetch_l2: instruction(
+    "prefetch_l2(const void* at)",
+    "prefetch.global.L2 [%0];",
+    '"l"(__cvta_generic_to_global(at))',
+  ),
   cp_async_commit: instruction("cp_async_commit()", "cp.async.commit_group;"),
   cp_async_arrive: instruction(
     "cp_async_arrive(int barrier)",
@@ -233,6 +238,11 @@ ${instruction("keep_order()", "pmevent 0;")}`,
     arrivalAt(""),
     `${at("barrier")}, "r"(rank)`,
   ),
+  mbarrier_signal_at: instruction(
+    "mbarrier_signal_at(int barrier, int rank)",
+    arrivalAt(""),
+    `${at("barrier")}, "r"(rank)`,
+  ),
   mbarrier_wait: instruction("mbarrier_wait(int barrier, int parity)", waiting(""), `${at("barrier")}, "r"(parity)`),
   mbarrier_wait_for_cluster: acrossCluster(
     "mbarrier_wait_for_cluster(int barrier, int parity)",
@@ -246,6 +256,7 @@ ${instruction("keep_order()", "pmevent 0;")}`,
     "griddepcontrol.launch_dependents; griddepcontrol.wait;",
   ),
   cluster_sync: instruction("cluster_sync()", "barrier.cluster.arrive; barrier.cluster.wait;"),
+  cluster_sync_relaxed: instruction("cluster_sync_relaxed()", "barrier.cluster.arrive.relaxed; barrier.cluster.wait;"),
   cluster_fence: instruction("cluster_fence()", "fence.acq_rel.cluster;"),
   store_at: `template <int Bytes, typename T> INLINE void store_at(int rank, int offset, const T& value, bool inside = true) {
   void* to;

@@ -58,6 +58,7 @@ import { insertBarriers } from "./synchronise/insert-barriers.ts";
 import { pingPong } from "./synchronise/ping-pong.ts";
 import { placeShared } from "./synchronise/place-shared.ts";
 import { placeTensorMemory } from "./synchronise/place-tensor-memory.ts";
+import { comparePositions } from "./thread/compare-positions.ts";
 import { lowerToThreads } from "./thread/lower-to-threads.ts";
 import { moveBits } from "./thread/move-bits.ts";
 import { narrowIndices } from "./thread/narrow-indices.ts";
@@ -149,6 +150,7 @@ const levels = {
       selectInstructions,
       simplify,
       moveBits,
+      comparePositions,
       skipIdleUpdates,
       tidySource,
     ]),

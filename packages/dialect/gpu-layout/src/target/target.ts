@@ -151,6 +151,9 @@ export interface ThreadCopies {
   copy(builder: Builder, address: Value, tensor: Value, offset: Value, mask: Value | undefined, bytes: number): void;
   commit(builder: Builder): void;
   wait(builder: Builder, pending: number): void;
+  /** Brings the `prefetchBytes` around an element into the L2 cache. */
+  prefetch(builder: Builder, tensor: Value, offset: Value, mask: Value | undefined): void;
+  readonly prefetchBytes: number;
 }
 
 /** An engine that copies whole boxes, and what warps with roles need around it. One thread issues each copy. */
@@ -207,16 +210,16 @@ export interface PhaseBarriers {
   expect(builder: Builder, address: Value, bytes: number): void;
   /** Keeps the phase from ending until the asynchronous copies that this thread has issued have landed. */
   expectCopies(builder: Builder, address: Value): void;
-  /** Arrives at the barrier at that address in another block of the cluster. */
-  arriveAt(builder: Builder, address: Value, rank: Value): void;
+  /** Arrives at the barrier at that address in another block of the cluster. `forBlock` says that no other block needs the thread's own accesses ordered. */
+  arriveAt(builder: Builder, address: Value, rank: Value, forBlock?: boolean): void;
   /** Waits for the end of the phase with that parity. `forCluster` says that other blocks arrive or copy there too. */
   wait(builder: Builder, address: Value, parity: Value, forCluster: boolean): void;
 }
 
 /** Blocks that run together, and can reach each other's shared memory. */
 export interface Cluster {
-  /** Waits for every thread of the cluster, whatever its role. */
-  sync(builder: Builder): void;
+  /** Waits for every thread of the cluster, whatever its role. If it is `relaxed`, it orders only barriers that were published. */
+  sync(builder: Builder, relaxed?: boolean): void;
   /** Before an arrival and after a wait, it makes their order hold for the whole cluster. */
   fence(builder: Builder): void;
   /** `thread.store_shared`, in the block with that rank. */

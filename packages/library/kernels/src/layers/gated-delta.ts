@@ -62,7 +62,11 @@ const [Q, width] = [64, 64];
 /** (I + a)⁻¹, of a matrix that is zero above its diagonal, and is taken to be zero on it. The inverse of two diagonal blocks gives that of the block which holds both. */
 function unitInverse(a: Tile): Tile {
   const [row, column] = [T.iota([Q, 1], 0), T.iota([Q])];
-  const corners = (size: number): Tile => row.xor(column).div(size).eq(1).select(a, 0);
+  const inOneBlock = (size: number): Tile => row.div(size).eq(column.div(size));
+  const corners = (size: number): Tile =>
+    inOneBlock(2 * size)
+      .and(inOneBlock(size).not())
+      .select(a, 0);
   let inverse = row.eq(column).select(1, corners(1).neg());
   for (let size = 2; size < Q; size *= 2) {
     const factor = inverse.to(f16);

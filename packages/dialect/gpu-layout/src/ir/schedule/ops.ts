@@ -171,6 +171,12 @@ export const AwaitCopy = defineOp("schedule.await_copy", {
   effects: ({ target }) => [writes(target)],
 });
 
+/** Asks the L2 cache for a window of a tensor, and does not wait for it. */
+export const Prefetch = defineOp("schedule.prefetch", {
+  operands: { window: "one" },
+  effects: ordered,
+});
+
 /** Stores a tile in a whole slot, in place of a copy whose load was issued earlier. */
 export const Deposit = defineOp("schedule.deposit", {
   operands: { value: "one", target: "one", ...turn },
@@ -261,13 +267,19 @@ export const PresetSums = defineOp("schedule.preset_sums", {
   effects: ordered,
 });
 
-/** A few small buffers for each warp, which only that warp and the bulk engine touch. The result has the type of one. */
+/**
+ * A few small buffers for each warp, which only that warp and the bulk engine touch. The result has the type of one.
+ * If `warps` is less than the team has, so many groups of neighbouring warps have each their buffers in common.
+ */
 export const Staging = defineOp("schedule.staging", {
   attributes: { warps: count, buffers: count, offset: optional(integer) },
   results: "stated",
   verify: ({ result }) => !(result.type instanceof SharedType) && "its result is a shared buffer",
   effects: () => [{ kind: "allocate" }],
 });
+
+/** Each such group meets at a barrier of its own. */
+export const mostStagingGroups = 4;
 
 /** A `block.store` in which each warp sends its own elements, box by box, through its staging buffers and the bulk engine. */
 export const BulkStore = defineOp("schedule.bulk_store", {
@@ -311,7 +323,7 @@ export const Fence = defineOp("schedule.fence", { effects: ordered });
 export const scheduleDialect: Dialect = {
   ops: [
     ...[Bounded, Rank, Channel, Ring, Slot, Advance, Acquire, Commit, Wait, Release, CopyAsync, GatherAsync],
-    ...[StartCopy, AwaitCopy, ReleaseAfterProducts, Relay],
+    ...[StartCopy, AwaitCopy, Prefetch, ReleaseAfterProducts, Relay],
     ...[SumsRing, TakeSums, OfferSums, ClaimSums, IssueDot, LoadSums, PresetSums],
     ...[Deposit, Ready, StartDot, Await, Staging, BulkStore, Unzip, Stretch, Barrier, ClusterBarrier, Fence, PingPong],
   ],

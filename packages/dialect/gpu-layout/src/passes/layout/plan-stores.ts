@@ -11,13 +11,13 @@ import { accessOf, globalRun } from "../../analysis/windows.ts";
 import { extentsInBase, isGlobal, Store, type WindowOp, windowOf } from "../../ir/block/memory.ts";
 import { requestedStages } from "../../ir/block/pipelining.ts";
 import { describeTensor, factsOf, type GridOp } from "../../ir/block/program.ts";
-import { teamOf } from "../../ir/block/roles.ts";
+import { Role, teamOf } from "../../ir/block/roles.ts";
 import { Atomic, releases } from "../../ir/block/scatter.ts";
 import { ConvertLayout, Slice } from "../../ir/block/tiles.ts";
 import { isTile, layoutOf, SharedType, sharedType, tileType } from "../../ir/block/types.ts";
 import { subWindow, wholeWindow } from "../../ir/block/windows.ts";
 import { gridsOf, note } from "../../ir/kernels.ts";
-import { BulkStore, Staging } from "../../ir/schedule/ops.ts";
+import { BulkStore, mostStagingGroups, Staging } from "../../ir/schedule/ops.ts";
 import { coalescedLayout } from "../../layout/distributed.ts";
 import { originsIn, product } from "../../layout/extent.ts";
 import { isCopy } from "../../layout/layout.ts";
@@ -72,8 +72,9 @@ function standsAlone(store: StoreOp, grid: GridOp, facts: IntegerFacts): boolean
 }
 
 /** A team's stores of tiles that are laid out alike take turns at the same buffers. */
-function stagingFor(store: StoreOp, type: SharedType): Value {
-  const { body, warps } = teamOf(store);
+function stagingFor(store: StoreOp, type: SharedType, sharers: number): Value {
+  const { body } = teamOf(store);
+  const warps = teamOf(store).warps / sharers;
   const alike = body.owner
     .findAll(BulkStore)
     .find(
@@ -97,15 +98,37 @@ function keepsClearOfStart(window: WindowOp, box: readonly number[], facts: Inte
   );
 }
 
-/** The box that each warp can fill from its own registers, as a shared buffer. */
-function stagingType({ value, window }: StoreOp): SharedType | undefined {
+/**
+ * How many neighbouring warps fill each box together. A warp has only 16 rows of a product, so its rows of a transposed result are one
+ * sector long, and the engine takes about as long for a short row as for a long one.
+ */
+function sharersOf(store: StoreOp, grid: GridOp, target: Target): number {
+  const [layout, { element }] = [layoutOf(store.value), tileType(store.value)];
+  const { axis } = globalRun(windowOf(store.window));
+  const own = layout.run(axis, ["register", "lane"]);
+  const bytes = (own * element.bits) / 8;
+  // One small box is not worth the barriers.
+  const isSmall = (layout.size("register") * layout.size("lane") * element.bits) / 8 <= mostBoxBytes;
+  if (bytes >= wantedSpanBytes || isSmall || grid.findAll(Role).length > 0 || target.tensorMemory) return 1;
+  let sharers = 1;
+  for (const { radix, basis } of layout.digits("warp")) {
+    const goesOn = radix === 2 && basis.every((step, at) => step === (at === axis ? own * sharers : 0));
+    if (!goesOn || sharers * bytes >= swizzleWidths[0]) break;
+    sharers *= 2;
+  }
+  return grid.warps / sharers <= mostStagingGroups ? sharers : 1;
+}
+
+/** The box that so many warps can fill from their own registers, as a shared buffer. */
+function stagingType({ value, window }: StoreOp, sharers: number): SharedType | undefined {
   const { element, shape } = tileType(value);
   const layout = layoutOf(value);
   const { axis } = globalRun(windowOf(window));
   const box = shape.map((_, at) => layout.run(at, ["register", "lane"]));
-  box[axis] = Math.min(box[axis], (swizzleWidths[0] * 8) / element.bits);
+  box[axis] = Math.min(box[axis] * sharers, (swizzleWidths[0] * 8) / element.bits);
   const order = [axis, 1 - axis];
-  if (shape.length === 2) box[1 - axis] = Math.min(box[1 - axis], (mostBoxBytes * 8) / element.bits / box[axis]);
+  if (shape.length === 2)
+    box[1 - axis] = Math.min(box[1 - axis], (sharers * mostBoxBytes * 8) / element.bits / box[axis]);
   const swizzleBytes = shape.length === 2 ? widestSwizzle(box, order, box[axis], element) : 0;
   const fillsBox = layout.digits("lane").every(({ basis }) => basis.every((step, at) => step < box[at]));
   if (swizzleBytes === 0 || !fillsBox || layout.placed("lane", "warp").some(isCopy)) return undefined;
@@ -152,7 +175,8 @@ export const planStores: ProgramPass = {
           storeInSlices(store, target);
           continue;
         }
-        const type = stagingType(store);
+        const sharers = sharersOf(store, grid, target);
+        const type = stagingType(store, sharers);
         const obstacle =
           whyNotInBulk(windowOf(window), engine, facts) ||
           (!standsAlone(store, grid, facts) &&
@@ -168,7 +192,7 @@ export const planStores: ProgramPass = {
           value,
           window,
           adds: store.adds,
-          through: wholeWindow(builder, stagingFor(store, type)),
+          through: wholeWindow(builder, stagingFor(store, type, sharers)),
         });
         store.erase();
       }

@@ -12,6 +12,8 @@ import { independent, loadsAhead, residentBlocks } from "../../ir/schedule/annot
 import { Bounded, Channel, CopyAsync, GatherAsync, Ring, Staging } from "../../ir/schedule/ops.ts";
 import { Id, Launch } from "../../ir/thread/ops.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
+import type { Target } from "../../target/target.ts";
+import { prefetchDistance, prefetchPoint, walkingOrder } from "./stream-points.ts";
 
 /** How many steps along the first axis are taken before one along the second, where both share operands. */
 const groupRows = 16;
@@ -94,8 +96,9 @@ function launchGrid(
   facts: IntegerFacts,
   symbol: string,
   early: boolean | undefined,
-  chiplets: number | undefined,
+  target: Target,
 ): void {
+  const { chiplets } = target;
   const host = Builder.before(grid);
   const { mul, max, lessEqual, number } = arithmetic(host);
   const { cluster = 1 } = grid;
@@ -134,8 +137,28 @@ function launchGrid(
   const isGrouped = sharesAlongBothAxes(grid) && facts.of(grid.extents[0]).greatest > groupRows / cluster;
   const group = isGrouped ? groupRows / cluster : undefined;
 
+  const order = walkingOrder(grid);
+  const pointAt = (inner: Builder, count: Value): Value[] => {
+    const walked = pointOf(
+      inner,
+      count,
+      order.map((axis) => extents[axis]),
+      group,
+    );
+    return extents.map((_, axis) => walked[order.indexOf(axis)]);
+  };
+
   const visit = (inner: Builder, count: Value): void => {
-    const point = pointOf(inner, count, extents, group);
+    const point = pointAt(inner, count);
+    const distance = prefetchDistance(grid, facts, target);
+    if (distance)
+      prefetchPoint(grid, (ahead) => {
+        const { add, min, sub } = arithmetic(ahead);
+        return pointAt(
+          ahead,
+          ahead.value(Bounded, { value: min(add(count, distance), sub(blocks, 1)), bound: blocks }),
+        );
+      });
     for (const [axis, argument] of grid.body.arguments.entries())
       argument.replaceUsesWith(point[axis].named(argument.name));
     for (const op of grid.body.operations) inner.insert(op);
@@ -165,6 +188,6 @@ export const launchGrids: ProgramPass = {
         .replace(/^[_\d]+|_+$/g, "")
         .slice(0, 64) || "unnamed";
     for (const [at, grid] of grids.entries())
-      launchGrid(grid, facts, `${stem}_kernel${grids.length > 1 ? `_${at}` : ""}`, early, target.chiplets);
+      launchGrid(grid, facts, `${stem}_kernel${grids.length > 1 ? `_${at}` : ""}`, early, target);
   },
 };

@@ -168,7 +168,8 @@ function setUpBarriers(builder: Builder, whole: Context, operations: readonly Op
     setup = inner.region;
   });
   allocateTensorMemory(builder, whole);
-  if (launch.cluster > 1) cluster.sync(builder);
+  // Nothing else has been written yet, but for the address of any tensor memory.
+  if (launch.cluster > 1) cluster.sync(builder, !tensorMemoryOf.of(launch));
   else builder.create(Barrier, { id: 0, warps: launch.warps });
   return setup;
 }

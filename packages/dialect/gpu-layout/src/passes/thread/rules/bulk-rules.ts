@@ -7,9 +7,9 @@ import { accessOf } from "../../../analysis/windows.ts";
 import { describeTensor } from "../../../ir/block/program.ts";
 import { layoutOf, sharedType } from "../../../ir/block/types.ts";
 import { Unfold, type UnfoldOp, walkOf } from "../../../ir/block/unfold.ts";
-import { BulkStore, Staging } from "../../../ir/schedule/ops.ts";
+import { BulkStore, mostStagingGroups, Staging } from "../../../ir/schedule/ops.ts";
 import { Id, SyncWarp } from "../../../ir/thread/ops.ts";
-import { binaryPart } from "../../../layout/extent.ts";
+import { binaryPart, log2 } from "../../../layout/extent.ts";
 import { type Coordinates, type Digit, Layout } from "../../../layout/layout.ts";
 import { registerCoordinates, registerFinder } from "../../../layout/slicing.ts";
 import { ranksWithin } from "../../../layout/split.ts";
@@ -139,39 +139,56 @@ export function copyInBulk(
   }
 }
 
+/** Groups of warps that share their staging buffers have the last of a block's 16 barriers. */
+const firstStagingBarrier = 16 - mostStagingGroups;
+
 const lowerBulkStore = rule(BulkStore, ({ value, window, through, adds = false }, builder, context) => {
   const box = placeOf(context, through);
   const staging = box.window.base;
   const engine = bulkEngine(context.target);
-  const { add, mul } = arithmetic(builder);
+  const { add, div, equal, mul, rem } = arithmetic(builder);
   const place = placeOf(context, window);
   const [whole, { shape, element }] = [layoutOf(value), sharedType(staging)];
   const boxes = cutIntoBoxes({ layout: layoutOf(staging), element }, place.window, place.window.axes, engine);
-  const buffers = staging.definedBy(Staging)?.buffers;
-  if (!boxes || !buffers) throw new Error("this store does not suit the bulk engine");
+  const { buffers, warps: groups } = staging.definedBy(Staging) ?? {};
+  if (!boxes || !buffers || !groups) throw new Error("this store does not suit the bulk engine");
   const descriptor = context.descriptor({ tensor: place.window.base, ...boxes.descriptor });
 
   const isInBox = ({ basis }: Digit): boolean => basis.every((step, axis) => step < shape[axis]);
-  const inBox = new Layout(shape, { register: whole.digits("register").filter(isInBox), lane: whole.digits("lane") });
+  const sharers = context.warps / groups;
+  const sharing = whole.digits("warp").slice(0, log2(sharers));
+  const inBox = new Layout(shape, {
+    register: whole.digits("register").filter(isInBox),
+    lane: whole.digits("lane"),
+    warp: sharing,
+  });
+  // The first warp of a group issues its stores, and holds the corner of its boxes.
   const corner = firstElement(builder, context, place, whole.withDigits("lane", []));
+  const group = div(context.warp, sharers);
+  const meet = (): unknown =>
+    sharers > 1 ? engine.meet(builder, add(group, firstStagingBarrier), sharers, true) : builder.create(SyncWarp, {});
+  const inIssuingLane = (emit: (inner: Builder) => void): unknown =>
+    sharers > 1
+      ? buildIf(builder, equal(rem(context.warp, sharers), 0), (first) => inOneLane(first, context, "each", emit))
+      : inOneLane(builder, context, "each", emit);
   const origins = registerCoordinates(whole).filter((step) => step.every((at, axis) => at % shape[axis] === 0));
   const find = registerFinder(whole);
   const stride = strideOf(staging, context.target);
-  const own = add(context.get(staging), mul(context.warp, buffers * stride));
+  const own = add(context.get(staging), mul(group, buffers * stride));
 
   for (const [turn, origin] of origins.entries()) {
     const address = add(own, (turn % buffers) * stride);
     // The next time round starts at the first buffer again, which is the oldest only if the turns came out even.
     const pending = turn === 0 && origins.length % buffers !== 0 ? 0 : buffers - 1;
-    inOneLane(builder, context, "each", (inner) => engine.waitForStores(inner, pending));
-    builder.create(SyncWarp, {});
+    inIssuingLane((inner) => engine.waitForStores(inner, pending));
+    meet();
     const registers = registerCoordinates(inBox).map((step) => find(step.map((at, axis) => at + origin[axis])));
     sharedAccessor(builder, context, box, inBox, [], bufferOf(context, staging, address)).store(
       pick(builder, [context.get(value)], registers),
     );
     engine.fence(builder);
-    builder.create(SyncWarp, {});
-    inOneLane(builder, context, "each", (inner) => {
+    meet();
+    inIssuingLane((inner) => {
       for (const step of boxes.origins) {
         const moved = origin.map((at, axis) => at + step[axis]);
         const { axes } = boxes.descriptor;

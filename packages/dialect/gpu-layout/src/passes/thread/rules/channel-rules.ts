@@ -63,13 +63,19 @@ function gatherLanes(builder: Builder, { channel }: Turn, which: "full" | "empty
     builder.create(thread.SyncWarp, {});
 }
 
+/** Whether the threads themselves load from a ring that another block's copies fill. */
+const loadsFromMulticast = (channel: Value): boolean =>
+  touchedByThreads(channel, "empty")
+    .flatMap(accessesOf)
+    .some((op) => op.is(CopyAsync) && op.multicast);
+
 /**
  * The engine's next copy could overtake the threads' loads from a slot, unless a fence stands between them. That costs least in
  * the producer, but covers only its own block's memory.
  */
 function fenceReads(builder: Builder, { target }: Context, { channel }: Turn, side: "producer" | "consumer"): void {
   const loaded = touchedByThreads(channel, "empty");
-  const chosen = loaded.flatMap(accessesOf).some((op) => op.is(CopyAsync) && op.multicast) ? "consumer" : "producer";
+  const chosen = loadsFromMulticast(channel) ? "consumer" : "producer";
   const acquires = [...channel.users].filter((op) => op.is(Acquire));
   const isRefilled = acquires.length > 1 || acquires.some((op) => op.enclosing(flow.For));
   if (side === chosen && isRefilled && loaded.length > 0) bulkEngine(target).fence(builder);
@@ -167,7 +173,7 @@ export const channelRules: readonly Rule[] = [
     fenceReads(builder, context, turn, "consumer");
     gatherLanes(builder, turn, "empty");
     const arriveAt = (inner: Builder, which: Value): void =>
-      barriers.arriveAt(inner, empty, fillerAt(inner, context, fillers, which));
+      barriers.arriveAt(inner, empty, fillerAt(inner, context, fillers, which), !loadsFromMulticast(turn.channel));
     if (!everyLaneArrives(turn.channel, "empty")) {
       if (blocks === 1) inOneLane(builder, context, "each", (inner) => barriers.arrive(inner, empty, 0));
       else buildIf(builder, less(context.lane, blocks), (inner) => arriveAt(inner, context.lane));

@@ -6,7 +6,7 @@ import { globalRun } from "../../../analysis/windows.ts";
 import { Allocate, Copy, isGlobal, Load, Store, Window } from "../../../ir/block/memory.ts";
 import { isTile, layoutOf, windowType } from "../../../ir/block/types.ts";
 import { Unfold } from "../../../ir/block/unfold.ts";
-import { AwaitCopy, StartCopy } from "../../../ir/schedule/ops.ts";
+import { AwaitCopy, Prefetch, StartCopy } from "../../../ir/schedule/ops.ts";
 import { coalescedLayout } from "../../../layout/distributed.ts";
 import { primeFactors, product } from "../../../layout/extent.ts";
 import type { Layout } from "../../../layout/layout.ts";
@@ -161,6 +161,17 @@ export const memoryRules: readonly Rule[] = [
     if (!threadCopies) throw new Error(`${name} has no asynchronous copies`);
     copyByThreads(builder, context, placeOf(context, source), placeOf(context, target), threadCopies);
     threadCopies.commit(builder);
+  }),
+  rule(Prefetch, ({ window }, builder, context) => {
+    const { threadCopies, name } = context.target;
+    if (!threadCopies) throw new Error(`${name} has no prefetches`);
+    const place = placeOf(context, window);
+    const { axis, run } = globalRun(place.window);
+    const line = run === 1 ? 1 : (8 * threadCopies.prefetchBytes) / place.element.bits;
+    const layout = coalescedLayout(place.shape, axis, line, context);
+    const { offset, mask } = globalAddresses(builder, context, place, layout, isFirstCopy(builder, context, layout));
+    for (const { step } of runsOf(layout, axis, Math.min(line, layout.run(axis))))
+      threadCopies.prefetch(builder, place.window.base, offset(step), mask(step));
   }),
   rule(AwaitCopy, ({ pending }, builder, { target }) => void target.threadCopies?.wait(builder, pending)),
 
