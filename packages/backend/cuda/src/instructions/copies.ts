@@ -6,6 +6,7 @@ export const cpAsync: ThreadCopies = {
   bytes: [4, 8, 16],
   copy: (builder, address, tensor, offset, mask, bytes) =>
     builder.create(cuda.CpAsync, { address, tensor, offset, mask, bytes: bytes as 4 | 8 | 16 }),
+  copyOp: cuda.CpAsync,
   commit: (builder) => builder.create(cuda.CpAsyncCommit, {}),
   wait: (builder, pending) => builder.create(cuda.CpAsyncWait, { pending }),
   prefetch: (builder, tensor, offset, mask) => builder.create(cuda.PrefetchL2, { tensor, offset, mask }),

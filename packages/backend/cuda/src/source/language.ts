@@ -1,7 +1,6 @@
 /** How NVIDIA's instructions, and the thread level's that differ by vendor, are spelt in CUDA C++. */
 import { elementOf, u64 } from "@core/ir";
 import {
-  addressOf,
   argumentsOf,
   call,
   elementwiseSpelling,
@@ -31,8 +30,8 @@ const spellings: readonly Spelling[] = [
   ),
   spelling(thread.Reclaim, (op, writer) => writer.line(`pin(${writer.takeOver(op.result, op.future, op)});`)),
 
-  spelling(cuda.CpAsync, (op, writer, define) => {
-    const [{ address, mask, bytes }, from] = [op, addressOf(op, writer)];
+  spelling(cuda.CpAsync, ({ address, tensor, offset, mask, bytes }, writer, define) => {
+    const from = `${writer.of(tensor)} + ${writer.operand(offset)}`;
     writer.line(
       `${define(...families.cpAsync(bytes))}(${writer.of(address)}, ${from}, ${mask ? writer.of(mask) : "true"});`,
     );

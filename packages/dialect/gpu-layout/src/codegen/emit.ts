@@ -37,7 +37,7 @@ import { assemblySpelling } from "./assembly.ts";
 import { atomicFunctions, atomicSpelling, relaxedStoreSpelling } from "./atomics.ts";
 import { parametersOf } from "./launch-plan.ts";
 import { commonPrelude, cppKeywords, definitionsFor, identifiersIn, type Prelude } from "./prelude.ts";
-import { addressOf, call, type Spelling, spelling } from "./spelling.ts";
+import { call, type Spelling, spelling } from "./spelling.ts";
 import { cppType, filled, type SourceLine, scalarType, textOf, Writer, wordsIn } from "./writer.ts";
 
 /** What a vendor's C++ adds: its own ops, and `thread.id`, `shuffle`, `any`, `barrier`, `sync_warp`, `lend` and `reclaim`. */
@@ -120,8 +120,10 @@ const commonSpellings: readonly Spelling[] = [
   relaxedStoreSpelling,
   assemblySpelling,
   call(HoldsInfinity, "holds_infinity"),
-  spelling(LoadGlobal, (op, writer) => writeLoad(writer, op, addressOf(op, writer))),
-  spelling(StoreGlobal, (op, writer) => writeStore(writer, op, addressOf(op, writer))),
+  spelling(LoadGlobal, (op, writer) => writeLoad(writer, op, `${writer.of(op.tensor)} + ${writer.operand(op.offset)}`)),
+  spelling(StoreGlobal, (op, writer) =>
+    writeStore(writer, op, `${writer.of(op.tensor)} + ${writer.operand(op.offset)}`),
+  ),
   spelling(LoadShared, (op, writer) => writeLoad(writer, op, `shared_memory + ${writer.operand(op.address)}`)),
   spelling(StoreShared, (op, writer) => writeStore(writer, op, `shared_memory + ${writer.operand(op.address)}`)),
 ];

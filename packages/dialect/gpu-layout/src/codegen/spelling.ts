@@ -1,14 +1,5 @@
 /** How ops are written in source, and the shapes of spelling that every vendor's C++ needs. */
-import {
-  type AnyOpDefinition,
-  arith,
-  i32,
-  type OpDefinition,
-  type Operation,
-  safeIntegerOf,
-  type Value,
-} from "@core/ir";
-import { narrowLimit } from "@core/runtime";
+import type { AnyOpDefinition, OpDefinition, Operation, Value } from "@core/ir";
 import { Id, lengthOf, Shuffle, ShuffleFrom } from "../ir/thread/ops.ts";
 import type { Writer } from "./writer.ts";
 
@@ -66,15 +57,3 @@ export const shuffleSpelling = (exchange: (element: string, mask: number) => str
 /** `read` gives the expression that takes one element from a lane. */
 export const shuffleFromSpelling = (read: (element: string, lane: string) => string): Spelling =>
   elementwiseSpelling(ShuffleFrom, (element, { lane }, writer) => read(element, writer.of(lane)));
-
-/**
- * An element of a tensor. An offset's last constant is added in 64 bits, and so becomes the instruction's displacement, where a sum that
- * may wrap would need an address of its own. Both agree wherever the offset lies inside a tensor whose offsets have 32 bits.
- */
-export function addressOf({ tensor, offset }: Readonly<Record<"tensor" | "offset", Value>>, writer: Writer): string {
-  const sum = offset.type === i32 ? offset.definedBy(arith.Add) : undefined;
-  const displacement = sum && safeIntegerOf(sum.right);
-  return sum && displacement && Math.abs(displacement) < narrowLimit
-    ? `${writer.of(tensor)} + (${writer.operand(sum.left)} + ${displacement}ll)`
-    : `${writer.of(tensor)} + ${writer.operand(offset)}`;
-}

@@ -59,6 +59,7 @@ import { pingPong } from "./synchronise/ping-pong.ts";
 import { placeShared } from "./synchronise/place-shared.ts";
 import { placeTensorMemory } from "./synchronise/place-tensor-memory.ts";
 import { comparePositions } from "./thread/compare-positions.ts";
+import { foldDisplacements } from "./thread/fold-displacements.ts";
 import { lowerToThreads } from "./thread/lower-to-threads.ts";
 import { moveBits } from "./thread/move-bits.ts";
 import { narrowIndices } from "./thread/narrow-indices.ts";
@@ -152,6 +153,7 @@ const levels = {
       moveBits,
       comparePositions,
       skipIdleUpdates,
+      foldDisplacements,
       tidySource,
     ]),
   ],

@@ -1,6 +1,6 @@
 /** All that the passes know of a GPU. A back end describes its limits and instructions, and emits their ops on request. */
 
-import type { Builder, DType, OpOf, Pattern, Value } from "@core/ir";
+import type { AnyOpDefinition, Builder, DType, OpOf, Pattern, Value } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import type { AssemblyLanguage } from "../ir/block/assembly.ts";
 import type { Eviction } from "../ir/block/program.ts";
@@ -149,6 +149,8 @@ export interface ThreadCopies {
   readonly bytes: readonly number[];
   /** Writes zeros where `mask` is false. */
   copy(builder: Builder, address: Value, tensor: Value, offset: Value, mask: Value | undefined, bytes: number): void;
+  /** What `copy` makes. */
+  readonly copyOp: AnyOpDefinition;
   commit(builder: Builder): void;
   wait(builder: Builder, pending: number): void;
   /** Brings the `prefetchBytes` around an element into the L2 cache. */
