@@ -5,7 +5,6 @@ import type { BuiltProgram, GeneratedProgram, LaunchPlan } from "../launch-plan.
 import type { Variant } from "../signature.ts";
 import type { Storage } from "../storage.ts";
 import { summarizeTimes, type Timing, type TimingOptions } from "../timing.ts";
-import { reportingLater } from "./collector-pressure.ts";
 import { CardExecutable } from "./executable.ts";
 import { watchingForFaults } from "./faults.ts";
 import { GraphSequence } from "./graph-sequence.ts";
@@ -62,16 +61,17 @@ export class CardDevice<Target extends TargetInfo> implements Device {
     this.#driver = driver;
     this.#queue = new Queue(driver);
     this.#toolchain = toolchain;
-    const countBytes = reportingLater(loadAddon().adjustExternalMemory);
+    // A tensor is a few bytes of the JavaScript heap, so the collector would not otherwise see the card filling up.
+    const { adjustExternalMemory } = loadAddon();
     this.memory = new MemoryPool(this, {
       allocate(byteLength) {
         const address = driver.allocate(byteLength);
-        if (address !== 0) countBytes(byteLength);
+        if (address !== 0) adjustExternalMemory(byteLength);
         return address;
       },
       free(address, byteLength) {
         driver.free(address);
-        countBytes(-byteLength);
+        adjustExternalMemory(-byteLength);
       },
       beforeTrim: () => this.releaseStaging(),
     });
