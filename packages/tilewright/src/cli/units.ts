@@ -1,7 +1,7 @@
 /** The block programs that a command compiles, and their text, in which they pass from one command to the next. */
 import { isDeepStrictEqual } from "node:util";
 import { type Operation, print, Refusal } from "@core/ir";
-import { alignedVariant, type Variant } from "@core/runtime";
+import { alignedVariant, type TensorFacts, type Variant } from "@core/runtime";
 import { block, type Target } from "@dialect/gpu-layout";
 import { graphText, memoryOf, optimiseGraph, planGraph, traitsOf } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
@@ -56,7 +56,13 @@ export function subjectOf(file: ModelFile, flags: KernelFlags, target: Target): 
 }
 
 export const variantSchema = z.array(
-  z.object({ unitAxis: z.int(), alignment: z.int(), wide: z.boolean(), long: z.boolean().optional() }),
+  z.object({
+    unitAxis: z.int(),
+    alignment: z.int(),
+    wide: z.boolean(),
+    long: z.boolean().optional(),
+    strides: z.array(z.int().nonnegative()).optional(),
+  } satisfies Record<keyof TensorFacts, z.ZodType>),
 );
 
 const variantMark = "// variant ";
