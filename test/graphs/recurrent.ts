@@ -58,7 +58,7 @@ function assertLayer(actual: Tensor, model: Written, atol: number): void {
   assertValues(actual, (_, at) => Number(expected[at]), { rtol: 0, atol });
 }
 
-const layerIn = (options: LoadOptions, layer: Layer): GraphCase => ({
+export const layerIn = (options: LoadOptions, layer: Layer): GraphCase => ({
   name: `${layer.cell} of ${layer.units}, ${layer.batch}×${layer.steps}${layer.isFull ? ", with all its inputs" : ""}, in ${Object.keys(options)[0] ?? "f32"}`,
   async run(device) {
     const model = written(layer);

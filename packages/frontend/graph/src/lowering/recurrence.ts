@@ -13,7 +13,7 @@ import { ArrayType, arrayType, sizeOfArray } from "../dialect/types.ts";
 import { ceilingOf } from "../sizes/decisions.ts";
 import { isNumber, minus, type Size, sumOf } from "../sizes/size.ts";
 import { TileElements } from "./elements.ts";
-import { counting, launch, powerOfTwoFrom, type Site } from "./schedules.ts";
+import { cachedElements, counting, launch, powerOfTwoFrom, type Site } from "./schedules.ts";
 
 type Supplier = (elements: TileElements, position: Position) => Value;
 
@@ -38,7 +38,7 @@ class Phases {
   constructor(site: Site) {
     const { processor, waveSize } = site.target;
     this.#site = site;
-    this.#tileElements = processor ? processor.nearBytes / 16 : warps * waveSize * elementsOfThread;
+    this.#tileElements = processor ? cachedElements(processor) : warps * waveSize * elementsOfThread;
   }
 
   /** Stores so many elements, from `start` on. */

@@ -16,7 +16,7 @@ import {
   type Value,
   widened,
 } from "@core/ir";
-import type { TargetInfo } from "@core/runtime";
+import type { ProcessorInfo, TargetInfo } from "@core/runtime";
 import { block } from "@dialect/gpu-layout";
 import { isFree, rowLength, rowName } from "../analysis/reads.ts";
 import { Concat, type ConcatOp, type Cumsum, type KernelOp, Reduce, Scatter, type ScatterOp } from "../dialect/ops.ts";
@@ -44,6 +44,9 @@ export const clamp = (value: number, least: number, most: number): number => Mat
 /** No tile need be longer than an axis. One that is free sets no such bound. */
 export const longestTileFor = (extent: Size): number => (isNumber(extent) ? powerOfTwoFrom(extent) : Infinity);
 
+/** A core's first cache holds a few tiles of so many elements. It is a power of two, which the cache's size need not be. */
+export const cachedElements = ({ nearBytes }: ProcessorInfo): number => 2 ** Math.floor(Math.log2(nearBytes / 16));
+
 export function launch(
   site: Site,
   blocks: Operand,
@@ -66,9 +69,9 @@ export function counting(builder: Builder, turn: Value | number, length: number,
     : add(builder.value(arith.Splat, { scalar: mul(turn, length) }, type), iota);
 }
 
-/** Four warps, each thread of which moves 16 bytes of the narrowest array of numbers that it touches in full. A core's first cache holds a few such tiles. */
+/** Four warps, each thread of which moves 16 bytes of the narrowest array of numbers that it touches in full. */
 function chunkFor(kernel: KernelOp, size: Size, { processor, multiprocessors }: TargetInfo): number {
-  if (processor) return Math.min(processor.nearBytes / 16, longestTileFor(size));
+  if (processor) return Math.min(cachedElements(processor), longestTileFor(size));
   const large = [...kernel.buffers, ...kernel.results]
     .map(arrayType)
     .filter((type) => magnitudeOf(type.size) * 4 >= magnitudeOf(size));

@@ -13,6 +13,7 @@ export class TileType extends ShapedType {
 
   constructor(element: DType, shape: readonly number[], layout?: Layout) {
     super();
+    if (!shape.every(Number.isInteger)) throw new TypeError(`a tile's extents are whole, unlike ${shape.join("×")}`);
     this.element = element;
     this.shape = shape;
     this.layout = layout;
