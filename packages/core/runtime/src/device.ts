@@ -37,7 +37,7 @@ export interface TargetInfo {
   readonly tensorCoreLead?: number;
   /** @internal Whether tensor cores take factors with block scales. */
   readonly hasScaledProducts?: boolean;
-  /** @internal Whether they sum in tensor memory, at their full rate only with 128 rows, and for a pair of blocks at once. */
+  /** Whether products sum in tensor memory, at their full rate only with 128 rows, and for a pair of blocks at once. */
   readonly hasTensorMemory?: boolean;
   /** Whether an engine copies whole tiles to shared memory, as TMA does, while the warps compute. */
   readonly hasCopyEngine: boolean;
