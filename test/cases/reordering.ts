@@ -1,6 +1,6 @@
 /** Reshapes, joins, gathers and sorts, and random numbers. */
 import assert from "node:assert/strict";
-import { type DType, f8e4m3fnuz, f8e5m2, f16, f32, i32, kernel, T, type Tensor, u32, u64 } from "tilewright";
+import { type DType, f8e4m3fnuz, f8e5m2, f16, f32, i32, kernel, T, type Tensor, u16, u32, u64 } from "tilewright";
 import { assertValues, type Case, reader, tensorOf } from "./case.ts";
 
 const reshaping = (from: readonly number[], to: readonly number[]): Case => ({
@@ -37,8 +37,22 @@ export const reorderingCases: readonly Case[] = [
     reshaping([16, 64], [4, 2, 128]),
     reshaping([1024], [32, 32]),
     reshaping([6, 20], [8, 15]),
+    reshaping([24, 32], [24, 4, 8]),
+    reshaping([3, 17, 4, 2], [3, 17, 8]),
     reshaping([1, 1], [1]),
   ],
+  {
+    name: "a reshape through a buffer in which an axis steps by 3·2¹¹ elements",
+    run(device) {
+      const parameters = { x: T.input(u16, [96, 128]), out: T.output(u16, [96, 128]) };
+      const doubling = kernel("doubling", parameters, ({ x, out }) => {
+        for (const _ of T.grid([1], { warps: 3 }))
+          out.set(T.reshape(T.reshape(x, [48, 2, 16, 4, 2]).mul(2), [96, 128]));
+      });
+      const x = tensorOf(u16, [96, 128], (i, j) => 128 * i + j, device);
+      assertValues(doubling({ x }).out, (i, j) => 2 * (128 * i + j));
+    },
+  },
   ...[sorting(f32, 4, 32, false), sorting(f16, 1, 256, true), sorting(i32, 8, 2, true)],
   ...[sorting(f8e5m2, 2, 32, false), sorting(f8e4m3fnuz, 2, 32, true)],
   {

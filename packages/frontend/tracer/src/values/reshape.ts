@@ -11,7 +11,9 @@ export function reshaped(source: Value, shape: Shape): Value {
   const [own, size] = [shapeOf(source), product(shape)];
   if (size === 1) return broadcast(rearrange(source, []), shape);
   if (sameShape(own, shape)) return source;
-  if (isPowerOfTwo(size)) return here().value(Reshape, { source }, new TileType(elementOf(source.type), shape));
+  const changed = own.filter((_, axis) => !sameShape(own.slice(0, axis + 1), shape.slice(0, axis + 1)));
+  if (isPowerOfTwo(product(changed)))
+    return here().value(Reshape, { source }, new TileType(elementOf(source.type), shape));
   // An odd factor cannot move from one axis to another within a layout, so each element is fetched by its number.
   const { add, div, mul, rem } = arithmetic(here());
   const stepOf = (extents: Shape, axis: number): number => product(extents.slice(axis + 1));

@@ -6,7 +6,7 @@ import { arithmetic, type Builder, i32, type Operand, type Value } from "@core/i
 import { accessOf } from "../../../analysis/windows.ts";
 import { layoutOf, sharedType } from "../../../ir/block/types.ts";
 import { longestVector } from "../../../layout/banks.ts";
-import { log2 } from "../../../layout/extent.ts";
+import { binaryPart, log2 } from "../../../layout/extent.ts";
 import type { Coordinates, Layout, PlacedDigit } from "../../../layout/layout.ts";
 import { type OffsetMap, offsetMap, pieceBytes } from "../../../layout/shared.ts";
 import type { Context } from "./context.ts";
@@ -99,7 +99,7 @@ export function originAlignment({ offsets }: Buffer, { multiples }: Place, most:
     ...low.slice(log2(multiples[axis])),
     stride * Math.max(1, multiples[axis] / period),
   ]);
-  return possible.reduce((common, offset) => Math.min(common, offset & -offset || most), most);
+  return binaryPart(possible.reduce((bits, offset) => bits | offset, most));
 }
 
 export interface SharedAddresses {
