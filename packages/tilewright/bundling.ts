@@ -67,8 +67,11 @@ function bytecodeOf(parser: string): Buffer {
   return script.createCachedData();
 }
 
-/** Bundles entry points, by their new names, into a folder that then needs no `node_modules`. */
-export async function bundle(entryPoints: Record<string, string>, outdir: string, splitting = false): Promise<void> {
+/**
+ * Bundles entry points, by their new names, into a folder that then needs no `node_modules`. The compiler goes into chunks that they
+ * share. In one file with a program's own kernels, the tracer would search all of it for JavaScript's logic at each trace.
+ */
+export async function bundle(entryPoints: Record<string, string>, outdir: string): Promise<void> {
   // Dependencies written as CommonJS `require` Node's own modules.
   const js = 'import { createRequire as requireAt } from "node:module"; var require = requireAt(import.meta.url);';
   const all = {
@@ -80,7 +83,7 @@ export async function bundle(entryPoints: Record<string, string>, outdir: string
     ...forNode,
     entryPoints: all,
     outdir,
-    splitting,
+    splitting: true,
     banner: { js },
     external: ["esbuild", "onnxruntime-common"],
   };
@@ -121,7 +124,7 @@ export async function bundleCommand(outdir: string): Promise<void> {
     suite: inProject("test/cases/suite.ts"),
     "build-addon": inProject("native/build.ts"),
   };
-  await bundle(entryPoints, outdir, true);
+  await bundle(entryPoints, outdir);
   const viewer = ["viewer.ts", "viewer.css"].map((name) => inProject(`packages/tilewright/viewer/${name}`));
   await build({ entryPoints: viewer, outdir, bundle: true, minify: true, format: "esm", logLevel: "warning" });
 }
