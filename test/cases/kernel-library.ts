@@ -43,6 +43,7 @@ const variations: readonly Subject[] = [
   ...(["mxfp4", "nvfp4"] as const).map((format) =>
     subject(`microscaledMatmul of ${format}`, kernels.microscaledMatmul({ format }), { M: 70, N: 72, K: 416 }),
   ),
+  subject("mxfp4Matmul in tiles of 24 rows", kernels.mxfp4Matmul({ bn: 24 })),
   subject("matmul in three parts", kernels.matmul({ splits: 3 }), { M: 20, N: 130, K: 70 }),
   subject("scaledMatmul of i8, by rows", kernels.scaledMatmul({ factors: i8, scales: "rows" }), {
     M: 70,

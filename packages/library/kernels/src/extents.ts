@@ -20,3 +20,6 @@ export const minus = (a: Index, b: Index): Index => (a === b ? 0 : plus(a, times
 /** The extents that layouts take with no padding of their own. */
 const extents = [16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256];
 export const padded = (size: number): number => extents.find((extent) => extent >= size) ?? size;
+
+/** One for each 16 rows of an accumulator, which is the height of a tensor core's instruction. */
+export const warpsFor = (rows: number): number => Math.ceil(rows / 16);

@@ -4,7 +4,7 @@ import { refuse } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
 import { option, type Tile, type TilePlace } from "@frontend/tracer";
-import { padded } from "../extents.ts";
+import { padded, warpsFor } from "../extents.ts";
 import { type Fields, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 
@@ -125,7 +125,7 @@ export function forwardTiles(size: number, stated: AttentionOptions<Half>, targe
   // A callback needs registers of its own. So does a mask, of which three warp groups have few to spare.
   const isMasked = rows > 128 && (stated.causal || stated.window !== undefined);
   const [mostRows, mostColumns] = stated.score ? [128, 64] : [rows, isMasked ? 96 : columns];
-  const { bm = Math.min(rows, mostRows), bn = Math.min(columns, mostColumns), warps = bm / 16 } = stated;
+  const { bm = Math.min(rows, mostRows), bn = Math.min(columns, mostColumns), warps = warpsFor(bm) } = stated;
   const holdsQueries = takesRegisters && !stated.score && size <= 128 && bn <= 128 && warps <= 8 && bm <= 16 * warps;
   // Small heads make short steps, and a copy engine can run further ahead of them at no cost to the warps.
   const { stages = target.hasCopyEngine && size <= 64 ? (isMasked ? 4 : 3) : 2 } = stated;
@@ -137,7 +137,7 @@ export function backwardTiles(size: number, stated: Partial<Tiles>): Tiles {
   const [, rows, columns] = rowFor(backward, size, T.target);
   // Narrow waves pass the queries' gradient through shared memory, and RDNA's 64 KiB then hold fewer of the widest keys.
   const isCramped = size > 128 && T.target.waveSize === 32 && T.target.sharedBytes <= 65536;
-  const { bm = rows, bn = isCramped ? columns / 2 : columns, warps = size > 128 ? 8 : bn / 16 } = stated;
+  const { bm = rows, bn = isCramped ? columns / 2 : columns, warps = size > 128 ? 8 : warpsFor(bn) } = stated;
   // The keys and values stay. The scores' gradient passes through, and so does the queries', in f32.
   const fixedBytes = 2 * (2 * bn * padded(size) + bm * bn) + 4 * bm * padded(size);
   const stageBytes = 2 * (2 * bm * padded(size));

@@ -3,7 +3,7 @@ import type { DType } from "@core/ir";
 import { T } from "@frontend/tile-dsl";
 import type { AttentionProblem } from "@frontend/tracer";
 import { type ForwardTiles, rereadsKeys } from "../attention/options.ts";
-import { fitted, padded } from "../extents.ts";
+import { fitted, padded, warpsFor } from "../extents.ts";
 
 /** Queries and keys at a time, and stages: the fastest first. */
 export const attentionShapes = [
@@ -47,5 +47,5 @@ export function attentionTiling(
   const bn = causal ? fitted(S, 16, columns) : padded(S / Math.ceil(S / columns));
   const takesRegisters = T.target.hasAsyncTensorCores && !T.target.hasTensorMemory;
   const holdsQueries = takesRegisters && bits === 16 && bm >= 64 && bd + be <= 128;
-  return { bm, bn, warps: stated.warps ?? Math.max(4, bm / 16), stages: stated.stages ?? stages, holdsQueries };
+  return { bm, bn, warps: stated.warps ?? Math.max(4, warpsFor(bm)), stages: stated.stages ?? stages, holdsQueries };
 }

@@ -5,7 +5,7 @@
 import { f32 } from "@core/ir";
 import { T } from "@frontend/tile-dsl";
 import type { Tile, View } from "@frontend/tracer";
-import { fitted } from "../extents.ts";
+import { fitted, warpsFor } from "../extents.ts";
 import { positions } from "../positions.ts";
 
 type Views<Name extends string> = Readonly<Record<Name, View>>;
@@ -93,7 +93,12 @@ export function scanChunks(
   const tallBytes = 2 * (tall * (Q + N) + 2 * (P * N + 4 * Q + tall * P) + tall * P);
   // Tall tiles also need the registers that are free where operands stay in shared memory.
   const fits = T.target.hasAsyncTensorCores && tallBytes <= T.target.sharedBytes;
-  const { bm = fits ? tall : Math.min(Q, 32), warps = Math.max(bm / 16, 4), heads = 16, stages = fits ? 2 : 1 } = tiles;
+  const {
+    bm = fits ? tall : Math.min(Q, 32),
+    warps = Math.max(warpsFor(bm), 4),
+    heads = 16,
+    stages = fits ? 2 : 1,
+  } = tiles;
   T.require(Q % bm === 0, `bm must divide Q, and ${bm} does not divide ${Q}`);
   const [perGroup, blocks] = [H.div(G), Q / bm];
 

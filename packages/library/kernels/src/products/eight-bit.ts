@@ -4,6 +4,7 @@ import { f8e4m3, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f16, f32, i8, i32 } from "@core
 import type { TargetInfo } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, type Option, option, type Tile, type View } from "@frontend/tracer";
+import { warpsFor } from "../extents.ts";
 import { clusterField, factory } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { blockScaledChecks, scaledChecks } from "./checks.ts";
@@ -69,7 +70,7 @@ function multiply(
     stages,
     cluster,
   } = options;
-  const { warps = hasAsyncTensorCores ? bm / 16 / (cluster ?? 1) : 8 } = options;
+  const { warps = hasAsyncTensorCores ? warpsFor(bm / (cluster ?? 1)) : 8 } = options;
   const isExact = a.dtype === i8 && !stepScales;
   for (const [m, n] of T.grid([M.ceilDiv(bm), N.ceilDiv(panels * side)], { warps, persistent: true, cluster })) {
     const row = m.mul(bm);

@@ -7,6 +7,7 @@
 import { bf16, f16, f32, i32, u16 } from "@core/ir";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, option, type Tile } from "@frontend/tracer";
+import { warpsFor } from "../extents.ts";
 import { factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { fourBitChecks, quantiseChecks } from "./checks.ts";
@@ -51,7 +52,7 @@ function tiledProduct<D extends Half>(options: FourBitOptions<D>) {
     c: T.output(dtype, ["M", "N"]),
   };
   return kernel("four_bit_matmul", parameters, ({ a, packed, scales, c }, { M, N, K, W, G }) => {
-    const { bm = 16, bn = 64, warps = Math.min(8, bn / 16) } = options;
+    const { bm = 16, bn = 64, warps = Math.min(8, warpsFor(bn)) } = options;
     // Few rows wait for the weights alone, and a copy engine fetches those faster in long rows.
     const { stages, depth = T.target.hasCopyEngine && bm <= 32 ? 4 : 1 } = options;
     requireWholeGroups(K, G, W);

@@ -4,6 +4,7 @@ import { bf16, f4e2m1, f8e8m0, f16, f32, u32 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, type HostArray, option, type Tile, type Traced, type View } from "@frontend/tracer";
+import { warpsFor } from "../extents.ts";
 import { factory, tileFields } from "../factory.ts";
 import { type Half, type HalfOptions, roundings } from "../halves.ts";
 import { elementsOf, scattered, sumOver, tabulate } from "../reference.ts";
@@ -91,7 +92,7 @@ function multiply(
 }
 
 function tiledProduct<D extends Half>({ dtype = f16 as D, ...stated }: HalfOptions<D> & Partial<Tiling>) {
-  const { bm = 16, bn = 64, warps = Math.min(16, bn / 16), stages } = stated;
+  const { bm = 16, bn = 64, warps = Math.min(16, warpsFor(bn)), stages } = stated;
   const parameters = {
     ...parametersOf(dtype),
     ordered: T.scratch(dtype, [bm <= 32 ? "M" : 1, `ceil(K/${span})`, span]),

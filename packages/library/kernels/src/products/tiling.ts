@@ -3,7 +3,7 @@
 import type { DType } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
-import { fitted } from "../extents.ts";
+import { fitted, warpsFor } from "../extents.ts";
 
 export interface Tiling {
   readonly bm: number;
@@ -164,7 +164,7 @@ export function productTiling(
   // Gathering a zero costs what an element does, and of two steps, as in an image's first layer, the second may be mostly those.
   if (copies === "runs" && bits === 16 && K > 32 && K <= 48) bk = 16;
   // With no operand in its registers, one warp group holds the whole tile.
-  const warps = isPaired && bits <= 16 && target.hasAsyncTensorCores ? 4 : Math.max(4, bm / 16);
+  const warps = isPaired && bits <= 16 && target.hasAsyncTensorCores ? 4 : Math.max(4, warpsFor(bm));
   if (copies === "windows") return { bm, bn, bk, warps };
   // An eighth of the room is left for the result on its way out.
   const fitting = Math.floor((7 * room) / (rows * bk * bits));
