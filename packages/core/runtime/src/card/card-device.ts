@@ -5,6 +5,7 @@ import type { BuiltProgram, GeneratedProgram, LaunchPlan } from "../launch-plan.
 import type { Variant } from "../signature.ts";
 import type { Storage } from "../storage.ts";
 import { summarizeTimes, type Timing, type TimingOptions } from "../timing.ts";
+import { CollectorPressure } from "./collector-pressure.ts";
 import { CardExecutable } from "./executable.ts";
 import { watchingForFaults } from "./faults.ts";
 import { GraphSequence } from "./graph-sequence.ts";
@@ -61,18 +62,10 @@ export class CardDevice<Target extends TargetInfo> implements Device {
     this.#driver = driver;
     this.#queue = new Queue(driver);
     this.#toolchain = toolchain;
-    // A tensor is a few bytes of the JavaScript heap, so the collector would not otherwise see the card filling up.
-    const { adjustExternalMemory } = loadAddon();
     this.memory = new MemoryPool(this, {
-      allocate(byteLength) {
-        const address = driver.allocate(byteLength);
-        if (address !== 0) adjustExternalMemory(byteLength);
-        return address;
-      },
-      free(address, byteLength) {
-        driver.free(address);
-        adjustExternalMemory(-byteLength);
-      },
+      allocate: driver.allocate,
+      free: driver.free,
+      pressure: new CollectorPressure(this.info.memoryBytes, loadAddon().adjustExternalMemory),
       beforeTrim: () => this.releaseStaging(),
     });
     this.#staging = new StagingPool(driver, this.memory);

@@ -7,11 +7,13 @@
 
 import type { Device } from "../device.ts";
 import { OutOfMemory, Storage, storageAlignment } from "../storage.ts";
+import type { CollectorPressure, Freer } from "./collector-pressure.ts";
 
 export interface MemorySource {
   /** An address aligned to `storageAlignment`, or 0 if there is no room. */
   allocate(byteLength: number): number;
   free(address: number, byteLength: number): void;
+  readonly pressure?: CollectorPressure;
   /** Has the caches that draw on the pool give back what they can. */
   beforeTrim?(): void;
 }
@@ -19,16 +21,16 @@ export interface MemorySource {
 interface Block {
   readonly address: number;
   readonly byteLength: number;
-  readonly recycle: (block: Block) => void;
+  readonly giveBack: (block: Block, by: Freer) => void;
   owners: number;
   crossedStreams: boolean;
 }
 
-function release(block: Block): void {
-  if (--block.owners === 0) block.recycle(block);
+function release(block: Block, by: Freer): void {
+  if (--block.owners === 0) block.giveBack(block, by);
 }
 
-const abandoned = new FinalizationRegistry(release);
+const abandoned = new FinalizationRegistry((block: Block) => release(block, "collector"));
 
 export class PooledStorage extends Storage {
   readonly address: number;
@@ -54,7 +56,7 @@ export class PooledStorage extends Storage {
 
   protected free(): void {
     abandoned.unregister(this);
-    release(this.#block);
+    release(this.#block, "owner");
   }
 }
 
@@ -83,14 +85,16 @@ export class MemoryPool {
 
   allocate(byteLength: number): PooledStorage {
     const rounded = sizeClass(byteLength);
-    return new PooledStorage(this.#device, byteLength, this.#idle.get(rounded)?.pop() ?? this.#reserve(rounded));
+    const block = this.#idle.get(rounded)?.pop() ?? this.#reserve(rounded);
+    this.#source.pressure?.taken(rounded);
+    return new PooledStorage(this.#device, byteLength, block);
   }
 
   /** To be called when every stream is idle. */
   settle(): void {
     for (const block of this.#unsettled.splice(0)) {
       block.crossedStreams = false;
-      this.#recycle(block);
+      this.#shelve(block);
     }
   }
 
@@ -129,12 +133,17 @@ export class MemoryPool {
       throw new OutOfMemory(this.#device.name, `it has no room for ${byteLength} bytes, and ${held}`);
     }
     this.#reservedBytes += byteLength;
-    return { address, byteLength, recycle: this.#recycle, owners: 0, crossedStreams: false };
+    return { address, byteLength, giveBack: this.#giveBack, owners: 0, crossedStreams: false };
   }
 
-  readonly #recycle = (block: Block): void => {
+  readonly #giveBack = (block: Block, by: Freer): void => {
+    this.#source.pressure?.freed(block.byteLength, by);
+    this.#shelve(block);
+  };
+
+  #shelve(block: Block): void {
     const shelf = block.crossedStreams ? this.#unsettled : this.#idle.get(block.byteLength);
     if (shelf) shelf.push(block);
     else this.#idle.set(block.byteLength, [block]);
-  };
+  }
 }
