@@ -39,6 +39,20 @@ const recurrence = (shape: readonly [number, number], axis: 0 | 1, warps: number
   },
 });
 
+const columnSums = (rows: number, columns: number, warps: number): Case => ({
+  name: `the sums of ${columns} columns, over ${warps} warps`,
+  run(device) {
+    const parameters = { x: T.input(f16, [rows, columns]), out: T.output(f32, [1, columns]) };
+    const sums = kernel("sums", parameters, ({ x, out }) => {
+      for (const _ of T.grid([1], { warps })) out.set(x.to(f32).sum(0));
+    });
+    const term = (i: number, j: number): number => (i * i + 3 * i * j + j) % 61;
+    assertValues(sums({ x: tensorOf(f16, [rows, columns], term, device) }).out, (_, j) =>
+      sumOver(rows, (i) => term(i, j)),
+    );
+  },
+});
+
 const shapes = [
   [[32, 64], 4],
   [[24, 80], 3],
@@ -49,6 +63,11 @@ const shapes = [
 
 export const combiningCases: readonly Case[] = [
   ...[64, 128, 1024].flatMap((N) => [1, 4].map((warps) => latestNonZero(N, warps))),
+  ...[
+    [256, 64, 16],
+    [120, 32, 12],
+    [128, 128, 16],
+  ].map(([rows, columns, warps]) => columnSums(rows, columns, warps)),
   ...shapes.flatMap(([shape, warps]) => [recurrence(shape, 0, warps), recurrence(shape, 1, warps)]),
   {
     name: "NaN and ties in an arg-max",

@@ -1,5 +1,5 @@
 /** Layouts of the same elements under other coordinates. Nothing moves between threads. */
-import type { Coordinates, Layout, PlacedDigit } from "./layout.ts";
+import { type Coordinates, isCopy, type Layout, type PlacedDigit } from "./layout.ts";
 
 /** The layout of a tile read row by row into another shape, as `block.reshape` allows. */
 export function reshapedLayout(layout: Layout, shape: readonly number[]): Layout {
@@ -32,6 +32,14 @@ export function gatheredAcrossWarps(layout: Layout, digits: readonly PlacedDigit
     .placed("warp")
     .map((digit) => (digits.includes(digit) ? { ...digit, basis: digit.basis.map(() => 0) } : digit));
   return layout.withDigits("warp", warps).withDigits("register", [...layout.digits("register"), ...digits]);
+}
+
+/** The layout in which lanes that held copies hold what other warps did, for as many of the binary `digits` as they can take. */
+export function gatheredIntoLanes(layout: Layout, digits: readonly PlacedDigit[]): Layout {
+  const spare = layout.placed("lane").filter((digit) => digit.radix === 2 && isCopy(digit));
+  const moved = digits.filter(({ radix }) => radix === 2).slice(0, spare.length);
+  const lanes = layout.placed("lane").map((digit) => moved[spare.indexOf(digit)] ?? digit);
+  return gatheredAcrossWarps(layout, moved).withDigits("register", layout.digits("register")).withDigits("lane", lanes);
 }
 
 /** The layout in which the first so many warps also hold what the later ones did. Undefined if no digit starts there. */

@@ -8,7 +8,7 @@ import { Iota, Reduce } from "../../ir/block/tiles.ts";
 import { layoutOf, tileType } from "../../ir/block/types.ts";
 import { Stretch, Unzip } from "../../ir/schedule/ops.ts";
 import type { PlacedDigit } from "../../layout/layout.ts";
-import { digitsAlong, gatheredAcrossWarps, withoutDigit } from "../../layout/reshaping.ts";
+import { digitsAlong, gatheredAcrossWarps, gatheredIntoLanes, withoutDigit } from "../../layout/reshaping.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import { inLayout } from "./layout-propagation.ts";
 
@@ -45,6 +45,20 @@ const nearestFirst = ["register", "lane", "warp"];
 /** The last register digit goes first, which halves a vector without interleaving it. */
 const turnOf = ({ input, place }: PlacedDigit): number => (input === "register" ? -place : place);
 
+/** How many partial results a thread reads by itself. It always keeps two digits, four warps' worth, since a shuffle costs what those do. */
+const [mostRead, digitsKept] = [64, 2];
+
+/** Where only the warps' results are left, and those are many, the lanes that hold the same ones share out their reading. */
+function sharedAmongLanes(builder: Builder, totals: Tuple, axis: number): Tuple {
+  const given = layoutOf(totals[0]);
+  const digits = digitsAlong(given, axis);
+  const count = given.size("register") * given.shape[axis];
+  if (count <= mostRead || digits.some(({ input }) => input !== "warp")) return totals;
+  const layout = gatheredIntoLanes(given, digits.slice(digitsKept));
+  const rest = digitsAlong(layout, axis).filter(({ input }) => input === "warp");
+  return totals.map((tile) => inLayout(builder, tile, gatheredAcrossWarps(layout, rest)));
+}
+
 /** Any order will do, so what a thread holds itself goes first, and little is left to move. */
 const expandFold = pattern(Fold, (fold, rewrite) => {
   const { axis, combiner } = fold;
@@ -52,7 +66,7 @@ const expandFold = pattern(Fold, (fold, rewrite) => {
     digits.sort((a, b) => nearestFirst.indexOf(a.input) - nearestFirst.indexOf(b.input) || turnOf(a) - turnOf(b));
   let totals: Tuple = fold.sources;
   while (tileType(totals[0]).shape[axis] > 1) {
-    totals = takeApart(rewrite, totals, axis, cheapest).reduce((left, right) =>
+    totals = takeApart(rewrite, sharedAmongLanes(rewrite, totals, axis), axis, cheapest).reduce((left, right) =>
       combineTiles(rewrite, combiner, left, right),
     );
   }
