@@ -94,7 +94,8 @@ export async function decoder(
     const norm = (x: GraphValue, name: string): GraphValue =>
       x.mul(x.mul(x).mean(1).add(config.rms_norm_eps).rsqrt()).mul(weight(name).to(f32));
 
-    const [token, position] = [0, 1].map((at) => inputs.state.slice(0, at, at + 1).to(i32));
+    const state = inputs.state.to(i32);
+    const [token, position] = [0, 1].map((at) => state.slice(0, at, at + 1));
     const angles = graph.constant(turns);
     const turn = isStep ? angles.gather(0, position).reshape([2, D]) : angles.slice(0, 0, count);
     const table = weight(embedding);
@@ -107,7 +108,7 @@ export async function decoder(
       const [gate, up, down] = ["gate", "up", "down"].map((name) => weight(`${layer}.mlp.${name}_proj`));
       const heads = linear(norm(x, `${layer}.input_layernorm`), queries.concat(0, keys, values)).to(f32);
       const { out, cache } = isStep
-        ? graph.call(attend, { heads: heads.reshape([-1, D]), turn, position, cache: inputs[layer], H })
+        ? graph.call(attend, { heads: heads.reshape([-1, D]), turn, state, cache: inputs[layer], H })
         : attendToPrompt(graph, heads.reshape([count, -1, D]), turn, { H, G, D, length, cached });
       caches[layer] = cache;
       x = x.add(linear(out.reshape([-1, H * D]), merge));

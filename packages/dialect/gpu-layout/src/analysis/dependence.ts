@@ -16,6 +16,7 @@ import { describeTensor } from "../ir/block/program.ts";
 import { isTile, TensorType, tileType } from "../ir/block/types.ts";
 import { kernelOf } from "../ir/kernels.ts";
 import { Rank } from "../ir/schedule/ops.ts";
+import { accessesOf } from "./shared-memory.ts";
 
 /** What decides how often a loop runs, or which way a branch goes. */
 export function controlOf(op: Operation): readonly Value[] {
@@ -57,11 +58,17 @@ export const inputsOfAccess = (op: Operation, window: Value, kernel: Operation):
 export const buffersWrittenBy = (op: Operation): Set<Value | undefined> =>
   new Set(effectsOf(op).flatMap(({ kind, buffer }) => (kind === "write" ? [buffer] : [])));
 
-/** Whether the op touches a tensor that the launch before may still use. */
+/** Whether a tensor is settled, and the program writes it only after this op, in the same launch. */
+const isSettledFor = (op: Operation, tensor: Value): boolean =>
+  describeTensor(tensor).isSettled &&
+  accessesOf(tensor).every((access) => {
+    const writer = buffersWrittenBy(access).has(tensor) && access.ancestorIn(op.region);
+    return writer === false || (writer !== undefined && op.precedes(writer));
+  });
+
+/** Whether an op of a launch's own body touches a tensor that the launch before may still use. */
 export const dependsOnPriorLaunch = (op: Operation): boolean =>
-  effectsOf(op).some(
-    ({ buffer }) => !buffer || (buffer.type instanceof TensorType && !describeTensor(buffer).isSettled),
-  );
+  effectsOf(op).some(({ buffer }) => !buffer || (buffer.type instanceof TensorType && !isSettledFor(op, buffer)));
 
 /** Every thread has a copy of a tile of one element, as of a scalar. */
 export const isHeldByAll = (value: Value): boolean =>

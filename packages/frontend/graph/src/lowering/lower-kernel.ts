@@ -164,8 +164,8 @@ interface LoweringOptions {
   readonly fastMath?: boolean;
   /** Whether its products of f32 take tf32. */
   readonly tf32?: boolean;
-  /** For each of the kernel's buffers, whether it is a weight. */
-  readonly weights: readonly boolean[];
+  /** For each of the kernel's buffers, and then each that it writes, whether no launch before it can still be writing that. */
+  readonly settled: readonly boolean[];
 }
 
 /** A check branches, and the stores of its tile could no longer be woven into the arithmetic if it stood between them. */
@@ -179,7 +179,7 @@ function checkAfterUse(program: block.ProgramOp): void {
 export function lower(
   { write }: Lowering,
   library: KernelLibrary,
-  { weights, fastMath, tf32 }: LoweringOptions,
+  { settled, fastMath, tf32 }: LoweringOptions,
 ): LoweredKernel {
   const written = write(library);
   const { program, args } = written;
@@ -190,7 +190,7 @@ export function lower(
   // The library's tiles were chosen for blocks that have a multiprocessor to themselves, and gather for themselves.
   const schedule = { earlyLaunch: true, shareMultiprocessors: false, gatherInProducer: false };
   const options = { ...program.options, ...(fastMath !== undefined && { fastMath }), ...schedule };
-  const settled = program.parameters.filter((_, at) => weights[args[at].slot]).map(({ name }) => name);
-  program.attributes = { ...program.attributes, options, settled };
+  const names = program.parameters.filter((_, at) => settled[args[at].slot]).map(({ name }) => name);
+  program.attributes = { ...program.attributes, options, settled: names };
   return { ...written, variant: args.map(factsWithStrides) };
 }

@@ -50,16 +50,37 @@ export interface Plan {
 }
 
 /** Nothing else may want the old elements, and that includes the same call by another name. */
+const isOnlyFor = (kernel: KernelOp, buffer: Value): boolean =>
+  buffer.hasOneUse && kernel.body.arguments[kernel.buffers.indexOf(buffer)].hasOneUse;
+
 function findAliases(steps: readonly Step[], fixed: ReadonlySet<Value>): Map<Value, Value> {
   const aliases = new Map<Value, Value>();
-  for (const { kernel, preloads } of steps.toReversed()) {
-    for (const { result, from } of preloads) {
-      const isFree =
-        from?.hasOneUse && !fixed.has(from) && kernel.body.arguments[kernel.buffers.indexOf(from)].hasOneUse;
-      if (from && isFree) aliases.set(from, aliases.get(result) ?? result);
-    }
-  }
+  for (const { kernel, preloads } of steps.toReversed())
+    for (const { result, from } of preloads)
+      if (from && !fixed.has(from) && isOnlyFor(kernel, from)) aliases.set(from, aliases.get(result) ?? result);
   return aliases;
+}
+
+/**
+ * A run's opening launch loads nothing ahead. So it lets the next start only once all earlier work has ended, which may have written the
+ * model's inputs. A user's kernel would not do, since its grid may be empty.
+ */
+const openingAmong = (steps: readonly KernelOp[]): KernelOp | undefined =>
+  steps.find(({ body }) => !body.first?.is(Call));
+
+/** For each buffer that a kernel reads, and then each that it writes, whether it may load that while earlier launches still run. */
+function settledIn(
+  kernel: KernelOp,
+  { written, preloads }: Lowering,
+  weights: readonly boolean[],
+  followsOpening: boolean,
+): boolean[] {
+  const isInput = (buffer: Value): boolean => followsOpening && !buffer.producer;
+  const inPlace = preloads.filter(({ from }) => from && isInput(from) && isOnlyFor(kernel, from));
+  return [
+    ...kernel.buffers.map((buffer, at) => weights[at] || isInput(buffer)),
+    ...written.map((buffer) => inPlace.some(({ result }) => result === buffer)),
+  ];
 }
 
 function leasesOf(steps: readonly Step[], kept: readonly Value[], aliases: Plan["aliases"]): Lease<Value>[] {
@@ -82,6 +103,10 @@ function leasesOf(steps: readonly Step[], kept: readonly Value[], aliases: Plan[
 export function planGraph(graph: GraphOp, library: KernelLibrary, target: TargetInfo, options: GraphOptions): Plan {
   const [fixed, sized] = [fixedValues(graph), sizedValues(graph)];
   const programs = new Map<string, LoweredKernel>();
+  const kernels = graph.body.operations.filter((op) => op.is(Kernel));
+  // One weight may be made from another just before, and a table just before a run.
+  const isWeight = (buffer: Value): boolean => fixed.has(buffer) && !sized.has(buffer);
+  const opening = openingAmong(kernels.filter(({ results }) => !fixed.has(results[0])));
   const stepOf = (kernel: KernelOp): Step => {
     // A fixed value is worth computing exactly. It is made apart from a run, and so has no scratch.
     const isFixed = fixed.has(kernel.results[0]);
@@ -89,21 +114,22 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
     const fastMath = kernel.body.first?.is(Call)
       ? undefined
       : !isFixed && (options.fastMath ?? halfTypeOf(options) !== undefined);
-    // One weight may be made from another just before, and a table just before a run.
-    const weights = kernel.buffers.map((buffer) => !isFixed && fixed.has(buffer) && !sized.has(buffer));
-    const [key, tuningKey] = [lowering.text, lowering.work].map((text) => `${isFixed} ${weights.map(Number)} ${text}`);
+    const { written, preloads, asserts } = lowering;
+    const weights = kernel.buffers.map((buffer) => !isFixed && isWeight(buffer));
+    const settled = kernel === opening ? [] : settledIn(kernel, lowering, weights, opening?.precedes(kernel) === true);
+    const key = `${isFixed} ${settled.map(Number)} ${lowering.text}`;
+    const tuningKey = `${isFixed} ${weights.map(Number)} ${lowering.work}`;
     const isFree = kernel.nested.some(hasFreeSizes);
     const product = isFixed ? undefined : libraryProductIn(kernel);
     const tf32 = product && !target.processor && options.tf32;
     const lowered = (tiling: Configuration = {}): LoweredKernel => {
       const name = key + JSON.stringify(tiling);
-      const made = programs.get(name) ?? lower(lowering, library.tiled(tiling), { fastMath, tf32, weights });
+      const made = programs.get(name) ?? lower(lowering, library.tiled(tiling), { fastMath, tf32, settled });
       if (!isFree) programs.set(name, made);
       return made;
     };
     const isTuned = product && !target.processor && !isDepthwise(product);
     const tilings = isTuned ? library.tilings[product.is(Attend) ? "attention" : "product"] : [];
-    const { written, preloads, asserts } = lowering;
     return {
       kernel,
       key,
@@ -116,7 +142,6 @@ export function planGraph(graph: GraphOp, library: KernelLibrary, target: Target
       asserts,
     };
   };
-  const kernels = graph.body.operations.filter((op) => op.is(Kernel));
   for (const { buffers, results } of kernels) for (const buffer of [...buffers, ...results]) checkFits(buffer);
   const stepsThat = (suits: (result: Value) => boolean): Step[] =>
     kernels.filter(({ results }) => suits(results[0])).map(stepOf);

@@ -112,7 +112,7 @@ export const Program = defineOp("block.program", {
     parameters: listOf(either(tensorParameter, scalarParameter)),
     sizes: listOf(string),
     options: optional(compilerOptions),
-    /** The inputs that no launch still running can write, such as a model's weights. An early launch reads them at once. */
+    /** The tensors that no earlier launch can still write, such as a model's weights. An early launch reads them at once. */
     settled: optional(listOf(string)),
     /** What is known of each tensor, once the program is specialised to a variant. */
     variant: optional(listOf(tensorFacts)),

@@ -16,7 +16,7 @@ import {
 } from "@core/ir";
 import { dependsOnPriorLaunch } from "../../analysis/dependence.ts";
 import { claimOf } from "../../analysis/shared-memory.ts";
-import { Load } from "../../ir/block/memory.ts";
+import { isGlobal, Load } from "../../ir/block/memory.ts";
 import { Barriers, Role, type RoleOp } from "../../ir/block/roles.ts";
 import { launchesOf } from "../../ir/kernels.ts";
 import { tensorMemoryOf } from "../../ir/schedule/annotations.ts";
@@ -248,7 +248,7 @@ function lowerLaunch(launch: LaunchOp, target: Target): void {
   if (launch.early)
     target.awaitPriorLaunch?.(
       builder,
-      ahead.some((op) => op.is(Load)),
+      ahead.some((op) => op.is(Load) && isGlobal(op.window)),
     );
   if (roles.length > 0) lowerRoles(builder, whole, roles, shared, launch.warps);
   else lowerWork(builder, whole, shared.slice(wait));
