@@ -11,6 +11,10 @@ interface Masking {
   /** How far from its own position a query sees, which is twice its number. */
   readonly window?: number;
   readonly penalty: number;
+  /** The mask is added, unless the scores are selected where it is true, or where it is false. */
+  readonly keptWhere?: boolean;
+  /** Whether the graph holds the first span, and so the whole mask. */
+  readonly isFixed?: boolean;
   /** What the values hold from the 1024th key on. */
   readonly padding?: number;
 }
@@ -21,7 +25,7 @@ const elementAt = (seed: number, ...[b, h, i, d]: number[]) =>
   (((b * 3 + h * 5 + i * seed + d * d + (i >> 4)) % 9) - 4) / 4;
 
 function masked(name: string, masking: Masking, options: LoadOptions = {}): GraphCase {
-  const { queries, keys = 300, spans, window, penalty, padding } = masking;
+  const { queries, keys = 300, spans, window, penalty, padding, keptWhere, isFixed } = masking;
   const weightsOf = (b: number, h: number, i: number): number[] => {
     const scores = Array.from({ length: keys }, (_, j) => {
       const isSeen = j >= spans[b][0] && j < spans[b][1] && Math.abs(j - 2 * i) <= (window ?? Infinity);
@@ -39,10 +43,13 @@ function masked(name: string, masking: Masking, options: LoadOptions = {}): Grap
         { q: ofQueries, k: ofKeys, v: ofKeys, ends: { dtype: i32, shape: ["B", 2, 1, 1] } },
         ({ q, k, v, ends }, graph) => {
           const [rows, columns] = [q, k].map(({ sizes }) => graph.arange(sizes[2]).to(i32));
-          const isKey = columns.ge(ends.slice(1, 0, 1)).and(columns.lt(ends.slice(1, 1, 2)));
+          const [start, end] = isFixed ? spans[0] : [0, 1].map((at) => ends.slice(1, at, at + 1));
+          const isKey = columns.ge(start).and(columns.lt(end));
           const isSeen = window ? isKey.and(columns.sub(rows.expand(1).mul(2)).abs().le(window)) : isKey;
-          const mask = isSeen.select(graph.full(f32, [], 0), penalty);
-          const weights = q.matmul(k.transposed).div(4).add(mask).softmax(-1);
+          const scores = q.matmul(k.transposed).div(4);
+          const selected = keptWhere ? isSeen.select(scores, penalty) : isSeen.not().select(penalty, scores);
+          const added = scores.add(isSeen.select(graph.full(f32, [], 0), penalty));
+          const weights = (keptWhere === undefined ? added : selected).softmax(-1);
           return { y: weights.ne(weights).select(0, weights).matmul(v) };
         },
         { device, ...options },
@@ -86,6 +93,27 @@ export const hiddenKeyCases: readonly GraphCase[] = [
     { queries: 128, spans: uneven.slice(0, 2), window: 9, penalty: least },
     { fp16: true, sizes: { B: {}, L: {}, S: {} } },
   ),
+  masked(
+    "a window that selects, on keys that fill their words",
+    { queries: 70, keys: 288, spans: [[40, 288]], window: 33, penalty: least, keptWhere: true },
+    { sizes: { S: {} } },
+  ),
+  masked("a fixed window that hides where it is true", {
+    queries: 70,
+    spans: [[3, 290]],
+    window: 70,
+    penalty: -Infinity,
+    keptWhere: false,
+    isFixed: true,
+  }),
+  masked("a window past which nothing is read", {
+    queries: 16,
+    keys: 1100,
+    spans: [[0, 1100]],
+    window: 50,
+    penalty: least,
+    padding: Number.NaN,
+  }),
   masked(
     "padding, and few queries whose keys are split",
     { queries: 18, keys: 520, spans: uneven, penalty: least },

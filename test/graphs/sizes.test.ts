@@ -2,8 +2,8 @@
 import { cudaTarget, generateCuda } from "@backend/cuda";
 import { buildGraph, memoryOf, optimiseGraph, planGraph } from "@frontend/graph";
 import { graphKernels } from "@library/kernels";
-import { f16, f32, i4 } from "tilewright";
-import { expect, test } from "vitest";
+import { f16, f32, i4, kernel, T } from "tilewright";
+import { describe, expect, test } from "vitest";
 
 const target = cudaTarget("sm_90a");
 
@@ -36,6 +36,17 @@ test.each([
     source: expect.stringContaining("tanh"),
     scratchBytes: 0,
   });
+});
+
+test("a mask of two values that differs from query to query is stored as bits, for all layers", () => {
+  const { launches, scratchBytes } = compiled({ q: [1, 1, 2048, 16], ids: [2048] }, ({ q, ids }, graph) => {
+    const mask = ids.eq(ids.expand(1)).select(graph.full(f16, [], 0), -Infinity);
+    const attend = (x) => x.matmul(x.transposed).add(mask).softmax(-1).matmul(x);
+    return attend(attend(q.broadcast([1, 4, 2048, 16])));
+  });
+  expect(launches).toEqual(["rows", "rows", "rows", "attention", "attention"]);
+  // The bits take 512 KiB, and a layer's result 256.
+  expect(scratchBytes).toBeLessThan(2 ** 20);
 });
 
 test("a mask that heads share takes two small launches, which find the keys that it hides", () => {
@@ -81,19 +92,61 @@ test("a kernel is not passed the strides that never change", () => {
   ]);
 });
 
-test("only a launch that loads weights ahead lets the next start before its own wait", () => {
-  const { launches, source } = compiled({ x: [1, 256] }, ({ x }, graph) =>
-    x
-      .matmul(
-        graph
-          .arange(64 * 256)
-          .to(f16)
-          .reshape([64, 256]).transposed,
-      )
-      .softmax(-1),
-  );
-  expect([launches, source.match(/(?<= {2}grid_dependency_)\w+/g)]).toEqual([
-    ["gemv", "rows"],
-    ["relay", "sync"],
-  ]);
+describe("a launch loads ahead, and lets the next start before its own wait,", () => {
+  const signalsOf = (shapes, body) => compiled(shapes, body).source.match(/(?<= {2}grid_dependency_)\w+/g);
+  const project = (x, graph) =>
+    x.matmul(
+      graph
+        .arange(256 ** 2)
+        .to(f16)
+        .reshape([256, 256]).transposed,
+    );
+
+  test("if it has weights, and is not the first", () => {
+    const body = ({ x }, graph) => project(project(x, graph), graph).softmax(-1);
+    expect(signalsOf({ x: [1, 256] }, body)).toEqual(["sync", "relay", "sync"]);
+  });
+
+  const row = [1, 256];
+  const parameters = { x: T.input(f16, row), state: T.inout(f16, row) };
+  const add = ({ x, state }) => state.set(x.add(state));
+  const grid = (work) => {
+    for (const _ of T.grid([1])) work();
+  };
+  const updating =
+    (body, isShared = false) =>
+    (inputs, graph) => {
+      const { state } = graph.call(kernel("update", parameters, body), { x: inputs.x.neg(), state: inputs.state });
+      return isShared ? state.add(inputs.state) : state;
+    };
+  const shapes = { x: row, state: row };
+
+  test("if it updates an input of the model where that lies", () => {
+    expect(
+      signalsOf(
+        shapes,
+        updating((views) => grid(() => add(views))),
+      ),
+    ).toEqual(["sync", "relay"]);
+  });
+
+  test("but not if it updates a copy, which is made just before", () => {
+    expect(
+      signalsOf(
+        shapes,
+        updating((views) => grid(() => add(views)), true),
+      )[1],
+    ).toBe("sync");
+  });
+
+  test("nor what the same kernel has written, in this launch or the one before", () => {
+    const [together, apart] = [
+      (views) => grid(() => [views.state.set(views.x), views.state.set(views.state.sum(1))]),
+      (views) => [0, 1].map(() => grid(() => add(views))),
+    ].map((body) => signalsOf(shapes, updating(body)));
+    expect([together, apart]).toEqual([
+      ["sync", "sync"],
+      ["sync", "sync", "sync"],
+    ]);
+  });
 });

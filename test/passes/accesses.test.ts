@@ -56,6 +56,16 @@ test.each([
   expect(digits?.filter(({ basis }) => basis[1] > 0)).toHaveLength(Math.log2(lanes));
 });
 
+test("a gather that repeats each element 32 times loads it once, though a thread's share of the run lies apart", () => {
+  const body = ({ x, y, fixed, out }: Scope) => {
+    const scales = fixed.at(T.iota([64, 1], 0), T.iota([64]).div(32));
+    out.tile([0, 0], square).set(T.gemm(x.tile([0, 0], square), y.tile([0, 0], square)).mul(scales));
+  };
+  const loads = lowered("thread", body, { target: "sm_90a", warps: 4 }).findAll(thread.LoadGlobal);
+  // A thread has parts of two rows, and each row has two runs.
+  expect(loads.filter(({ result }) => elementOf(result.type) === f32)).toHaveLength(4);
+});
+
 describe("indices", () => {
   test.each([
     [false, "i32"],

@@ -34,6 +34,16 @@ export function registerCoordinates(layout: Layout): readonly Coordinates[] {
   return table;
 }
 
+/** A thread's registers, grouped by the aligned run along `axis` that they lie in. With a product's layout, they are not neighbours. */
+export function registersByRun(layout: Layout, axis: number, run: number): number[][] {
+  const groups = new Map<string, number[]>();
+  for (const [register, step] of registerCoordinates(layout).entries()) {
+    const key = `${step.with(axis, Math.floor(step[axis] / run))}`;
+    groups.set(key, [...(groups.get(key) ?? []), register]);
+  }
+  return [...groups.values()];
+}
+
 /** Finds the register in which the first thread holds an element. */
 export function registerFinder(layout: Layout): (coordinates: Coordinates) => number {
   const key = (coordinates: Coordinates): number =>

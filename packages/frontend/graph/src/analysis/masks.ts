@@ -1,6 +1,15 @@
 /** Finds the fixed masks of an attention that its kernel need not read. */
 
-import { arith, arithmetic, type Builder, constantOf, isFloat, type Scalar, type Value } from "@core/ir";
+import {
+  arith,
+  arithmetic,
+  type Builder,
+  constantOf,
+  isFloat,
+  type Operation,
+  type Scalar,
+  type Value,
+} from "@core/ir";
 import { Evaluator } from "../dialect/evaluate.ts";
 import { arrayType } from "../dialect/types.ts";
 import { beforeReshapes, commonRow } from "../dialect/views.ts";
@@ -19,6 +28,8 @@ export const lowestSeen = -3e38;
 const mostEvaluated = 8192 ** 2;
 
 export interface Masked {
+  /** What applies the mask to the scores. */
+  readonly op: Operation;
   readonly scores: Value;
   readonly mask: Value;
   /** For an element of the mask: 0 if it leaves its score alone, and else what it adds or puts there. */
@@ -27,12 +38,13 @@ export interface Masked {
 
 function asMasked(given: Value): Masked | undefined {
   const op = beforeReshapes(given).producer;
-  if (op?.definition === arith.Add) return { scores: op.operands[0], mask: op.operands[1], penaltyOf: (each) => each };
+  if (op?.definition === arith.Add)
+    return { op, scores: op.operands[0], mask: op.operands[1], penaltyOf: (each) => each };
   if (!op?.is(arith.Select)) return undefined;
   const [whenTrue, whenFalse] = [op.whenTrue, op.whenFalse].map((side) => Number(constantOf(side)));
   const mask = op.condition;
-  if (whenTrue <= lowestSeen) return { scores: op.whenFalse, mask, penaltyOf: (each) => (each ? whenTrue : 0) };
-  if (whenFalse <= lowestSeen) return { scores: op.whenTrue, mask, penaltyOf: (each) => (each ? 0 : whenFalse) };
+  if (whenTrue <= lowestSeen) return { op, scores: op.whenFalse, mask, penaltyOf: (each) => (each ? whenTrue : 0) };
+  if (whenFalse <= lowestSeen) return { op, scores: op.whenTrue, mask, penaltyOf: (each) => (each ? 0 : whenFalse) };
   return undefined;
 }
 

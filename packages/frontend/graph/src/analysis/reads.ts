@@ -1,5 +1,5 @@
 /** Where each primitive reads its operands, to give its element at one position. Fusion and lowering both ask this. */
-import { arith, elementOf, i8, isFloat, type Operation, u8, type Value } from "@core/ir";
+import { arith, elementOf, i8, i32, isFloat, type Operation, u8, type Value } from "@core/ir";
 import { Concat, type ConcatOp, Extent, Gather, Iota, Keep, Reduce, View } from "../dialect/ops.ts";
 import { Position, ravel } from "../dialect/position.ts";
 import { arrayType } from "../dialect/types.ts";
@@ -28,9 +28,13 @@ function dequantises(op: Operation | undefined): boolean {
   );
 }
 
+/** Whether each element is its own position, which a kernel knows without a load. */
+export const counts = (op: Operation): boolean =>
+  op.is(Iota) || (op.is(arith.Cast) && op.to === i32 && op.source.definedBy(Iota) !== undefined);
+
 /** The ops that cost nothing, and so are repeated in each group that reads them. */
 export const isFree = (op: Operation): boolean =>
-  op.is(View) || op.is(arith.Splat) || op.is(Iota) || op.is(Keep) || op.is(Extent) || isWidening(op) || dequantises(op);
+  op.is(View) || op.is(arith.Splat) || counts(op) || op.is(Keep) || op.is(Extent) || isWidening(op) || dequantises(op);
 
 export function beforeWidening(value: Value): Value {
   const cast = value.definedBy(arith.Cast);

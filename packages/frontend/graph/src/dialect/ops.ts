@@ -11,6 +11,7 @@
 
 import {
   arith,
+  arithmetic,
   attribute,
   type Builder,
   bool,
@@ -87,6 +88,10 @@ export const Iota = defineOp("graph.iota", {
   results: "stated",
   verify: ({ result }) => arrayType(result).element !== i64 && "it counts in i64",
 });
+
+/** 0, 1, 2, … in i32. */
+export const counting = (builder: Builder, count: Size): Value =>
+  arithmetic(builder).cast(builder.value(Iota, {}, new ArrayType(i64, [count])), i32);
 
 /** Each element is the value that a free size has in this run. */
 export const Extent = defineOp("graph.extent", { attributes: { size }, results: "stated" });

@@ -14,6 +14,7 @@ import {
   pattern,
   type Value,
 } from "@core/ir";
+import { counts } from "../analysis/reads.ts";
 import { Evaluator } from "../dialect/evaluate.ts";
 import {
   Check,
@@ -24,7 +25,6 @@ import {
   Gather,
   type GraphOp,
   hasFreeSizes,
-  Iota,
   Matmul,
   Reduce,
   Scatter,
@@ -104,7 +104,7 @@ const isFoldable = (op: Operation): boolean =>
 function isKnown(value: Value): boolean {
   const op = value.producer;
   if (!op || !isFoldable(op)) return false;
-  return op.is(View) ? isKnown(op.source) : op.is(Constant) || op.is(Iota) || op.is(arith.Splat);
+  return op.is(View) ? isKnown(op.source) : op.is(Constant) || counts(op) || op.is(arith.Splat);
 }
 
 /** An op on small constants → a constant, or a splat if its elements are alike. */
@@ -112,7 +112,7 @@ const foldConstants = pattern<Operation>(
   [...arith.elementwiseOps, Concat, Reduce, Cumsum, Gather, Scatter, Check, Matmul],
   (op, rewrite) => {
     const { type } = op.result;
-    if (!(type instanceof ArrayType) || !op.operands.every(isKnown) || !isFoldable(op)) return;
+    if (!(type instanceof ArrayType) || !op.operands.every(isKnown) || !isFoldable(op) || counts(op)) return;
     const elements = new Evaluator().elements(op.result);
     rewrite.replace(
       op,

@@ -21,12 +21,16 @@ import { LayoutPropagation } from "./layout-propagation.ts";
 /** A larger tile is not worth the shared memory that converting it for an atomic would take. */
 const mostAtomicConversionBytes = 16 * 1024;
 
+/** A thread is given no more neighbours than the longest vector has, however long a run repeats one element. */
+const mostNeighbours = 16;
+
 /** How the elements lie in the tensor to or from which `access` moves a tile. With no access, as it would suit most. */
 function runsOf(tile: Value, access: Operation | undefined): ReturnType<typeof globalRun> {
   const { shape, element } = tileType(tile);
   if (access?.is(Load) || access?.is(Store)) return globalRun(windowOf(access.window));
   const proved = access?.is(Gather) || access?.is(Scatter) || access?.is(Atomic) ? access.runs : undefined;
-  return proved ?? { axis: shape.length - 1, run: access ? 1 : 128 / Math.max(32, element.bits) };
+  if (proved) return { axis: proved.axis, run: Math.min(proved.run, mostNeighbours) };
+  return { axis: shape.length - 1, run: access ? 1 : 128 / Math.max(32, element.bits) };
 }
 
 /** So many lanes' vectors are neighbours. More would take another round of selects. */

@@ -25,9 +25,6 @@ interface Runs {
   readonly steady: number;
 }
 
-/** No thread holds more neighbours than this. */
-const longestRepeat = 16;
-
 const unknown: Runs = { counting: 1, steady: 1 };
 const level: Runs = { counting: 1, steady: 0 };
 
@@ -101,7 +98,7 @@ function findIn(grid: GridOp, analysis: RunAnalysis, target: Target): void {
     const neighbours = along("counting", Math.min(aligned, longest)).findLast(isLong);
     if (op.is(Atomic) && longest > 1 && !neighbours && product(tileType(op.mask).shape) > 1)
       note(op, "this atomic adds one element at a time, since it is not known to reach aligned neighbours");
-    const equals = op.is(Gather) ? along("steady", longestRepeat).findLast(isLong) : undefined;
+    const equals = op.is(Gather) ? along("steady", 0).findLast(isLong) : undefined;
     op.update({ runs: neighbours ?? (equals && { ...equals, repeats: true }) });
   }
 }

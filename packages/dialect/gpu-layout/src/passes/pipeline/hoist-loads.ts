@@ -10,9 +10,10 @@ import { requestedStages } from "../../ir/block/pipelining.ts";
 import type { GridOp } from "../../ir/block/program.ts";
 import { teamOf } from "../../ir/block/roles.ts";
 import { Dot } from "../../ir/block/tiles.ts";
-import { isTile, registersOf, TensorType, tileType } from "../../ir/block/types.ts";
+import { isTile, layoutOf, registersOf, TensorType, tileType } from "../../ir/block/types.ts";
 import { gridsOf } from "../../ir/kernels.ts";
 import { product } from "../../layout/extent.ts";
+import { registersByRun } from "../../layout/slicing.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
 
@@ -24,8 +25,16 @@ const isFromTensor = (op: Operation): boolean =>
 
 const sizesOf = (values: readonly Value[]): number[] => values.filter(isTile).map(registersOf);
 
-/** A scalar is the same in all lanes, and needs no register of theirs. */
-const sizeOf = ({ result }: Operation): number => (isTile(result) ? registersOf(result) : 0);
+/** A scalar is the same in all lanes, and needs no register of theirs. A run that repeats one element needs one. */
+function sizeOf(load: Operation): number {
+  const { result } = load;
+  const runs = load.is(Gather) ? load.runs : undefined;
+  if (!isTile(result)) return 0;
+  return Math.min(
+    registersOf(result),
+    runs?.repeats ? registersByRun(layoutOf(result), runs.axis, runs.run).length : Infinity,
+  );
+}
 
 const elementsOf = ({ result }: Operation): number => (isTile(result) ? product(tileType(result).shape) : 1);
 

@@ -5,6 +5,7 @@ import { Atomic, type AtomicOp, Scatter } from "../../../ir/block/scatter.ts";
 import { layoutOf, memoryType, TensorType } from "../../../ir/block/types.ts";
 import { GatherAsync } from "../../../ir/schedule/ops.ts";
 import * as thread from "../../../ir/thread/ops.ts";
+import { registerCoordinates, registersByRun } from "../../../layout/slicing.ts";
 import { type Context, concatenate, pick, pickRun, pickScalar, type Rule, rule } from "./context.ts";
 import { isFirstCopy } from "./digits.ts";
 import { tensorOffset } from "./global-memory.ts";
@@ -24,7 +25,7 @@ function accessesOf(op: IndexedOp, builder: Builder, context: Context): Access[]
   const { base, mask, indices, flat } = op;
   const { all, cast } = arithmetic(builder);
   const layout = layoutOf(mask);
-  const { axis, run } = op.runs ?? { axis: 0, run: 1 };
+  const { axis, run, repeats } = op.runs ?? { axis: 0, run: 1 };
   const isWriter = op.is(Gather) || op.is(GatherAsync) ? undefined : isFirstCopy(builder, context, layout);
 
   function locate(coordinates: readonly Value[]): Value {
@@ -34,7 +35,13 @@ function accessesOf(op: IndexedOp, builder: Builder, context: Context): Access[]
     return addressesFrom(builder, buffer, coordinateTerms(builder, buffer, coordinates))(0);
   }
 
-  return runsOf(layout, axis, Math.min(run, layout.run(axis))).map((each) => {
+  const runs = repeats
+    ? registersByRun(layout, axis, run).map((registers) => ({
+        step: registerCoordinates(layout)[registers[0]],
+        registers,
+      }))
+    : runsOf(layout, axis, Math.min(run, layout.run(axis)));
+  return runs.map((each) => {
     const [isInside, ...coordinates] = [mask, ...indices].map((tile) =>
       pickScalar(builder, context.get(tile), each.registers[0]),
     );
