@@ -80,7 +80,7 @@ const chunkScan = kernel(
   },
 );
 
-/** x · kₙᵀ · vₙ for each n, where x stays in registers, and both products have one shape. A plain store would be put off, and the loop rotated. */
+/** x · kₙᵀ · vₙ for each n, where x stays in registers, and both products have one shape. */
 export const heldFactor = (isUnrolled: boolean, prepare = (x: Tile): Tile => x) =>
   kernel(
     "held",
@@ -88,14 +88,14 @@ export const heldFactor = (isUnrolled: boolean, prepare = (x: Tile): Tile => x) 
       x: T.input(f16, [64, 64]),
       k: T.input(f16, [3, 64, 64]),
       v: T.input(f16, [3, 64, 64]),
-      out: T.output(f32, [3, 64, 64], { zeroed: true }),
+      out: T.output(f32, [3, 64, 64]),
     },
     ({ x, k, v, out }) => {
       for (const _ of T.grid([1], { warps: 4 })) {
         const held = T.shared(x).load();
         for (const n of isUnrolled ? [0, 1, 2] : T.pipelined(3, { stages: 2 })) {
           const scores = T.gemm(prepare(held), T.shared(k.at(n)).transposed);
-          out.at(n).set(T.gemm(scores.to(f16), T.shared(v.at(n)), { add: out.at(n) }));
+          T.copy(T.gemm(scores.to(f16), T.shared(v.at(n))), out.at(n));
         }
       }
     },

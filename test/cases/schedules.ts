@@ -174,34 +174,7 @@ const gatheredFactor = kernel(
   },
 );
 
-const storingLoop = kernel(
-  "storing",
-  {
-    q: T.input(f16, square),
-    k: T.input(f16, [steps, side, side]),
-    count: T.scalar(i32),
-    out: T.inout(f32, [steps * side, side]),
-  },
-  ({ q, k, count, out }) => {
-    for (const _ of T.grid([1], { warps: 4 })) {
-      const query = T.shared(q);
-      for (const step of T.pipelined(count)) out.tile([step, 0], square).set(T.gemm(query, T.shared(k.at(step))));
-    }
-  },
-);
-
 export const scheduleCases: readonly Case[] = [
-  {
-    name: "a loop that stores each product behind the next, with no step, one or several",
-    run(device) {
-      const [q, k] = [tensorOf(f16, square, qAt, device), tensorOf(f16, [steps, side, side], keyAt, device)];
-      for (const count of [0, 1, 3]) {
-        const out = tensorOf(f32, [steps * side, side], () => 7, device);
-        storingLoop({ q, k, count, out });
-        assertValues(out, (i, j) => (i < count * side ? scoreAt(Math.floor(i / side), i % side, j) : 7));
-      }
-    },
-  },
   {
     name: "launches that start early see what the one before wrote",
     run(device) {

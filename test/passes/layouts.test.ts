@@ -1,6 +1,6 @@
 /** choose-instructions, assign-layouts, expand-exchanges and plan-stores: when elements change threads. */
-import { schedule, thread } from "@dialect/gpu-layout";
-import { f16, f32, index, T } from "tilewright";
+import { schedule } from "@dialect/gpu-layout";
+import { f16, index, T } from "tilewright";
 import { describe, expect, test } from "vitest";
 import { hopper, lowered, notesIn, outline, type Scope, type Setting, square } from "./lowered.ts";
 
@@ -57,13 +57,6 @@ test.each([
   expect(outline(lowered("layout", body, hopper), /load|store/)).toBe(steps);
 });
 
-test("lanes share out the reading of many warps' partial sums", () => {
-  const body = ({ x, out }: Scope) => out.tile([0, 0], [1, 64]).set(x.tile([0, 0], [512, 64]).to(f32).sum(0));
-  const read = lowered("thread", body, { warps: 16 }).findAll(thread.LoadShared);
-  // A thread has 8 columns. Four lanes have the same ones, and each reads those of 4 warps.
-  expect(read.reduce((bytes, { result }) => bytes + thread.bytesOf(result.type), 0)).toBe(8 * 4 * 4);
-});
-
 describe("the bulk engine", () => {
   const stores = (body: (scope: Scope) => void, setting?: Setting) =>
     lowered("layout", body, { ...hopper, ...setting }).findAll(schedule.BulkStore).length;
@@ -77,16 +70,6 @@ describe("the bulk engine", () => {
   test("stores boxes that are wholly before the tensor or wholly not, but none that may lie across its start", () => {
     expect(stores(storeAt(({ n }) => n.to(index).mul(64)))).toBe(1);
     expect(stores(storeAt(({ n }) => n.to(index).mul(8)))).toBe(0);
-  });
-
-  test.each([
-    ["share one fence where they fit in its buffers", 64, 1],
-    ["have a fence each where they take turns at those", 128, 4],
-  ])("is given boxes that %s", (_, width, fences) => {
-    const body = ({ x, y, out }: Scope) =>
-      out.tile([0, 0], [64, width]).set(T.gemm(x.tile([0, 0], square), y.tile([0, 0], [64, width])));
-    const steps = outline(lowered("thread", body, { ...hopper, warps: 4 }), /wgmma_wait|proxy_fence/);
-    expect(steps.slice(steps.lastIndexOf("wgmma_wait")).match(/proxy_fence/g)).toHaveLength(fences);
   });
 
   test("does not store where the block touches the tensor again", () => {

@@ -65,31 +65,6 @@ describe("a loop of one product", () => {
   });
 });
 
-describe("a loop that stores a product", () => {
-  const storing = (
-    step: (factors: Traced[], place: Scope["out"]) => void,
-    shape: readonly number[] = square,
-  ): string => {
-    const body = ({ x, y, out, n }: Scope) => {
-      for (const k of T.pipelined(n, { stages: 2 }))
-        step(
-          [T.shared(x.tile([0, k], [shape[0], 64])), T.shared(y.tile([k, 0], [64, shape[1]]))],
-          out.tile([k, 0], shape),
-        );
-    };
-    const [, consumer] = lowered("schedule", body, { ...hopper, warps: 4 }).findAll(block.Role);
-    return outline(consumer, /start_dot|bulk_store/).replaceAll(/_dot|bulk_/g, "");
-  };
-
-  test("does so while the next iteration's runs", () => {
-    expect(storing(([a, b], place) => place.set(T.gemm(a, b)))).toBe("if { start for { start store } store }");
-  });
-
-  test("does so at once if the registers cannot hold both", () => {
-    expect(storing(([a, b], place) => place.set(T.gemm(a, b)), [64, 256])).toBe("for { start store }");
-  });
-});
-
 test("warps that gather for themselves do so while their product runs", () => {
   const body = ({ x, out, n }: Scope) => {
     const sum = T.fragment(f32, square, 0);

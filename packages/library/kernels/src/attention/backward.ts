@@ -67,9 +67,9 @@ function makeAttentionBackward<D extends Half = typeof f16>(options: ScaleOption
           const offset = T.shared(offsets.at(b, h).tile([m], [bm]));
           const gradient = T.shared(dOut.at(b, h).tile([m, 0], [bm, bd]));
           const mean = T.shared(means.at(b, h).tile([m], [bm]));
-          const exponents = T.gemm(key, query.transposed).fma(scale * Math.LOG2E, offset);
-          // Only now are the offsets' registers free for this product, which runs beside the exponentials.
+          const scores = T.gemm(key, query.transposed);
           const dWeights = T.gemm(value, gradient.transposed);
+          const exponents = scores.fma(scale * Math.LOG2E, offset);
           const weights = T.fragment(exponents.exp2().to(dtype)).named("weights");
           hideUnseen(weights, own.sub(m.mul(bm)), S.sub(n.mul(bn)), { causal, window });
           dValue.set(T.gemm(weights, gradient, { add: dValue }));

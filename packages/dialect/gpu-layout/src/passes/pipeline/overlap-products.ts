@@ -6,11 +6,10 @@ import { Role } from "../../ir/block/roles.ts";
 import { ConvertLayout } from "../../ir/block/tiles.ts";
 import { isTile, registersOf } from "../../ir/block/types.ts";
 import { note } from "../../ir/kernels.ts";
-import { independent, overlapsArithmetic } from "../../ir/schedule/annotations.ts";
+import { overlapsArithmetic } from "../../ir/schedule/annotations.ts";
 import {
   Await,
   type AwaitOp,
-  BulkStore,
   Commit,
   channelOf,
   Ready,
@@ -162,25 +161,6 @@ function loadPositionsAhead(loop: flow.ForOp): Rotation | undefined {
   return { order: [filling, start, ...early, ...closing], late };
 }
 
-/**
- * start(i); store(i − 1). Where an iteration ends by storing a result, the tensor cores would idle while its boxes are filled and
- * fenced. So that is done while the next iteration's first product runs.
- */
-function storeBehind(loop: flow.ForOp, registers: number): Rotation | undefined {
-  const body = bodyOf(loop);
-  const [starts, store] = [body.filter((op) => op.is(StartDot)), body.findLast((op) => op.is(BulkStore))];
-  const isPipelined = !independent.of(loop) && body.some((op) => op.is(Wait));
-  const [first, last] = [starts[0], starts.at(-1)];
-  if (!isPipelined || !store || !last?.precedes(store)) return undefined;
-  const running = body
-    .filter((op) => op.is(Await))
-    .filter(({ future }) => future === first.result || future.users.has(loop.body.terminator));
-  const held = [...loop.results.filter(isTile), ...running.map(({ result }) => result), store.value];
-  if (held.reduce((total, tile) => total + registersOf(tile), workingRegisters) > registers) return undefined;
-  const early = body.filter((op) => op !== store);
-  return { order: early.toSpliced(early.indexOf(first) + 1, 0, store), late: new Set([store]) };
-}
-
 /** What a thread needs besides its large tiles: addresses, counters and row statistics. */
 const workingRegisters = 32;
 
@@ -201,8 +181,7 @@ function overlap(loop: flow.ForOp, target: Target): void {
     plan && !leavesRegistersInFlight(plan.late) ? plan : undefined;
   const inFlight = safe(keepOneInFlight(loop));
   const beside = inFlight ? undefined : overlapArithmetic(loop, registers);
-  const rotation =
-    inFlight ?? beside ?? safe(waitAhead(loop)) ?? loadPositionsAhead(loop) ?? storeBehind(loop, registers);
+  const rotation = inFlight ?? beside ?? safe(waitAhead(loop)) ?? loadPositionsAhead(loop);
   if (!rotation || !hasSlotsFor(loop, rotation.late)) return;
   if (beside) note(loop, "this loop's last product overlaps the next iteration's arithmetic");
   const isHeld = [...rotation.late].some((op) => op.is(Release));

@@ -9,7 +9,7 @@ import { layoutOf, sharedType } from "../../../ir/block/types.ts";
 import { Unfold, type UnfoldOp, walkOf } from "../../../ir/block/unfold.ts";
 import { BulkStore, mostStagingGroups, Staging } from "../../../ir/schedule/ops.ts";
 import { Id, SyncWarp } from "../../../ir/thread/ops.ts";
-import { binaryPart, log2, range } from "../../../layout/extent.ts";
+import { binaryPart, log2 } from "../../../layout/extent.ts";
 import { type Coordinates, type Digit, Layout } from "../../../layout/layout.ts";
 import { registerCoordinates, registerFinder } from "../../../layout/slicing.ts";
 import { ranksWithin } from "../../../layout/split.ts";
@@ -176,39 +176,35 @@ const lowerBulkStore = rule(BulkStore, ({ value, window, through, adds = false }
   const stride = strideOf(staging, context.target);
   const own = add(context.get(staging), mul(group, buffers * stride));
 
-  const fill = (turn: number, address: Value): void => {
-    const registers = registerCoordinates(inBox).map((step) => find(step.map((at, axis) => at + origins[turn][axis])));
+  for (const [turn, origin] of origins.entries()) {
+    const address = add(own, (turn % buffers) * stride);
+    // The next time round starts at the first buffer again, which is the oldest only if the turns came out even.
+    const pending = turn === 0 && origins.length % buffers !== 0 ? 0 : buffers - 1;
+    inIssuingLane((inner) => engine.waitForStores(inner, pending));
+    meet();
+    const registers = registerCoordinates(inBox).map((step) => find(step.map((at, axis) => at + origin[axis])));
     sharedAccessor(builder, context, box, inBox, [], bufferOf(context, staging, address)).store(
       pick(builder, [context.get(value)], registers),
     );
-  };
-  const send = (inner: Builder, turn: number, address: Value): void => {
-    for (const step of boxes.origins) {
-      const moved = origins[turn].map((at, axis) => at + step[axis]);
-      const { axes } = boxes.descriptor;
-      const coordinates = boxCoordinates(inner, corner, axes, place.window.axes, moved).map((at, position) =>
-        accessOf(place.window).checkStart.includes(axes[position]) ? pastEndIfNegative(inner, at) : at,
-      );
-      const offset = bufferOf(context, staging, address).offsets.of(step) * (element.bits / 8);
-      const { eviction } = describeTensor(place.window.base);
-      engine.store(inner, descriptor, coordinates, arithmetic(inner).add(address, offset), adds, eviction);
-    }
-  };
-
-  // Beside a product, a fence takes hundreds of cycles. So boxes that all fit in the buffers share one.
-  const all = range(origins.length);
-  const rounds = origins.length <= buffers ? [all] : all.map((turn) => [turn]);
-  for (const turns of rounds) {
-    const addresses = turns.map((turn) => add(own, (turn % buffers) * stride));
-    // The next time round starts at the first buffer again, which is the oldest only if the turns came out even.
-    const pending = turns[0] === 0 && origins.length % buffers !== 0 ? 0 : buffers - turns.length;
-    inIssuingLane((inner) => engine.waitForStores(inner, pending));
-    meet();
-    for (const [at, turn] of turns.entries()) fill(turn, addresses[at]);
     engine.fence(builder);
     meet();
     inIssuingLane((inner) => {
-      for (const [at, turn] of turns.entries()) send(inner, turn, addresses[at]);
+      for (const step of boxes.origins) {
+        const moved = origin.map((at, axis) => at + step[axis]);
+        const { axes } = boxes.descriptor;
+        const coordinates = boxCoordinates(inner, corner, axes, place.window.axes, moved).map((at, position) =>
+          accessOf(place.window).checkStart.includes(axes[position]) ? pastEndIfNegative(inner, at) : at,
+        );
+        const offset = bufferOf(context, staging, address).offsets.of(step) * (element.bits / 8);
+        engine.store(
+          inner,
+          descriptor,
+          coordinates,
+          arithmetic(inner).add(address, offset),
+          adds,
+          describeTensor(place.window.base).eviction,
+        );
+      }
     });
   }
 });
