@@ -6,9 +6,9 @@ import { inlineBytes, LazyCard } from "./lazy-driver.fixture.ts";
 import { MemoryPool, type PooledStorage } from "./pool.ts";
 import { Queue } from "./queue.ts";
 import { largestSmallCopy, type StagingLimits, StagingPool } from "./staging-pool.ts";
-import { largestPinnedAtOnce, TransferEngine } from "./transfer-engine.ts";
+import { largestPinnedAtOnce, largestQueuedDownload, TransferEngine } from "./transfer-engine.ts";
 
-const [small, large] = [100, 2 * largestSmallCopy];
+const [small, large, larger] = [100, 2 * largestSmallCopy, 2 * largestQueuedDownload];
 const [kernels, inward, outward] = [0, 1, 2];
 const host = new MemoryDevice();
 
@@ -17,7 +17,7 @@ const valuesIn = (bytes: Uint8Array): number[] =>
   bytes.every((byte) => byte === bytes[0]) ? [bytes[0]] : [...new Set(bytes)];
 const valuesOf = (tensor: Tensor): number[] => valuesIn(tensor.toBytes());
 
-function scene(limits?: StagingLimits) {
+function scene(limits?: StagingLimits, workspaceBytes = large) {
   const card = new LazyCard();
   const { driver } = card;
   const queue = new Queue(driver);
@@ -29,7 +29,7 @@ function scene(limits?: StagingLimits) {
   const memory: MemoryPool = new MemoryPool(device, driver);
   const pool = new StagingPool(driver, memory, limits);
   const engine = new TransferEngine(driver, queue, pool);
-  const workspace = memory.allocate(large);
+  const workspace = memory.allocate(workspaceBytes);
 
   /** As a model would: every run works in the same memory. */
   async function run(value: number, byteLength = large): Promise<Tensor> {
@@ -51,10 +51,10 @@ describe.each([[[]], [[kernels]], [[inward]], [[outward]], [[inward, kernels]], 
     test.each([0, 1, 100])(
       "runs that overlap each get their own result, and the host never waits, at %i steps a poll",
       async (steps) => {
-        const { card, run } = scene();
+        const { card, run } = scene(undefined, larger);
         card.stepsPerPoll = steps;
         card.eager = eager;
-        const sizes = [large, small, inlineBytes, large, inlineBytes, small];
+        const sizes = [larger, small, inlineBytes, large, inlineBytes, small];
         for (const base of [0, 100]) {
           const first = sizes.map((size, at) => run(base + 10 * at, size));
           // These take the slots of the first run while the others are in flight.
@@ -78,10 +78,10 @@ describe.each([[[]], [[kernels]], [[inward]], [[outward]], [[inward, kernels]], 
 );
 
 test("a run ends before the next one's kernels start, by when the next one's input may have arrived", async () => {
-  const { card, run } = scene();
-  for (const result of await Promise.all([run(0), run(0)])) result.dispose();
+  const { card, run } = scene(undefined, larger);
+  for (const result of await Promise.all([run(0, larger), run(0, larger)])) result.dispose();
   card.eager = [inward];
-  const [first, second] = [run(1), run(2)];
+  const [first, second] = [run(1, larger), run(2, larger)];
   await first;
   const left = card.streams.map(({ steps, done }) => steps.length - done);
   expect(left).toEqual([4, 0, 2]);
@@ -89,12 +89,17 @@ test("a run ends before the next one's kernels start, by when the next one's inp
 });
 
 test("a run's kernels need not wait for the output of the one before", async () => {
-  const { card, run } = scene();
+  const { card, run } = scene(undefined, larger);
   card.eager = [inward, kernels];
-  const [first, second] = [run(1), run(2)];
+  const [first, second] = [run(1, larger), run(2, larger)];
   await first;
   expect(card.streams.map(({ steps, done }) => steps.length - done)).toEqual([0, 0, 2]);
   await second;
+});
+
+test("an output of middling size does not change streams", async () => {
+  const { card, run } = scene();
+  expect([valuesOf(await run(1)), card.streams[outward].steps.length]).toEqual([[2], 0]);
 });
 
 test("an array that was handed over is the caller's own, and its tensor keeps the elements", async () => {

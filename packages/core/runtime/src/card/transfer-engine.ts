@@ -1,6 +1,6 @@
 /**
  * Copies between the host and a card that the host does not wait for. A small one is queued among the kernels. A large one goes
- * through its slot's mirror, and crosses the bus on a stream of its own, beside the kernels of other runs:
+ * through its slot's mirror, and crosses the bus on a stream of its own, beside the kernels of other runs, but for a download of middling size:
  *
  *   inward    pinned → mirror ╮
  *   the queue's               ╰ mirror → input, kernels, output → mirror ╮
@@ -42,6 +42,9 @@ interface Lanes {
   /** A stream waits for an event as it was recorded at the time (CUDA Driver API, "cuEventRecord"), so one serves every time. */
   readonly handoff: CardEvent;
 }
+
+/** Up to here a download holds up the next run's kernels for under 50 µs. To change streams would cost every run about 10. */
+export const largestQueuedDownload = 2 * 2 ** 20;
 
 /** Pinning takes about a millisecond for each megabyte. */
 export const largestPinnedAtOnce = 4 * 2 ** 20;
@@ -153,11 +156,13 @@ export class TransferEngine {
     }
     const { pinned, mirror } = slot;
     if (mirror) {
-      const { outward } = this.#lanes;
-      flight.streams.add(outward);
       driver.copy(stream, mirror.address, address, byteLength);
-      this.#order(stream, outward);
-      driver.download(outward, pinned, mirror.address, byteLength);
+      const lane = byteLength > largestQueuedDownload ? this.#lanes.outward : stream;
+      if (lane !== stream) {
+        flight.streams.add(lane);
+        this.#order(stream, lane);
+      }
+      driver.download(lane, pinned, mirror.address, byteLength);
       inviteCollection();
       const share = this.#pool.lend(slot);
       if (share) return new Tensor(this.#lentStorage(host, byteLength, share, mirror), from.dtype, from.shape);
