@@ -54,7 +54,7 @@ export class LazyCard {
   increment(address: number, byteLength: number): void {
     this.#queue(this.streams[0], () => {
       const bytes = this.#at(address, byteLength);
-      bytes.set(bytes.map((byte) => byte + 1));
+      for (let at = 0; at < bytes.length; at++) bytes[at]++;
     });
   }
 
