@@ -53,12 +53,13 @@ describe.skipIf(whyNoHiprtc())("with a stand-in for the HIP runtime", () => {
   });
 
   test("large ones cross on streams of their own, and are not copied again", async () => {
+    const length = 2 * large;
     using model = echo();
-    (await model.run(filled(large, 1))).y.dispose();
+    (await model.run(filled(length, 1))).y.dispose();
     const calls = await callsOf(async () =>
-      expect(valuesIn((await model.run(filled(large, 2))).y.toArray())).toEqual([2]),
+      expect(valuesIn((await model.run(filled(length, 2))).y.toArray())).toEqual([2]),
     );
-    const bytes = 4 * large;
+    const bytes = 4 * length;
     expect(calls).toEqual([
       ...[
         `hipMemcpyHtoDAsync ${bytes} streamA`,

@@ -1,6 +1,6 @@
 /** choose-instructions, assign-layouts, expand-exchanges and plan-stores: when elements change threads. */
-import { schedule } from "@dialect/gpu-layout";
-import { f16, index, T } from "tilewright";
+import { schedule, thread } from "@dialect/gpu-layout";
+import { f16, f32, index, T } from "tilewright";
 import { describe, expect, test } from "vitest";
 import { hopper, lowered, notesIn, outline, type Scope, type Setting, square } from "./lowered.ts";
 
@@ -55,6 +55,13 @@ test.each([
 ])("a product's reduction %s", (_, axis, steps) => {
   const body = (scope: Scope) => T.copy(product(scope).sum(axis), scope.out.tile([0, 0], square.with(axis, 1)));
   expect(outline(lowered("layout", body, hopper), /load|store/)).toBe(steps);
+});
+
+test("lanes share out the reading of many warps' partial sums", () => {
+  const body = ({ x, out }: Scope) => out.tile([0, 0], [1, 64]).set(x.tile([0, 0], [512, 64]).to(f32).sum(0));
+  const read = lowered("thread", body, { warps: 16 }).findAll(thread.LoadShared);
+  // A thread has 8 columns. Four lanes have the same ones, and each reads those of 4 warps.
+  expect(read.reduce((bytes, { result }) => bytes + thread.bytesOf(result.type), 0)).toBe(8 * 4 * 4);
 });
 
 describe("the bulk engine", () => {
