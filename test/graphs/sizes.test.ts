@@ -104,6 +104,7 @@ describe("a launch loads ahead, and lets the next start before its own wait,", (
 
   test("if it has weights, and is not the first", () => {
     const body = ({ x }, graph) => project(project(x, graph), graph).softmax(-1);
+    expect(compiled({ x: [1, 256] }, body).launches).toEqual(["gemv", "gemv", "rows"]);
     expect(signalsOf({ x: [1, 256] }, body)).toEqual(["sync", "relay", "sync"]);
   });
 
