@@ -64,6 +64,28 @@ test("lanes share out the reading of many warps' partial sums", () => {
   expect(read.reduce((bytes, { result }) => bytes + thread.bytesOf(result.type), 0)).toBe(8 * 4 * 4);
 });
 
+test("lanes that each have many totals halve them at each exchange", () => {
+  const body = ({ x, out }: Scope) => out.tile([0, 0], [32, 1]).set(x.tile([0, 0], [32, 256]).to(f32).sum(1));
+  const shuffled = lowered("thread", body).findAll(thread.Shuffle);
+  // A warp has 8 rows. Shuffling every total at each of the 5 steps would move 40 words.
+  expect(shuffled.reduce((words, { result }) => words + thread.bytesOf(result.type) / 4, 0)).toBeLessThanOrEqual(
+    4 + 2 + 1 + 1 + 1 + 8,
+  );
+});
+
+test.each([
+  ["moves a vector where the last coordinate counts up from a multiple of it", 0, 8],
+  ["moves single elements where that starts anywhere", 1, 2],
+])("a gather from a shared buffer %s", (_, start, bytes) => {
+  const body = ({ x, out }: Scope) => {
+    const rows = T.iota([64, 1], 0).mul(5).rem(64);
+    const gathered = T.shared(x.tile([0, 0], square)).at(rows, T.iota([1, 32], 1).add(start));
+    out.tile([0, 0], [64, 32]).set(gathered.load().to(f32));
+  };
+  const loads = lowered("thread", body).findAll(thread.LoadShared);
+  expect(Math.max(...loads.map(({ result }) => thread.bytesOf(result.type)))).toBe(bytes);
+});
+
 describe("the bulk engine", () => {
   const stores = (body: (scope: Scope) => void, setting?: Setting) =>
     lowered("layout", body, { ...hopper, ...setting }).findAll(schedule.BulkStore).length;

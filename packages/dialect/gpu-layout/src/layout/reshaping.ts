@@ -1,4 +1,5 @@
 /** Layouts of the same elements under other coordinates. Nothing moves between threads. */
+import { withoutRegisters } from "./bases.ts";
 import { type Coordinates, isCopy, type Layout, type PlacedDigit } from "./layout.ts";
 
 /** The layout of a tile read row by row into another shape, as `block.reshape` allows. */
@@ -24,6 +25,14 @@ export function withoutDigit(layout: Layout, axis: number, { radix, basis: remov
   const shorter = layout.shape.with(axis, layout.shape[axis] / radix);
   const moved = (step: number): number => (step < removed[axis] ? step : step === removed[axis] ? 0 : step / radix);
   return layout.mapBases(shorter, (basis) => basis.with(axis, moved(basis[axis]))).withoutRegisterCopies();
+}
+
+/** The layout in which a lane digit that only copied takes over the last binary register digit, if there is one. */
+export function scatteredOverLane(layout: Layout, { place }: PlacedDigit): Layout {
+  const given = layout.placed("register").findLast((digit) => digit.radix === 2 && !isCopy(digit));
+  if (!given) return layout;
+  const lanes = layout.placed("lane").map((digit) => (digit.place === place ? given : digit));
+  return withoutRegisters(layout, [given.basis]).withDigits("lane", lanes);
 }
 
 /** The layout in which each warp also holds what the warps that differ from it in `digits` did. */

@@ -70,6 +70,21 @@ export function panelsOf(layout: Layout, element: DType): Panels | undefined {
     .find((panels) => panelLayout(shape, element, panels).equals(layout));
 }
 
+/** The longest aligned run along a buffer's last axis that is an aligned run of offsets too, in the same order. */
+export function vectorAlongLast(layout: Layout): number {
+  const last = layout.shape.length - 1;
+  const digits = layout.placed("offset");
+  const allows = (length: number): boolean =>
+    digits.every(({ radix, basis, place }) =>
+      place < length
+        ? radix === 2 && basis.every((step, axis) => step === (axis === last ? place : 0))
+        : basis[last] % length === 0,
+    );
+  let length = 1;
+  while (layout.shape[last] % (2 * length) === 0 && allows(2 * length)) length *= 2;
+  return length;
+}
+
 /** How one coordinate moves the offset: by `stride` for each whole `period`, and by `low[bit]` for each bit below that. */
 export interface AxisOffsets {
   readonly period: number;

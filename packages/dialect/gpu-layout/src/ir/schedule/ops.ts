@@ -294,7 +294,10 @@ export const PingPong = defineOp("schedule.ping_pong", {
   effects: ordered,
 });
 
-/** Takes a tile apart by the register or lane digit that moves `step` along `axis`: one result for each of its values. */
+/**
+ * Takes a tile apart by the register or lane digit that moves `step` along `axis`: one result for each of its values. In the results
+ * a lane digit is a copy, or else has taken over a bit of the registers, which halves the shuffles.
+ */
 export const Unzip = defineOp("schedule.unzip", {
   operands: { source: "one" },
   attributes: { axis: integer, step: count },

@@ -7,8 +7,15 @@ import { combineTiles, Fold, type FoldOp, Scan, type ScanOp } from "../../ir/blo
 import { Iota, Reduce } from "../../ir/block/tiles.ts";
 import { layoutOf, tileType } from "../../ir/block/types.ts";
 import { Stretch, Unzip } from "../../ir/schedule/ops.ts";
-import type { PlacedDigit } from "../../layout/layout.ts";
-import { digitsAlong, gatheredAcrossWarps, gatheredIntoLanes, withoutDigit } from "../../layout/reshaping.ts";
+import { binaryPart, product } from "../../layout/extent.ts";
+import type { Layout, PlacedDigit } from "../../layout/layout.ts";
+import {
+  digitsAlong,
+  gatheredAcrossWarps,
+  gatheredIntoLanes,
+  scatteredOverLane,
+  withoutDigit,
+} from "../../layout/reshaping.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import { inLayout } from "./layout-propagation.ts";
 
@@ -17,20 +24,22 @@ type Tuple = readonly Value[];
 
 /**
  * The tuple for each value of one digit. `choose` picks it from those along the axis, and may name more after it: if they
- * are warp digits, all come through shared memory together.
+ * are warp digits, all come through shared memory together. If it `scatters`, each of two lanes keeps half of what both would.
  */
 function takeApart(
   builder: Builder,
   tuple: Tuple,
   axis: number,
   choose: (digits: PlacedDigit[]) => PlacedDigit[],
+  scatters = false,
 ): Tuple[] {
   const given = layoutOf(tuple[0]);
   const chosen = choose(digitsAlong(given, axis));
   const [digit] = chosen;
   const layout = digit.input === "warp" ? gatheredAcrossWarps(given, chosen) : given;
+  const rest = withoutDigit(layout, axis, digit);
   const parts = tuple.map((tile) => {
-    const type = tileType(tile).withLayout(withoutDigit(layout, axis, digit));
+    const type = tileType(tile).withLayout(scatters && digit.input === "lane" ? scatteredOverLane(rest, digit) : rest);
     const fields = { source: inLayout(builder, tile, layout), axis, step: digit.basis[axis] };
     return builder.create(Unzip, fields, Array(digit.radix).fill(type)).results;
   });
@@ -59,15 +68,27 @@ function sharedAmongLanes(builder: Builder, totals: Tuple, axis: number): Tuple 
   return totals.map((tile) => inLayout(builder, tile, gatheredAcrossWarps(layout, rest)));
 }
 
+/**
+ * Whether the lanes do a reduce-scatter. A thread with 8 totals then shuffles 4, 2, 1, 1 and 1 of them, and not 8 at every step.
+ * It takes 8 more to gather them again, which fewer steps or totals would not repay.
+ */
+function paysToScatter(layout: Layout, axis: number): boolean {
+  const digits = digitsAlong(layout, axis);
+  const along = (input: string): PlacedDigit[] => digits.filter((digit) => digit.input === input);
+  const totals = layout.size("register") / product(along("register").map(({ radix }) => radix));
+  return binaryPart(totals) >= 4 && along("lane").length >= 3;
+}
+
 /** Any order will do, so what a thread holds itself goes first, and little is left to move. */
 const expandFold = pattern(Fold, (fold, rewrite) => {
   const { axis, combiner } = fold;
   const cheapest = (digits: PlacedDigit[]): PlacedDigit[] =>
     digits.sort((a, b) => nearestFirst.indexOf(a.input) - nearestFirst.indexOf(b.input) || turnOf(a) - turnOf(b));
+  const scatters = paysToScatter(layoutOf(fold.sources[0]), axis);
   let totals: Tuple = fold.sources;
   while (tileType(totals[0]).shape[axis] > 1) {
-    totals = takeApart(rewrite, sharedAmongLanes(rewrite, totals, axis), axis, cheapest).reduce((left, right) =>
-      combineTiles(rewrite, combiner, left, right),
+    totals = takeApart(rewrite, sharedAmongLanes(rewrite, totals, axis), axis, cheapest, scatters).reduce(
+      (left, right) => combineTiles(rewrite, combiner, left, right),
     );
   }
   finish(fold, totals, rewrite);

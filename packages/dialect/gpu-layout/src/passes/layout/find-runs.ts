@@ -1,6 +1,7 @@
 /**
  * Finds the accesses by tiles of offsets that can move vectors: along some axis the offsets count up from a multiple of
  * the run, and the mask is the same all through each run. Where the offsets are the same too, one load serves the run.
+ * In a shared buffer it is the last coordinate that counts up, while the others stay.
  */
 
 import { arith, elementOf, gcd, type IntegerFacts, isFloat, type Value } from "@core/ir";
@@ -11,9 +12,10 @@ import { Gather } from "../../ir/block/memory.ts";
 import { describeTensor, factsOf, type GridOp } from "../../ir/block/program.ts";
 import { Atomic, Scatter } from "../../ir/block/scatter.ts";
 import { Broadcast, Iota, Permute } from "../../ir/block/tiles.ts";
-import { isTile, tileType } from "../../ir/block/types.ts";
+import { isTile, memoryType, SharedType, tileType } from "../../ir/block/types.ts";
 import { gridsOf, note } from "../../ir/kernels.ts";
 import { binaryPart, product } from "../../layout/extent.ts";
+import { pieceBytes } from "../../layout/shared.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
 import type { Target } from "../../target/target.ts";
 
@@ -77,7 +79,7 @@ class RunAnalysis {
 function findIn(grid: GridOp, analysis: RunAnalysis, target: Target): void {
   const accesses = grid.nested
     .filter((op) => op.is(Gather) || op.is(Scatter) || op.is(Atomic))
-    .filter(({ flat }) => flat);
+    .filter((op) => op.flat || (op.base.type instanceof SharedType && !op.is(Atomic) && op.indices.length > 0));
   const inputs = backwardSlice(
     accesses.flatMap(({ indices, mask }) => [...indices, mask]),
     grid,
@@ -86,11 +88,16 @@ function findIn(grid: GridOp, analysis: RunAnalysis, target: Target): void {
   for (const tile of grid.nested.flatMap(({ results }) => results))
     if (inputs.has(tile) && isTile(tile)) for (const axis of tileType(tile).shape.keys()) analysis.of(tile, axis);
   for (const op of accesses) {
-    const { facts, parameter } = describeTensor(op.base);
-    const aligned = ((facts?.alignment ?? 0) * 8) / parameter.dtype.bits || 1;
+    const alignment = op.flat ? (describeTensor(op.base).facts?.alignment ?? 0) : pieceBytes;
+    const aligned = (alignment * 8) / memoryType(op.base).element.bits || 1;
+    const [last, ...others] = op.indices.toReversed();
     const along = (kind: keyof Runs, most: number): { axis: number; run: number }[] =>
       tileType(op.mask).shape.map((extent, axis) => {
-        const limits = [analysis.of(op.indices[0], axis)[kind], analysis.of(op.mask, axis).steady, extent];
+        const limits = [
+          analysis.of(last, axis)[kind],
+          ...[op.mask, ...others].map((tile) => analysis.of(tile, axis).steady),
+          extent,
+        ];
         return { axis, run: binaryPart(limits.reduce((common, limit) => gcd(limit, common), most)) };
       });
     const isLong = ({ run }: { run: number }): boolean => run > 1;
@@ -98,7 +105,7 @@ function findIn(grid: GridOp, analysis: RunAnalysis, target: Target): void {
     const neighbours = along("counting", Math.min(aligned, longest)).findLast(isLong);
     if (op.is(Atomic) && longest > 1 && !neighbours && product(tileType(op.mask).shape) > 1)
       note(op, "this atomic adds one element at a time, since it is not known to reach aligned neighbours");
-    const equals = op.is(Gather) ? along("steady", 0).findLast(isLong) : undefined;
+    const equals = op.is(Gather) && op.flat ? along("steady", 0).findLast(isLong) : undefined;
     op.update({ runs: neighbours ?? (equals && { ...equals, repeats: true }) });
   }
 }

@@ -5,6 +5,7 @@ import { Atomic, type AtomicOp, Scatter } from "../../../ir/block/scatter.ts";
 import { layoutOf, memoryType, TensorType } from "../../../ir/block/types.ts";
 import { GatherAsync } from "../../../ir/schedule/ops.ts";
 import * as thread from "../../../ir/thread/ops.ts";
+import { vectorAlongLast } from "../../../layout/shared.ts";
 import { registerCoordinates, registersByRun } from "../../../layout/slicing.ts";
 import { type Context, concatenate, pick, pickRun, pickScalar, type Rule, rule } from "./context.ts";
 import { isFirstCopy } from "./digits.ts";
@@ -40,7 +41,11 @@ function accessesOf(op: IndexedOp, builder: Builder, context: Context): Access[]
         step: registerCoordinates(layout)[registers[0]],
         registers,
       }))
-    : runsOf(layout, axis, Math.min(run, layout.run(axis)));
+    : runsOf(
+        layout,
+        axis,
+        Math.min(run, layout.run(axis), base.type instanceof TensorType ? run : vectorAlongLast(layoutOf(base))),
+      );
   return runs.map((each) => {
     const [isInside, ...coordinates] = [mask, ...indices].map((tile) =>
       pickScalar(builder, context.get(tile), each.registers[0]),

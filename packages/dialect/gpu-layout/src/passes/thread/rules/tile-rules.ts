@@ -28,24 +28,32 @@ function rename(
 const lowerUnzip = rule(Unzip, ({ source, axis, step, results }, builder, context) => {
   const layout = layoutOf(source);
   const digit = layout.placed("register", "lane").find(({ basis }) => basis[axis] === step);
+  const restored = (at: number, value: number): number =>
+    (Math.floor(at / step) * results.length + value) * step + (at % step);
   const { and, cast, equal, select } = arithmetic(builder);
   if (digit?.input === "lane") {
-    const element = elementOf(source.type);
-    const own = cast(context.get(source), widened(element));
-    const other = builder.value(Shuffle, { source: own, mask: digit.place });
+    const [element, result] = [elementOf(source.type), results[0]];
+    const taken = layoutOf(result).apply({ lane: digit.place });
+    const [low, high] = [0, 1].map((side) => {
+      const from = (at: Coordinates): Coordinates =>
+        at.map((coordinate, each) => (each === axis ? restored(coordinate, 0) : coordinate + side * taken[each]));
+      return cast(rename(builder, context, { source, result }, from), widened(element));
+    });
     const isLow = builder.value(
       arith.Splat,
       { scalar: equal(and(context.lane, digit.place), 0) },
-      withElement(own.type, bool),
+      withElement(low.type, bool),
     );
+    const [own, offered] = taken.some(Boolean) ? [select(isLow, low, high), select(isLow, high, low)] : [low, low];
+    const other = builder.value(Shuffle, { source: offered, mask: digit.place });
     context.set(results[0], [cast(select(isLow, own, other), element)]);
     context.set(results[1], [cast(select(isLow, other, own), element)]);
     return;
   }
-  for (const [value, result] of results.entries()) {
-    const restored = (at: number): number => (Math.floor(at / step) * results.length + value) * step + (at % step);
-    context.set(result, [rename(builder, context, { source, result }, (at) => at.with(axis, restored(at[axis])))]);
-  }
+  for (const [value, result] of results.entries())
+    context.set(result, [
+      rename(builder, context, { source, result }, (at) => at.with(axis, restored(at[axis], value))),
+    ]);
 });
 
 export const tileRules: readonly Rule[] = [
