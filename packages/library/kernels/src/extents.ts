@@ -5,6 +5,8 @@ import type { Index } from "@frontend/tracer";
 export const fitted = (size: number, least: number, most: number): number =>
   Math.min(most, Math.max(least, 2 ** Math.ceil(Math.log2(size))));
 
+export const roundUp = (size: number, step: number): number => Math.ceil(size / step) * step;
+
 /** A size that is known while tracing stays so. */
 export const ceilDiv = (size: Index, step: number): Index =>
   typeof size === "number" ? Math.ceil(size / step) : size.ceilDiv(step);

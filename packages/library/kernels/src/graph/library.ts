@@ -8,6 +8,7 @@ import { attentionShapes } from "./attention-tiling.ts";
 import { convolution } from "./convolution.ts";
 import { depthwise } from "./depthwise.ts";
 import { matmul, partialsFor } from "./matmul.ts";
+import { bundleTiling, convolveInBundles } from "./narrow-groups.ts";
 import { attendInSplits, partsFor } from "./split-attention.ts";
 
 const asTilings = (shapes: readonly number[][]): Configuration[] => [{}, ...shapes.map(([bm, bn]) => ({ bm, bn }))];
@@ -16,7 +17,11 @@ const tiled = (stated: Configuration): KernelLibrary => ({
   kernel,
   matmul: (problem, shape) => matmul(problem, shape, stated),
   partialsFor: (shape, target) => partialsFor(shape, target, stated),
-  convolution: (problem) => convolution(problem, stated),
+  convolution: (problem) => {
+    const bundled = stated.bm ? undefined : bundleTiling(problem);
+    if (bundled) convolveInBundles(problem, bundled);
+    else convolution(problem, stated);
+  },
   depthwise,
   attention: (problem) => (problem.parts ? attendInSplits(problem, problem.parts) : attention(problem, stated)),
   partsFor: (...sizes) => (stated.bm ? undefined : partsFor(...sizes)),
