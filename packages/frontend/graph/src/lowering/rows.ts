@@ -139,8 +139,10 @@ export function byRows(site: Site, kernel: KernelOp): void {
   const wanted = !isAlong ? 64 : width > 1024 ? 1 : Math.max(4, 1024 / powerOfTwoFrom(width));
   const height = Math.min(wanted, Math.max(...jobs.map(([rows]) => longestTileFor(rows))));
   const counts = jobs.map(([rows]) => site.sizes.stepsOver(rows, height));
-  launchJobs(site, counts, clamp(powerOfTwoFrom((height * width) / 1024), 4, 16), (top, at, turn) => {
-    const [rows, family] = jobs[at];
+  launchJobs(site, counts, clamp(powerOfTwoFrom((height * width) / 1024), 4, 16), (top, at, number) => {
+    const [[rows, family], { add, max, sub }] = [jobs[at], arithmetic(top.builder)];
+    // A product ends with its last rows and starts with its first, and what was written last is still in the card's cache.
+    const turn = site.target.processor ? number : max(sub(counts[at], add(number, 1)), 0);
     writeRows({ site, top, turn }, [kernel, family], [rows, length], { height, width, isHeld: width === longest });
   });
 }

@@ -41,7 +41,9 @@ export function attention(problem: AttentionProblem, stated: Partial<ForwardTile
   // A persistent grid may deal one multiprocessor all the long blocks.
   const isUneven = causal || (reach !== undefined && reach.of(zero).size(1) !== 1);
 
-  for (const [block, batch] of T.grid([blocks, batches], { warps, persistent: !isUneven })) {
+  for (const [block, turn] of T.grid([blocks, batches], { warps, persistent: !isUneven })) {
+    // The product before wrote the last batches last, so those are still in the card's cache.
+    const batch = processor ? turn : turn.neg().add(minus(batches, 1));
     const first = block.neg().add(minus(blocks, 1)).mul(bm); // the longest rows go first
     const [walk, seen] = [forwards(first, [L, S], causal, tiles), seenKeys(problem, batch, first, bm)];
     const softmax = flashAttention(
