@@ -40,7 +40,7 @@ export interface Decoder extends Disposable {
 
 /** The place of a row's greatest element, the first if there are several. Pieces of the row are searched side by side. */
 function argMax(row: GraphValue, graph: GraphBuilder): GraphValue {
-  const pieces = row.pad(1, 0, -row.size & 1023, -Infinity).reshape([-1, 1024]);
+  const pieces = row.reshape([-1, Math.min(row.size & -row.size, 1024)]);
   const best = (values: GraphValue, places: GraphValue): GraphValue[] => {
     const peak = values.max(1);
     return [peak, values.eq(peak).select(places, row.size).min(1)].map((column) => column.reshape([1, -1]));
@@ -118,30 +118,38 @@ export async function decoder(
     }
     const last = isStep ? x : x.slice(0, sizes.sub(count, 1));
     const logits = linear(norm(last, "model.norm"), isTied ? table : weight("lm_head"));
-    return { ...caches, logits, next: argMax(logits, graph) };
+    return { ...caches, logits, next: argMax(logits, graph).concat(0, position.add(1)) };
   };
 
   const model = graphModel("llama", declared, body, { device, fastMath: true, sizes: { tokens: { max: length } } });
   const cachesOf = (room: number): Record<string, Tensor> =>
     Object.fromEntries(layers.map((layer) => [layer, Tensor.zeros(cached, [2, G, room, D], device)]));
   const [caches, noPast] = [cachesOf(length), cachesOf(0)];
-  const [noPrompt, next, state] = [0, 1, 2].map((count) => Tensor.zeros(i32, [4], device).slice(0, 0, count));
+  const [noPrompt, ...states] = [0, 2, 2].map((count) => Tensor.zeros(i32, [4], device).slice(0, 0, count));
   const logits = Tensor.zeros(f32, [1, weights[`${embedding}.weight`].shape[0]], device);
-  const outputs = { logits, next, ...caches };
   // Each cache is both an input and an output of a step, so its kernel updates it where it lies.
-  const queue = await model.prepare({ prompt: noPrompt, state, ...caches }, { outputs });
+  const outputs = states.map((next) => ({ logits, next, ...caches }));
+  // A step reads one state, and writes the likeliest next one to the other. So greedy decoding uploads nothing.
+  const queues = await Promise.all(
+    states.map((state, at) => model.prepare({ prompt: noPrompt, state, ...caches }, { outputs: outputs[1 - at] })),
+  );
+  let side = 0;
+  let held: ArrayLike<number> = [];
   return {
     logits,
     async start(prompt: readonly number[]): Promise<number> {
       if (prompt.length === 0) throw new Error("the prompt has no tokens");
-      await model.run({ prompt, state, ...noPast }, { outputs });
-      return next.toArray()[0];
+      await model.run({ prompt, state: states[1 - side], ...noPast }, { outputs: outputs[side] });
+      held = states[side].toArray();
+      return held[0];
     },
     step(token: number, position: number): number {
       if (position >= length) throw new Error(`the cache holds ${length} tokens`);
-      state.set(Tensor.from(i32, [2], [token, position], cpu));
-      queue();
-      return next.toArray()[0];
+      if (token !== held[0] || position !== held[1]) states[side].set(Tensor.from(i32, [2], [token, position], cpu));
+      queues[side]();
+      [side, held] = [1 - side, []];
+      held = states[side].toArray();
+      return held[0];
     },
     [Symbol.dispose]: () => model.dispose(),
   };

@@ -30,6 +30,8 @@ import { clamp, counting, launch, powerOfTwoFrom, type Site } from "./schedules.
 const [warpStep, widestChunk] = [256, 8192];
 /** The weights that a block holds, unless that leaves so few blocks that a card would have idle multiprocessors. */
 const [blockBytes, fewestBlocks] = [32 * 1024, 128];
+/** With so few registers a thread, four blocks of the most warps share a multiprocessor. */
+const [mostWarps, fewRegisters] = [8, 64];
 
 /** Those whose weights lie in memory as they multiply them. */
 export const storedProductsIn = (kernel: KernelOp): MatmulOp[] =>
@@ -72,7 +74,7 @@ function alongTerms({ rows, length, bytes, run, waveSize }: Problem): Tiling {
   const width = Math.min(widthFor(length), widestChunk);
   const height = Math.max(1, Math.min(blockBytes / (bytes * powerOfTwoFrom(width)), heightFor(rows)));
   const own = Math.min(run, width);
-  const across = clamp(binaryPart(width) / own / waveSize, 1, 8);
+  const across = clamp(binaryPart(width) / own / waveSize, 1, mostWarps);
   const warps = [clamp(4 / across, 1, height), across];
   return { height, width, blocking: { perThread: [1, own], lanes: [1, waveSize], warps, order: [1, 0] } };
 }
@@ -83,7 +85,7 @@ function acrossTerms({ rows, length, bytes, run, waveSize }: Problem): Tiling {
   const width = Math.min(widthFor(length), blockBytes / (bytes * height));
   const own = Math.min(run, height);
   const lanes = [height / own, (waveSize * own) / height];
-  const warps = [1, clamp(binaryPart(width) / lanes[1], 1, 8)];
+  const warps = [1, clamp(binaryPart(width) / lanes[1], 1, mostWarps)];
   return { height, width, blocking: { perThread: [own, 1], lanes, warps, order: [0, 1] } };
 }
 
@@ -92,6 +94,18 @@ const onOneCore = ({ rows, length }: Problem): Tiling => ({
   height: Math.min(rows, 32),
   width: Math.min(length, widestChunk),
 });
+
+/**
+ * Left alone, a vendor's compiler widens weights far ahead, and takes the registers in which other blocks would have their loads in
+ * flight. A thread of a full block has at most 32 of weights. As many again hold a few sums, and a few terms that wait for their norm.
+ */
+function fitsFewRegisters(kernel: KernelOp, { length, run }: Problem, { height, width, blocking }: Tiling): boolean {
+  const products = kernel.findAll(Matmul);
+  if (blocking?.warps[1] !== mostWarps || width < length || length % run !== 0 || products.some(decodesWeights))
+    return false;
+  const [rows, terms] = [height / blocking.lanes[0], width / blocking.lanes[1] / mostWarps];
+  return rows * products.length <= 8 && (terms <= 8 || kernel.findAll(Reduce).length === 0);
+}
 
 export function throughLayout(builder: Builder, tile: Value, layout: Layout): Value {
   const type = block.tileType(tile);
@@ -107,13 +121,17 @@ export function gemv(site: Site, kernel: KernelOp): void {
   const planes = planesOf(terms, codes ?? 1);
   const [length, dtype] = [terms / planes, codes ? u8 : weightsOf(products[0]).dtype];
   const tilingFor = site.target.processor ? onOneCore : hasTransposedRight(products[0]) ? alongTerms : acrossTerms;
-  const { height, width, blocking } = tilingFor({
+  const problem = {
     rows,
     length,
     bytes: (products.length * dtype.bits) / 8,
     run: 128 / dtype.bits,
     waveSize: site.target.waveSize,
-  });
+  };
+  const tiling = tilingFor(problem);
+  const { height, width, blocking } = tiling;
+  if (fitsFewRegisters(kernel, problem, tiling))
+    site.program.update({ options: { ...site.program.options, maxRegisters: fewRegisters } });
   const [top, number] = launch(site, Math.ceil(rows / height), blocking ? blocking.warps[0] * blocking.warps[1] : 1);
   const row = top.variable("row", rows, counting(top.builder, number, height, 0));
   const columnIn = (elements: TileElements, turn: Value | number): Position =>
