@@ -17,13 +17,20 @@ export type ChosenOptions = AttentionOptions<Half> & Choice;
 
 /** A block of a short sequence takes a step or two, and mostly waits. Smaller blocks share a multiprocessor, and wait in turn. */
 function shortTiles(
-  { L, S, D, E }: AttentionSizes<number>,
+  { B, H, L, S, D, E }: AttentionSizes<number>,
   options: AttentionOptions<Half>,
   target: TargetInfo,
 ): Choice {
   const { bm, bn } = forwardTiles(Math.max(D, E), options, target);
   if (!target.hasAsyncTensorCores || Math.max(D, E) > 64 || (S > 2 * bn && L > bm / 2)) return {};
-  return { bm: rereadsKeys(L, S) ? 128 : 64, bn: padded(S / Math.ceil(S / bn)), stages: 2 };
+  const keys = padded(S / Math.ceil(S / bn));
+  // Four warp groups have 128 registers a thread, which only few scores and narrow values leave room in.
+  const isTallest =
+    !target.hasTensorMemory &&
+    !options.score &&
+    keys + padded(E) <= 144 &&
+    B * H * Math.floor(L / 256) >= target.multiprocessors;
+  return { bm: !rereadsKeys(L, S) ? 64 : isTallest ? 256 : 128, bn: keys, stages: 2 };
 }
 
 /**
