@@ -79,6 +79,30 @@ test("warps that gather for themselves do so while their product runs", () => {
   );
 });
 
+describe("the barrier that frees a buffer for a product's next result", () => {
+  const passedOn = (staged: boolean) => {
+    const body = ({ x, y, out, n }: Scope) => {
+      const held = T.shared(x.tile([0, 0], square));
+      const sum = T.fragment(f32, square, 0);
+      for (const k of T.pipelined(n, { stages: 2 })) {
+        const left = staged ? T.shared(y.tile([k, 0], square)) : y.tile([k, 0], square).load();
+        const result = T.shared(T.gemm(left, staged ? left : held).to(f16));
+        sum.set(sum.add(result.transposed.add(staged ? left : 0).to(f32)));
+      }
+      T.copy(sum, out.tile([0, 0], square));
+    };
+    return outline(lowered("schedule", body, hopper), /start_dot|^await$|barrier|^store$/);
+  };
+
+  test("stands where the warps wait for that product anyway", () => {
+    expect(passedOn(true)).toContain("start_dot barrier await(0) store");
+  });
+
+  test("follows the wait of a product that reads an ordinary buffer", () => {
+    expect(passedOn(false)).toContain("await(0) barrier store");
+  });
+});
+
 describe("a loop with arithmetic between two products", () => {
   const between =
     (extra: Step): Step =>

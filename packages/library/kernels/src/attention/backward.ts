@@ -24,6 +24,19 @@ function hideUnseen(weights: View, lead: Tile, count: Tile, { causal = false, wi
   });
 }
 
+/** A warp holds strips of so many rows of a product. */
+const strip = 16;
+
+/**
+ * Reorders each strip of a product as its warp holds it: for each 8 columns, the four elements of one lane after another. A warp's
+ * atomics then add whole lines of the cache straight from its registers, and spare the shared memory, which limits this kernel.
+ */
+const asHeld = (tile: Tile, [rows, columns] = tile.shape): Tile =>
+  T.reshape(T.reshape(tile, [rows / strip, 2, 8, columns / 8, 4, 2]).permute([0, 3, 2, 4, 1, 5]), tile.shape);
+
+const fromHeld = (tile: Tile, [rows, columns] = tile.shape): Tile =>
+  T.reshape(T.reshape(tile, [rows / strip, columns / 8, 8, 4, 2, 2]).permute([0, 4, 2, 1, 3, 5]), tile.shape);
+
 function makeAttentionBackward<D extends Half = typeof f16>(options: ScaleOptions<D> & MaskOptions = {}) {
   checkMask(options);
   const { dtype = f16 as D, window, causal = window !== undefined } = options;
@@ -34,7 +47,7 @@ function makeAttentionBackward<D extends Half = typeof f16>(options: ScaleOption
     ...{
       offsets: T.scratch(f32, ["B", "H", "L"]),
       means: T.scratch(f32, ["B", "H", "L"]),
-      sums: T.scratch(f32, queries),
+      sums: T.scratch(f32, ["B", "H", `${strip}*ceil(L/${strip})`, "D"]),
     },
   };
   return kernel("attention_backward", parameters, (views, { B, H, G, L, S, D }) => {
@@ -42,6 +55,11 @@ function makeAttentionBackward<D extends Half = typeof f16>(options: ScaleOption
     const { bm, bn, warps, stages } = backwardTiles(D, options);
     const [bd, perGroup, scale] = [padded(D), H.div(G), options.scale ?? D ** -0.5];
     T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");
+    const { hasAsyncTensorCores, hasTensorMemory } = T.target;
+    const isReordered =
+      hasAsyncTensorCores &&
+      !hasTensorMemory &&
+      [D, bm].every((side) => side >= 32 && Number.isInteger(Math.log2(side)));
     const rows = 32;
     const rowsOf = (view: View, [m, h, b]: readonly Tile[]): View => view.at(b, h).tile([m, 0], [rows, bd]);
     const columnOf = (view: View, [m, h, b]: readonly Tile[]): View => view.at(b, h).tile([m], [rows]).expand(1);
@@ -77,14 +95,17 @@ function makeAttentionBackward<D extends Half = typeof f16>(options: ScaleOption
 
           const dQuery = T.gemm(T.shared(dScores).transposed, key);
           dKey.set(T.gemm(dScores, query, { add: dKey }));
-          T.accumulate(sums.at(b, h).tile([m, 0], [bm, bd]), dQuery);
+          T.accumulate(sums.at(b, h).tile([m, 0], [bm, bd]), isReordered ? asHeld(dQuery) : dQuery);
         }
       }
       T.copy(dKey.mul(scale), dK.at(b, g).tile([n, 0], [bn, bd]));
       T.copy(dValue, dV.at(b, g).tile([n, 0], [bn, bd]));
     }
 
-    for (const point of T.grid([L.ceilDiv(rows), H, B])) rowsOf(dQ, point).set(rowsOf(sums, point).mul(scale));
+    for (const point of T.grid([L.ceilDiv(rows), H, B])) {
+      const total = rowsOf(sums, point).mul(scale);
+      rowsOf(dQ, point).set(isReordered ? fromHeld(total) : total);
+    }
   }).withOptions({ fastMath: true, earlyLaunch: true, ...backwardChecks(dtype, options) });
 }
 

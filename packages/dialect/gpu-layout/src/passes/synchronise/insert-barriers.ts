@@ -10,6 +10,7 @@ import {
   flow,
   type IntegerFacts,
   i32,
+  isPure,
   type Operation,
   promoteVariables,
   type Region,
@@ -17,7 +18,7 @@ import {
 } from "@core/ir";
 import { movesOn } from "../../analysis/dependence.ts";
 import { claimOf } from "../../analysis/shared-memory.ts";
-import { Copy, Load, Store, type WindowOp, windowOf } from "../../ir/block/memory.ts";
+import { Allocate, Copy, Load, Store, type WindowOp, windowOf } from "../../ir/block/memory.ts";
 import { factsOf } from "../../ir/block/program.ts";
 import { Arrive, AwaitProducts, Barriers, Role } from "../../ir/block/roles.ts";
 import { Atomic, acquires, releases } from "../../ir/block/scatter.ts";
@@ -26,6 +27,7 @@ import { kernelOf, launchesOf } from "../../ir/kernels.ts";
 import { independent } from "../../ir/schedule/annotations.ts";
 import {
   Acquire,
+  Await,
   AwaitCopy,
   Barrier,
   BulkStore,
@@ -147,6 +149,17 @@ function acrossCluster(launch: Operation): Scope | undefined {
   };
 }
 
+/**
+ * The wait for a product that only arithmetic separates from `op`. Warps are idle there, so a barrier costs least, and each group then
+ * goes on at its own pace. But a barrier that guards a product's own operands must follow its wait, and a wait does not name rings.
+ */
+function idleBefore(op: Operation, open: ReadonlySet<Access>): Operation | undefined {
+  const { operations } = op.region;
+  const last = operations.slice(0, operations.indexOf(op)).findLast((each) => !isPure(each) && !each.is(Allocate));
+  if (!last?.is(Await) || last.asynchronous || accessesOf(last).length > 0) return;
+  return [...open].some(({ storage }) => storage.definedBy(Ring)) ? undefined : last;
+}
+
 class Synchroniser {
   readonly #scope: Scope;
   readonly #target: Target;
@@ -180,7 +193,7 @@ class Synchroniser {
         const accesses = this.#accesses.get(op) ?? accessesOf(op);
         this.#accesses.set(op, accesses);
         if (accesses.some((access) => access.follows && [...open].some((earlier) => this.#conflict(earlier, access)))) {
-          this.#scope.insertBarrier(Builder.before(op));
+          this.#scope.insertBarrier(Builder.before(idleBefore(op, open) ?? op));
           open.clear();
         }
         for (const access of accesses) if (access.precedes) open.add(access);
