@@ -122,7 +122,11 @@ const variations: readonly Subject[] = [
   subject("steep latentAttention", kernels.latentAttention({ scale: 1, splits: 1 })),
   subject("attention in a window", kernels.attention({ window: 50 }), ...masked.slice(0, 2).map(withValues)),
   subject("causal raggedAttention", kernels.raggedAttention({ causal: true, scale: 0.2 })),
-  subject("causal attentionBackward", kernels.attentionBackward({ causal: true }), ...masked, heads(128, 70)),
+  subject("causal attentionBackward", kernels.attentionBackward({ causal: true }), ...masked, heads(128)),
+  subject("causal attentionBackward whose heads leave a section short", kernels.attentionBackward({ causal: true }), {
+    ...heads(16, 3, 8500),
+    B: 3,
+  }),
   subject("attentionBackward in a window", kernels.attentionBackward({ window: 50 }), masked[0]),
   subject("sinkAttention in a window", kernels.sinkAttention({ window: 20 })),
   subject("causal packedAttention", kernels.packedAttention({ causal: true })),

@@ -6,6 +6,7 @@ import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { backwardChecks } from "./checks.ts";
 import { backwardTiles, checkMask, type MaskOptions, maskedFields, type ScaleOptions } from "./options.ts";
+import { inSections, inTurn } from "./order.ts";
 
 const [queries, keys] = [["B", "H", "L", T.static("D")] as const, ["B", "G", "S", "D"] as const];
 
@@ -71,14 +72,16 @@ function makeAttentionBackward<D extends Half = typeof f16>(options: ScaleOption
       rowsOf(sums, point).set(0);
     }
 
-    for (const [n, g, b] of T.grid([S.ceilDiv(bn), G, B], { warps })) {
+    const order = (causal && window === undefined ? inSections : inTurn)(S.ceilDiv(bn), G, B);
+    for (const point of T.grid(order.extents, { warps })) {
+      const [n, g, b] = order.locate(point);
       const [key, value] = [k, v].map((view) => T.shared(view.at(b, g).tile([n, 0], [bn, bd])));
       const [dKey, dValue] = ["dKey", "dValue"].map((name) => T.fragment(f32, [bn, bd]).named(name));
       const own = n.mul(bn).add(L).sub(S); // the query that stands at the first key
       const start = causal ? own.maximum(0).div(bm) : 0;
       const end = (window === undefined ? L : own.add(bn + window - 1).minimum(L)).ceilDiv(bm);
 
-      for (const h of T.serial([g.mul(perGroup), g.add(1).mul(perGroup)])) {
+      for (const h of T.serial([g.mul(perGroup), g.add(b.lt(B).select(1, 0)).mul(perGroup)])) {
         // Every tile of scores is transposed, with a row for each key.
         for (const m of T.pipelined([start, end], { stages })) {
           const query = T.shared(q.at(b, h).tile([m, 0], [bm, bd]));

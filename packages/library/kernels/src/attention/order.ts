@@ -1,5 +1,6 @@
-/** In which order a launch takes the blocks of queries. Block 0 is a head's last, and so under a causal mask its longest. */
+/** In which order a launch takes the blocks of queries or of keys. Under a causal mask, block 0 is a head's longest. */
 
+import { index } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
 import type { Tile } from "@frontend/tracer";
@@ -33,6 +34,23 @@ export function inPairs(blocks: Tile, H: Tile, B: Tile): Order {
       const short = blocks.sub(1).sub(long);
       const block = point.div(round).rem(2).eq(0).select(long, short.gt(long).select(short, blocks));
       return [head.lt(heads).select(block, blocks), head.rem(H.maximum(1)), head.div(H.maximum(1))];
+    },
+  };
+}
+
+/**
+ * Left to the card, the last head's longest block would start late and end alone. Here a section of heads, which about fills the card
+ * and so stays in its cache, starts all its longest blocks first. The section that may be short goes before the others.
+ */
+export function inSections(blocks: Tile, H: Tile, B: Tile): Order {
+  const heads = H.mul(B);
+  const size = T.constant(index, T.target.multiprocessors).ceilDiv(blocks.maximum(1)).minimum(heads).maximum(1);
+  const sections = heads.ceilDiv(size);
+  return {
+    extents: [size, blocks, sections],
+    locate([member, block, section]) {
+      const head = sections.sub(section).sub(1).maximum(0).mul(size).add(member);
+      return [block, head.rem(H.maximum(1)), head.div(H.maximum(1))];
     },
   };
 }
