@@ -82,6 +82,22 @@ export const selectionCases: readonly Case[] = [
     },
   },
   {
+    name: "a shared buffer is scattered to and gathered from in runs, some of which lie past its edges",
+    run(device) {
+      const parameters = { x: T.input(f16, [32, 64]), y: T.output(f16, [32, 64]) };
+      const shuffle = kernel("shuffle", parameters, ({ x, y }) => {
+        for (const _ of T.grid([1])) {
+          const [rows, columns, buffer] = [T.iota([32, 1], 0), T.iota([1, 64], 1), T.shared(f16, [32, 64], 0)];
+          T.scatter(buffer.at(rows.mul(5).rem(32), columns.add(8)), x.load());
+          y.set(buffer.at(rows.sub(1), columns.add(4)).load());
+        }
+      });
+      const { y } = shuffle({ x: tensorOf(f16, [32, 64], (i, j) => 64 * i + j, device) });
+      // 13 is the inverse of 5.
+      assertValues(y, (i, j) => (i < 1 || j < 4 || j >= 60 ? 0 : 64 * ((13 * (i - 1)) % 32) + j - 4));
+    },
+  },
+  {
     name: "atomics and scatters in shared memory deal elements to queues",
     run(device) {
       const parameters = { queues: T.output(i32, [4, 64]), peaks: T.output(f16, [4]), sums: T.output(f32, [4]) };

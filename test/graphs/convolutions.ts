@@ -14,6 +14,8 @@ interface Layer {
   readonly before?: number | readonly number[];
   /** Whether the result has its channels last, as one between two layers does. */
   readonly isInner?: boolean;
+  /** A channel that has NaN in one pixel, which must reach only the filters that read it. */
+  readonly spoilt?: number;
 }
 
 /** Halves, so that f16 holds them, and their sums are exact. */
@@ -21,7 +23,8 @@ const pixelAt = (...[n, c, y, x]: number[]) => (((n * 5 + c * 3 + y * 7 + x * x)
 const weightAt = (...[f, c, r, s]: number[]) => (((f * f + c * 5 + r * 3 + s * 2) % 7) - 3) / 2;
 
 function layer(name: string, given: Layer, options: LoadOptions = {}): GraphCase {
-  const { sides, taps, channels, features = channels, groups = channels, isInner } = given;
+  const { sides, taps, channels, features = channels, groups = channels, isInner, spoilt } = given;
+  const valueAt: Formula = (n, c, y, x) => (c === spoilt && y === 1 && x === 2 ? Number.NaN : pixelAt(n, c, y, x));
   const [strides, dilations, before] = [given.strides, given.dilations, given.before].map((each = 1) =>
     typeof each === "number" ? [each, each] : each,
   );
@@ -30,7 +33,7 @@ function layer(name: string, given: Layer, options: LoadOptions = {}): GraphCase
     const term = (...[c, r, s]: number[]) => {
       const [y, x] = [p * strides[0] + r * dilations[0] - before[0], q * strides[1] + s * dilations[1] - before[1]];
       const channel = Math.floor(f / (features / groups)) * depth + c;
-      return y < 0 || x < 0 || y >= sides[0] || x >= sides[1] ? 0 : pixelAt(n, channel, y, x) * weightAt(f, c, r, s);
+      return y < 0 || x < 0 || y >= sides[0] || x >= sides[1] ? 0 : valueAt(n, channel, y, x) * weightAt(f, c, r, s);
     };
     return Math.max(f + sumOver(depth, (c) => sumOver(taps[0], (r) => sumOver(taps[1], (s) => term(c, r, s)))), 0);
   };
@@ -48,7 +51,7 @@ function layer(name: string, given: Layer, options: LoadOptions = {}): GraphCase
         },
         { device, ...options },
       );
-      const { y } = await model.run({ x: tensorOf(f32, [2, channels, ...sides], pixelAt, device) });
+      const { y } = await model.run({ x: tensorOf(f32, [2, channels, ...sides], valueAt, device) });
       assertValues(isInner ? y.permute([0, 3, 1, 2]) : y, expected);
     },
   };
@@ -100,6 +103,7 @@ export const convolutionCases: readonly GraphCase[] = [
     { sides: [3, 4], taps: [3, 3], channels: 64, groups: 8, dilations: 16, before: 16 },
     half,
   ),
+  layer("groups of 6, one with a NaN", { sides: [5, 6], taps: [3, 3], channels: 24, groups: 4, spoilt: 6 }, half),
   layer("groups of 24", { sides: [5, 6], taps: [3, 3], channels: 48, groups: 2 }, half),
   layer("groups of 6 in and 5 out", { sides: [5, 6], taps: [3, 3], channels: 18, features: 15, groups: 3 }, free),
   layer("groups of one tap", { sides: [4, 4], taps: [1, 1], channels: 32, features: 64, groups: 4, before: 0 }),

@@ -15,6 +15,9 @@ export interface Choice extends Partial<Tiles> {
 
 export type ChosenOptions = AttentionOptions<Half> & Choice;
 
+const isPlain = ({ causal, window, score }: AttentionOptions<Half>): boolean =>
+  !causal && window === undefined && !score;
+
 /** A block of a short sequence takes a step or two, and mostly waits. Smaller blocks share a multiprocessor, and wait in turn. */
 function shortTiles(
   { B, H, L, S, D, E }: AttentionSizes<number>,
@@ -24,12 +27,9 @@ function shortTiles(
   const { bm, bn } = forwardTiles(Math.max(D, E), options, target);
   if (!target.hasAsyncTensorCores || Math.max(D, E) > 64 || (S > 2 * bn && L > bm / 2)) return {};
   const keys = padded(S / Math.ceil(S / bn));
-  // Four warp groups have 128 registers a thread, which only few scores and narrow values leave room in.
-  const isTallest =
-    !target.hasTensorMemory &&
-    !options.score &&
-    keys + padded(E) <= 144 &&
-    B * H * Math.floor(L / 256) >= target.multiprocessors;
+  // Four warp groups have few registers each: enough for few scores and narrow values, with no mask.
+  const isLean = isPlain(options) && !target.hasTensorMemory && keys + padded(E) <= 144;
+  const isTallest = isLean && B * H * Math.floor(L / 256) >= target.multiprocessors;
   return { bm: !rereadsKeys(L, S) ? 64 : isTallest ? 256 : 128, bn: keys, stages: 2 };
 }
 
@@ -43,8 +43,8 @@ function inPairsOfBlocks(
   target: TargetInfo,
 ): Choice {
   const { bm, warps } = forwardTiles(Math.max(D, E), options, target);
-  const isPlain = !options.causal && options.window === undefined && !options.score;
-  const suits = target.hasTensorMemory && isPlain && E === 128 && [128, 192].includes(D) && Math.ceil(L / bm) % 2 === 0;
+  const suits =
+    target.hasTensorMemory && isPlain(options) && E === 128 && [128, 192].includes(D) && Math.ceil(L / bm) % 2 === 0;
   return suits ? { bm: 2 * bm, warps, cluster: 2 } : {};
 }
 
