@@ -24,7 +24,8 @@ const weightAt = (...[f, c, r, s]: number[]) => (((f * f + c * 5 + r * 3 + s * 2
 
 function layer(name: string, given: Layer, options: LoadOptions = {}): GraphCase {
   const { sides, taps, channels, features = channels, groups = channels, isInner, spoilt } = given;
-  const valueAt: Formula = (n, c, y, x) => (c === spoilt && y === 1 && x === 2 ? Number.NaN : pixelAt(n, c, y, x));
+  const valueAt = (...[n, c, y, x]: number[]) =>
+    c === spoilt && y === 1 && x === 2 ? Number.NaN : pixelAt(n, c, y, x);
   const [strides, dilations, before] = [given.strides, given.dilations, given.before].map((each = 1) =>
     typeof each === "number" ? [each, each] : each,
   );
