@@ -23,8 +23,14 @@ test("attention's warp groups ping-pong unless told not to, and its softmax stay
   expect(without).not.toContain("meet_at");
 });
 
-test("the copy engine adds the queries' gradient, and 4-bit weights are unpacked two at a time", () => {
-  expect(sourceOf(kernels.attentionBackward(), { D: 128 })).toContain("cp.reduce.async.bulk.tensor");
+test("the queries' gradient is added in vectors from registers, or at an odd size by the copy engine", () => {
+  const addsBy = (D) =>
+    [/red\S*\.v4\.f32/, /cp\.reduce\.async/].map((way) => way.test(sourceOf(kernels.attentionBackward(), { D })));
+  expect(addsBy(128)).toEqual([true, false]);
+  expect(addsBy(96)).toEqual([false, true]);
+});
+
+test("4-bit weights are unpacked two at a time", () => {
   expect(sourceOf(kernels.fourBitMatmul(), {})).toContain("sub.rn.f16x2");
 });
 

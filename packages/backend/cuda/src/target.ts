@@ -54,6 +54,7 @@ function describe(name: string): Target {
       ...(has("mma.sync with block scales") ? scaledKindNames.map(scaledMmaSync) : []),
     ],
     matrixMoves: matrixMoves(has("stmatrix")),
+    hasSlowShuffles: true,
     threadCopies: has("cp.async") ? cpAsync : undefined,
     selections,
     // PTX ISA, "red": a vector has up to 16 bytes, and every target has pairs of f16.

@@ -22,6 +22,8 @@ export interface Target extends TargetInfo {
   /** The fastest first. */
   readonly mmaInstructions: readonly MmaInstruction[];
   readonly matrixMoves: readonly MatrixMove[];
+  /** Whether a shuffle takes the path of shared memory, and so costs several times what arithmetic does. DPP costs nothing. */
+  readonly hasSlowShuffles?: boolean;
   /** Left out, `plainBanks`. */
   readonly banks?: Banks;
   /** Where blocks are dealt in turn to several dies, each with an L2 cache of its own: how many. */

@@ -2,7 +2,17 @@
  * Reductions, folds and scans become tile arithmetic, one digit of the axis at a time. A step takes the tiles apart by that digit,
  * which is free in registers and a shuffle among lanes, and combines the parts into tiles that lack it.
  */
-import { applyPatterns, arithmetic, Builder, flow, i32, pattern, type Rewriter, type Value } from "@core/ir";
+import {
+  applyPatterns,
+  arithmetic,
+  Builder,
+  flow,
+  i32,
+  type Pattern,
+  pattern,
+  type Rewriter,
+  type Value,
+} from "@core/ir";
 import { combineTiles, Fold, type FoldOp, Scan, type ScanOp } from "../../ir/block/combining.ts";
 import { Iota, Reduce } from "../../ir/block/tiles.ts";
 import { layoutOf, tileType } from "../../ir/block/types.ts";
@@ -17,6 +27,7 @@ import {
   withoutDigit,
 } from "../../layout/reshaping.ts";
 import type { ProgramPass } from "../../target/compilation.ts";
+import type { Target } from "../../target/target.ts";
 import { inLayout } from "./layout-propagation.ts";
 
 /** One tile for each of the op's sources. */
@@ -80,19 +91,20 @@ function paysToScatter(layout: Layout, axis: number): boolean {
 }
 
 /** Any order will do, so what a thread holds itself goes first, and little is left to move. */
-const expandFold = pattern(Fold, (fold, rewrite) => {
-  const { axis, combiner } = fold;
-  const cheapest = (digits: PlacedDigit[]): PlacedDigit[] =>
-    digits.sort((a, b) => nearestFirst.indexOf(a.input) - nearestFirst.indexOf(b.input) || turnOf(a) - turnOf(b));
-  const scatters = paysToScatter(layoutOf(fold.sources[0]), axis);
-  let totals: Tuple = fold.sources;
-  while (tileType(totals[0]).shape[axis] > 1) {
-    totals = takeApart(rewrite, sharedAmongLanes(rewrite, totals, axis), axis, cheapest, scatters).reduce(
-      (left, right) => combineTiles(rewrite, combiner, left, right),
-    );
-  }
-  finish(fold, totals, rewrite);
-});
+const expandFold = ({ hasSlowShuffles }: Target): Pattern =>
+  pattern(Fold, (fold, rewrite) => {
+    const { axis, combiner } = fold;
+    const cheapest = (digits: PlacedDigit[]): PlacedDigit[] =>
+      digits.sort((a, b) => nearestFirst.indexOf(a.input) - nearestFirst.indexOf(b.input) || turnOf(a) - turnOf(b));
+    const scatters = hasSlowShuffles && paysToScatter(layoutOf(fold.sources[0]), axis);
+    let totals: Tuple = fold.sources;
+    while (tileType(totals[0]).shape[axis] > 1) {
+      totals = takeApart(rewrite, sharedAmongLanes(rewrite, totals, axis), axis, cheapest, scatters).reduce(
+        (left, right) => combineTiles(rewrite, combiner, left, right),
+      );
+    }
+    finish(fold, totals, rewrite);
+  });
 
 /** reduce(x) → fold(x) */
 const reduceByFolding = pattern(Reduce, (op, rewrite) => {
@@ -130,5 +142,5 @@ const expandScan = pattern(Scan, (scan, rewrite) => {
 
 export const expandCombiners: ProgramPass = {
   name: "expand-combiners",
-  run: (program) => applyPatterns(program, [reduceByFolding, expandFold, expandScan]),
+  run: (program, { target }) => applyPatterns(program, [reduceByFolding, expandFold(target), expandScan]),
 };
