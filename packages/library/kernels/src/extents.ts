@@ -7,6 +7,8 @@ export const fitted = (size: number, least: number, most: number): number =>
 
 export const roundUp = (size: number, step: number): number => Math.ceil(size / step) * step;
 
+export const isPowerOfTwo = (size: number): boolean => Number.isInteger(Math.log2(size));
+
 /** A size that is known while tracing stays so. */
 export const ceilDiv = (size: Index, step: number): Index =>
   typeof size === "number" ? Math.ceil(size / step) : size.ceilDiv(step);

@@ -1,7 +1,7 @@
 import { f16, f32 } from "@core/ir";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import type { Tile, View } from "@frontend/tracer";
-import { padded } from "../extents.ts";
+import { isPowerOfTwo, padded } from "../extents.ts";
 import { factory } from "../factory.ts";
 import type { Half } from "../halves.ts";
 import { backwardChecks } from "./checks.ts";
@@ -58,9 +58,7 @@ function makeAttentionBackward<D extends Half = typeof f16>(options: ScaleOption
     T.require(H.rem(G).eq(0), "the heads of k and v must divide those of q");
     const { hasAsyncTensorCores, hasTensorMemory } = T.target;
     const isReordered =
-      hasAsyncTensorCores &&
-      !hasTensorMemory &&
-      [D, bm].every((side) => side >= 32 && Number.isInteger(Math.log2(side)));
+      hasAsyncTensorCores && !hasTensorMemory && [D, bm].every((side) => side >= 32 && isPowerOfTwo(side));
     const rows = 32;
     const rowsOf = (view: View, [m, h, b]: readonly Tile[]): View => view.at(b, h).tile([m, 0], [rows, bd]);
     const columnOf = (view: View, [m, h, b]: readonly Tile[]): View => view.at(b, h).tile([m], [rows]).expand(1);

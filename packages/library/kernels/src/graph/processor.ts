@@ -5,7 +5,7 @@ import type { ProcessorInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
 import type { AttentionProblem, Index, MatmulProblem, MatmulShape, Tile, View } from "@frontend/tracer";
 import type { ForwardTiles } from "../attention/options.ts";
-import { ceilDiv } from "../extents.ts";
+import { ceilDiv, roundUp } from "../extents.ts";
 import { placeOf } from "../positions.ts";
 import { accumulatorType, sumProducts } from "../products/sum.ts";
 import type { Tiling } from "../products/tiling.ts";
@@ -18,9 +18,8 @@ const sumBytes = (dtype: DType): number => accumulatorType(dtype).bits / 8;
 /** The length, of at most `most` and in whole steps, that cuts `total` into a few pieces with the least left over. */
 function pieceOf(total: number, most: number, step = 1): number {
   const fewest = Math.ceil(total / most);
-  const lengths = [0, 1, 2].map((more) => Math.ceil(total / (fewest + (fewest > 1 ? more : 0)) / step) * step);
-  const covered = (length: number): number => Math.ceil(total / length) * length;
-  return lengths.reduce((best, length) => (covered(length) < covered(best) ? length : best));
+  const lengths = [0, 1, 2].map((more) => roundUp(total / (fewest + (fewest > 1 ? more : 0)), step));
+  return lengths.reduce((best, length) => (roundUp(total, length) < roundUp(total, best) ? length : best));
 }
 
 export const isPanelled = (factor: View): boolean => factor.toPlacement().axes.length === 3;

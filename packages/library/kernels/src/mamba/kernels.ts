@@ -2,6 +2,7 @@ import { f16, f32 } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, option } from "@frontend/tracer";
+import { isPowerOfTwo } from "../extents.ts";
 import { factory } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { chunkScanChecks, mambaChecks } from "./checks.ts";
@@ -20,7 +21,7 @@ const levels = ["batch", "H", "chunks", "Q"] as const;
 const states = ["batch", "chunks", "H", "P", "N"] as const;
 
 function checkSizes({ chunks, G, H, L, Q }: Sizes): void {
-  T.require(Q >= 16 && Number.isInteger(Math.log2(Q)), "Q, the steps of a chunk, must be a power of two from 16 up");
+  T.require(Q >= 16 && isPowerOfTwo(Q), "Q, the steps of a chunk, must be a power of two from 16 up");
   T.require(
     H.rem(G)
       .eq(0)

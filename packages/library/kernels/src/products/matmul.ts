@@ -2,7 +2,7 @@ import { f16, f32 } from "@core/ir";
 import { sizeClassOf, type TargetInfo } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, option, type View } from "@frontend/tracer";
-import { ceilDiv } from "../extents.ts";
+import { ceilDiv, roundUp } from "../extents.ts";
 import { clusterField, factory, tileFields } from "../factory.ts";
 import type { Half, HalfOptions } from "../halves.ts";
 import { matmulChecks } from "./checks.ts";
@@ -35,7 +35,7 @@ const [vector, line] = [8, 64];
 /** Rows that end within a vector cannot be copied ahead. Where each is read many times, it pays to align them first. */
 function choose(dtype: Half, [M, N, K]: readonly number[], target: TargetInfo): Choice {
   const isCopied = K % vector !== 0 && K >= 4 * line && Math.min(M, N) >= line && !target.processor;
-  const depth = isCopied ? Math.ceil(K / line) * line : K;
+  const depth = isCopied ? roundUp(K, line) : K;
   return { tiling: bareMatmulTiling(dtype, [M, N, depth], target), pitch: isCopied ? sizeClassOf(depth) : 0 };
 }
 

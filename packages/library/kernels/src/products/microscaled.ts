@@ -4,7 +4,7 @@ import { bf16, f4e2m1, f8e8m0, f16, f32, u32 } from "@core/ir";
 import { type Device, Tensor } from "@core/runtime";
 import { libraryKernel as kernel, T } from "@frontend/tile-dsl";
 import { adaptive, type HostArray, option, type Tile, type Traced, type View } from "@frontend/tracer";
-import { warpsFor } from "../extents.ts";
+import { isPowerOfTwo, warpsFor } from "../extents.ts";
 import { factory, tileFields } from "../factory.ts";
 import { type Half, type HalfOptions, roundings } from "../halves.ts";
 import { elementsOf, scattered, sumOver, tabulate } from "../reference.ts";
@@ -102,7 +102,7 @@ function tiledProduct<D extends Half>({ dtype = f16 as D, ...stated }: HalfOptio
     const { bk = T.target.hasCopyEngine && bm <= 32 ? span : bm <= 128 ? 128 : 64 } = stated;
     T.require(bk % group === 0, `bk is a multiple of ${group}`);
     const tiling = { bm, bn, bk, warps, stages };
-    if (dtype === bf16 && bk === span && bm <= 32 && [bm, bn].every((side) => Number.isInteger(Math.log2(side)))) {
+    if (dtype === bf16 && bk === span && bm <= 32 && [bm, bn].every(isPowerOfTwo)) {
       const spanOf = (m: Tile, k: Tile): View => ordered.at(":", k).tile([m, 0], [bm, span]);
       for (const [k, m] of T.grid([sizes.K.ceilDiv(span), sizes.M.ceilDiv(bm)]))
         spanOf(m, k).set(inTermOrder(a.tile([m, k], [bm, span]).load()));

@@ -3,7 +3,7 @@
 import type { DType } from "@core/ir";
 import type { TargetInfo } from "@core/runtime";
 import { T } from "@frontend/tile-dsl";
-import { fitted, warpsFor } from "../extents.ts";
+import { fitted, roundUp, warpsFor } from "../extents.ts";
 
 export interface Tiling {
   readonly bm: number;
@@ -108,7 +108,7 @@ export const wouldSpill = ({ loadsTile, sizes }: Products, [bm, bn]: readonly nu
 
 /** No larger than the result. A product of taps has a long K, and so gains from each 32 columns that it leaves out. */
 function cutToSize({ sizes: [M, N], segment }: Products, [bm, bn]: readonly number[]): number[] {
-  return [fitted(M, 16, bm), Math.min(fitted(N, 16, bn), segment || N <= 96 ? 32 * Math.ceil(N / 32) : bn)];
+  return [fitted(M, 16, bm), Math.min(fitted(N, 16, bn), segment || N <= 96 ? roundUp(N, 32) : bn)];
 }
 
 function cheapestShape(products: Products, target: TargetInfo): readonly number[] {
@@ -160,7 +160,7 @@ export function productTiling(
   );
   // An engine takes nearly as long over half a line as over a whole one, which for each segment counts for more than some zeros.
   const leastBits = segment && (segment * bits) % 512 !== 0 ? 1024 : 512;
-  while (bk * bits > leastBits && Math.ceil(K / bk) * bk > 1.125 * K) bk /= 2;
+  while (bk * bits > leastBits && roundUp(K, bk) > 1.125 * K) bk /= 2;
   // Gathering a zero costs what an element does, and of two steps, as in an image's first layer, the second may be mostly those.
   if (copies === "runs" && bits === 16 && K > 32 && K <= 48) bk = 16;
   // With no operand in its registers, one warp group holds the whole tile.
