@@ -134,11 +134,13 @@ export async function decoder(
     states.map((state, at) => model.prepare({ prompt: noPrompt, state, ...caches }, { outputs: outputs[1 - at] })),
   );
   let side = 0;
+  /** What the next step's state holds. A run that is rejected leaves that unknown. */
   let held: ArrayLike<number> = [];
   return {
     logits,
     async start(prompt: readonly number[]): Promise<number> {
       if (prompt.length === 0) throw new Error("the prompt has no tokens");
+      held = [];
       await model.run({ prompt, state: states[1 - side], ...noPast }, { outputs: outputs[side] });
       held = states[side].toArray();
       return held[0];
@@ -146,8 +148,9 @@ export async function decoder(
     step(token: number, position: number): number {
       if (position >= length) throw new Error(`the cache holds ${length} tokens`);
       if (token !== held[0] || position !== held[1]) states[side].set(Tensor.from(i32, [2], [token, position], cpu));
+      held = [];
       queues[side]();
-      [side, held] = [1 - side, []];
+      side = 1 - side;
       held = states[side].toArray();
       return held[0];
     },
